@@ -1,0 +1,90 @@
+import type { Deletion } from "../deletion.ts";
+import type { ColumnSchema, DataType, Model } from "../tablet.ts";
+
+export interface TableColumn extends ColumnSchema {
+  readonly comment?: string;
+}
+
+export interface TableSchema {
+  readonly name: string;
+  /** Without the time column. TAG columns are only ever appended, so device ids stay valid. */
+  readonly columns: readonly TableColumn[];
+  /** Null keeps data for ever; absent follows the database. */
+  readonly ttlMs?: number | null;
+  readonly comment?: string;
+}
+
+export interface SeriesSchema {
+  readonly name: string;
+  readonly type: DataType;
+  /** As declared, and shown by SHOW TIMESERIES. Files use IoTDB's defaults for the type. */
+  readonly encoding?: string;
+  readonly compression?: string;
+}
+
+export interface DeviceSchema {
+  readonly device: string;
+  readonly aligned: boolean;
+  readonly series: readonly SeriesSchema[];
+}
+
+export interface DatabaseOptions {
+  readonly ttlMs?: number | null;
+  readonly regionCount?: number;
+  readonly location?: string;
+  readonly jurisdiction?: string;
+  readonly replicas?: readonly string[];
+}
+
+/** The TTL of a tree path and all below it. The longest matching path wins. */
+export interface TtlRule {
+  readonly path: string;
+  readonly ttlMs: number | null;
+}
+
+export interface Database {
+  /** The incarnation: a database made again under the same name has another id. */
+  readonly id: number;
+  readonly model: Model;
+  /** A canonical path such as `root.farm`, or a lower-case name. */
+  readonly name: string;
+  readonly regionCount: number;
+  /** Which device-to-region function this database uses. */
+  readonly routingVersion: number;
+  readonly location?: string;
+  readonly jurisdiction?: string;
+  readonly replicas: readonly string[];
+  /** The default of a table-model database's tables. */
+  readonly ttlMs: number | null;
+  /** The rules that bear on a tree-model database. */
+  readonly ttlRules: readonly TtlRule[];
+  readonly tables: readonly TableSchema[];
+  /** The catalog version of the last change to this database. */
+  readonly version: number;
+  /** The catalog version of the last change that put a barrier in its regions' logs. */
+  readonly barrierVersion: number;
+}
+
+interface InDatabase {
+  readonly database: string;
+}
+
+interface InTable extends InDatabase {
+  readonly table: string;
+}
+
+/** A change of schema, or a deletion, as logs record it and pipes carry it. Plain JSON. */
+export type Change =
+  | (InDatabase & { kind: "create-database"; model: Model; options: DatabaseOptions })
+  | (InDatabase & { kind: "set-database-ttl"; ttlMs: number | null })
+  | (InDatabase & { kind: "drop-database"; model: Model })
+  | (InDatabase & { kind: "create-table"; schema: TableSchema })
+  | (InTable & { kind: "add-columns"; columns: readonly TableColumn[] })
+  | (InTable & { kind: "drop-column"; column: string })
+  | (InTable & { kind: "set-table-ttl"; ttlMs?: number | null })
+  | (InTable & { kind: "drop-table" })
+  | { kind: "set-ttl"; path: string; ttlMs: number | null }
+  | { kind: "unset-ttl"; path: string }
+  | (InDatabase & { kind: "create-series"; devices: readonly DeviceSchema[] })
+  | (InDatabase & { kind: "drop-series"; patterns: readonly string[] })
+  | (InDatabase & { kind: "delete"; deletion: Deletion });

@@ -1,0 +1,108 @@
+/** Programs branch on these codes, so none is ever renamed. `workers/` maps them to statuses. */
+export type ErrorCode =
+  | "INVALID_REQUEST"
+  | "INVALID_VALUE"
+  | "INVALID_PATH"
+  | "INVALID_ATTRIBUTE"
+  | "INVALID_FILE"
+  | "SQL_SYNTAX"
+  | "SQL_SEMANTIC"
+  | "NOT_SUPPORTED"
+  | "TYPE_MISMATCH"
+  | "CATEGORY_MISMATCH"
+  | "OUTSIDE_TTL"
+  | "PRECISION_MISMATCH"
+  | "INDEX_UNAVAILABLE"
+  | "TOO_MANY_ROWS"
+  | "DISCOVERY_FAILED"
+  | "CREDENTIALS_MISSING"
+  | "CREDENTIALS_WRONG"
+  | "PERMISSION_DENIED"
+  | "ROUTE_NOT_FOUND"
+  | "DATABASE_NOT_FOUND"
+  | "TABLE_NOT_FOUND"
+  | "COLUMN_NOT_FOUND"
+  | "SERIES_NOT_FOUND"
+  | "TOPIC_NOT_FOUND"
+  | "SUBSCRIPTION_NOT_FOUND"
+  | "PIPE_NOT_FOUND"
+  | "USER_NOT_FOUND"
+  | "ROLE_NOT_FOUND"
+  | "TOKEN_NOT_FOUND"
+  | "FILE_NOT_FOUND"
+  | "REPLICA_NOT_FOUND"
+  | "DATABASE_EXISTS"
+  | "TABLE_EXISTS"
+  | "COLUMN_EXISTS"
+  | "SERIES_EXISTS"
+  | "PATH_CONFLICT"
+  | "TOPIC_EXISTS"
+  | "TOPIC_IN_USE"
+  | "SUBSCRIPTION_CONFLICT"
+  | "PIPE_EXISTS"
+  | "USER_EXISTS"
+  | "ROLE_EXISTS"
+  | "IDEMPOTENCY_CONFLICT"
+  | "TOO_LARGE"
+  | "OVERLOADED"
+  | "UNAVAILABLE"
+  | "NOT_CONFIGURED"
+  | "DATA_DAMAGED"
+  | "INTERNAL";
+
+export type ErrorDetails = Readonly<Record<string, string | number | boolean | null>>;
+
+/** An expected failure. Its message names the cause and, where there is one, the remedy. */
+export class HeadraceError extends Error {
+  override readonly name = "HeadraceError";
+  readonly code: ErrorCode;
+  readonly details: ErrorDetails | undefined;
+
+  constructor(code: ErrorCode, message: string, details?: ErrorDetails) {
+    super(message);
+    this.code = code;
+    this.details = details;
+  }
+
+  get retryable(): boolean {
+    return this.code === "OVERLOADED" || this.code === "UNAVAILABLE";
+  }
+}
+
+export function fail(code: ErrorCode, message: string, details?: ErrorDetails): never {
+  throw new HeadraceError(code, message, details);
+}
+
+/** Trips on a bug of ours, never on bad input. */
+export function assert(condition: unknown, invariant: string): asserts condition {
+  if (!condition) throw new Error(`Broken invariant: ${invariant}`);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+const QUOTED_CHARACTERS_MAX = 200;
+
+/** A user's text as it goes into a message: delimited, on one line, and of bounded length. */
+export function quoted(text: string): string {
+  const cut = text.length > QUOTED_CHARACTERS_MAX;
+  return JSON.stringify(cut ? `${text.slice(0, QUOTED_CHARACTERS_MAX)}…` : text);
+}
+
+/** An error loses its class across RPC, so expected failures cross it as plain data. */
+export type Outcome<T> =
+  { ok: true; value: T } | { ok: false; code: ErrorCode; message: string; details?: ErrorDetails };
+
+export async function outcomeOf<T>(work: () => T | Promise<T>): Promise<Outcome<T>> {
+  try {
+    return { ok: true, value: await work() };
+  } catch (error) {
+    if (!(error instanceof HeadraceError)) throw error;
+    return { ok: false, code: error.code, message: error.message, details: error.details };
+  }
+}
+
+export function unwrap<T>(outcome: Outcome<T>): T {
+  return outcome.ok ? outcome.value : fail(outcome.code, outcome.message, outcome.details);
+}
