@@ -1,0 +1,181 @@
+import type { DatabaseOptions, DeviceSchema, TableColumn, TableSchema } from "./catalog/schema.ts";
+import type { Deletion } from "./deletion.ts";
+import type { Condition, Literal } from "./statement/expression.ts";
+import type { Page, Select } from "./statement/select.ts";
+import type { Model } from "./tablet.ts";
+
+// Names and patterns are canonical (core/path.ts), and times are in the deployment's precision.
+
+export type * from "./statement/expression.ts";
+export type * from "./statement/select.ts";
+
+export interface TableName {
+  readonly database: string;
+  readonly table: string;
+}
+
+export type DatabaseStatement =
+  | {
+      kind: "create-database";
+      model: Model;
+      database: string;
+      options: DatabaseOptions;
+      ifNotExists: boolean;
+    }
+  | {
+      kind: "set-database-ttl";
+      model: Model;
+      database: string;
+      ttlMs: number | null;
+      ifExists: boolean;
+    }
+  /** `databases` are patterns in the tree model, and one name in the table model. */
+  | { kind: "drop-database"; model: Model; databases: string[]; ifExists: boolean }
+  /** `pattern` is `root.**` when none is given, and in the table model. */
+  | ({ kind: "show-databases"; model: Model; pattern: string; details: boolean } & Page)
+  | { kind: "count-databases"; pattern: string }
+  | { kind: "use"; database: string }
+  /** `databases` is empty for all of them. */
+  | { kind: "flush" | "compact"; model: Model; databases: string[] };
+
+export type SeriesStatement =
+  | { kind: "create-series"; device: DeviceSchema }
+  | { kind: "drop-series"; patterns: string[] }
+  | ({ kind: "show-series" | "show-devices"; pattern: string } & Page)
+  | { kind: "count-series" | "count-devices"; pattern: string }
+  /** `path` has no wildcard but perhaps a final `.**`, which is kept. */
+  | { kind: "set-ttl"; path: string; ttlMs: number | null }
+  | { kind: "unset-ttl"; path: string }
+  | { kind: "show-ttl" };
+
+export type TableStatement =
+  | { kind: "create-table"; database: string; schema: TableSchema; ifNotExists: boolean }
+  /** `ifExists` is about the table throughout. */
+  | (TableName & {
+      kind: "add-column";
+      column: TableColumn;
+      ifExists: boolean;
+      ifColumnNotExists: boolean;
+    })
+  | (TableName & {
+      kind: "drop-column";
+      column: string;
+      ifExists: boolean;
+      ifColumnExists: boolean;
+    })
+  /** `ttlMs` is null for `'INF'`, and absent for DEFAULT, which follows the database. */
+  | (TableName & { kind: "set-table-ttl"; ttlMs?: number | null; ifExists: boolean })
+  | (TableName & { kind: "drop-table"; ifExists: boolean })
+  | { kind: "show-tables"; database: string; details: boolean }
+  | (TableName & { kind: "describe"; details: boolean })
+  /** Here and in "update", `deviceFilter` of core/query evaluates `where`. */
+  | (TableName & Page & { kind: "show-table-devices"; where: Condition | null })
+  | (TableName & { kind: "count-table-devices"; where: Condition | null });
+
+interface InsertedRows {
+  kind: "insert";
+  /** One per row; the present moment where the statement gives none. */
+  times: bigint[];
+  /** Without the time. Every row is as long as the others, and as `columns`. */
+  rows: Literal[][];
+}
+
+export type Insert =
+  | (InsertedRows & { model: "tree"; device: string; aligned: boolean; columns: string[] })
+  /** `columns` is null when the statement lists none: the table's, in schema order. */
+  | (InsertedRows & TableName & { model: "table"; columns: string[] | null });
+
+export type DataStatement =
+  | Select
+  | Insert
+  | (TableName & {
+      kind: "update";
+      assignments: { column: string; value: string | null }[];
+      where: Condition | null;
+    })
+  /** The parser knows no schema: whether the names in `tags` are TAG columns is still to check. */
+  | { kind: "delete"; deletion: Deletion };
+
+/** Every key is an own property, `__proto__` too. Look one up with `Object.hasOwn`. */
+export type Attributes = Record<string, string>;
+
+export interface AttributeChange {
+  mode: "modify" | "replace";
+  attributes: Attributes;
+}
+
+export type TopicStatement =
+  | { kind: "create-topic"; name: string; attributes: Attributes; ifNotExists: boolean }
+  | { kind: "drop-topic"; name: string; ifExists: boolean }
+  | { kind: "show-topics"; name: string | null }
+  | { kind: "show-subscriptions"; topic: string | null; details: boolean }
+  | { kind: "drop-subscription"; id: string; ifExists: boolean };
+
+export type PipeStatement =
+  | {
+      kind: "create-pipe";
+      name: string;
+      source: Attributes;
+      processor: Attributes;
+      sink: Attributes;
+      ifNotExists: boolean;
+    }
+  | {
+      kind: "alter-pipe";
+      name: string;
+      source: AttributeChange | null;
+      processor: AttributeChange | null;
+      sink: AttributeChange | null;
+      ifExists: boolean;
+    }
+  | { kind: "start-pipe" | "stop-pipe"; name: string }
+  | { kind: "drop-pipe"; name: string; ifExists: boolean }
+  /** `sinkUsedBy` names a pipe: only those with the same sink are shown. */
+  | { kind: "show-pipes"; name: string | null; sinkUsedBy: string | null }
+  | { kind: "show-pipe-plugins" };
+
+export interface Grantee {
+  kind: "user" | "role";
+  name: string;
+}
+
+/** "global" is a statement without ON. A tree path is exact or ends in `.**`. */
+export type GrantScope =
+  | { kind: "global" }
+  | { kind: "paths"; patterns: string[] }
+  | { kind: "any" }
+  | { kind: "database"; database: string }
+  | (TableName & { kind: "table" });
+
+export type AuthStatement =
+  | { kind: "create-user" | "alter-user"; name: string; password: string }
+  | { kind: "create-role" | "drop-user" | "drop-role"; name: string }
+  | { kind: "grant-role" | "revoke-role"; role: string; user: string }
+  | {
+      kind: "grant" | "revoke";
+      model: Model;
+      /** In upper case and unchecked, `ALL`, `READ` and `WRITE` unexpanded. */
+      privileges: string[];
+      scope: GrantScope;
+      grantee: Grantee;
+      /** WITH GRANT OPTION; or REVOKE GRANT OPTION FOR, which leaves the privilege itself. */
+      grantOption: boolean;
+    }
+  | { kind: "list-users"; ofRole: string | null }
+  | { kind: "list-roles"; ofUser: string | null }
+  | { kind: "list-privileges"; grantee: Grantee };
+
+export type Statement =
+  | DatabaseStatement
+  | SeriesStatement
+  | TableStatement
+  | DataStatement
+  | TopicStatement
+  | PipeStatement
+  | AuthStatement
+  | { kind: "show-version" };
+
+/** Whether the statement gives rows, and so belongs on IoTDB's `query` route, not `nonQuery`. */
+export function isQuery(statement: Statement): boolean {
+  return /^(select$|describe$|show-|count-|list-)/.test(statement.kind);
+}

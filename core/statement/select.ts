@@ -1,0 +1,74 @@
+import type { Condition } from "./expression.ts";
+
+export interface Page {
+  /** Null when there is no LIMIT. */
+  readonly limit: number | null;
+  readonly offset: number;
+}
+
+/** What an aggregate computes, whatever its dialect calls it. */
+export type Aggregate =
+  "count" | "min" | "max" | "avg" | "sum" | "first" | "last" | "min_time" | "max_time";
+
+export interface TreeItem {
+  /** A canonical pattern below each FROM path, such as `rpm`, `*` or `p1.rpm`. */
+  readonly suffix: string;
+  /** `name` is the function as it was written, which heads the column. */
+  readonly aggregate: { readonly kind: Aggregate; readonly name: string } | null;
+  readonly alias: string | null;
+}
+
+/** Windows of `interval` ticks from `start`, the last one cut short at `end`, which is excluded. */
+export interface TimeWindows {
+  readonly start: bigint;
+  readonly end: bigint;
+  readonly interval: bigint;
+}
+
+export interface TreeSelect extends Page {
+  readonly kind: "select";
+  readonly model: "tree";
+  readonly last: boolean;
+  /** Either all are aggregates or none is. */
+  readonly items: readonly TreeItem[];
+  readonly from: readonly string[];
+  readonly where: Condition | null;
+  readonly windows: TimeWindows | null;
+  /** The sort keys in order: "device" only with ALIGN BY DEVICE, "timeseries" only with LAST. */
+  readonly orderBy: readonly {
+    readonly key: "time" | "device" | "timeseries";
+    readonly descending: boolean;
+  }[];
+  readonly alignByDevice: boolean;
+}
+
+export type TableTerm =
+  | { readonly kind: "time" }
+  | { readonly kind: "column"; readonly name: string }
+  | { readonly kind: "date-bin"; readonly interval: bigint; readonly origin: bigint }
+  | {
+      readonly kind: "aggregate";
+      readonly aggregate: Aggregate;
+      /** A column, `time` among them; null in `count(*)`. */
+      readonly column: string | null;
+    };
+
+/** In GROUP BY and ORDER BY, a "column" may be an alias, and 1 is the first output column. */
+export type TableKey = TableTerm | { readonly kind: "ordinal"; readonly position: number };
+
+export interface TableSelect extends Page {
+  readonly kind: "select";
+  readonly model: "table";
+  readonly database: string;
+  readonly table: string;
+  readonly items: readonly ("*" | { readonly term: TableTerm; readonly alias: string | null })[];
+  readonly where: Condition | null;
+  readonly groupBy: readonly TableKey[];
+  readonly orderBy: readonly {
+    readonly key: TableKey;
+    readonly descending: boolean;
+    readonly nullsFirst: boolean;
+  }[];
+}
+
+export type Select = TreeSelect | TableSelect;
