@@ -1,0 +1,59 @@
+import { isInHistory, type Lane, type Window } from "./window.ts";
+
+/** A discovered name, the lane that carries it, and the first log index from which it does. */
+export interface Followed {
+  readonly name: string;
+  readonly lane: number;
+  readonly since: number;
+}
+
+export interface NameChanges {
+  readonly kept: readonly Followed[];
+  readonly added: readonly string[];
+}
+
+/**
+ * Compares what is followed with what is now listed. Tree patterns can overlap, and a lane leaves
+ * out what older lanes carry, so once a name has gone the lanes that were still catching up may
+ * have a hole: with `namesOverlap` their names count as added, to be backfilled afresh.
+ */
+export function compareNames(
+  followed: readonly Followed[],
+  listed: readonly string[],
+  mainLane: number,
+  namesOverlap: boolean,
+): NameChanges {
+  const wanted = new Set(listed);
+  let kept = followed.filter(({ name }) => wanted.has(name));
+  if (namesOverlap && kept.length < followed.length) {
+    kept = kept.filter(({ lane }) => lane === mainLane);
+  }
+  const known = new Set(kept.map(({ name }) => name));
+  return { kept, added: listed.filter((name) => !known.has(name)) };
+}
+
+/** Drops the side lanes that carry no name any more, with whatever they had handed out. */
+export function dropEmptyLanes<T>(window: Window<T>, followed: readonly Followed[]): Window<T> {
+  const used = new Set([window.lanes[0].id, ...followed.map(({ lane }) => lane)]);
+  return {
+    ...window,
+    lanes: window.lanes.filter(({ id }) => used.has(id)),
+    open: window.open.filter(({ span }) => span === null || used.has(span.lane)),
+  };
+}
+
+/**
+ * The side lane whose names the main lane can take over: it has settled all that the main lane has
+ * passed. Only the oldest qualifies, since younger lanes leave out what it carries.
+ */
+export function caughtUpLane<T>(window: Window<T>): Lane | undefined {
+  const [main, side] = window.lanes;
+  if (!side || side.next < main.next || isInHistory(window, side)) return undefined;
+  return window.open.some(({ span }) => span?.lane === side.id) ? undefined : side;
+}
+
+export function handOverNames(followed: readonly Followed[], side: Lane, main: Lane): Followed[] {
+  return followed.map((it) =>
+    it.lane === side.id ? { name: it.name, lane: main.id, since: side.next } : it,
+  );
+}

@@ -1,0 +1,116 @@
+import type { Open, Window } from "./window.ts";
+
+/** What a subscription remembers about a message that is not committed yet. */
+export interface Lease {
+  /** Deliveries so far, leaving out those that were handed back unread. */
+  readonly attempt: number;
+  /** Rises with every delivery, so that an earlier holder cannot touch a later one's lease. */
+  readonly turn: number;
+  /** Null between deliveries. */
+  readonly consumer: string | null;
+  /** When the lease ends or, between deliveries, when the message is due again. */
+  readonly until: number;
+  /** Where the content is kept when it cannot be read again from its span. */
+  readonly stored?: number;
+}
+
+export type Leases = Window<Lease>;
+export type OpenLease = Open & Lease;
+
+/** Names one delivery of one message. */
+export interface Ticket {
+  readonly sequence: number;
+  readonly turn: number;
+}
+
+export interface DeliveryRules {
+  readonly ordered: boolean;
+  readonly maxAttempts: number;
+}
+
+/** The window is one stored row, and this many leases keep it small. */
+export const OPEN_MESSAGES_MAX = 1024;
+
+export function firstLease(consumer: string, until: number): Lease {
+  return { attempt: 1, turn: 1, consumer, until };
+}
+
+export function nextLease(lease: OpenLease, consumer: string, until: number): OpenLease {
+  return { ...lease, attempt: lease.attempt + 1, turn: lease.turn + 1, consumer, until };
+}
+
+export function replaceLease(leases: Leases, lease: OpenLease): Leases {
+  return {
+    ...leases,
+    open: leases.open.map((it) => (it.sequence === lease.sequence ? lease : it)),
+  };
+}
+
+export function isHeld(lease: Lease, now: number): boolean {
+  return lease.consumer !== null && lease.until > now;
+}
+
+/** Messages whose last attempt was refused or has run out. They are to be parked. */
+export function exhausted(leases: Leases, rules: DeliveryRules, now: number): OpenLease[] {
+  return leases.open.filter((lease) => lease.attempt >= rules.maxAttempts && !isHeld(lease, now));
+}
+
+/** The oldest message that is due to be delivered again. */
+export function nextDue(leases: Leases, rules: DeliveryRules, now: number): OpenLease | undefined {
+  if (rules.ordered && leases.open.some((lease) => isHeld(lease, now))) return undefined;
+  const candidates = rules.ordered ? leases.open.slice(0, 1) : leases.open;
+  return candidates.find((lease) => lease.until <= now && lease.attempt < rules.maxAttempts);
+}
+
+/**
+ * In order, one message is open at a time. With two, the first could fail after the second was
+ * handled, and its next attempt would then overwrite later values.
+ */
+export function hasRoom(leases: Leases, rules: DeliveryRules): boolean {
+  return leases.open.length < (rules.ordered ? 1 : OPEN_MESSAGES_MAX);
+}
+
+/** The next moment at which the passing of time alone changes anything. */
+export function nextDeadline(leases: readonly Lease[], now: number): number | null {
+  const future = leases.map(({ until }) => until).filter((until) => until > now);
+  return future.length > 0 ? Math.min(...future) : null;
+}
+
+export type Verdict =
+  | { readonly kind: "commit" }
+  | { readonly kind: "nack"; readonly delayMs: number }
+  | { readonly kind: "release" }
+  | { readonly kind: "extend"; readonly leaseMs: number };
+
+/**
+ * Applies a consumer's verdict on one delivery; null when that delivery is not the current one.
+ * A lease that has run out still counts until the message is given to someone else.
+ */
+export function judge(
+  leases: Leases,
+  ticket: Ticket,
+  verdict: Verdict,
+  now: number,
+): Leases | null {
+  const lease = leases.open.find(({ sequence }) => sequence === ticket.sequence);
+  if (lease?.turn !== ticket.turn) return null;
+  if (lease.consumer === null) {
+    // Already handed back: saying so again is a harmless retry, anything else comes too late.
+    return verdict.kind === "nack" || verdict.kind === "release" ? leases : null;
+  }
+  switch (verdict.kind) {
+    case "commit":
+      return { ...leases, open: leases.open.filter((it) => it !== lease) };
+    case "nack":
+      return replaceLease(leases, { ...lease, consumer: null, until: now + verdict.delayMs });
+    case "release":
+      return replaceLease(leases, {
+        ...lease,
+        attempt: lease.attempt - 1,
+        consumer: null,
+        until: now,
+      });
+    case "extend":
+      return replaceLease(leases, { ...lease, until: now + verdict.leaseMs });
+  }
+}

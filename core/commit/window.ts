@@ -1,0 +1,159 @@
+import { assert } from "../errors.ts";
+import type { IndexRange } from "../reader.ts";
+import type { FileCursor } from "../storage/manifest.ts";
+
+// The commit window of one reader in one region. It remembers what was handed out and is not yet
+// settled, and nothing else: whatever lies before the first such span is committed.
+
+/** How far a lane has got through the files that were pinned for it. */
+export interface History {
+  /** The files hold exactly the log up to here, so the log takes over at the next index. */
+  readonly handover: number;
+  /** The lane's progress for as long as any of its history is unsettled. */
+  readonly heldIndex: number;
+  readonly stepCount: number;
+  /** The private resume position: the next step, and the place within it. */
+  readonly step: number;
+  readonly cursor: FileCursor | null;
+}
+
+/**
+ * History, then the log. The first lane carries everything, except that newly discovered tables
+ * get a lane of their own until they have caught up, so that they hold nothing else back.
+ */
+export interface Lane {
+  readonly id: number;
+  readonly history: History | null;
+  /** The first log index not yet handed out or passed over. */
+  readonly next: number;
+}
+
+export interface LogSpan extends IndexRange {
+  readonly kind: "log";
+  readonly lane: number;
+}
+
+export interface HistorySpan {
+  readonly kind: "history";
+  readonly lane: number;
+  readonly step: number;
+  /** Null stands for the step's start, and for its end. */
+  readonly from: FileCursor | null;
+  readonly to: FileCursor | null;
+}
+
+/** A stretch of a lane, by which its content can be read again. */
+export type Span = LogSpan | HistorySpan;
+
+export interface Open {
+  /** Rises with everything handed out, and is never used twice. */
+  readonly sequence: number;
+  /** Null for something that was parked and is tried again: progress has moved past it. */
+  readonly span: Span | null;
+}
+
+export interface Window<T> {
+  readonly lanes: readonly Lane[];
+  /** In the order in which they were handed out. */
+  readonly open: readonly (Open & T)[];
+  readonly nextSequence: number;
+}
+
+export function laneOf<T>(window: Window<T>, id: number): Lane {
+  const lane = window.lanes.find((it) => it.id === id);
+  assert(lane, "a span's lane outlives it");
+  return lane;
+}
+
+export function hasHistoryToRead(lane: Lane): lane is Lane & { history: History } {
+  return lane.history !== null && lane.history.step < lane.history.stepCount;
+}
+
+/** Moves a lane past `span`, which then counts as done unless `handOut` holds it open. */
+export function pass<T>(window: Window<T>, span: Span): Window<T> {
+  const lane = laneOf(window, span.lane);
+  let moved: Lane;
+  if (span.kind === "log") {
+    assert(!hasHistoryToRead(lane) && span.first === lane.next, "the log is read without a gap");
+    moved = { ...lane, next: span.last + 1 };
+  } else {
+    assert(lane.history?.step === span.step, "history is read step by step");
+    const step = span.to === null ? span.step + 1 : span.step;
+    moved = { ...lane, history: { ...lane.history, step, cursor: span.to } };
+  }
+  return { ...window, lanes: window.lanes.map((it) => (it === lane ? moved : it)) };
+}
+
+export function handOut<T>(window: Window<T>, span: Span | null, details: T): Window<T> {
+  const open = [...window.open, { ...details, sequence: window.nextSequence, span }];
+  return { ...(span ? pass(window, span) : window), open, nextSequence: window.nextSequence + 1 };
+}
+
+/** Acknowledged or parked. Settling something twice changes nothing. */
+export function settle<T>(window: Window<T>, sequences: readonly number[]): Window<T> {
+  return { ...window, open: window.open.filter(({ sequence }) => !sequences.includes(sequence)) };
+}
+
+export function isInHistory<T>(window: Window<T>, lane: Lane): boolean {
+  return (
+    hasHistoryToRead(lane) ||
+    window.open.some(({ span }) => span?.kind === "history" && span.lane === lane.id)
+  );
+}
+
+/** The highest index up to which everything is settled, in every lane. Never passes a gap. */
+export function committedIndex<T>(window: Window<T>): number {
+  let committed = Number.POSITIVE_INFINITY;
+  for (const lane of window.lanes) {
+    const held = lane.history && isInHistory(window, lane) ? lane.history.heldIndex : lane.next - 1;
+    committed = Math.min(committed, held);
+  }
+  for (const { span } of window.open) {
+    if (span?.kind === "log") committed = Math.min(committed, span.first - 1);
+  }
+  return committed;
+}
+
+export function rangesOverlap(a: IndexRange, b: IndexRange): boolean {
+  return a.first <= b.last && b.first <= a.last;
+}
+
+/** Whether some of `range` is still to be handed out or settled, as log or within history. */
+export function isPending<T>(window: Window<T>, range: IndexRange): boolean {
+  return (
+    window.lanes.some(
+      (lane) =>
+        range.last >= lane.next ||
+        (lane.history !== null &&
+          range.first <= lane.history.handover &&
+          isInHistory(window, lane)),
+    ) || window.open.some(({ span }) => span?.kind === "log" && rangesOverlap(span, range))
+  );
+}
+
+/** Steps of history that are not settled yet. */
+export function remainingHistory<T>(window: Window<T>): number {
+  let steps = 0;
+  for (const { id, history } of window.lanes) {
+    if (!history) continue;
+    const unsettled = window.open.flatMap(({ span }) =>
+      span?.kind === "history" && span.lane === id && span.step < history.step ? [span.step] : [],
+    );
+    steps += history.stepCount - history.step + new Set(unsettled).size;
+  }
+  return steps;
+}
+
+const DIGITS = 16;
+const padded = (number: number): string => String(number).padStart(DIGITS, "0");
+
+/**
+ * Sorts higher the later the values are. History holds the log up to its handover, so it sorts
+ * just above that index, in the order in which it is read.
+ */
+export function versionOf<T>(window: Window<T>, { span, sequence }: Open & { span: Span }): string {
+  if (span.kind === "log") return padded(span.last);
+  const { history } = laneOf(window, span.lane);
+  assert(history, "a lane keeps its history while a part of it is open");
+  return `${padded(history.handover)}.${padded(sequence)}`;
+}

@@ -1,0 +1,37 @@
+import type { Selection } from "./selection.ts";
+import type { Model } from "./tablet.ts";
+
+/** A pipe or a subscription, as the catalog and the regions that it reads know it. */
+export type Reader = {
+  /** The incarnation: a reader made again under the same name has another id. */
+  readonly id: string;
+  /** As status shows it. */
+  readonly name: string;
+  /** Whose privileges bound what it is given. */
+  readonly user: string;
+  readonly selection: Selection;
+  /** False for a snapshot, which takes the files as they are and nothing later. */
+  readonly followsLog: boolean;
+  /** The id of the discovery whose names narrow the selection. */
+  readonly discovery: string | null;
+} & (
+  | {
+      readonly kind: "subscription";
+      readonly group: string;
+      readonly topic: string;
+      readonly takesDeletions: boolean;
+      readonly createdAt: number;
+    }
+  | { readonly kind: "pipe"; readonly dialect: Model }
+);
+
+export type SubscriptionReader = Extract<Reader, { kind: "subscription" }>;
+
+/** Where one write stands with one reader. */
+export type DeliveryState = "pending" | "done" | "parked";
+
+/** Log entries `first` to `last`, inclusive. */
+export interface IndexRange {
+  readonly first: number;
+  readonly last: number;
+}
