@@ -2,7 +2,7 @@ import { fail, quoted } from "../../core/errors.ts";
 import { COLUMNS_MAX } from "../../core/limits.ts";
 import { canonicalDevice, canonicalMeasurement, canonicalName } from "../../core/path.ts";
 import type { Column, Tablet, Target } from "../../core/tablet.ts";
-import { isWellFormed } from "./utf8.ts";
+import { isWellFormed } from "../utf8.ts";
 
 /** Names that one cache holds before it starts again. A path has at most 2,048 characters. */
 const CACHED_NAMES_MAX = 1024;
@@ -22,8 +22,8 @@ function remembered(canonical: (name: string) => string): (name: string) => stri
   };
 }
 
-const deviceName = remembered(canonicalDevice);
-const measurementName = remembered(canonicalMeasurement);
+export const deviceName = remembered(canonicalDevice);
+export const measurementName = remembered(canonicalMeasurement);
 const databaseName = remembered((name) => canonicalName(name, "database"));
 const tableName = remembered((name) => canonicalName(name, "table"));
 const columnName = remembered((name) => canonicalName(name, "column"));

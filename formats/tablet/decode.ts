@@ -13,6 +13,7 @@ import {
   type TabletHeader,
   type Values,
 } from "../../core/tablet.ts";
+import { readUtf8 } from "../utf8.ts";
 import {
   AT,
   CATEGORY_CODES,
@@ -25,7 +26,12 @@ import {
   TYPE_CODES,
   VERSION,
 } from "./layout.ts";
-import { readUtf8 } from "./utf8.ts";
+
+/**
+ * A column's header is a few bytes on the wire and a few hundred in memory. This counts time
+ * columns too, and leaves room for the largest JSON write after it has been cut into frames.
+ */
+const HEADER_COLUMNS_MAX = 300_000;
 
 const TYPES: (DataType | undefined)[] = [];
 for (const type of DATA_TYPES) TYPES[TYPE_CODES[type]] = type;
@@ -98,8 +104,16 @@ function readFrame(bytes: Uint8Array, view: DataView, start: number): TabletFram
 export function readFrames(bytes: Uint8Array): TabletFrame[] {
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   const frames: TabletFrame[] = [];
+  let columns = 0;
   for (let at = 0; at < bytes.length; ) {
     const frame = readFrame(bytes, view, at);
+    columns += frame.header.columns.length + 1;
+    if (columns > HEADER_COLUMNS_MAX) {
+      fail(
+        "TOO_LARGE",
+        `The tablets have over ${HEADER_COLUMNS_MAX} columns in all. Send fewer at a time.`,
+      );
+    }
     frames.push(frame);
     at += frame.bytes.length;
   }

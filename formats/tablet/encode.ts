@@ -7,6 +7,7 @@ import {
   type TabletHeader,
   timeRangeOf,
 } from "../../core/tablet.ts";
+import { utf8Length, writeUtf8 } from "../utf8.ts";
 import {
   AT,
   CATEGORY_CODES,
@@ -18,7 +19,6 @@ import {
   TYPE_CODES,
   VERSION,
 } from "./layout.ts";
-import { utf8Length, writeUtf8 } from "./utf8.ts";
 
 function namesOf(tablet: Tablet): string[] {
   const names = tablet.model === "tree" ? [tablet.device] : [tablet.database, tablet.table];
