@@ -23,10 +23,14 @@ function rangeJson({ start, end }: StoredRange, options: JsonOptions): string {
   return `{"start":${time(start)},"end":${time(end)}}`;
 }
 
-/** A clause that wants two values of one tag selects nothing, and an object could not say so. */
-function isSatisfiable({ tags }: DeletionClause): boolean {
-  const wanted = new Map(tags);
-  return tags.every(([name, value]) => wanted.get(name) === value);
+/** Leaves out a clause that wants two values of one tag: it selects nothing, and objects cannot say so. */
+export function clausesWithTagObjects(
+  clauses: readonly DeletionClause[],
+): { tags: Record<string, string | null>; range: StoredRange }[] {
+  return clauses.flatMap(({ tags: pairs, range }) => {
+    const tags = Object.fromEntries(pairs);
+    return pairs.every(([name, value]) => tags[name] === value) ? [{ tags, range }] : [];
+  });
 }
 
 function deletionJson(deletion: Deletion, options: JsonOptions): string {
@@ -35,8 +39,8 @@ function deletionJson(deletion: Deletion, options: JsonOptions): string {
     return `{"model":"tree","patterns":${patterns},"range":${rangeJson(deletion.range, options)}}`;
   }
   const { clauses, ...target } = deletion;
-  const spelled = clauses.filter(isSatisfiable).map(({ tags, range }) => {
-    return `{"tags":${JSON.stringify(Object.fromEntries(tags))},"range":${rangeJson(range, options)}}`;
+  const spelled = clausesWithTagObjects(clauses).map(({ tags, range }) => {
+    return `{"tags":${JSON.stringify(tags)},"range":${rangeJson(range, options)}}`;
   });
   return withMembers(target, `"clauses":[${spelled.join(",")}]`);
 }

@@ -1,0 +1,165 @@
+import type { DataType, Model } from "../../core/tablet.ts";
+import { BINARY_TYPE } from "../../formats/message.ts";
+import { type ClientOptions, Connection, randomId } from "./connection.ts";
+import { Consumer } from "./consumer.ts";
+import { HeadraceError, withClientErrors } from "./errors.ts";
+import type { Message } from "./message.ts";
+import { type Cell, cellOfJson, encodeWrite, type TabletInput } from "./tablets.ts";
+import { pollingTransport, type Transport } from "./transport.ts";
+
+export interface WriteOptions {
+  /** Give one to make a repeat harmless across restarts of your program too. Good for 24 hours. */
+  readonly idempotencyKey?: string;
+  readonly signal?: AbortSignal;
+}
+
+export interface WriteResult {
+  readonly points: number;
+  /** For `GET /v1/receipts/{receipt}`. */
+  readonly receipt: string;
+}
+
+export interface SqlOptions {
+  /** `table` when a database is given, and otherwise `tree`. */
+  readonly dialect?: Model;
+  readonly database?: string;
+  readonly signal?: AbortSignal;
+}
+
+export interface SqlResult {
+  readonly columns: { readonly name: string; readonly type: DataType }[];
+  readonly rows: Cell[][];
+}
+
+export interface RequestOptions extends WriteOptions {
+  readonly headers?: Readonly<Record<string, string>>;
+}
+
+export type SubscribeOptions = (
+  | { readonly topic: string }
+  | { readonly topics: readonly string[] }
+) & {
+  readonly group: string;
+  /** This member's name in the group. Random unless given. */
+  readonly consumer?: string;
+  readonly ordered?: boolean;
+  readonly maxAttempts?: number;
+  /** Where a new subscription starts. Without it, the topic's mode decides. */
+  readonly from?: "earliest" | "latest";
+  /** How long after this consumer dies its messages go to another. Default 30,000. */
+  readonly leaseMs?: number;
+  /** The most messages of one topic fetched ahead of the loop. Default 16. */
+  readonly maxMessages?: number;
+  /** How long one poll waits for a message. Default 5,000. */
+  readonly waitMs?: number;
+  /** Ends the loop, without an error. */
+  readonly signal?: AbortSignal;
+};
+
+const LEASE_MS = 30_000;
+/** A poll that waits when the loop ends is seen through, so it keeps a process up to this long. */
+const WAIT_MS = 5000;
+const READ_ONLY = /^\s*(select|show|count|list|desc|describe)\b/i;
+
+/** A URL resolves `.` and `..` however they are escaped, which would call another route. */
+function segment(name: string, what: string): string {
+  if (typeof name === "string" && !/^\.{0,2}$/.test(name)) return encodeURIComponent(name);
+  throw new HeadraceError(
+    "INVALID_REQUEST",
+    `${JSON.stringify(name)} is not the name of a ${what}.`,
+  );
+}
+
+export class Headrace {
+  readonly #connection: Connection;
+
+  constructor(options: ClientOptions) {
+    this.#connection = new Connection(options);
+  }
+
+  /** Resolves once the points are durable. Every try has the same key, so they are stored once. */
+  async write(tablets: readonly TabletInput[], options: WriteOptions = {}): Promise<WriteResult> {
+    const reply = await this.#connection.json({
+      method: "POST",
+      path: "/v1/write",
+      body: withClientErrors(() => encodeWrite(tablets)),
+      headers: {
+        "content-type": BINARY_TYPE,
+        "idempotency-key": options.idempotencyKey ?? randomId(),
+      },
+      retry: "bounded",
+      waitMs: 0,
+      signal: options.signal,
+    });
+    return reply as WriteResult;
+  }
+
+  /** Runs one statement. Only one that reads is tried again. */
+  async sql(sql: string, { dialect, database, signal }: SqlOptions = {}): Promise<SqlResult> {
+    const reply = await this.#connection.json({
+      method: "POST",
+      path: "/v1/sql",
+      body: { dialect: dialect ?? (database === undefined ? "tree" : "table"), database, sql },
+      retry: READ_ONLY.test(sql) ? "bounded" : "never",
+      signal,
+    });
+    const { columns, rows } = reply as { columns: SqlResult["columns"]; rows: unknown[][] };
+    return {
+      columns,
+      rows: rows.map((row) => row.map((cell, at) => cellOfJson(columns[at].type, cell))),
+    };
+  }
+
+  /**
+   * Calls any route and gives its JSON, in which integers beyond 2^53 are bigints. A body of bytes
+   * goes as it is. GET, PUT and a call with an idempotency key are tried again.
+   */
+  async request<Reply = unknown>(
+    method: string,
+    path: string,
+    body?: unknown,
+    options: RequestOptions = {},
+  ): Promise<Reply> {
+    const { idempotencyKey: key, signal } = options;
+    const headers =
+      key === undefined ? options.headers : { ...options.headers, "idempotency-key": key };
+    const retry = key !== undefined || /^(GET|PUT)$/i.test(method) ? "bounded" : "never";
+    return (await this.#connection.json({
+      method: method.toUpperCase(),
+      path,
+      body,
+      headers,
+      retry,
+      signal,
+    })) as Reply;
+  }
+
+  /** The bytes at a path that the service gave, such as a file's `url`. */
+  download(path: string, { signal }: { readonly signal?: AbortSignal } = {}): Promise<Uint8Array> {
+    return this.#connection.bytes({ method: "GET", path, retry: "bounded", signal });
+  }
+
+  /**
+   * Subscribes the group if it is not yet, and yields its messages to this consumer. Leases are
+   * extended until a message is settled, and leaving the loop hands back those that were not.
+   */
+  async *subscribe(options: SubscribeOptions): AsyncGenerator<Message, void> {
+    const { group, ordered, maxAttempts, from, maxMessages, signal } = options;
+    const { consumer = randomId(), leaseMs = LEASE_MS, waitMs = WAIT_MS } = options;
+    const transports = new Map<string, Transport>();
+    for (const topic of "topics" in options ? options.topics : [options.topic]) {
+      const path = `/v1/groups/${segment(group, "group")}/subscriptions/${segment(topic, "topic")}`;
+      try {
+        await this.request("PUT", path, { ordered, maxAttempts, from }, { signal });
+      } catch (error) {
+        if (signal?.aborted) return;
+        throw error;
+      }
+      transports.set(
+        topic,
+        pollingTransport(this.#connection, path, { consumer, waitMs, maxMessages, leaseMs }),
+      );
+    }
+    yield* new Consumer(transports, leaseMs).messages(signal);
+  }
+}

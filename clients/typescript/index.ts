@@ -1,0 +1,14 @@
+export type { Category, DataType, Tablet as ColumnarTablet } from "../../core/tablet.ts";
+export {
+  Headrace,
+  type RequestOptions,
+  type SqlOptions,
+  type SqlResult,
+  type SubscribeOptions,
+  type WriteOptions,
+  type WriteResult,
+} from "./client.ts";
+export type { ClientOptions } from "./connection.ts";
+export { type ClientErrorCode, HeadraceError } from "./errors.ts";
+export type { Deletion, Message } from "./message.ts";
+export type { Cell, Tablet, TabletInput } from "./tablets.ts";
