@@ -1,0 +1,109 @@
+import { type AuthChange, isAuthChange, trimToModel } from "../auth/change.ts";
+import type { Change } from "../catalog/schema.ts";
+import { narrowDeletion, selectedWithin } from "../pattern/filter.ts";
+import { literalPrefixOf } from "../pattern/path-pattern.ts";
+import { EVERYTHING, narrowToScope } from "../pattern/scope.ts";
+import type { Scope } from "../selection.ts";
+import type { Leaf } from "./inclusion.ts";
+import type { SourceConfig } from "./source.ts";
+
+const LEAF_OF_KIND: Record<Exclude<(Change | AuthChange)["kind"], "grant" | "revoke">, Leaf> = {
+  "create-database": "schema.database.create",
+  "set-database-ttl": "schema.database.alter",
+  "drop-database": "schema.database.drop",
+  "create-table": "schema.table.create",
+  "add-columns": "schema.table.create",
+  "set-table-ttl": "schema.table.alter",
+  "drop-column": "schema.table.drop",
+  "drop-table": "schema.table.drop",
+  "set-ttl": "schema.ttl",
+  "unset-ttl": "schema.ttl",
+  "create-series": "schema.timeseries.ordinary.create",
+  "drop-series": "schema.timeseries.ordinary.drop",
+  delete: "data.delete",
+  "create-user": "auth.user.create",
+  "alter-user": "auth.user.alter",
+  "drop-user": "auth.user.drop",
+  "create-role": "auth.role.create",
+  "drop-role": "auth.role.drop",
+  "grant-role": "auth.user.grant",
+  "revoke-role": "auth.user.revoke",
+};
+
+function leafOf(change: Change | AuthChange): Leaf {
+  return "grantee" in change
+    ? `auth.${change.grantee.kind}.${change.kind}`
+    : LEAF_OF_KIND[change.kind];
+}
+
+function narrowChange(config: SourceConfig, change: Change, scope: Scope): Change | null {
+  const selected = selectedWithin(config.selection, scope);
+  const keptIf = (concerned: boolean): Change | null => (concerned ? change : null);
+  switch (change.kind) {
+    case "delete": {
+      const deletion = narrowDeletion(change.deletion, config.selection, scope);
+      return deletion && { ...change, deletion };
+    }
+    case "create-database":
+    case "drop-database":
+      return keptIf(selected.mayTouch(change.model, change.database));
+    case "set-database-ttl":
+      // Only a tree-model database has a dot in its name.
+      return keptIf(
+        selected.mayTouch(change.database.includes(".") ? "tree" : "table", change.database),
+      );
+    case "set-ttl":
+    case "unset-ttl":
+      return keptIf(selected.mayTouch("tree", literalPrefixOf(change.path)));
+    case "create-table":
+      return keptIf(selected.hasTable(change.database, change.schema.name));
+    case "create-series": {
+      const devices = change.devices.flatMap((device) => {
+        const series = device.series.filter(({ name }) => selected.hasSeries(device.device, name));
+        return series.length > 0 ? [{ ...device, series }] : [];
+      });
+      return devices.length > 0 ? { ...change, devices } : null;
+    }
+    case "drop-series": {
+      const patterns = narrowToScope(change.patterns, selected);
+      return patterns.length > 0 ? { ...change, patterns } : null;
+    }
+    default:
+      return keptIf(selected.hasTable(change.database, change.table));
+  }
+}
+
+/**
+ * The part of a change that a pipe sends, or null for none. `scope` is whatever limits the pipe
+ * beyond its selection: its user's privileges and the names discovered.
+ */
+export function captureChange(config: SourceConfig, change: Change, scope?: Scope): Change | null;
+export function captureChange(
+  config: SourceConfig,
+  change: AuthChange,
+  scope?: Scope,
+): AuthChange | null;
+export function captureChange(
+  config: SourceConfig,
+  change: Change | AuthChange,
+  scope?: Scope,
+): Change | AuthChange | null;
+export function captureChange(
+  config: SourceConfig,
+  change: Change | AuthChange,
+  scope = EVERYTHING,
+): Change | AuthChange | null {
+  if (!config.inclusion.includes(leafOf(change))) return null;
+  return isAuthChange(change)
+    ? trimToModel(change, config.dialect)
+    : narrowChange(config, change, scope);
+}
+
+/** Whether a pipe sends any of a change. What it sends is `captureChange`. */
+export function includes(
+  config: SourceConfig,
+  change: Change | AuthChange,
+  scope = EVERYTHING,
+): boolean {
+  return captureChange(config, change, scope) !== null;
+}

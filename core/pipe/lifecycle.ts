@@ -1,0 +1,170 @@
+import {
+  type Attributes,
+  checkAttributeSizes,
+  mergeAttributes,
+  type Section,
+  withDialect,
+  withoutKeys,
+} from "../attributes/keys.ts";
+import { maskValue } from "../attributes/mask.ts";
+import { AttributeReader } from "../attributes/reader.ts";
+import { fail, quoted } from "../errors.ts";
+import { NAME_CHARACTERS_MAX } from "../limits.ts";
+import type { AttributeChange } from "../statement.ts";
+import type { Model } from "../tablet.ts";
+import { readInclusion } from "./inclusion.ts";
+import {
+  dialectOf,
+  hasTimeRange,
+  isDoubleLiving,
+  REALTIME_PART_KEY,
+  readPhases,
+} from "./source.ts";
+
+export type PipeAttributes = Readonly<Record<Section, Attributes>>;
+
+export interface CreateRequest extends PipeAttributes {
+  readonly name: string;
+  readonly ifNotExists: boolean;
+}
+
+/** One pipe to make. Its `source` states its dialect. */
+export interface PipeDefinition extends CreateRequest {
+  readonly dialect: Model;
+}
+
+const SECTIONS: readonly Section[] = ["source", "processor", "sink"];
+
+/** For the name of a pipe, a topic or a consumer group, each of which stands in a URL's path. */
+export function checkName(name: string, what: string): void {
+  const illegal = /^\.{0,2}$|[/\\\p{Cc}\p{Surrogate}]/u.test(name);
+  if (illegal || name.length > NAME_CHARACTERS_MAX) {
+    fail(
+      "SQL_SEMANTIC",
+      `The ${what} name ${quoted(name)} must be 1 to ${NAME_CHARACTERS_MAX} characters without a slash, a backslash or a control character, and not "." or "..".`,
+    );
+  }
+}
+
+export function checkPipeName(name: string): void {
+  checkName(name, "pipe");
+  if (name.startsWith("__")) {
+    fail(
+      "INVALID_ATTRIBUTE",
+      `The pipe name ${quoted(name)} starts with "__", which is kept for system pipes.`,
+    );
+  }
+}
+
+function splitFullSync(request: CreateRequest): CreateRequest[] {
+  const reader = new AttributeReader("source", request.source);
+  const phases = readPhases(reader);
+  const inclusion = readInclusion(
+    reader,
+    dialectOf(request.source),
+    isDoubleLiving(request.source),
+  );
+  if (!phases.history || !phases.realtime || !inclusion.includes("data.insert")) return [request];
+  const realtime = mergeAttributes("source", request.source, {
+    "history.enable": "false",
+    "realtime.enable": "true",
+    ...(hasTimeRange(reader) && { [REALTIME_PART_KEY]: "true" }),
+  });
+  const history = mergeAttributes(
+    "source",
+    withoutKeys("source", request.source, ["mode.snapshot"]),
+    {
+      "history.enable": "true",
+      "realtime.enable": "false",
+      inclusion: inclusion.includes("data.delete") ? "data" : "data.insert",
+      "inclusion.exclusion": "",
+      mode: "snapshot",
+    },
+  );
+  return [
+    { ...request, name: `${request.name}_realtime`, source: realtime },
+    { ...request, name: `${request.name}_history`, source: history },
+  ];
+}
+
+/**
+ * The pipes that one CREATE makes, in order: all of them or none. A double-living request gives one
+ * in each dialect, its own first; with `split`, a full sync gives `_realtime` and `_history`. None
+ * shares a map with another, so validating one's plugins cannot disturb the next.
+ */
+export function expandCreate(
+  request: CreateRequest,
+  options: { readonly split: boolean },
+): PipeDefinition[] {
+  checkPipeName(request.name);
+  for (const section of SECTIONS) checkAttributeSizes(request[section]);
+  const own = dialectOf(request.source);
+  const dialects: Model[] = isDoubleLiving(request.source)
+    ? [own, own === "tree" ? "table" : "tree"]
+    : [own];
+  return (options.split ? splitFullSync(request) : [request]).flatMap((part) => {
+    checkPipeName(part.name);
+    return dialects.map((dialect) => ({
+      name: part.name,
+      ifNotExists: part.ifNotExists,
+      dialect,
+      source: withDialect(part.source, dialect),
+      processor: { ...part.processor },
+      sink: { ...part.sink },
+    }));
+  });
+}
+
+/** Keys that mean one thing, and so replace each other in a MODIFY. */
+const SYNONYMS: readonly (readonly string[])[] = [
+  ["user", "username"],
+  ["database", "database-name"],
+  ["table", "table-name"],
+  ["path", "path.inclusion"],
+  ["pattern", "pattern.inclusion"],
+  ["mode", "mode.snapshot"],
+  ["mode.streaming", "realtime.mode"],
+  ["mods", "mods.enable"],
+  ["skipif", "skipIf"],
+  ["history.tsfile.order-by-flush-time", "history.tsfile.order-by-query-priority"],
+];
+
+function alterSection(section: Section, current: Attributes, change: AttributeChange): Attributes {
+  // Whoever sends back what they were shown means to keep the secret, not to set it to asterisks.
+  const old = new Map(Object.entries(current));
+  const given = Object.fromEntries(
+    Object.entries(change.attributes).map(([key, value]) => {
+      const kept = old.get(key);
+      return [key, kept !== undefined && maskValue(key, kept) === value ? kept : value];
+    }),
+  );
+  if (change.mode === "replace") return given;
+  const reader = new AttributeReader(section, given);
+  const superseded = SYNONYMS.filter((keys) => keys.some((key) => reader.has(key))).flat();
+  return mergeAttributes(section, withoutKeys(section, current, superseded), given);
+}
+
+/** A pipe's attributes after an ALTER, which never moves it to the other dialect. */
+export function alterAttributes(
+  pipe: PipeAttributes,
+  changes: Readonly<Partial<Record<Section, AttributeChange | null>>>,
+): PipeAttributes {
+  const [source, processor, sink] = SECTIONS.map((section) => {
+    const change = changes[section];
+    const altered = change ? alterSection(section, pipe[section], change) : { ...pipe[section] };
+    if (change) checkAttributeSizes(altered);
+    return altered;
+  });
+  if (isDoubleLiving(source) && !isDoubleLiving(pipe.source)) {
+    new AttributeReader("source", source).refuse(
+      "mode.double-living",
+      "makes a pipe in each dialect, so only CREATE PIPE can set it",
+    );
+  }
+  return { source: withDialect(source, dialectOf(pipe.source)), processor, sink };
+}
+
+/** The pipe that a request without a model means: the tree one if there is one, else the table one. */
+export function resolveLegacy<T>(found: Readonly<Record<Model, T | null | undefined>>): T | null {
+  return found.tree ?? found.table ?? null;
+}
