@@ -1,0 +1,146 @@
+import type { ByteReader, ByteWriter } from "../bytes.ts";
+import {
+  emptyStream,
+  getBits,
+  getHigh,
+  getLow,
+  putBits,
+  putLong,
+  takeStream,
+  writeStream,
+} from "./bits.ts";
+
+// GORILLA: each value's XOR with the one before, as `0` (equal), `10` and the bits inside the last
+// window, or `11`, a new window and the bits inside it. Other readers stop at a NaN, which the
+// encoders append, so the values must hold none. The decoders go by count and so read past one.
+
+const FLOAT_NAN = 0x7fc00000;
+const DOUBLE_NAN_HIGH = 0x7ff80000;
+
+const trailingZeros = (word: number): number => 31 - Math.clz32(word & -word);
+
+export function encodeGorilla32(out: ByteWriter, words: Int32Array): void {
+  const stream = emptyStream((words.length + 1) * 44);
+  putBits(stream, 0, words[0], 32);
+  let at = 32;
+  let leading = 32;
+  let trailing = 0;
+  for (let index = 1; index <= words.length; index++) {
+    const xor = words[index - 1] ^ (index < words.length ? words[index] : FLOAT_NAN);
+    if (xor === 0) {
+      putBits(stream, at++, 0, 1);
+      continue;
+    }
+    if (Math.clz32(xor) >= leading && trailingZeros(xor) >= trailing) {
+      putBits(stream, at, 0b10, 2);
+      at += 2;
+    } else {
+      leading = Math.clz32(xor);
+      trailing = trailingZeros(xor);
+      putBits(stream, at, (0b11 << 10) | (leading << 5) | (31 - leading - trailing), 12);
+      at += 12;
+    }
+    putBits(stream, at, xor >> trailing, 32 - leading - trailing);
+    at += 32 - leading - trailing;
+  }
+  writeStream(out, stream, (at >>> 3) + 1);
+}
+
+export function encodeGorilla64(out: ByteWriter, words: Int32Array): void {
+  const stream = emptyStream((words.length + 2) * 39);
+  putLong(stream, 0, words[1], words[0], 64);
+  let at = 64;
+  let leading = 64;
+  let trailing = 0;
+  for (let index = 2; index <= words.length; index += 2) {
+    const low = words[index - 2] ^ (index < words.length ? words[index] : 0);
+    const high = words[index - 1] ^ (index < words.length ? words[index + 1] : DOUBLE_NAN_HIGH);
+    if ((low | high) === 0) {
+      putBits(stream, at++, 0, 1);
+      continue;
+    }
+    const before = high !== 0 ? Math.clz32(high) : 32 + Math.clz32(low);
+    const after = low !== 0 ? trailingZeros(low) : 32 + trailingZeros(high);
+    if (before >= leading && after >= trailing) {
+      putBits(stream, at, 0b10, 2);
+      at += 2;
+    } else {
+      leading = before;
+      trailing = after;
+      putBits(stream, at, (0b11 << 12) | (leading << 6) | (63 - leading - trailing), 14);
+      at += 14;
+    }
+    // The window's share of the high word, then of the low word.
+    if (leading < 32) {
+      const skipped = Math.max(0, trailing - 32);
+      putBits(stream, at, high >> skipped, 32 - leading - skipped);
+      at += 32 - leading - skipped;
+    }
+    if (trailing < 32) {
+      const count = 32 - trailing - Math.max(0, leading - 32);
+      putBits(stream, at, low >> trailing, count);
+      at += count;
+    }
+  }
+  writeStream(out, stream, (at >>> 3) + 1);
+}
+
+export function decodeGorilla32(input: ByteReader, words: Int32Array): void {
+  const [stream, end] = takeStream(input);
+  let value = getBits(stream, 0, 32);
+  words[0] = value;
+  let at = 32;
+  let width = 0;
+  let trailing = 0;
+  for (let index = 1; index < words.length && at <= end; index++) {
+    const control = getBits(stream, at, 12);
+    if (control < 0b10 << 10) at += 1;
+    else {
+      if (control < 0b11 << 10) at += 2;
+      else {
+        width = (control & 31) + 1;
+        trailing = 32 - ((control >> 5) & 31) - width;
+        if (trailing < 0) input.refuse("holds a broken GORILLA window");
+        at += 12;
+      }
+      value ^= getLow(stream, at, width) << trailing;
+      at += width;
+    }
+    words[index] = value;
+  }
+  if (at > end) input.refuse("is cut short");
+}
+
+export function decodeGorilla64(input: ByteReader, words: Int32Array): void {
+  const [stream, end] = takeStream(input);
+  let high = getBits(stream, 0, 32);
+  let low = getBits(stream, 32, 32);
+  words[0] = low;
+  words[1] = high;
+  let at = 64;
+  let width = 0;
+  let trailing = 0;
+  for (let index = 2; index < words.length && at <= end; index += 2) {
+    const control = getBits(stream, at, 14);
+    if (control < 0b10 << 12) at += 1;
+    else {
+      if (control < 0b11 << 12) at += 2;
+      else {
+        width = (control & 63) + 1;
+        trailing = 64 - ((control >> 6) & 63) - width;
+        if (trailing < 0) input.refuse("holds a broken GORILLA window");
+        at += 14;
+      }
+      const bits = getLow(stream, at, width);
+      if (trailing >= 32) high ^= bits << (trailing - 32);
+      else {
+        high ^= (getHigh(stream, at, width) << trailing) | ((bits >>> 1) >>> (31 - trailing));
+        low ^= bits << trailing;
+      }
+      at += width;
+    }
+    words[index] = low;
+    words[index + 1] = high;
+  }
+  if (at > end) input.refuse("is cut short");
+}

@@ -1,0 +1,150 @@
+import type { ByteReader, ByteWriter } from "../bytes.ts";
+import {
+  below,
+  emptyStream,
+  getBits,
+  getHigh,
+  getLow,
+  isLess,
+  putBits,
+  putLong,
+  takeStream,
+  writeStream,
+} from "./bits.ts";
+
+// TS_2DIFF: blocks of a first value and bit-packed deltas, less the block's least delta. All
+// arithmetic wraps, so every integer survives.
+
+const BLOCK_DELTAS = 128;
+const INT32_MAX = 0x7fffffff;
+const deltas = new Int32Array(BLOCK_DELTAS * 2);
+
+const widthOf = (word: number): number => 32 - Math.clz32(word);
+const toByte = (bit: number): number => (bit + 7) & ~7;
+
+export function encodeTs2Diff32(out: ByteWriter, values: Int32Array): void {
+  const stream = emptyStream(values.length * 33 + 128);
+  let at = 0;
+  for (let first = 0; first < values.length; first += BLOCK_DELTAS + 1) {
+    const count = Math.min(BLOCK_DELTAS, values.length - first - 1);
+    let least = INT32_MAX;
+    for (let index = 0; index < count; index++) {
+      const delta = (values[first + index + 1] - values[first + index]) | 0;
+      deltas[index] = delta;
+      if (delta < least) least = delta;
+    }
+    let seen = 0;
+    for (let index = 0; index < count; index++) seen |= deltas[index] - least;
+    const width = widthOf(seen);
+    putLong(stream, at, count, width, 64);
+    putLong(stream, at + 64, least, values[first], 64);
+    at += 128;
+    if (width === 0) continue;
+    for (let index = 0; index < count; index++, at += width) {
+      putBits(stream, at, (deltas[index] - least) | 0, width);
+    }
+    at = toByte(at);
+  }
+  writeStream(out, stream, at >>> 3);
+}
+
+export function encodeTs2Diff64(out: ByteWriter, words: Int32Array): void {
+  const stream = emptyStream(words.length * 33 + 192);
+  let at = 0;
+  for (let first = 0; first < words.length; first += 2 * (BLOCK_DELTAS + 1)) {
+    const end = Math.min(2 * BLOCK_DELTAS, words.length - first - 2);
+    let leastHigh = INT32_MAX;
+    let leastLow = -1;
+    for (let index = 0, from = first; index < end; index += 2, from += 2) {
+      const low = (words[from + 2] - words[from]) | 0;
+      const high = (words[from + 3] - words[from + 1] - below(words[from + 2], words[from])) | 0;
+      deltas[index] = low;
+      deltas[index + 1] = high;
+      if (isLess(high, low, leastHigh, leastLow)) {
+        leastHigh = high;
+        leastLow = low;
+      }
+    }
+    let seenHigh = 0;
+    let seenLow = 0;
+    for (let index = 0; index < end; index += 2) {
+      deltas[index + 1] -= leastHigh + below(deltas[index], leastLow);
+      deltas[index] -= leastLow;
+      seenHigh |= deltas[index + 1];
+      seenLow |= deltas[index];
+    }
+    const width = seenHigh === 0 ? widthOf(seenLow) : 32 + widthOf(seenHigh);
+    putLong(stream, at, end / 2, width, 64);
+    putLong(stream, at + 64, leastHigh, leastLow, 64);
+    putLong(stream, at + 128, words[first + 1], words[first], 64);
+    at += 192;
+    if (width === 0) continue;
+    for (let index = 0; index < end; index += 2, at += width) {
+      putLong(stream, at, deltas[index + 1], deltas[index], width);
+    }
+    at = toByte(at);
+  }
+  writeStream(out, stream, at >>> 3);
+}
+
+/** Fills `words` with values of `bits` bits each. */
+export function decodeTs2Diff(input: ByteReader, words: Int32Array, bits: 32 | 64): void {
+  const [stream, end] = takeStream(input);
+  const step = bits / 32;
+  for (let at = 0, filled = 0; filled < words.length; ) {
+    const count = getBits(stream, at, 32);
+    const width = getBits(stream, at + 32, 32);
+    const next = at + 64 + 2 * bits + count * width;
+    const stop = filled + (count + 1) * step;
+    if (count < 0 || width < 0 || width > bits || next > end || stop > words.length) {
+      input.refuse("holds a broken TS_2DIFF block");
+    }
+    (bits === 32 ? decodeBlock32 : decodeBlock64)(stream, at + 64, width, words, filled, stop);
+    filled = stop;
+    at = toByte(next);
+  }
+}
+
+function decodeBlock32(
+  stream: Int32Array,
+  start: number,
+  width: number,
+  values: Int32Array,
+  first: number,
+  stop: number,
+): void {
+  const least = getBits(stream, start, 32);
+  let value = getBits(stream, start + 32, 32);
+  values[first] = value;
+  for (let index = first + 1, at = start + 64; index < stop; index++, at += width) {
+    value = (value + least + getLow(stream, at, width)) | 0;
+    values[index] = value;
+  }
+}
+
+function decodeBlock64(
+  stream: Int32Array,
+  start: number,
+  width: number,
+  words: Int32Array,
+  first: number,
+  stop: number,
+): void {
+  const leastHigh = getBits(stream, start, 32);
+  const leastLow = getBits(stream, start + 32, 32);
+  let high = getBits(stream, start + 64, 32);
+  let low = getBits(stream, start + 96, 32);
+  words[first] = low;
+  words[first + 1] = high;
+  for (let index = first + 2, at = start + 128; index < stop; index += 2, at += width) {
+    low = (low + leastLow) | 0;
+    high = (high + leastHigh + below(low, leastLow)) | 0;
+    if (width > 0) {
+      const field = getLow(stream, at, width);
+      low = (low + field) | 0;
+      high = (high + getHigh(stream, at, width) + below(low, field)) | 0;
+    }
+    words[index] = low;
+    words[index + 1] = high;
+  }
+}

@@ -1,0 +1,124 @@
+import { assert } from "../../../core/errors.ts";
+import { allocateValues, type DataType, type Values } from "../../../core/tablet.ts";
+import type { ByteReader, ByteWriter } from "../bytes.ts";
+import { type Encoding, unsupported } from "../codes.ts";
+import { type Numbers, wordsOf } from "./bits.ts";
+import { decodeGorilla32, decodeGorilla64, encodeGorilla32, encodeGorilla64 } from "./gorilla.ts";
+import { decodeFixed, decodeVarints, decodeZigzag, encodeFixed } from "./plain.ts";
+import { decodeRle, encodeBooleanRle } from "./rle.ts";
+import { decodeScaled, type IntegerDecoder } from "./scaled.ts";
+import { decodeTs2Diff, encodeTs2Diff32, encodeTs2Diff64 } from "./ts2diff.ts";
+
+export const DEFAULT_ENCODINGS: Readonly<Record<DataType, Encoding>> = {
+  BOOLEAN: "RLE",
+  INT32: "TS_2DIFF",
+  INT64: "TS_2DIFF",
+  FLOAT: "GORILLA",
+  DOUBLE: "GORILLA",
+  TEXT: "PLAIN",
+  TIMESTAMP: "TS_2DIFF",
+  DATE: "TS_2DIFF",
+  BLOB: "PLAIN",
+  STRING: "PLAIN",
+};
+
+const bitsOf = (values: Numbers): 32 | 64 => (values.BYTES_PER_ELEMENT === 8 ? 64 : 32);
+
+function isFloating(values: Values): values is Float32Array | Float64Array {
+  return values instanceof Float64Array || values instanceof Float32Array;
+}
+
+/** IoTDB's default, unless the values hold a NaN, which would end a GORILLA page early. */
+export function chooseEncoding(type: DataType, values: Values): Encoding {
+  return isFloating(values) && values.includes(Number.NaN) ? "PLAIN" : DEFAULT_ENCODINGS[type];
+}
+
+/** Appends one or more values in the encoding that `chooseEncoding` gave for their chunk. */
+export function encodeValues(out: ByteWriter, encoding: Encoding, values: Values): void {
+  if (Array.isArray(values)) {
+    for (const value of values) {
+      if (typeof value === "string") out.varText(value);
+      else out.varBytes(value);
+    }
+  } else if (values instanceof Uint8Array) encodeBooleanRle(out, values);
+  else if (encoding === "PLAIN") encodeFixed(out, wordsOf(values), bitsOf(values));
+  else if (values instanceof Float64Array) encodeGorilla64(out, wordsOf(values));
+  else if (values instanceof Float32Array) encodeGorilla32(out, wordsOf(values));
+  else if (values instanceof Int32Array) encodeTs2Diff32(out, values);
+  else encodeTs2Diff64(out, wordsOf(values));
+}
+
+const decodeGorilla: IntegerDecoder = (input, words, bits) =>
+  (bits === 32 ? decodeGorilla32 : decodeGorilla64)(input, words);
+
+const INTEGER_DECODERS: Partial<Record<Encoding, IntegerDecoder>> = {
+  PLAIN: (input, words, bits) => (bits === 32 ? decodeVarints : decodeFixed)(input, words, bits),
+  RLE: decodeRle,
+  TS_2DIFF: decodeTs2Diff,
+  GORILLA: decodeGorilla,
+  ZIGZAG: decodeZigzag,
+};
+
+function refuseEncoding(type: DataType, encoding: Encoding): never {
+  unsupported(
+    `the encoding ${encoding} for ${type} values`,
+    `Write the file with ${DEFAULT_ENCODINGS[type]}`,
+  );
+}
+
+/** Decodes `count` values, one or more, into arrays that share nothing with `input`. */
+export function decodeValues(
+  input: ByteReader,
+  type: DataType,
+  encoding: Encoding,
+  count: number,
+): Values {
+  if (type === "BLOB") {
+    return decodeItems(input, type, encoding, count, () => {
+      return new Uint8Array(input.bytes(input.svarint()));
+    });
+  }
+  if (type === "TEXT" || type === "STRING") {
+    return decodeItems(input, type, encoding, count, () => input.varText());
+  }
+  const values = allocateValues(type, count);
+  assert(!Array.isArray(values), "the remaining types have a fixed width");
+  if (values instanceof Uint8Array) decodeBooleans(input, encoding, values);
+  else if (!isFloating(values)) {
+    const decode = INTEGER_DECODERS[encoding] ?? refuseEncoding(type, encoding);
+    decode(input, wordsOf(values), bitsOf(values));
+  } else if (encoding === "PLAIN") decodeFixed(input, wordsOf(values), bitsOf(values));
+  else if (encoding === "GORILLA") decodeGorilla(input, wordsOf(values), bitsOf(values));
+  else if (encoding === "RLE") decodeScaled(input, values, decodeRle);
+  else if (encoding === "TS_2DIFF") decodeScaled(input, values, decodeTs2Diff);
+  else refuseEncoding(type, encoding);
+  return values;
+}
+
+function decodeRle32(input: ByteReader, count: number): Int32Array {
+  const values = new Int32Array(count);
+  decodeRle(input, values, 32);
+  return values;
+}
+
+function decodeBooleans(input: ByteReader, encoding: Encoding, values: Uint8Array): void {
+  if (encoding !== "PLAIN" && encoding !== "RLE") refuseEncoding("BOOLEAN", encoding);
+  const held = encoding === "RLE" ? decodeRle32(input, values.length) : input.bytes(values.length);
+  for (let index = 0; index < values.length; index++) values[index] = held[index] === 0 ? 0 : 1;
+}
+
+function decodeItems<T>(
+  input: ByteReader,
+  type: DataType,
+  encoding: Encoding,
+  count: number,
+  item: () => T,
+): T[] {
+  if (encoding === "PLAIN") return input.list(count, item);
+  if (encoding !== "DICTIONARY") refuseEncoding(type, encoding);
+  const entries = input.list(input.svarint(), item);
+  return Array.from(
+    decodeRle32(input, count),
+    (index) => entries[index] ?? input.refuse("points outside its dictionary"),
+  );
+}

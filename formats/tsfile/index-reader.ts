@@ -1,0 +1,123 @@
+import { quoted } from "../../core/errors.ts";
+import type { ByteReader } from "./bytes.ts";
+import type { Series } from "./chunk-writer.ts";
+import { damaged, HEAD_BYTES, NODE, ROLE, SEVERAL_CHUNKS, typeOf } from "./codes.ts";
+import { INDEX_DEPTH_MAX } from "./limits.ts";
+import type { Span, WindowedSource } from "./source.ts";
+import { readStatistics, type Statistics } from "./statistics.ts";
+
+export interface IndexEntry<Key> extends Span {
+  readonly key: Key;
+}
+
+export interface IndexNode<Key> {
+  readonly leaf: boolean;
+  readonly entries: readonly IndexEntry<Key>[];
+}
+
+export interface IndexedChunk extends Series {
+  readonly offset: number;
+  readonly statistics: Statistics;
+}
+
+export interface IndexedSeries extends Series {
+  readonly chunks: readonly IndexedChunk[];
+}
+
+type Level = "device" | "series";
+
+const KINDS = {
+  device: { inner: NODE.innerDevice, leaf: NODE.leafDevice },
+  series: { inner: NODE.innerSeries, leaf: NODE.leafSeries },
+};
+
+export function readNode<Key>(
+  input: ByteReader,
+  level: Level,
+  readKey: (input: ByteReader) => Key,
+): IndexNode<Key> {
+  const entries = input.list(input.uvarint(), () => ({
+    key: readKey(input),
+    start: input.offset(),
+    end: 0,
+  }));
+  const end = Number(input.i64());
+  entries.forEach((entry, index) => {
+    entry.end = entries[index + 1]?.start ?? end;
+    if (entry.end <= entry.start) input.refuse("lists index entries out of order");
+  });
+  const kind = input.u8();
+  const leaf = kind === KINDS[level].leaf;
+  // Java gives the empty root of a file without devices a kind of its own choosing.
+  if (!leaf && kind !== KINDS[level].inner && entries.length > 0) {
+    input.refuse(`is not a node of the ${level} index`);
+  }
+  return { leaf, entries };
+}
+
+/** The entries of each leaf under `root`, in order, read as they are asked for. */
+export async function* leavesOf<Key>(
+  source: WindowedSource,
+  root: IndexNode<Key>,
+  level: Level,
+  readKey: (input: ByteReader) => Key,
+): AsyncGenerator<readonly IndexEntry<Key>[]> {
+  // Each level of a tree is written in order. Holding to that rules out cycles and shared nodes.
+  const reached: number[] = [];
+  async function* walk(node: IndexNode<Key>, depth: number): ReturnType<typeof leavesOf<Key>> {
+    if (node.entries.length === 0) return;
+    if (depth > INDEX_DEPTH_MAX || node.entries[0].start < (reached[depth] ?? 0)) {
+      damaged(`its ${level} index runs in a circle`);
+    }
+    reached[depth] = node.entries[node.entries.length - 1].end;
+    if (node.leaf) return yield node.entries;
+    for (const entry of node.entries) {
+      yield* walk(readNode(await source.read(entry, "the index node"), level, readKey), depth + 1);
+    }
+  }
+  yield* walk(root, 0);
+}
+
+function readSeries(input: ByteReader, dataEnd: number): IndexedSeries {
+  const kind = input.u8();
+  const name = input.varText();
+  const type = typeOf(input.u8());
+  const role = kind & ROLE.time ? "time" : kind & ROLE.value ? "value" : "alone";
+  if (type === "VECTOR" && role !== "time") input.refuse(`gives ${quoted(name)} no type of value`);
+  const listBytes = input.uvarint();
+  const whole = readStatistics(input, type);
+  const list = input.part(listBytes);
+  const chunks: IndexedChunk[] = [];
+  let count = 0;
+  while (list.remaining > 0) {
+    const offset = list.offset();
+    const statistics = kind & SEVERAL_CHUNKS ? readStatistics(list, type) : whole;
+    if (offset < HEAD_BYTES || offset >= dataEnd) input.refuse("places a chunk outside the data");
+    chunks.push({ name, type, role, offset, statistics });
+    count += statistics.count;
+  }
+  if (count !== whole.count) input.refuse(`miscounts the values of ${quoted(name)}`);
+  return { name, type, role, chunks };
+}
+
+/** Every series of the device whose root node is at `span`. */
+export async function readDeviceSeries(
+  source: WindowedSource,
+  span: Span,
+  dataEnd: number,
+): Promise<IndexedSeries[]> {
+  const readName = (input: ByteReader): string => input.varText();
+  const root = readNode(await source.read(span, "the index node"), "series", readName);
+  const series = new Map<string, IndexedSeries>();
+  for await (const runs of leavesOf(source, root, "series", readName)) {
+    for (const run of runs) {
+      const input = await source.read(run, "the series index");
+      while (input.remaining > 0) {
+        const one = readSeries(input, dataEnd);
+        if (series.has(one.name)) input.refuse(`lists ${quoted(one.name)} twice`);
+        series.set(one.name, one);
+      }
+    }
+  }
+  return [...series.values()];
+}

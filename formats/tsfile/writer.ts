@@ -1,0 +1,198 @@
+import { compareDevices, type DeviceId, deviceKey } from "../../core/device.ts";
+import { type ErrorCode, fail, quoted } from "../../core/errors.ts";
+import type { ColumnSchema, Rows } from "../../core/tablet.ts";
+import { ByteWriter } from "./bytes.ts";
+import { ChunkEncoder, type EncodedChunk, type Series } from "./chunk-writer.ts";
+import { HEAD_BYTES, MAGIC, MARKER, WRITTEN_VERSION } from "./codes.ts";
+import { firstDisorder } from "./columns.ts";
+import type { FileTable } from "./footer.ts";
+import { IndexWriter, type PlacedDevice, type PlacedSeries } from "./index-writer.ts";
+import { GROUP_CELLS_MAX } from "./limits.ts";
+
+interface WrittenDevice {
+  readonly id: DeviceId;
+  readonly aligned: boolean;
+  readonly series: Map<string, Series>;
+  readonly groups: EncodedChunk[][];
+  lastTime: bigint;
+}
+
+interface TableShape {
+  readonly tagCount: number;
+  readonly columns: ReadonlyMap<string, ColumnSchema>;
+}
+
+/** About what a chunk of numbers adds to the index. */
+const INDEX_BYTES_PER_CHUNK = 80;
+
+const byName = (a: { name: string }, b: { name: string }): number => (a.name < b.name ? -1 : 1);
+
+function refuse(code: ErrorCode, device: DeviceId, cause: string): never {
+  fail(code, `The device ${quoted(device.join("."))} cannot be written: ${cause}.`);
+}
+
+/** Builds a version 4 TsFile in memory. A write that is refused leaves the file as it was. */
+export class TsFileWriter {
+  readonly #tables: readonly FileTable[];
+  readonly #shapes = new Map<string | null, TableShape>();
+  readonly #devices = new Map<string, WrittenDevice>();
+  readonly #encoder = new ChunkEncoder();
+  #bytesWritten = HEAD_BYTES;
+  #finished = false;
+
+  constructor(options: { tables?: readonly FileTable[] } = {}) {
+    this.#tables = (options.tables ?? [])
+      .map(({ name, columns }) => ({
+        name,
+        columns: columns.filter((column) => column.category !== "ATTRIBUTE"),
+      }))
+      .sort(byName);
+    for (const table of this.#tables) {
+      const columns = new Map(table.columns.map((column) => [column.name, column]));
+      if (this.#shapes.has(table.name) || columns.size < table.columns.length) {
+        fail("INVALID_REQUEST", `Give the table ${quoted(table.name)} and its columns once each.`);
+      }
+      const tagCount = table.columns.filter((column) => column.category === "TAG").length;
+      this.#shapes.set(table.name, { tagCount, columns });
+    }
+  }
+
+  /** The size of the file so far, with an estimate for its index; exact once it is finished. */
+  get bytesWritten(): number {
+    return this.#bytesWritten;
+  }
+
+  /** Adds one chunk group: FIELD columns, at times that ascend from the device's last one. */
+  write(device: DeviceId, rows: Rows, aligned: boolean): void {
+    this.#requireOpen();
+    const key = deviceKey(device);
+    const known = this.#devices.get(key);
+    this.#checkDevice(device, aligned, known);
+    this.#checkColumns(device, rows, known);
+    checkTimes(device, rows.timestamps, known);
+    if (rows.timestamps.length === 0) return;
+
+    // The index does not mark where groups begin. With the chunk that ends last put first, a group
+    // of unaligned chunks begins exactly where a chunk starts after all earlier ones have ended.
+    const chunks = aligned
+      ? this.#encoder.aligned(rows)
+      : this.#encoder.unaligned(rows).sort((a, b) => Number(b.statistics.end - a.statistics.end));
+    if (chunks.length === 0) return;
+    const lastTime = chunks[0].statistics.end;
+    const written: WrittenDevice = known ?? {
+      id: [...device],
+      aligned,
+      series: new Map(),
+      groups: [],
+      lastTime,
+    };
+    this.#devices.set(key, written);
+    written.lastTime = lastTime;
+    written.groups.push(chunks);
+    for (const { series, bytes } of chunks) {
+      written.series.set(series.name, series);
+      this.#bytesWritten += bytes.length + INDEX_BYTES_PER_CHUNK;
+    }
+  }
+
+  /** Lays the groups out device by device, so that a device is one stretch of the file. */
+  finish(): Uint8Array {
+    this.#requireOpen();
+    this.#finished = true;
+    const parts: Uint8Array[] = [MAGIC, Uint8Array.of(WRITTEN_VERSION)];
+    let size = HEAD_BYTES;
+    const append = (bytes: Uint8Array): number => {
+      parts.push(bytes);
+      size += bytes.length;
+      return size - bytes.length;
+    };
+    const placed = [...this.#devices.values()]
+      .sort((a, b) => compareDevices(a.id, b.id))
+      .map((device) => this.#place(device, append));
+    this.#devices.clear();
+    append(new IndexWriter(size).encode(placed, this.#tables));
+
+    const file = new Uint8Array(size);
+    this.#bytesWritten = 0;
+    for (const part of parts) {
+      file.set(part, this.#bytesWritten);
+      this.#bytesWritten += part.length;
+    }
+    return file;
+  }
+
+  #place(device: WrittenDevice, append: (bytes: Uint8Array) => number): PlacedDevice {
+    const header = new ByteWriter(64);
+    header.u8(MARKER.group);
+    header.device(device.id);
+    const placed = new Map<string, PlacedSeries>();
+    for (const [name, series] of device.series) placed.set(name, { ...series, chunks: [] });
+    const place = ({ series, statistics, bytes }: EncodedChunk): void => {
+      placed.get(series.name)?.chunks.push({ offset: append(bytes), statistics });
+    };
+    device.groups.forEach((group, index) => {
+      append(header.written());
+      group.forEach(place);
+      if (!device.aligned) return;
+      // Readers pair an aligned device's chunks by position, so each series needs one per group.
+      for (const series of placed.values()) {
+        if (series.chunks.length === index) place(this.#encoder.empty(series));
+      }
+    });
+    return { id: device.id, series: [...placed.values()].sort(byName) };
+  }
+
+  #requireOpen(): void {
+    if (this.#finished) fail("INVALID_REQUEST", "The TsFile is finished. Start a new writer.");
+  }
+
+  #checkDevice(device: DeviceId, aligned: boolean, known: WrittenDevice | undefined): void {
+    if (!device[0] || device[device.length - 1] === null) {
+      refuse("INVALID_PATH", device, "its id must start with a name and must not end in null");
+    }
+    if (known && known.aligned !== aligned) {
+      refuse("INVALID_REQUEST", device, "its groups must be all aligned or all not aligned");
+    }
+    const table = this.#shapes.get(device[0]);
+    if (table && !aligned) refuse("INVALID_REQUEST", device, "a table's rows must be aligned");
+    if (table && device.length - 1 > table.tagCount) {
+      refuse("INVALID_REQUEST", device, `its table has only ${table.tagCount} TAG columns`);
+    }
+  }
+
+  #checkColumns(device: DeviceId, rows: Rows, known: WrittenDevice | undefined): void {
+    const table = this.#shapes.get(device[0]);
+    const rowCount = rows.timestamps.length;
+    if (rowCount * rows.columns.length > GROUP_CELLS_MAX) {
+      refuse("TOO_LARGE", device, `split its rows into groups of at most ${GROUP_CELLS_MAX} cells`);
+    }
+    const names = new Set([""]);
+    for (const { name, type, category, values, nulls } of rows.columns) {
+      const refuseColumn = (code: ErrorCode, cause: string): never =>
+        refuse(code, device, `the column ${quoted(name)} ${cause}`);
+      if (names.has(name)) refuseColumn("INVALID_REQUEST", "needs a name of its own");
+      names.add(name);
+      if (category !== "FIELD") refuseColumn("CATEGORY_MISMATCH", "must be a FIELD");
+      if (values.length !== rowCount || (nulls && nulls.length !== rowCount)) {
+        refuseColumn("INVALID_REQUEST", `must have a slot for each of the ${rowCount} rows`);
+      }
+      const declared = table?.columns.get(name);
+      if (table && declared?.category !== "FIELD") {
+        refuseColumn("COLUMN_NOT_FOUND", "is not a FIELD of its table");
+      }
+      const expected = (declared ?? known?.series.get(name))?.type ?? type;
+      if (expected !== type) refuseColumn("TYPE_MISMATCH", `is ${expected}, not ${type}`);
+    }
+  }
+}
+
+function checkTimes(device: DeviceId, times: BigInt64Array, known?: WrittenDevice): void {
+  const row = known && times[0] <= known.lastTime ? 0 : firstDisorder(times);
+  if (row < 0) return;
+  const before = row === 0 ? known?.lastTime : times[row - 1];
+  refuse(
+    "INVALID_VALUE",
+    device,
+    `the time ${times[row]} of row ${row} must be later than ${before}`,
+  );
+}
