@@ -28,6 +28,14 @@ function describeBounds({ min, max }: Bounds): string {
   return max === undefined ? ` of at least ${min}` : ` from ${min} to ${max}`;
 }
 
+export function parseUrl(text: string): URL | null {
+  try {
+    return new URL(text);
+  } catch {
+    return null;
+  }
+}
+
 /** The known word that `word` is most likely a slip for, if any is near. */
 export function closestTo(word: string, known: Iterable<string>): string | null {
   const folded = word.toLowerCase();
@@ -115,7 +123,7 @@ export class AttributeReader {
   }
 
   /** `choices` gives the meaning of each spelling, which is matched without regard to case. */
-  choice<T>(keys: Keys, choices: Readonly<Record<string, T>>, fallback: T): T {
+  choice<T>(keys: Keys, choices: Readonly<Record<string, T>>, fallback: NoInfer<T>): T {
     const value = this.text(keys)?.trim().toLowerCase();
     if (value === undefined) return fallback;
     const found = Object.entries(choices).find(([name]) => name.toLowerCase() === value);
@@ -154,11 +162,10 @@ export class AttributeReader {
 
   /** A required http or https URL. */
   httpUrl(keys: Keys): URL {
-    const text = this.required(keys).trim();
-    if (!/^https?:\/\//i.test(text) || !URL.canParse(text)) {
-      this.refuse(keys, "must be an http:// or https:// URL");
-    }
-    return new URL(text);
+    const url = parseUrl(this.required(keys).trim());
+    return url && /^https?:$/.test(url.protocol)
+      ? url
+      : this.refuse(keys, "must be an http:// or https:// URL");
   }
 
   /** The attributes whose bare key starts with `prefix`, by the rest of their key. */
