@@ -1,5 +1,3 @@
-/** Every integer of this many digits is a double. */
-export const EXACT_DIGITS = 15;
 /** The powers of ten that a double holds exactly. */
 export const POWERS_OF_TEN = Float64Array.from({ length: 23 }, (_, power) => Number(`1e${power}`));
 

@@ -1,6 +1,6 @@
 import { fail, quoted } from "../../core/errors.ts";
 import { encodeUtf8, readUtf8 } from "../utf8.ts";
-import { divideLongDecimal, EXACT_DIGITS, POWERS_OF_TEN } from "./decimal.ts";
+import { divideLongDecimal, POWERS_OF_TEN } from "./decimal.ts";
 
 export const QUOTE = 0x22;
 export const OPEN_ARRAY = 0x5b;
@@ -19,9 +19,13 @@ const DOT = 0x2e;
 const ZERO = 0x30;
 const NINE = 0x39;
 const LETTER_E = 0x65;
+const SPACE = 0x20;
 const NEWLINE = 0x0a;
 const END = -1;
 
+/** Every integer of 15 digits is a double. Those are a number's head, and the rest its tail. */
+const HEAD_DIGITS_MAX = 15;
+const FULL_HEAD = 1e14;
 /** With the 15 before them, these make the 19 digits of a 64-bit integer. */
 const INT64_TAIL_DIGITS_MAX = 4;
 /** Up to here a tail and the rounding error beside it add up exactly. */
@@ -98,7 +102,7 @@ export class JsonScanner {
     const { bytes } = this;
     for (let { at } = this; at < bytes.length; at++) {
       const byte = bytes[at];
-      if (byte > 0x20 || (byte !== 0x20 && byte !== NEWLINE && byte !== 0x0d && byte !== 0x09)) {
+      if (byte > SPACE || (byte !== SPACE && byte !== NEWLINE && byte !== 0x0d && byte !== 0x09)) {
         this.at = at;
         return byte;
       }
@@ -173,7 +177,7 @@ export class JsonScanner {
     const { bytes, at: start } = this;
     let hasEscape = false;
     let at = start + 1;
-    for (; at < bytes.length && bytes[at] !== QUOTE && bytes[at] >= 0x20; at++) {
+    for (; at < bytes.length && bytes[at] !== QUOTE && bytes[at] >= SPACE; at++) {
       if (bytes[at] !== BACKSLASH) continue;
       hasEscape = true;
       at++;
@@ -205,7 +209,7 @@ export class JsonScanner {
       if (digit >>> 0 > 9) {
         if (digit !== DOT - ZERO || dot >= 0) break;
         dot = at;
-      } else if (head < 10 ** (EXACT_DIGITS - 1)) head = head * 10 + digit;
+      } else if (head < FULL_HEAD) head = head * 10 + digit;
       else {
         tail = tail * 10 + digit;
         tailDigits++;
@@ -231,6 +235,40 @@ export class JsonScanner {
     this.#head = head;
     this.#tail = tail;
     this.#tailDigits = tailDigits;
+  }
+
+  /**
+   * The fast path for what sensors send: a run of short decimals, each followed by a comma. It
+   * stops before anything else, which `scanNumber` then reads or refuses, and gives the next row.
+   */
+  scanShortDecimals(into: Float64Array | Float32Array, firstRow: number): number {
+    if (this.#tailDigits > 0) return firstRow; // After a long number the next is long too.
+    const { bytes } = this;
+    let { at } = this;
+    let row = firstRow;
+    for (; row < into.length - 1; row++) {
+      let next = bytes[at] === SPACE ? at + 1 : at;
+      const isNegative = bytes[next] === MINUS;
+      if (isNegative) next++;
+      const first = next;
+      let digits = 0;
+      let byte = bytes[next];
+      for (; byte >= ZERO && byte <= NINE; byte = bytes[++next])
+        digits = digits * 10 + (byte - ZERO);
+      if (next === first || (next > first + 1 && bytes[first] === ZERO)) break;
+      let scale = 0;
+      if (byte === DOT) {
+        for (byte = bytes[++next]; byte >= ZERO && byte <= NINE; byte = bytes[++next], scale++) {
+          digits = digits * 10 + (byte - ZERO);
+        }
+        if (scale === 0) break;
+      }
+      if (byte !== COMMA || next - first > HEAD_DIGITS_MAX) break;
+      into[row] = (isNegative ? -digits : digits) / POWERS_OF_TEN[scale];
+      at = next + 1;
+    }
+    this.at = at;
+    return row;
   }
 
   #exponent(): number {

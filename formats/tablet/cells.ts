@@ -20,6 +20,7 @@ export interface CellRules {
   readonly wanted: Record<DataType, string>;
 }
 
+const TYPES_BY_NAME = new Map<string, DataType>(DATA_TYPES.map((type) => [type, type]));
 const NON_FINITE = ["NaN", "Infinity", "-Infinity"];
 /** The arguments of one call must fit the stack. */
 const BASE64_CHUNK_BYTES = 8190;
@@ -89,8 +90,8 @@ export function plainNumber(type: DataType, value: number): number | undefined {
 }
 
 export function dataTypeNamed(name: unknown): DataType | undefined {
-  const upper = typeof name === "string" && name.toUpperCase();
-  return DATA_TYPES.find((type) => type === upper);
+  if (typeof name !== "string") return undefined;
+  return TYPES_BY_NAME.get(name) ?? TYPES_BY_NAME.get(name.toUpperCase());
 }
 
 export interface BadCell {

@@ -148,9 +148,12 @@ export class ColumnReader {
   /** Reads an array of cells, however many it has. */
   readAll(): void {
     const { scanner } = this.#body;
+    const isFloat = this.type === "DOUBLE" || this.type === "FLOAT";
     let row = 0;
     for (let more = scanner.firstElement("a column's values"); more; more = scanner.nextElement()) {
       if (row === this.#length) this.#resize(2 * row + 1);
+      if (isFloat)
+        row = scanner.scanShortDecimals(this.#values as Float64Array | Float32Array, row);
       this.readCell(row, row++);
     }
     if (row !== this.#length) this.#resize(row);

@@ -91,7 +91,21 @@ export function parseWriteBody(bytes: Uint8Array): Tablet[] {
   return tablets ?? refuseShape("the request", '"tablets" must be an array');
 }
 
+/** The fast path out: null unless the runtime's own writer spells every cell as `valueJson` does. */
+function plainNumbersJson({ type, values, nulls }: Column): string | null {
+  if (type !== "DOUBLE" && type !== "INT32") return null;
+  const cells: (number | null)[] = [];
+  for (let row = 0; row < values.length; row++) {
+    const cell = nulls?.[row] ? null : (values[row] as number);
+    if (cell !== null && (!Number.isFinite(cell) || Object.is(cell, -0))) return null;
+    cells.push(cell);
+  }
+  return JSON.stringify(cells);
+}
+
 function cellsJson(column: Column, options: JsonOptions): string {
+  const plain = plainNumbersJson(column);
+  if (plain !== null) return plain;
   const cells = new Array<string>(column.values.length);
   for (let row = 0; row < cells.length; row++) {
     cells[row] = valueJson(column.type, cellAt(column, row), options);
