@@ -1,0 +1,203 @@
+import re
+from collections.abc import Collection, Generator, Iterable, Mapping
+from dataclasses import dataclass
+from threading import Event
+from typing import TYPE_CHECKING, Any, Literal
+from urllib.parse import quote
+from uuid import uuid4
+
+from headrace.binary import BINARY_TYPE, encode_tablet
+from headrace.connection import Connection, authorization, parse_reply
+from headrace.consumer import Consumer
+from headrace.errors import HeadraceError
+from headrace.message import Message
+from headrace.tablet import DataType, Precision, Tablet, cell_of_json
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_READ_ONLY = re.compile(r"\s*(select|show|count|list|desc|describe)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class WriteResult:
+    points: int
+    #: For `GET /v1/receipts/{receipt}`.
+    receipt: str
+
+
+@dataclass(frozen=True)
+class SqlResult:
+    #: The name and type of each.
+    columns: list[tuple[str, DataType]]
+    rows: list[list[Any]]
+    precision: Precision
+
+    def to_pandas(self) -> "pd.DataFrame":
+        from headrace.dataframe import frame_of_rows
+
+        return frame_of_rows(self.columns, self.rows, self.precision)
+
+
+def _given(members: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in members.items() if value is not None}
+
+
+def _segment(name: str, what: str) -> str:
+    # A URL resolves "." and ".." however they are escaped, which would call another route.
+    if name in ("", ".", ".."):
+        raise HeadraceError("INVALID_REQUEST", f"{name!r} is not the name of a {what}.")
+    return quote(name, safe="")
+
+
+class Headrace:
+    """A client of one service. Threads may share it.
+
+    `precision` must be the service's `HEADRACE_TIMESTAMP_PRECISION`; it converts pandas' times.
+    A request that is safe to repeat is tried for `retry_s`, and one try may take `timeout_s`.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        user: str | None = None,
+        password: str | None = None,
+        token: str | None = None,
+        precision: Precision = "ms",
+        retry_s: float = 30,
+        timeout_s: float = 60,
+    ) -> None:
+        self._connection = Connection(url, authorization(user, password, token), timeout_s)
+        self._precision = precision
+        self._retry_s = retry_s
+
+    def __enter__(self) -> "Headrace":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Closes the sockets that are kept alive."""
+        self._connection.close()
+
+    def write(
+        self, tablets: Iterable[Tablet | Mapping[str, Any]], *, idempotency_key: str | None = None
+    ) -> WriteResult:
+        """Returns once the points are durable. All tries have one key, so they are stored once."""
+        body = b"".join(
+            encode_tablet(tablet if isinstance(tablet, Tablet) else Tablet.from_json(tablet))
+            for tablet in tablets
+        )
+        headers = {"Content-Type": BINARY_TYPE, "Idempotency-Key": idempotency_key or uuid4().hex}
+        reply = parse_reply(
+            self._connection.call("POST", "/v1/write", body, headers, retry_s=self._retry_s)
+        )
+        return WriteResult(reply["points"], reply["receipt"])
+
+    def write_dataframe(
+        self,
+        frame: "pd.DataFrame",
+        *,
+        device: str | None = None,
+        aligned: bool = False,
+        database: str | None = None,
+        table: str | None = None,
+        time: str | None = None,
+        tags: Collection[str] = (),
+        attributes: Collection[str] = (),
+        types: Mapping[str, DataType] | None = None,
+        idempotency_key: str | None = None,
+    ) -> WriteResult:
+        """Writes a frame to a device, or to a table, as one tablet.
+
+        Times come from the column `time`, or else the index; those with no zone are UTC. Types
+        follow the dtypes unless `types` says otherwise.
+        """
+        from headrace.dataframe import columns_of_frame
+
+        timestamps, columns = columns_of_frame(
+            frame,
+            time=time,
+            tags=tags,
+            attributes=attributes,
+            types=types or {},
+            precision=self._precision,
+        )
+        tablet = Tablet(
+            device=device,
+            aligned=aligned,
+            database=database,
+            table=table,
+            timestamps=timestamps,
+            columns=columns,
+        )
+        return self.write([tablet], idempotency_key=idempotency_key)
+
+    def sql(
+        self,
+        sql: str,
+        *,
+        dialect: Literal["tree", "table"] | None = None,
+        database: str | None = None,
+    ) -> SqlResult:
+        """Runs one statement: by default in the table dialect if a database is given, else tree."""
+        dialect = dialect or ("tree" if database is None else "table")
+        body = _given({"dialect": dialect, "database": database, "sql": sql})
+        retry_s = self._retry_s if _READ_ONLY.match(sql) else 0
+        reply = parse_reply(
+            self._connection.call("POST", "/v1/sql", body, retry_s=retry_s, wait_s=None)
+        )
+        columns = [(column["name"], column["type"]) for column in reply["columns"]]
+        rows = [
+            [cell_of_json(type_, cell) for (_, type_), cell in zip(columns, row, strict=True)]
+            for row in reply["rows"]
+        ]
+        return SqlResult(columns, rows, self._precision)
+
+    def request(
+        self, method: str, path: str, body: Any = None, *, idempotency_key: str | None = None
+    ) -> Any:
+        """Calls any route and gives its JSON. GET, PUT and a call with a key are tried again."""
+        method = method.upper()
+        headers = _given({"Idempotency-Key": idempotency_key})
+        retry_s = self._retry_s if headers or method in ("GET", "PUT") else 0
+        return parse_reply(
+            self._connection.call(method, path, body, headers, retry_s=retry_s, wait_s=None)
+        )
+
+    def download(self, path: str) -> bytes:
+        """The bytes at a path that the service gave, such as a file's `url`."""
+        return self._connection.call("GET", path, retry_s=self._retry_s)
+
+    def subscribe(
+        self,
+        topic: str,
+        *,
+        group: str,
+        consumer: str | None = None,
+        ordered: bool | None = None,
+        max_attempts: int | None = None,
+        start: Literal["earliest", "latest"] | None = None,
+        lease_ms: int = 30_000,
+        max_messages: int = 16,
+        wait_ms: int = 5000,
+        stop: Event | None = None,
+    ) -> Generator[Message, None, None]:
+        """Subscribes the group if it is not yet, and yields its messages to this consumer.
+
+        Leases are extended until a message is settled, and closing the iterator hands back those
+        that were not. It outlasts a restart of the service, and ends when a snapshot topic is done
+        or within `wait_ms` of `stop` being set.
+        """
+        path = f"/v1/groups/{_segment(group, 'group')}/subscriptions/{_segment(topic, 'topic')}"
+        terms = _given({"ordered": ordered, "maxAttempts": max_attempts, "from": start})
+        self.request("PUT", path, terms)
+        poll = {
+            "consumer": consumer or uuid4().hex,
+            "waitMs": wait_ms,
+            "maxMessages": max_messages,
+            "leaseMs": lease_ms,
+        }
+        return Consumer(self._connection, path, poll, stop or Event()).messages(self._precision)
