@@ -25,6 +25,10 @@ export interface FileRecord {
   readonly points: number;
   /** Epoch milliseconds at which these bytes were written. */
   readonly sealedAt: number;
+  /** The CRC32 of each 64 KiB block, four little-endian bytes apiece, in base64. */
+  readonly checksums: string;
+  /** The first and the last table in it, by name. Absent in the tree model. */
+  readonly tables?: readonly [first: string, last: string];
 }
 
 /** A deletion that some file or unflushed entry has not had applied yet. */
@@ -56,4 +60,8 @@ export interface FileCursor {
 
 export function fileName(file: FileRecord): string {
   return `${file.time}-${file.version}-${file.inner}-${file.cross}.tsfile`;
+}
+
+export function mayHoldTable(file: FileRecord, table: string): boolean {
+  return file.tables === undefined || (file.tables[0] <= table && table <= file.tables[1]);
 }

@@ -1,0 +1,136 @@
+import type { Database } from "../catalog/schema.ts";
+import { deviceKey, treeDeviceId } from "../device.ts";
+import type { DataSource, StoredDevice } from "../query/source.ts";
+import {
+  type Column,
+  cellAt,
+  columnOf,
+  filterRows,
+  type Rows,
+  type Tablet,
+  timeRangeOf,
+  type Value,
+} from "../tablet.ts";
+import { rowsByDevice, tagNames } from "./devices.ts";
+import { hasValues, joinRanges, lowerBound, occupiedRows } from "./rows.ts";
+
+/** What has been found to be still current in one tablet. */
+interface Verdict {
+  readonly tablet: Tablet;
+  /** The tablet's fields, all null until a cell is confirmed. */
+  readonly fields: ReadonlyMap<string, { written: Column; nulls: Uint8Array }>;
+  /** The device of each row that is still stored. */
+  readonly owners: (StoredDevice | undefined)[];
+}
+
+interface Claim {
+  readonly verdict: Verdict;
+  readonly row: number;
+  readonly time: bigint;
+}
+
+function sameValue(a: Value, b: Value | null): boolean {
+  if (!(a instanceof Uint8Array && b instanceof Uint8Array)) return Object.is(a, b);
+  return a.length === b.length && a.every((byte, at) => byte === b[at]);
+}
+
+function picksByDevice(tablet: Tablet, database: Database): [key: string, picks: number[]][] {
+  if (tablet.model === "tree") {
+    return [[deviceKey(treeDeviceId(tablet.device)), [...tablet.timestamps.keys()]]];
+  }
+  const schema = database.tables.find(({ name }) => name === tablet.table);
+  const tags = tagNames(schema?.columns ?? []);
+  // A tag cannot be dropped alone, so the table that these rows were written to is gone.
+  if (!schema || tagNames(tablet.columns).some((name) => !tags.includes(name))) return [];
+  return [...rowsByDevice(tablet, tags)].map(([key, { picks }]) => [key, picks]);
+}
+
+function confirm(device: StoredDevice, stored: Rows, claims: readonly Claim[]): void {
+  for (const { verdict, row, time } of claims) {
+    const at = lowerBound(stored.timestamps, time);
+    if (stored.timestamps[at] !== time) continue;
+    verdict.owners[row] = device;
+    for (const column of stored.columns) {
+      const field = verdict.fields.get(column.name);
+      const value = field?.written.type === column.type ? cellAt(field.written, row) : null;
+      if (field && value !== null && sameValue(value, cellAt(column, at))) field.nulls[row] = 0;
+    }
+  }
+}
+
+async function checkDevice(device: StoredDevice, claims: Claim[]): Promise<void> {
+  const times = claims.sort((a, b) => Number(a.time - b.time)).map(({ time }) => time);
+  const verdicts = [...new Set(claims.map(({ verdict }) => verdict))];
+  const fields = [...new Set(verdicts.flatMap((verdict) => [...verdict.fields.keys()]))];
+  const range = { start: times[0], end: times[times.length - 1] };
+  for await (const stretch of device.stretches({ fields, range, descending: false })) {
+    const { start, end } = stretch.range;
+    const inside = claims.slice(lowerBound(times, start), lowerBound(times, end + 1n));
+    if (inside.length > 0) confirm(device, await stretch.read(), inside);
+  }
+}
+
+function currentPartOf({ tablet, fields, owners }: Verdict): Tablet {
+  const { timestamps } = tablet;
+  const refreshed = (column: Column): Column => {
+    const field = fields.get(column.name);
+    if (field) return { ...column, nulls: field.nulls };
+    if (column.category === "TAG") return column;
+    return columnOf(
+      column,
+      owners.map((device) => device?.attributes.get(column.name) ?? null),
+    );
+  };
+  const columns = tablet.columns.map(refreshed);
+  const isField = (column: Column): boolean => column.category === "FIELD";
+  const before = occupiedRows({ timestamps, columns: tablet.columns.filter(isField) });
+  const after = occupiedRows({ timestamps, columns: columns.filter(isField) });
+  // A table's row that never had a value stays for as long as it is stored.
+  const isBare = (row: number): boolean => tablet.model === "table" && before[row] === 0;
+  const kept = filterRows(
+    { ...tablet, columns },
+    (row) => after[row] === 1 || (isBare(row) && owners[row] !== undefined),
+  );
+  return { ...kept, columns: kept.columns.filter((c) => c.category === "TAG" || hasValues(c)) };
+}
+
+/**
+ * Only the cells whose stored value still equals the tablet's, with attributes as they are now,
+ * so that sending them late neither overwrites a newer value nor revives a deleted one.
+ */
+export async function keepCurrentCells(
+  tablets: readonly Tablet[],
+  source: DataSource,
+  database: Database,
+): Promise<Tablet[]> {
+  const byTable = new Map<string | null, Verdict[]>();
+  const verdicts = tablets.map((tablet): Verdict => {
+    const { length } = tablet.timestamps;
+    const fields = tablet.columns
+      .filter(({ category }) => category === "FIELD")
+      .map(
+        (written) => [written.name, { written, nulls: new Uint8Array(length).fill(1) }] as const,
+      );
+    const verdict = { tablet, fields: new Map(fields), owners: new Array(length).fill(undefined) };
+    const table = tablet.model === "table" ? tablet.table : null;
+    if (!byTable.get(table)?.push(verdict)) byTable.set(table, [verdict]);
+    return verdict;
+  });
+  for (const [table, ofTable] of byTable) {
+    const claims = new Map<string, Claim[]>();
+    for (const verdict of ofTable) {
+      const { timestamps } = verdict.tablet;
+      for (const [key, picks] of picksByDevice(verdict.tablet, database)) {
+        const ofDevice = claims.get(key) ?? [];
+        for (const row of picks) ofDevice.push({ verdict, row, time: timestamps[row] });
+        if (ofDevice.length > 0) claims.set(key, ofDevice);
+      }
+    }
+    const range = ofTable.map(({ tablet }) => timeRangeOf(tablet.timestamps)).reduce(joinRanges);
+    const devices = source.devices({ table, range, accepts: (id) => claims.has(deviceKey(id)) });
+    for await (const device of devices) {
+      await checkDevice(device, claims.get(deviceKey(device.id)) as Claim[]);
+    }
+  }
+  return verdicts.map(currentPartOf).filter(({ timestamps }) => timestamps.length > 0);
+}

@@ -1,0 +1,97 @@
+import type { Database } from "../catalog/schema.ts";
+import { type DeviceId, deviceKey } from "../device.ts";
+import {
+  allocateValues,
+  type Column,
+  type ColumnSchema,
+  type Rows,
+  setValue,
+  type TableTablet,
+} from "../tablet.ts";
+import type { DeviceAttributes } from "./manifest.ts";
+import { GROUP_CELLS_MAX } from "./rows.ts";
+
+/** Some FIELD rows of one table device. */
+export interface DeviceRows {
+  readonly id: DeviceId;
+  readonly tags: readonly string[];
+  readonly rows: Rows;
+}
+
+type OpenColumn = Column & { readonly nulls: Uint8Array };
+
+/** Neighbours of one table share a tablet, while their differing fields leave it small. */
+export function batchesOf(devices: readonly DeviceRows[]): DeviceRows[][] {
+  const batches: DeviceRows[][] = [];
+  let names = new Set<string>();
+  let rowCount = 0;
+  for (const device of devices) {
+    const own = device.rows.columns.map(({ name }) => name);
+    for (const name of own) names.add(name);
+    rowCount += device.rows.timestamps.length;
+    const batch = batches.at(-1);
+    if (batch && batch[0].id[0] === device.id[0] && rowCount * names.size <= GROUP_CELLS_MAX) {
+      batch.push(device);
+    } else {
+      batches.push([device]);
+      names = new Set(own);
+      rowCount = device.rows.timestamps.length;
+    }
+  }
+  return batches;
+}
+
+/** One batch as a tablet: every TAG, then the ATTRIBUTEs and FIELDs that have a value. */
+export function tableTablet(
+  database: Database,
+  batch: readonly DeviceRows[],
+  attributes: readonly DeviceAttributes[],
+): TableTablet {
+  const [{ id, tags }] = batch;
+  const table = id[0] as string;
+  const length = batch.reduce((sum, { rows }) => sum + rows.timestamps.length, 0);
+  const timestamps = new BigInt64Array(length);
+  const columns = new Map<string, OpenColumn>();
+  const columnOf = ({ name, type, category }: ColumnSchema): OpenColumn => {
+    const column = columns.get(name) ?? {
+      name,
+      type,
+      category,
+      values: allocateValues(type, length),
+      nulls: new Uint8Array(length).fill(1),
+    };
+    columns.set(name, column);
+    return column;
+  };
+  const valuesOf = new Map(attributes.map(({ device, values }) => [deviceKey(device), values]));
+  // Attributes are as of now, so one may bear the name of a column that has been dropped since.
+  const taken = new Set([...tags, ...batch.flatMap(({ rows }) => rows.columns.map((c) => c.name))]);
+  let start = 0;
+  for (const { id, rows } of batch) {
+    const end = start + rows.timestamps.length;
+    const repeat = (name: string, category: "TAG" | "ATTRIBUTE", value: string | null): void => {
+      const column = columnOf({ name, type: "STRING", category });
+      if (value === null) return;
+      (column.values as string[]).fill(value, start, end);
+      column.nulls.fill(0, start, end);
+    };
+    timestamps.set(rows.timestamps, start);
+    for (const [at, name] of tags.entries()) repeat(name, "TAG", id[at + 1] ?? null);
+    for (const [name, value] of valuesOf.get(deviceKey(id)) ?? []) {
+      if (!taken.has(name)) repeat(name, "ATTRIBUTE", value);
+    }
+    for (const from of rows.columns) {
+      const { values, nulls } = columnOf(from);
+      if (!Array.isArray(values)) (values as Uint8Array).set(from.values as Uint8Array, start);
+      else for (let row = start; row < end; row++) setValue(values, row, from.values[row - start]);
+      if (from.nulls) nulls.set(from.nulls, start);
+      else nulls.fill(0, start, end);
+    }
+    start = end;
+  }
+  const rank = (column: Column): number => ["TAG", "ATTRIBUTE", "FIELD"].indexOf(column.category);
+  const finished = [...columns.values()]
+    .map((column) => (column.nulls.includes(1) ? column : { ...column, nulls: null }))
+    .sort((a, b) => rank(a) - rank(b));
+  return { model: "table", database: database.name, table, timestamps, columns: finished };
+}

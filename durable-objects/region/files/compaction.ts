@@ -1,0 +1,72 @@
+import { expiryOf } from "../../../core/catalog/ttl.ts";
+import { MIB } from "../../../core/limits.ts";
+import { Deletions } from "../../../core/storage/deletions.ts";
+import { DeviceWalk, nextDevice, takeDevice } from "../../../core/storage/device-walk.ts";
+import { TableLayouts } from "../../../core/storage/devices.ts";
+import type { FileRecord } from "../../../core/storage/manifest.ts";
+import { planWindows, WindowReader } from "../../../core/storage/windows.ts";
+import { ALL_TIME } from "../../../core/time.ts";
+import { BlockReader } from "../../../storage/blocks.ts";
+import { isUntouched } from "../../../storage/export.ts";
+import { type CellRequest, SelectedCells } from "../../../storage/selected-cells.ts";
+import { aliveRange, StoredFile } from "../../../storage/stored-file.ts";
+import type { Outputs } from "./outputs.ts";
+
+/** An index block and a data block of each input. */
+const KEPT_BLOCK_BYTES = 4 * MIB;
+
+/** The moment as of which files are rewritten. */
+export type Snapshot = Pick<
+  CellRequest,
+  "bucket" | "tombstones" | "database" | "precision" | "now"
+>;
+
+/** Whether the file's index shows something that is deleted or has expired. */
+export async function holdsDeadData(snapshot: Snapshot, record: FileRecord): Promise<boolean> {
+  const blocks = new BlockReader(snapshot.bucket, KEPT_BLOCK_BYTES);
+  const file = await StoredFile.open(blocks, record);
+  const everything = { ...snapshot, file: record, scope: null, range: ALL_TIME };
+  const cells = new SelectedCells(everything, blocks);
+  return !(await isUntouched(file, cells, file.survivingTables(cells.deletions)));
+}
+
+/** Merges neighbouring files of one class, given in flush order, a window at a time. */
+export async function mergeFiles(
+  { bucket, tombstones, database, precision, now }: Snapshot,
+  inputs: readonly FileRecord[],
+  outputs: Outputs,
+): Promise<void> {
+  const blocks = new BlockReader(bucket, KEPT_BLOCK_BYTES);
+  const deletions = new Deletions(tombstones);
+  const expiry = expiryOf(database, now, precision);
+  const files = await Promise.all(inputs.map((input) => StoredFile.open(blocks, input)));
+  const layouts = new TableLayouts();
+  for (const file of files) {
+    for (const { name, columns } of file.survivingTables(deletions)) layouts.add(name, columns);
+  }
+  outputs.tables = layouts.list();
+  const { sequence } = inputs[0];
+  const progressIndex = Math.max(...inputs.map((input) => input.progressIndex));
+  const origins = new Map(inputs.map(({ id, origin }) => [id, outputs.origins.numberOf(origin)]));
+  const walks = files.map((file) => new DeviceWalk(file.devices(deletions)));
+  for (let id = await nextDevice(walks); id; id = await nextDevice(walks)) {
+    const wanted = { range: aliveRange(ALL_TIME, expiry, database.model, id) };
+    const devices = await takeDevice(walks, id);
+    const pieces = await Promise.all(
+      devices.map((device) => device.pieces(wanted, origins.get(device.file.id))),
+    );
+    const newest = devices.findLast((_, at) => pieces[at].length > 0);
+    if (!newest) continue;
+    const { aligned } = await newest.describe();
+    const reader = new WindowReader(database.model === "table");
+    for (const window of planWindows(pieces.flat())) {
+      const merge = await reader.merge(window);
+      for (const [start, end] of merge.slices()) {
+        for (const origin of merge.origins()) {
+          const rows = merge.rows(start, end, origin);
+          await outputs.add({ origin, sequence, progressIndex }, id, aligned, rows);
+        }
+      }
+    }
+  }
+}

@@ -1,0 +1,38 @@
+import type { Database } from "../../../core/catalog/schema.ts";
+import type { LogEntry } from "../../../core/log/entry.ts";
+import type { Deletions } from "../../../core/storage/deletions.ts";
+import { DeviceGatherer, type GatheredDevice } from "../../../core/storage/devices.ts";
+import { Merge } from "../../../core/storage/merge.ts";
+import type { Watermarks } from "../../../core/storage/watermarks.ts";
+import { decodeTablet } from "../../../formats/tablet/binary.ts";
+import type { Outputs } from "./outputs.ts";
+
+/** Settles the entries' cells and writes each to the output of its origin and class. */
+export async function writeEntries(
+  entries: readonly LogEntry[],
+  database: Database,
+  deletions: Deletions,
+  watermarks: Watermarks,
+  outputs: Outputs,
+): Promise<GatheredDevice[]> {
+  const gatherer = new DeviceGatherer(database.tables, deletions);
+  for (const entry of entries) {
+    if (entry.kind !== "insert") continue;
+    const origin = outputs.origins.numberOf(entry.origin);
+    for (const frame of entry.frames) gatherer.add(decodeTablet(frame), entry.index, origin);
+  }
+  outputs.tables = gatherer.layouts.list();
+  const devices = gatherer.devices();
+  for (const { id, aligned, parts } of devices) {
+    const merge = new Merge(parts, database.model === "table");
+    const lastIndexes = new Map(parts.map(({ origin, index }) => [origin, index]));
+    for (const [start, end] of merge.slices()) {
+      for (const [origin, progressIndex] of lastIndexes) {
+        for (const { sequence, rows } of watermarks.split(id, merge.rows(start, end, origin))) {
+          await outputs.add({ origin, sequence, progressIndex }, id, aligned, rows);
+        }
+      }
+    }
+  }
+  return devices;
+}

@@ -1,0 +1,64 @@
+import type { DeviceId } from "../../../core/device.ts";
+import { MIB } from "../../../core/limits.ts";
+import type { FileTable } from "../../../core/storage/devices.ts";
+import type { UnnamedFile } from "../../../core/storage/ledger.ts";
+import type { FileRecord } from "../../../core/storage/manifest.ts";
+import { OriginNumbers } from "../../../core/storage/origins.ts";
+import type { Rows } from "../../../core/tablet.ts";
+import { type BuiltFile, FileBuilder } from "../../../storage/file-builder.ts";
+
+/** What the open files of one flush or merge hold together, and so about the largest file. */
+export const OUTPUT_BYTES_MAX = 16 * MIB;
+
+export type FileSource = Pick<FileRecord, "sequence" | "origin" | "progressIndex">;
+/** Puts a file in R2, under a key that was recorded first. */
+export type Upload = (built: BuiltFile, source: FileSource) => Promise<UnnamedFile>;
+
+/** Where rows go, and the greatest log index behind them. */
+interface Lane {
+  readonly origin: number;
+  readonly sequence: boolean;
+  readonly progressIndex: number;
+}
+
+/** The files of one flush or merge: one open for each origin and class, so that none are mixed. */
+export class Outputs {
+  readonly origins = new OriginNumbers();
+  readonly #upload: Upload;
+  readonly #open = new Map<string, { lane: Lane; builder: FileBuilder }>();
+  readonly #uploaded: UnnamedFile[] = [];
+  /** To be set before the first rows come. Empty in the tree model. */
+  tables: readonly FileTable[] = [];
+
+  constructor(upload: Upload) {
+    this.#upload = upload;
+  }
+
+  async add(lane: Lane, device: DeviceId, aligned: boolean, rows: Rows): Promise<void> {
+    if (rows.timestamps.length === 0) return;
+    const key = `${Number(!lane.sequence)}/${lane.origin}`;
+    const file = this.#open.get(key) ?? { lane, builder: new FileBuilder(this.tables) };
+    this.#open.set(key, file);
+    if (lane.progressIndex > file.lane.progressIndex) file.lane = lane;
+    file.builder.add(device, aligned, rows);
+    let [total, largest, largestKey] = [0, 0, key];
+    for (const [other, { builder }] of this.#open) {
+      total += builder.size;
+      if (builder.size > largest) [largest, largestKey] = [builder.size, other];
+    }
+    if (total >= OUTPUT_BYTES_MAX) await this.#seal(largestKey);
+  }
+
+  async #seal(key: string): Promise<void> {
+    const file = this.#open.get(key);
+    if (!file) return;
+    this.#open.delete(key);
+    const source = { ...file.lane, origin: this.origins.originOf(file.lane.origin) };
+    this.#uploaded.push(await this.#upload(file.builder.finish(), source));
+  }
+
+  async finish(): Promise<UnnamedFile[]> {
+    for (const key of [...this.#open.keys()].sort()) await this.#seal(key);
+    return this.#uploaded;
+  }
+}

@@ -1,0 +1,118 @@
+import type { DeviceId } from "../core/device.ts";
+import type { FileTable } from "../core/storage/devices.ts";
+import { Merge } from "../core/storage/merge.ts";
+import {
+  fitRows,
+  GROUP_BYTES_MAX,
+  GROUP_CELLS_MAX,
+  joinRanges,
+  sizeOfRows,
+  spanOf,
+  withoutEmptyColumns,
+} from "../core/storage/rows.ts";
+import { countPoints, type Rows, sliceRows } from "../core/tablet.ts";
+import { TIME_MAX, TIME_MIN, type TimeRange } from "../core/time.ts";
+import { TsFileWriter } from "../formats/tsfile/index.ts";
+
+/** What a chunk's index entry takes, in memory and then in the file, beyond the bytes written. */
+const CHUNK_INDEX_BYTES = 200;
+
+export interface BuiltFile {
+  readonly bytes: Uint8Array;
+  readonly points: number;
+  readonly range: TimeRange;
+  /** The first and the last table that has rows. Absent in the tree model. */
+  readonly tables?: readonly [string, string];
+}
+
+interface Pending {
+  readonly device: DeviceId;
+  readonly aligned: boolean;
+  readonly parts: Rows[];
+  readonly fields: Set<string>;
+  rowCount: number;
+  bytes: number;
+}
+
+/** Builds one TsFile, joining and cutting what it is given into chunk groups of bounded size. */
+export class FileBuilder {
+  readonly #writer: TsFileWriter;
+  readonly #isTable: boolean;
+  #pending: Pending | undefined;
+  #chunks = 0;
+  #points = 0;
+  #range: TimeRange = { start: TIME_MAX, end: TIME_MIN };
+  #tables: [string, string] | undefined;
+
+  /** `tables` is empty in the tree model. */
+  constructor(tables: readonly FileTable[]) {
+    this.#isTable = tables.length > 0;
+    this.#writer = new TsFileWriter(this.#isTable ? { tables: [...tables] } : {});
+  }
+
+  /** About the memory that it holds, which is no less than the file will take. */
+  get size(): number {
+    const pending = this.#pending?.bytes ?? 0;
+    return this.#writer.bytesWritten + this.#chunks * CHUNK_INDEX_BYTES + pending;
+  }
+
+  /** Devices come in order, each as one and the same array, and a device's rows ascending. */
+  add(device: DeviceId, aligned: boolean, rows: Rows): void {
+    const rowCount = rows.timestamps.length;
+    if (rowCount === 0) return;
+    const bytes = sizeOfRows(rows);
+    const open = this.#pending;
+    if (open) {
+      const width = Math.max(open.fields.size, rows.columns.length);
+      const fits =
+        open.bytes + bytes <= GROUP_BYTES_MAX &&
+        (open.rowCount + rowCount) * width <= GROUP_CELLS_MAX;
+      if (open.device !== device || !fits) this.#drain();
+    }
+    this.#pending ??= { device, aligned, parts: [], fields: new Set(), rowCount: 0, bytes: 0 };
+    this.#pending.parts.push(rows);
+    this.#pending.rowCount += rowCount;
+    this.#pending.bytes += bytes;
+    for (const { name } of rows.columns) this.#pending.fields.add(name);
+  }
+
+  #drain(): void {
+    if (!this.#pending) return;
+    const { device, aligned, parts, fields, rowCount } = this.#pending;
+    this.#pending = undefined;
+    if (parts.length === 1 && rowCount * fields.size <= GROUP_CELLS_MAX) {
+      this.#write(device, aligned, parts[0]);
+      return;
+    }
+    const merge = new Merge(
+      parts.map((rows) => ({ rows, origin: 0 })),
+      this.#isTable,
+    );
+    for (const [start, end] of merge.slices()) this.#write(device, aligned, merge.rows(start, end));
+  }
+
+  #write(device: DeviceId, aligned: boolean, rows: Rows): void {
+    const total = rows.timestamps.length;
+    for (let start = 0; start < total; ) {
+      const end = start + Math.max(1, fitRows(rows, start, GROUP_BYTES_MAX).count);
+      const group = withoutEmptyColumns(end - start === total ? rows : sliceRows(rows, start, end));
+      this.#writer.write(device, group, aligned);
+      this.#chunks += group.columns.length + 1;
+      this.#points += countPoints(group);
+      this.#range = joinRanges(this.#range, spanOf(group.timestamps));
+      start = end;
+    }
+    const table = device[0] as string;
+    if (this.#isTable) this.#tables = [this.#tables?.[0] ?? table, table];
+  }
+
+  get isEmpty(): boolean {
+    return this.#chunks === 0 && !this.#pending;
+  }
+
+  finish(): BuiltFile {
+    this.#drain();
+    const bytes = this.#writer.finish();
+    return { bytes, points: this.#points, range: this.#range, tables: this.#tables };
+  }
+}

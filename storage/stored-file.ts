@@ -1,0 +1,171 @@
+import type { Expiry } from "../core/catalog/ttl.ts";
+import { type DeviceId, treeDevicePath } from "../core/device.ts";
+import type { FieldSummary } from "../core/query/source.ts";
+import { type Deletions, type Erasure, erase, touches } from "../core/storage/deletions.ts";
+import { type FileTable, tagNames } from "../core/storage/devices.ts";
+import type { FileRecord } from "../core/storage/manifest.ts";
+import type { Piece } from "../core/storage/windows.ts";
+import type { Model, Rows } from "../core/tablet.ts";
+import { covers, intersectRanges, overlaps, TIME_MAX, type TimeRange } from "../core/time.ts";
+import { TsFileReader } from "../formats/tsfile/index.ts";
+import type { BlockReader } from "./blocks.ts";
+
+type IndexedDevice =
+  ReturnType<TsFileReader["devices"]> extends AsyncIterable<infer Device> ? Device : never;
+type Description = Awaited<ReturnType<IndexedDevice["describe"]>>;
+type Group = Description["groups"][number];
+
+export type DeviceRequest = Parameters<TsFileReader["devices"]>[0];
+
+/** What a reader wants of one device. */
+export interface Wanted {
+  readonly range: TimeRange;
+  /** Every field, when absent. */
+  readonly field?: (name: string) => boolean;
+}
+
+/** The part of `range` in which a device's data has not expired. */
+export function aliveRange(
+  range: TimeRange,
+  expiry: Expiry,
+  model: Model,
+  device: DeviceId,
+): TimeRange {
+  const start =
+    model === "table"
+      ? expiry.ofTable(device[0] as string)
+      : expiry.ofDevice(treeDevicePath(device));
+  return intersectRanges(range, { start, end: TIME_MAX });
+}
+
+/** One of a region's files, open for reading. */
+export class StoredFile {
+  readonly record: FileRecord;
+  readonly #reader: TsFileReader;
+  readonly #tags: ReadonlyMap<string, string[]>;
+
+  private constructor(record: FileRecord, reader: TsFileReader) {
+    this.record = record;
+    this.#reader = reader;
+    this.#tags = new Map(this.tables.map(({ name, columns }) => [name, tagNames(columns)]));
+  }
+
+  static async open(blocks: BlockReader, record: FileRecord): Promise<StoredFile> {
+    const reader = await TsFileReader.open({
+      size: record.bytes,
+      read: (offset: number, length: number) => blocks.read(record, offset, length),
+    });
+    return new StoredFile(record, reader);
+  }
+
+  /** As they were when the file was written, whatever has been dropped or made since. */
+  get tables(): FileTable[] {
+    if (!this.record.tables) return [];
+    return [...this.#reader.tables].map(({ name, columns }) => ({ name, columns: [...columns] }));
+  }
+
+  /** The tables and columns that no pending deletion drops. */
+  survivingTables(deletions: Deletions): FileTable[] {
+    const after = this.record.deletionsThrough;
+    return this.tables
+      .filter(({ name }) => !deletions.dropsTable(name, after))
+      .map(({ name, columns }) => ({
+        name,
+        columns: columns.filter((column) => !deletions.dropsColumn(name, column.name, after)),
+      }));
+  }
+
+  /** In `compareDevices` order, but for those of dropped tables. */
+  async *devices(deletions: Deletions, request: DeviceRequest = {}): AsyncGenerator<FileDevice> {
+    const after = this.record.deletionsThrough;
+    for await (const indexed of this.#reader.devices(request)) {
+      const table = indexed.id[0] as string;
+      const tags = this.#tags.get(table) ?? null;
+      if (tags && deletions.dropsTable(table, after)) continue;
+      yield new FileDevice(
+        this.record,
+        indexed,
+        tags,
+        deletions.erasureOf(indexed.id, tags, after),
+      );
+    }
+  }
+}
+
+/** A device in one file, seen through the file's pending deletions. */
+export class FileDevice {
+  readonly id: DeviceId;
+  readonly rank: number;
+  readonly file: FileRecord;
+  /** The names of a table device's tags; null in the tree model. */
+  readonly tags: readonly string[] | null;
+  readonly #indexed: IndexedDevice;
+  readonly #erasure: Erasure | null;
+  #description: Description | undefined;
+
+  constructor(
+    file: FileRecord,
+    indexed: IndexedDevice,
+    tags: readonly string[] | null,
+    erasure: Erasure | null,
+  ) {
+    this.id = indexed.id;
+    this.rank = indexed.rank;
+    this.file = file;
+    this.tags = tags;
+    this.#indexed = indexed;
+    this.#erasure = erasure;
+  }
+
+  async describe(): Promise<Description> {
+    this.#description ??= await this.#indexed.describe();
+    return this.#description;
+  }
+
+  /** Whether all that is stored is wanted, and out of reach of every deletion. */
+  async isWhole({ range, field }: Wanted): Promise<boolean> {
+    return (await this.describe()).groups.every(
+      (group) =>
+        covers(range, group.range) &&
+        group.fields.every(({ name }) => field?.(name) ?? true) &&
+        !(this.#erasure && touches(this.#erasure, group.fields, group.range)),
+    );
+  }
+
+  /** The chunk groups that may hold something wanted, as the index tells. */
+  async pieces(wanted: Wanted, origin = 0): Promise<Piece[]> {
+    return (await this.describe()).groups.flatMap((group) => this.#piece(group, wanted, origin));
+  }
+
+  #piece(group: Group, wanted: Wanted, origin: number): Piece[] {
+    const range = intersectRanges(group.range, wanted.range);
+    const erasure = this.#erasure;
+    if (range.start > range.end || erasure?.rows.some((gone) => covers(gone, range))) return [];
+    const asked = group.fields.filter(({ name }) => wanted.field?.(name) ?? true);
+    const fields = asked.filter(
+      (field) =>
+        overlaps(field.range, range) &&
+        !erasure?.cells(field.name).some((gone) => covers(gone, field.range)),
+    );
+    if (fields.length === 0 && !this.tags) return [];
+    const names = fields.map(({ name }) => name);
+    const touched = erasure !== null && touches(erasure, asked, group.range);
+    // A tree device has no row where the fields that were asked for are all null.
+    const rowCount =
+      this.tags || fields.length === group.fields.length ? group.rowCount : undefined;
+    const whole = !touched && covers(range, group.range);
+    const read = async (): Promise<Rows> => {
+      const rows = await group.read(names);
+      return touched ? erase(rows, erasure) : rows;
+    };
+    const summary = whole ? { rowCount, fields } : undefined;
+    return [{ range, weight: this.#weigh(group, fields), fields: names, origin, summary, read }];
+  }
+
+  #weigh(group: Group, fields: readonly FieldSummary[]): number {
+    const rows = group.rowCount ?? fields.reduce((most, { count }) => Math.max(most, count), 1);
+    const hasText = fields.some(({ type }) => ["TEXT", "STRING", "BLOB"].includes(type));
+    const bytesPerCell = this.file.bytes / Math.max(1, this.file.points);
+    return hasText ? rows * Math.max(1, bytesPerCell / Float64Array.BYTES_PER_ELEMENT) : rows;
+  }
+}
