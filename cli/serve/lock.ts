@@ -3,7 +3,7 @@
  * however its process ends, so unlike a file with a process id the lock is never left behind.
  */
 import { once } from "node:events";
-import { rm, stat } from "node:fs/promises";
+import { mkdir, rm, stat } from "node:fs/promises";
 import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -15,8 +15,18 @@ export interface Lock {
   release(): Promise<void>;
 }
 
+/** Creates a data directory if need be and takes it, since two runtimes would corrupt it. */
+export async function claimDataDir(dataDir: string): Promise<Lock> {
+  await mkdir(dataDir, { recursive: true, mode: 0o700 });
+  const lock = await tryLock(dataDir);
+  if (lock !== null) return lock;
+  throw new Error(
+    `Another instance is using ${dataDir}. Stop it, or choose another directory with --data.`,
+  );
+}
+
 /** Takes the lock, or gives null if a live process holds it. */
-export async function tryLock(directory: string): Promise<Lock | null> {
+async function tryLock(directory: string): Promise<Lock | null> {
   // Named by inode, so that every spelling of the path meets the same lock.
   const { dev, ino } = await stat(directory, { bigint: true });
   const name = `headrace-lock-${dev}-${ino}`;

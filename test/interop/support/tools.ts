@@ -125,8 +125,8 @@ export async function pythonWith(name: string, requirements: string[]): Promise<
 export async function debianPackages(names: string[]): Promise<void> {
   const installed = await Promise.all(
     names.map((name) =>
-      run("dpkg-query", ["--show", "--showformat=${db:Status-Status}", name]).then(
-        (status) => status === "installed",
+      run("dpkg-query", ["--status", name]).then(
+        (status) => status.includes("Status: install ok installed"),
         () => false,
       ),
     ),

@@ -1,0 +1,70 @@
+import { Command, InvalidArgumentError } from "commander";
+import type { Server } from "../serve/server.ts";
+import { DEFAULT_ROOT_PASSWORD } from "../serve/variables.ts";
+
+const PORT_MAX = 65_535;
+const PARENT_CHECK_MS = 250;
+
+interface ServeFlags {
+  port: number;
+  host: string;
+  data: string;
+}
+
+export function serveCommand(): Command {
+  return new Command("serve")
+    .description("run the service on this machine")
+    .option("--port <number>", "port to listen on; 0 takes a free one", parsePort, 8787)
+    .option("--host <address>", "address to listen on", parseText, "127.0.0.1")
+    .option("--data <directory>", "where all state is kept", parseText, ".headrace")
+    .addHelpText(
+      "after",
+      `
+Every HEADRACE_* variable of the environment is passed on to the service.
+
+Examples:
+  $ headrace serve
+  $ headrace serve --port 8788 --data replica
+  $ HEADRACE_ROOT_PASSWORD=... headrace serve --host 0.0.0.0`,
+    )
+    .action(serve);
+}
+
+async function serve({ port, host, data }: ServeFlags): Promise<void> {
+  endWithNpm();
+  // Loaded here, since miniflare would slow down the start of every other command.
+  const { startServer } = await import("../serve/server.ts");
+  const server = await startServer({ port, host, dataDir: data, environment: process.env });
+  console.log(greeting(server));
+}
+
+function greeting({ url, dataDir, variables, pid }: Server): string {
+  const status = `Headrace is listening on ${url}\nData is in ${dataDir}; workerd is process ${pid()}.`;
+  const password = variables.HEADRACE_ROOT_PASSWORD;
+  if (!password) {
+    return `${status}\n\nIt refuses every request until you start it with HEADRACE_ROOT_PASSWORD set.`;
+  }
+  const user =
+    password === DEFAULT_ROOT_PASSWORD ? `root:${password}` : '"root:$HEADRACE_ROOT_PASSWORD"';
+  const body = JSON.stringify({ dialect: "tree", sql: "SHOW DATABASES" });
+  return `${status}\n\n  curl -u ${user} ${url}/v1/sql -H 'Content-Type: application/json' -d '${body}'\n`;
+}
+
+/** npm cannot pass SIGKILL on, and whoever kills `npm start` means the service. */
+function endWithNpm(): void {
+  if (process.env.npm_lifecycle_event !== "start") return;
+  const parent = process.ppid;
+  setInterval(() => {
+    if (process.ppid !== parent) process.exit(1);
+  }, PARENT_CHECK_MS).unref();
+}
+
+function parsePort(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) <= PORT_MAX) return Number(text);
+  throw new InvalidArgumentError(`A port is a whole number from 0 to ${PORT_MAX}.`);
+}
+
+function parseText(text: string): string {
+  if (text !== "") return text;
+  throw new InvalidArgumentError("It cannot be empty.");
+}

@@ -1,0 +1,24 @@
+/** What a local run needs of wrangler.toml, so that it has the same bindings as a deployment. */
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { parse } from "smol-toml";
+
+export const PROJECT_DIR: string = fileURLToPath(new URL("../..", import.meta.url));
+
+export interface WorkerConfig {
+  name: string;
+  main: string;
+  compatibility_date: string;
+  compatibility_flags: string[];
+  keep_names: boolean;
+  rules: { type: string; globs: string[] }[];
+  durable_objects: { bindings: { name: string; class_name: string }[] };
+  r2_buckets: { binding: string; bucket_name: string }[];
+  d1_databases: { binding: string; database_name: string }[];
+  vars?: Record<string, string>;
+}
+
+export function readWorkerConfig(): WorkerConfig {
+  return parse(readFileSync(join(PROJECT_DIR, "wrangler.toml"), "utf8")) as unknown as WorkerConfig;
+}

@@ -1,0 +1,109 @@
+/** The service on this machine: one data directory, one port, and a workerd that is kept alive. */
+import { lookup } from "node:dns/promises";
+import { resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../../core/errors.ts";
+import { bundleForServing } from "./bundle.ts";
+import { claimDataDir } from "./lock.ts";
+import { freePort, isPortFree } from "./ports.ts";
+import { hostInUrl, type Runtime, type RuntimeOptions, startRuntime } from "./runtime.ts";
+import { localVariables } from "./variables.ts";
+
+const RESTART_RETRY_MS = 1000;
+/** The address by which this machine reaches a service that listens on every interface. */
+const WILDCARD_HOSTS = new Map([
+  ["0.0.0.0", "127.0.0.1"],
+  ["::", "::1"],
+]);
+
+export interface ServerOptions {
+  host: string;
+  /** 0 takes any free port. */
+  port: number;
+  dataDir: string;
+  /** Its `HEADRACE_*` variables become the Worker's. */
+  environment: NodeJS.ProcessEnv;
+  /** Another Worker than the product, such as a benchmark's baseline, and its bindings. */
+  config?: RuntimeOptions["config"];
+}
+
+export interface Server {
+  url: string;
+  dataDir: string;
+  variables: Record<string, string>;
+  /** The process id of the present workerd. */
+  pid(): number;
+  stop(): Promise<void>;
+}
+
+export async function startServer(options: ServerOptions): Promise<Server> {
+  const dataDir = resolve(options.dataDir);
+  // Resolved once, so that the address judged to be loopback is the one that is bound.
+  const { address: host } = await lookup(options.host);
+  const lock = await claimDataDir(dataDir);
+  try {
+    const script = await bundleForServing(options.config?.main);
+    const port = await choosePort(host, options.port);
+    const variables = localVariables(options.environment, dataDir, host);
+    const supervisor = await supervise({
+      script,
+      dataDir,
+      host,
+      ports: [port],
+      vars: variables,
+      config: options.config,
+      onOutput(stdout, stderr) {
+        stdout.on("data", (chunk) => process.stdout.write(chunk));
+        stderr.on("data", (chunk) => process.stderr.write(chunk));
+      },
+    });
+    return {
+      url: `http://${hostInUrl(WILDCARD_HOSTS.get(host) ?? host)}:${port}`,
+      dataDir,
+      variables,
+      pid: supervisor.pid,
+      stop: () => supervisor.stop().finally(lock.release),
+    };
+  } catch (error) {
+    await lock.release();
+    throw error;
+  }
+}
+
+async function choosePort(host: string, port: number): Promise<number> {
+  if (port === 0) return freePort(host);
+  if (await isPortFree(host, port)) return port;
+  throw new Error(
+    `Port ${port} is in use. Stop what listens there, or choose another with --port.`,
+  );
+}
+
+/** The first start may fail; after it, workerd is started again for as long as it takes. */
+async function supervise(options: RuntimeOptions): Promise<Pick<Server, "pid" | "stop">> {
+  let runtime: Runtime = await startRuntime(options);
+  let stopped = false;
+  const keepAlive = async (): Promise<void> => {
+    for (;;) {
+      const cause = await runtime.exited;
+      await runtime.kill();
+      if (stopped) return;
+      console.error(`workerd ended (${cause}). Starting it again.`);
+      try {
+        runtime = await startRuntime(options);
+        if (stopped) return runtime.kill();
+        console.error(`workerd is running again, as process ${runtime.pid}.`);
+      } catch (error) {
+        console.error(`workerd did not start: ${messageOf(error)}`);
+        await sleep(RESTART_RETRY_MS);
+      }
+    }
+  };
+  const keeping = keepAlive();
+  return {
+    pid: () => runtime.pid,
+    async stop() {
+      stopped = true;
+      await Promise.all([runtime.kill(), keeping]);
+    },
+  };
+}

@@ -1,0 +1,50 @@
+/** Whose code is running: one request of the stateless Worker, or one life of an object. */
+import { AsyncLocalStorage } from "node:async_hooks";
+
+/** The default on Workers Paid. An object's count starts again at each incoming event. */
+const SUBREQUESTS_MAX = 10_000;
+const D1_QUERIES_MAX = 1000;
+
+export class Scope {
+  #subrequests = 0;
+  #queries = 0;
+  /** Set when the object is evicted. Nothing that it was waiting for comes back after that. */
+  ended = false;
+
+  renew(): void {
+    this.#subrequests = 0;
+    this.#queries = 0;
+  }
+
+  countSubrequest(): void {
+    if (++this.#subrequests > SUBREQUESTS_MAX) throw new Error("Too many subrequests.");
+  }
+
+  countQuery(): void {
+    if (++this.#queries > D1_QUERIES_MAX) {
+      throw new Error("Too many API requests by single worker invocation.");
+    }
+  }
+}
+
+/** Empty while the harness does work of its own, which no limit or counter sees. */
+export const scopes = new AsyncLocalStorage<Scope>();
+
+// biome-ignore lint/suspicious/noExplicitAny: the methods wrapped have every signature there is.
+export type Method = (...args: any[]) => any;
+
+/** Replaces a method in place, so that every holder of `target` gets the wrapped one. */
+export function wrap(
+  target: object,
+  name: string,
+  wrapper: (original: Method, ...args: Parameters<Method>) => unknown,
+): void {
+  const original: Method = Reflect.get(target, name);
+  Object.defineProperty(target, name, {
+    configurable: true,
+    writable: true,
+    value(this: unknown, ...args: unknown[]) {
+      return wrapper(original.bind(this), ...args);
+    },
+  });
+}
