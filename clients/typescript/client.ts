@@ -36,8 +36,8 @@ export interface RequestOptions extends WriteOptions {
 }
 
 export type SubscribeOptions = (
-  | { readonly topic: string }
-  | { readonly topics: readonly string[] }
+  | { readonly topic: string; readonly topics?: undefined }
+  | { readonly topics: readonly string[]; readonly topic?: undefined }
 ) & {
   readonly group: string;
   /** This member's name in the group. Random unless given. */
@@ -147,7 +147,7 @@ export class Headrace {
     const { group, ordered, maxAttempts, from, maxMessages, signal } = options;
     const { consumer = randomId(), leaseMs = LEASE_MS, waitMs = WAIT_MS } = options;
     const transports = new Map<string, Transport>();
-    for (const topic of "topics" in options ? options.topics : [options.topic]) {
+    for (const topic of options.topics ?? [options.topic]) {
       const path = `/v1/groups/${segment(group, "group")}/subscriptions/${segment(topic, "topic")}`;
       try {
         await this.request("PUT", path, { ordered, maxAttempts, from }, { signal });

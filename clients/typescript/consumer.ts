@@ -1,4 +1,5 @@
 import type { PollReply } from "../../core/message.ts";
+import { HeadraceError } from "./errors.ts";
 import { Leases } from "./leases.ts";
 import { Message } from "./message.ts";
 import type { Transport } from "./transport.ts";
@@ -66,7 +67,10 @@ export class Consumer {
 
   readonly #leave = (): void => {
     this.#leaving.abort();
-    this.#giveUpTimer ??= setTimeout(() => this.#giveUp.abort(), LEAVING_MS);
+    this.#giveUpTimer ??= setTimeout(() => {
+      const message = "The consumer left before the service answered. Its messages may come again.";
+      this.#giveUp.abort(new HeadraceError("NETWORK", message));
+    }, LEAVING_MS);
     this.#wake();
   };
 

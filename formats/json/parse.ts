@@ -1,4 +1,5 @@
 import { fail } from "../../core/errors.ts";
+import { MIB } from "../../core/limits.ts";
 import {
   JsonScanner,
   LETTER_F,
@@ -12,7 +13,9 @@ import {
 /** Far beyond any request or reply of ours, and far within the stack. */
 const DEPTH_MAX = 64;
 /** Three bytes of JSON make an array, so a body could otherwise take thirty times its size. */
-const CONTAINERS_MAX = 1_000_000;
+const BUILT_BYTES_MAX = 48 * MIB;
+/** Roughly what each takes in memory. */
+const BUILT_BYTES = { container: 32, element: 12, member: 48 };
 
 /** Reads any value. An integer that a double would round becomes a bigint. */
 export function readValue(scanner: JsonScanner, depth = 0): unknown {
@@ -22,7 +25,8 @@ export function readValue(scanner: JsonScanner, depth = 0): unknown {
       return scanner.string();
     case OPEN_ARRAY:
     case OPEN_OBJECT:
-      enterContainer(scanner, depth);
+      if (depth === DEPTH_MAX) scanner.refuse(`values are nested more than ${DEPTH_MAX} deep`);
+      build(scanner, "container");
       return byte === OPEN_ARRAY ? readArray(scanner, depth + 1) : readObject(scanner, depth + 1);
     case LETTER_T:
     case LETTER_F:
@@ -40,19 +44,18 @@ export function readValue(scanner: JsonScanner, depth = 0): unknown {
     : number;
 }
 
-function enterContainer(scanner: JsonScanner, depth: number): void {
-  if (depth === DEPTH_MAX) scanner.refuse(`values are nested more than ${DEPTH_MAX} deep`);
-  if (++scanner.containers > CONTAINERS_MAX) {
-    fail(
-      "TOO_LARGE",
-      `The JSON has over ${CONTAINERS_MAX} arrays and objects. Send less at a time.`,
-    );
+/** Counts something that is about to be built in memory from the scanner's text. */
+export function build(scanner: JsonScanner, what: keyof typeof BUILT_BYTES): void {
+  scanner.builtBytes += BUILT_BYTES[what];
+  if (scanner.builtBytes > BUILT_BYTES_MAX) {
+    fail("TOO_LARGE", "The JSON has too many values to hold in memory. Send less at a time.");
   }
 }
 
 function readArray(scanner: JsonScanner, depth: number): unknown[] {
   const array: unknown[] = [];
   for (let more = scanner.firstElement("a value"); more; more = scanner.nextElement()) {
+    build(scanner, "element");
     array.push(readValue(scanner, depth));
   }
   return array;
@@ -61,6 +64,7 @@ function readArray(scanner: JsonScanner, depth: number): unknown[] {
 function readObject(scanner: JsonScanner, depth: number): Record<string, unknown> {
   const entries: [string, unknown][] = [];
   for (let key = scanner.firstKey("a value"); key !== null; key = scanner.nextKey()) {
+    build(scanner, "member");
     entries.push([key, readValue(scanner, depth)]);
   }
   // Unlike assignment, this makes `__proto__` a key like any other.

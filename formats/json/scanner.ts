@@ -56,8 +56,8 @@ function plainUtf8(bytes: Uint8Array): Uint8Array {
 export class JsonScanner {
   readonly bytes: Uint8Array;
   at = 0;
-  /** Arrays and objects built so far, which whoever builds them counts and bounds. */
-  containers = 0;
+  /** The memory taken by arrays and objects made from this text, which `build` bounds. */
+  builtBytes = 0;
 
   /** What `scanNumber` read. A field, since returning a double would allocate it. */
   number = Number.NaN;

@@ -2,7 +2,7 @@ import { quoted } from "../../core/errors.ts";
 import { COLUMNS_MAX } from "../../core/limits.ts";
 import { countValues, type DataType, filterRows, type Tablet } from "../../core/tablet.ts";
 import { type BulkObject, type Members, readMembers } from "../json/members.ts";
-import { readValue } from "../json/parse.ts";
+import { build, readValue } from "../json/parse.ts";
 import { checkTablet, deviceName, measurementName } from "../tablet/check.ts";
 import { ColumnReader, readRow, WriteBody } from "../tablet/column-reader.ts";
 import {
@@ -118,6 +118,7 @@ function readPerRow<T>(
   let start = 0;
   let end = 0;
   for (let more = scanner.firstElement(key); more; more = scanner.nextElement()) {
+    build(scanner, "element");
     if (end > 0 && scanner.skipRepeat(start, end)) elements.push(elements[elements.length - 1]);
     else {
       start = scanner.at;

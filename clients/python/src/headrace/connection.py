@@ -127,6 +127,8 @@ class Connection:
     ) -> tuple[bytes | HeadraceError, float]:
         http = self._socket()
         try:
+            if http.sock:
+                http.sock.settimeout(self._timeout_s)
             http.request(method, self._url.path.rstrip("/") + path, content, headers)
             http.sock.settimeout(None if wait_s is None else self._timeout_s + wait_s)
             response = http.getresponse()

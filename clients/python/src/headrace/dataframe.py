@@ -40,7 +40,7 @@ def series_of(type_: DataType, cells: Sequence[Any], precision: Precision) -> "p
     if type_ != "TIMESTAMP":
         return pd.Series(cells, dtype=_DTYPES.get(type_, object))
     ticks = pd.Series([_NOT_A_TIME if cell is None else cell for cell in cells], dtype="int64")
-    return pd.Series(ticks.to_numpy().view(f"datetime64[{precision}]")).dt.tz_localize("UTC")
+    return pd.Series(pd.DatetimeIndex(ticks.to_numpy().view(f"datetime64[{precision}]"), tz="UTC"))
 
 
 def frame_of_tablets(tablets: Sequence[Tablet], precision: Precision) -> pd.DataFrame:
@@ -103,16 +103,16 @@ def _type_of(name: str, series: "pd.Series[Any]") -> DataType | None:
 def _ticks_of(name: str, series: "pd.Series[Any]", precision: Precision) -> list[Any]:
     if pd.api.types.infer_dtype(series) not in ("datetime", "datetime64"):
         return _cells_of(series)
-    try:
-        times = pd.DatetimeIndex(pd.to_datetime(series, utc=True))
-        ticks = times.as_unit(precision, round_ok=False).tz_localize(None).to_numpy().view("int64")
-    except ValueError as error:
-        # Rounding could give two rows one time, and the later would overwrite the earlier.
+    times = pd.DatetimeIndex(pd.to_datetime(series, utc=True)).tz_localize(None).to_numpy()
+    rounded = times.astype(f"datetime64[{precision}]")
+    # Rounding could give two rows one time, and the later would overwrite the earlier.
+    if (rounded.astype(times.dtype).view("int64") != times.view("int64")).any():
         raise HeadraceError(
             "INVALID_VALUE",
-            f"Column {name!r} has times that are not whole {precision}. "
+            f"Column {name!r} has times that are not whole {precision} within 64 bits. "
             f"Round them first, with .floor({precision!r}).",
-        ) from error
+        )
+    ticks = rounded.view("int64")
     return [None if tick == _NOT_A_TIME else tick for tick in ticks.tolist()]
 
 
