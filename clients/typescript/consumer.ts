@@ -1,7 +1,7 @@
 import type { PollReply } from "../../core/message.ts";
 import { HeadraceError } from "./errors.ts";
 import { Leases } from "./leases.ts";
-import { Message } from "./message.ts";
+import { type Message, receivedMessage } from "./message.ts";
 import type { Transport } from "./transport.ts";
 
 /** How long a consumer that is leaving keeps trying to commit and to hand messages back. */
@@ -85,7 +85,7 @@ export class Consumer {
     }
     for (const wire of reply.messages) {
       topic.leases.hold(wire.id);
-      this.#queue.push({ topic, message: new Message(topic.name, wire, topic.leases) });
+      this.#queue.push({ topic, message: receivedMessage(topic.name, wire, topic.leases) });
     }
     topic.queued = reply.messages.length;
     topic.state = reply.done ? "done" : "idle";

@@ -40,68 +40,49 @@ export interface Settler {
   nack(id: string, delayMs: number | undefined): Promise<boolean>;
 }
 
-export class Message {
+export interface Message extends Omit<WireMessage, "frames" | "delete"> {
   readonly topic: string;
-  readonly id: string;
-  readonly region: string;
-  /** The log entries that it spans; null for existing data read from files. */
-  readonly firstIndex: number | null;
-  readonly lastIndex: number | null;
-  /** Of two messages from one region, the one whose version sorts higher holds the later values. */
-  readonly version: string;
-  /** Counts from 1. */
-  readonly attempt: number;
-  readonly delete: Deletion | undefined;
-  /** Fetch it with `client.download(file.url)`. */
-  readonly file: { readonly name: string; readonly url: string } | undefined;
-
-  readonly #frames: readonly Uint8Array[];
-  readonly #settler: Settler;
-  #columnar: readonly ColumnarTablet[] | undefined;
-  #tablets: readonly Tablet[] | undefined;
-  #settled: Promise<boolean> | undefined;
-
-  constructor(topic: string, wire: WireMessage, settler: Settler) {
-    this.topic = topic;
-    this.id = wire.id;
-    this.region = wire.region;
-    this.firstIndex = wire.firstIndex;
-    this.lastIndex = wire.lastIndex;
-    this.version = wire.version;
-    this.attempt = wire.attempt;
-    this.delete = wire.delete && deletionOf(wire.delete);
-    this.file = wire.file;
-    this.#frames = wire.frames;
-    this.#settler = settler;
-  }
-
+  readonly delete?: Deletion;
   /** Later tablets win. Decoded when first read. */
-  get tablets(): readonly Tablet[] {
-    this.#tablets ??= this.columnar.map(plainTablet);
-    return this.#tablets;
-  }
-
+  readonly tablets: readonly Tablet[];
   /** The same tablets as typed arrays over the received bytes, with no value copied. */
-  get columnar(): readonly ColumnarTablet[] {
-    this.#columnar ??= withClientErrors(
-      () => this.#frames.flatMap((bytes) => readFrames(bytes)).map(decodeTablet),
-      "BAD_REPLY",
-    );
-    return this.#columnar;
-  }
-
+  readonly columnar: readonly ColumnarTablet[];
   /**
    * Resolves once the commit is durable: true, or false when the lease was lost and the message
    * will come again. The first `ack` or `nack` decides, and later ones give its result.
    */
-  ack(): Promise<boolean> {
-    this.#settled ??= this.#settler.ack(this.id);
-    return this.#settled;
-  }
-
+  ack(): Promise<boolean>;
   /** Gives the message back to be delivered again, at the cost of one attempt. */
-  nack({ delayMs }: { readonly delayMs?: number } = {}): Promise<boolean> {
-    this.#settled ??= this.#settler.nack(this.id, delayMs);
-    return this.#settled;
-  }
+  nack(options?: { readonly delayMs?: number }): Promise<boolean>;
+}
+
+export function receivedMessage(topic: string, wire: WireMessage, settler: Settler): Message {
+  const { frames, delete: deletion, ...envelope } = wire;
+  let columnar: readonly ColumnarTablet[] | undefined;
+  let tablets: readonly Tablet[] | undefined;
+  let settled: Promise<boolean> | undefined;
+  return {
+    ...envelope,
+    ...(deletion && { delete: deletionOf(deletion) }),
+    topic,
+    get tablets() {
+      tablets ??= this.columnar.map(plainTablet);
+      return tablets;
+    },
+    get columnar() {
+      columnar ??= withClientErrors(
+        () => frames.flatMap((bytes) => readFrames(bytes)).map(decodeTablet),
+        "BAD_REPLY",
+      );
+      return columnar;
+    },
+    ack() {
+      settled ??= settler.ack(wire.id);
+      return settled;
+    },
+    nack({ delayMs } = {}) {
+      settled ??= settler.nack(wire.id, delayMs);
+      return settled;
+    },
+  };
 }

@@ -32,6 +32,8 @@ import {
  * columns too, and leaves room for the largest JSON write after it has been cut into frames.
  */
 const HEADER_COLUMNS_MAX = 300_000;
+/** A decoded BLOB is an object of its own, twenty times the five bytes that can carry it. */
+const BLOBS_MAX = 500_000;
 
 const TYPES: (DataType | undefined)[] = [];
 for (const type of DATA_TYPES) TYPES[TYPE_CODES[type]] = type;
@@ -105,14 +107,16 @@ export function readFrames(bytes: Uint8Array): TabletFrame[] {
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   const frames: TabletFrame[] = [];
   let columns = 0;
+  let blobs = 0;
   for (let at = 0; at < bytes.length; ) {
     const frame = readFrame(bytes, view, at);
-    columns += frame.header.columns.length + 1;
-    if (columns > HEADER_COLUMNS_MAX) {
-      fail(
-        "TOO_LARGE",
-        `The tablets have over ${HEADER_COLUMNS_MAX} columns in all. Send fewer at a time.`,
-      );
+    const { header } = frame;
+    columns += header.columns.length + 1;
+    for (const column of header.columns) if (column.type === "BLOB") blobs += header.rowCount;
+    if (columns > HEADER_COLUMNS_MAX || blobs > BLOBS_MAX) {
+      const excess =
+        blobs > BLOBS_MAX ? `${BLOBS_MAX} BLOB cells` : `${HEADER_COLUMNS_MAX} columns`;
+      fail("TOO_LARGE", `The tablets have over ${excess} in all. Send fewer at a time.`);
     }
     frames.push(frame);
     at += frame.bytes.length;

@@ -164,3 +164,13 @@ test.for([
 ])("checking refuses: %s", ([words, tablet]) => {
   expect(refusal(() => checkTablet(tablet)).message).toContain(words);
 });
+
+test("frames that would swell in memory are refused by their headers", () => {
+  const blobs = column("v", "BLOB", Array(100_000).fill(Uint8Array.of(1)));
+  const tall = encodeTablet({ ...tree(blobs), timestamps: new BigInt64Array(100_000) });
+  const wide = encodeTablet(tree(...Array(10_000).fill(column("v", "INT32", [1, 2]))));
+  expect(refusal(() => readFrames(joinFrames(Array(6).fill(tall)))).message).toContain(
+    "BLOB cells",
+  );
+  expect(refusal(() => readFrames(joinFrames(Array(30).fill(wide)))).message).toContain("columns");
+});
