@@ -14,14 +14,14 @@ import { countPoints, type Rows, sliceRows } from "../core/tablet.ts";
 import { TIME_MAX, TIME_MIN, type TimeRange } from "../core/time.ts";
 import { TsFileWriter } from "../formats/tsfile/index.ts";
 
-/** What a chunk's index entry takes, in memory and then in the file, beyond the bytes written. */
+/** What a chunk's index entry takes in memory, beyond what it will take in the file. */
 const CHUNK_INDEX_BYTES = 200;
 
 export interface BuiltFile {
   readonly bytes: Uint8Array;
   readonly points: number;
   readonly range: TimeRange;
-  /** The first and the last table that has rows. Absent in the tree model. */
+  /** The first and the last table that it declares. Absent in the tree model. */
   readonly tables?: readonly [string, string];
 }
 
@@ -38,16 +38,18 @@ interface Pending {
 export class FileBuilder {
   readonly #writer: TsFileWriter;
   readonly #isTable: boolean;
+  readonly #tables: BuiltFile["tables"];
   #pending: Pending | undefined;
   #chunks = 0;
   #points = 0;
   #range: TimeRange = { start: TIME_MAX, end: TIME_MIN };
-  #tables: [string, string] | undefined;
 
   /** `tables` is empty in the tree model. */
   constructor(tables: readonly FileTable[]) {
     this.#isTable = tables.length > 0;
-    this.#writer = new TsFileWriter(this.#isTable ? { tables: [...tables] } : {});
+    this.#writer = new TsFileWriter({ tables });
+    const names = tables.map(({ name }) => name).sort();
+    this.#tables = this.#isTable ? [names[0], names[names.length - 1]] : undefined;
   }
 
   /** About the memory that it holds, which is no less than the file will take. */
@@ -102,8 +104,6 @@ export class FileBuilder {
       this.#range = joinRanges(this.#range, spanOf(group.timestamps));
       start = end;
     }
-    const table = device[0] as string;
-    if (this.#isTable) this.#tables = [this.#tables?.[0] ?? table, table];
   }
 
   get isEmpty(): boolean {

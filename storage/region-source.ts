@@ -6,7 +6,7 @@ import type { LogEntry } from "../core/log/entry.ts";
 import type { DataSource, DeviceScan, StoredDevice, Stretch } from "../core/query/source.ts";
 import { survivingDevices } from "../core/storage/attributes.ts";
 import { Deletions } from "../core/storage/deletions.ts";
-import { DeviceWalk, nextDevice, takeDevice } from "../core/storage/device-walk.ts";
+import { DeviceWalk, mapFewAtOnce, nextDevice, takeDevice } from "../core/storage/device-walk.ts";
 import { DeviceGatherer, type GatheredDevice } from "../core/storage/devices.ts";
 import { type DeviceAttributes, type Manifest, mayHoldTable } from "../core/storage/manifest.ts";
 import { Merge, type Part } from "../core/storage/merge.ts";
@@ -24,10 +24,20 @@ import {
 } from "../core/time.ts";
 import { decodeTablet } from "../formats/tablet/binary.ts";
 import { BlockReader } from "./blocks.ts";
-import { aliveRange, type FileDevice, StoredFile, type Wanted } from "./stored-file.ts";
+import {
+  aliveRange,
+  devicesInBatches,
+  type FileDevice,
+  StoredFile,
+  type Wanted,
+} from "./stored-file.ts";
 
 /** Enough for an index block and a data block of each of some sixty files. */
 const KEPT_BLOCK_BYTES = 8 * MIB;
+/** An open file holds up to 256 KiB of index. Past this many, none is held open. */
+const OPEN_FILES_MAX = 48;
+/** Index entries held instead, over all the files. */
+const DESCRIBED_DEVICES_MAX = 4000;
 
 export interface RegionView {
   readonly bucket: R2Bucket;
@@ -57,10 +67,15 @@ export function regionSource(view: RegionView): DataSource {
       (file) =>
         overlaps(loadRange(file.range), range) && (table === null || mayHoldTable(file, table)),
     );
-    const files = await Promise.all(records.map((file) => StoredFile.open(blocks, file)));
-    const inFiles = files.map(
-      (file) => new DeviceWalk(file.devices(deletions, { table: table ?? undefined, accepts })),
-    );
+    const filter = { table: table ?? undefined, accepts };
+    const batch = Math.ceil(DESCRIBED_DEVICES_MAX / records.length);
+    const inFiles = await mapFewAtOnce(records, async (record) => {
+      const inOrder =
+        records.length > OPEN_FILES_MAX
+          ? devicesInBatches(blocks, record, deletions, filter, batch)
+          : (await StoredFile.open(blocks, record)).devices(deletions, filter);
+      return new DeviceWalk(inOrder);
+    });
     const inLog = new DeviceWalk(unflushedDevices(view, deletions, request).values());
     const known = new DeviceWalk((await knownDevices(view, deletions, request)).values());
     const walks = [...inFiles, inLog, known];
@@ -162,7 +177,7 @@ async function* stretches(
     range: intersectRanges(range, alive),
     field: names ? (name) => names.has(name) : undefined,
   };
-  const ofFiles = await Promise.all(stored.map((device) => device.pieces(wanted)));
+  const ofFiles = await mapFewAtOnce(stored, (device) => device.pieces(wanted));
   const windows = planWindows([...ofFiles.flat(), ...unflushedPieces(unflushed, isTable, wanted)]);
   const reader = new WindowReader(isTable);
   for (const window of descending ? windows.reverse() : windows) {

@@ -7,15 +7,14 @@ import type { FileRecord } from "../core/storage/manifest.ts";
 import type { Piece } from "../core/storage/windows.ts";
 import type { Model, Rows } from "../core/tablet.ts";
 import { covers, intersectRanges, overlaps, TIME_MAX, type TimeRange } from "../core/time.ts";
-import { TsFileReader } from "../formats/tsfile/index.ts";
+import {
+  type ChunkGroup,
+  type DeviceFilter,
+  type DeviceIndex,
+  type FileDevice as IndexedDevice,
+  TsFileReader,
+} from "../formats/tsfile/index.ts";
 import type { BlockReader } from "./blocks.ts";
-
-type IndexedDevice =
-  ReturnType<TsFileReader["devices"]> extends AsyncIterable<infer Device> ? Device : never;
-type Description = Awaited<ReturnType<IndexedDevice["describe"]>>;
-type Group = Description["groups"][number];
-
-export type DeviceRequest = Parameters<TsFileReader["devices"]>[0];
 
 /** What a reader wants of one device. */
 export interface Wanted {
@@ -76,7 +75,7 @@ export class StoredFile {
   }
 
   /** In `compareDevices` order, but for those of dropped tables. */
-  async *devices(deletions: Deletions, request: DeviceRequest = {}): AsyncGenerator<FileDevice> {
+  async *devices(deletions: Deletions, request: DeviceFilter = {}): AsyncGenerator<FileDevice> {
     const after = this.record.deletionsThrough;
     for await (const indexed of this.#reader.devices(request)) {
       const table = indexed.id[0] as string;
@@ -92,6 +91,34 @@ export class StoredFile {
   }
 }
 
+/**
+ * As `StoredFile.devices`, but the file is open only while the next `count` devices are described,
+ * so that any number of files can be walked side by side.
+ */
+export async function* devicesInBatches(
+  blocks: BlockReader,
+  record: FileRecord,
+  deletions: Deletions,
+  filter: DeviceFilter,
+  count: number,
+): AsyncGenerator<FileDevice> {
+  const batchFrom = async (fromRank: number): Promise<FileDevice[]> => {
+    const batch: FileDevice[] = [];
+    const file = await StoredFile.open(blocks, record);
+    for await (const device of file.devices(deletions, { ...filter, fromRank })) {
+      await device.describe();
+      if (batch.push(device) === count) break;
+    }
+    return batch;
+  };
+  for (let fromRank = 0; ; ) {
+    const batch = await batchFrom(fromRank);
+    yield* batch;
+    if (batch.length < count) return;
+    fromRank = batch[count - 1].rank + 1;
+  }
+}
+
 /** A device in one file, seen through the file's pending deletions. */
 export class FileDevice {
   readonly id: DeviceId;
@@ -99,9 +126,9 @@ export class FileDevice {
   readonly file: FileRecord;
   /** The names of a table device's tags; null in the tree model. */
   readonly tags: readonly string[] | null;
-  readonly #indexed: IndexedDevice;
   readonly #erasure: Erasure | null;
-  #description: Description | undefined;
+  /** Until it is described. Dropping it then lets go of the reader and its index windows. */
+  #index: IndexedDevice | DeviceIndex;
 
   constructor(
     file: FileRecord,
@@ -113,13 +140,14 @@ export class FileDevice {
     this.rank = indexed.rank;
     this.file = file;
     this.tags = tags;
-    this.#indexed = indexed;
+    this.#index = indexed;
     this.#erasure = erasure;
   }
 
-  async describe(): Promise<Description> {
-    this.#description ??= await this.#indexed.describe();
-    return this.#description;
+  async describe(): Promise<DeviceIndex> {
+    const index = "describe" in this.#index ? await this.#index.describe() : this.#index;
+    this.#index = index;
+    return index;
   }
 
   /** Whether all that is stored is wanted, and out of reach of every deletion. */
@@ -137,7 +165,7 @@ export class FileDevice {
     return (await this.describe()).groups.flatMap((group) => this.#piece(group, wanted, origin));
   }
 
-  #piece(group: Group, wanted: Wanted, origin: number): Piece[] {
+  #piece(group: ChunkGroup, wanted: Wanted, origin: number): Piece[] {
     const range = intersectRanges(group.range, wanted.range);
     const erasure = this.#erasure;
     if (range.start > range.end || erasure?.rows.some((gone) => covers(gone, range))) return [];
@@ -162,7 +190,7 @@ export class FileDevice {
     return [{ range, weight: this.#weigh(group, fields), fields: names, origin, summary, read }];
   }
 
-  #weigh(group: Group, fields: readonly FieldSummary[]): number {
+  #weigh(group: ChunkGroup, fields: readonly FieldSummary[]): number {
     const rows = group.rowCount ?? fields.reduce((most, { count }) => Math.max(most, count), 1);
     const hasText = fields.some(({ type }) => ["TEXT", "STRING", "BLOB"].includes(type));
     const bytesPerCell = this.file.bytes / Math.max(1, this.file.points);

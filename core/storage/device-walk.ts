@@ -4,6 +4,20 @@ interface Identified {
   readonly id: DeviceId;
 }
 
+/** Cloudflare runs six requests at once. Starting more would only hold their memory. */
+const AT_ONCE = 6;
+
+export async function mapFewAtOnce<T, R>(
+  items: readonly T[],
+  work: (item: T) => Promise<R>,
+): Promise<R[]> {
+  const results: R[] = [];
+  for (let at = 0; at < items.length; at += AT_ONCE) {
+    results.push(...(await Promise.all(items.slice(at, at + AT_ONCE).map(work))));
+  }
+  return results;
+}
+
 /** Steps through one source's devices, which come in `compareDevices` order. */
 export class DeviceWalk<T extends Identified> {
   readonly #iterator: AsyncIterator<T> | Iterator<T>;
@@ -35,7 +49,7 @@ export async function nextDevice(
   walks: readonly { peek(): Promise<Identified | undefined> }[],
 ): Promise<DeviceId | undefined> {
   let first: DeviceId | undefined;
-  for (const device of await Promise.all(walks.map((walk) => walk.peek()))) {
+  for (const device of await mapFewAtOnce(walks, (walk) => walk.peek())) {
     if (device && (!first || compareDevices(device.id, first) < 0)) first = device.id;
   }
   return first;
@@ -46,6 +60,6 @@ export async function takeDevice<T extends Identified>(
   walks: readonly DeviceWalk<T>[],
   id: DeviceId,
 ): Promise<T[]> {
-  const taken = await Promise.all(walks.map((walk) => walk.take(id)));
+  const taken = await mapFewAtOnce(walks, (walk) => walk.take(id));
   return taken.filter((device) => device !== undefined);
 }

@@ -18,6 +18,7 @@ import {
 } from "../tablet.ts";
 import { type Deletions, erase, touches } from "./deletions.ts";
 import type { Part } from "./merge.ts";
+import { hasValues } from "./rows.ts";
 
 /** A table as a TsFile declares it: its TAG columns in order, then FIELD columns. */
 export interface FileTable {
@@ -125,7 +126,9 @@ export class DeviceGatherer {
     const { table, timestamps } = tablet;
     if (this.#deletions.dropsTable(table, index)) return;
     const columns = tablet.columns.filter(
-      ({ name }) => !this.#deletions.dropsColumn(table, name, index),
+      (column) =>
+        (column.category === "TAG" || hasValues(column)) &&
+        !this.#deletions.dropsColumn(table, column.name, index),
     );
     const schemaTags = this.#schemas.get(table)?.columns.filter((c) => c.category === "TAG");
     this.layouts.add(table, [...(schemaTags ?? []), ...columns]);

@@ -27,7 +27,7 @@ export interface FileRecord {
   readonly sealedAt: number;
   /** The CRC32 of each 64 KiB block, four little-endian bytes apiece, in base64. */
   readonly checksums: string;
-  /** The first and the last table in it, by name. Absent in the tree model. */
+  /** The first and the last table that it declares, by name. Absent in the tree model. */
   readonly tables?: readonly [first: string, last: string];
 }
 
