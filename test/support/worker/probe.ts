@@ -64,6 +64,7 @@ class Probe extends DurableObject<Env> {
 
 export class Catalog extends Probe {}
 export class Region extends Probe {}
+export class KeyShard extends Probe {}
 export class PipeRegistry extends Probe {}
 export class PipeTask extends Probe {}
 export class ConsumerGroup extends Probe {}
