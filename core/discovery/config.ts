@@ -18,6 +18,28 @@ const INTERVAL_MS_DEFAULT = 60_000;
 const INTERVAL_MS_MIN = 50;
 const INTERVAL_MS_MAX = 366 * 24 * 3_600_000;
 
+/** What bounds one round of discovery, whatever the discoverer. */
+export interface DiscoveryLimits {
+  readonly timeoutMs: number;
+  readonly rowsMax: number;
+}
+
+export const ROWS_MAX_KEY = `${DISCOVERER_PREFIX}max-rows`;
+export const TIMEOUT_KEY = `${DISCOVERER_PREFIX}timeout-ms`;
+
+const TIMEOUT_MS_DEFAULT = 10_000;
+/** Hyperdrive's ceiling on one statement. */
+const TIMEOUT_MS_MAX = 60_000;
+/** Every reader of a topic or pipe holds the whole list in memory. */
+const ROWS_MAX = 10_000;
+
+export function readDiscoveryLimits(reader: AttributeReader): DiscoveryLimits {
+  return {
+    timeoutMs: reader.integer(TIMEOUT_KEY, TIMEOUT_MS_DEFAULT, { min: 1, max: TIMEOUT_MS_MAX }),
+    rowsMax: reader.integer(ROWS_MAX_KEY, ROWS_MAX, { min: 1, max: ROWS_MAX }),
+  };
+}
+
 /** A discoverer's own keys, `table.discoverer.<type>.*`, are left to that discoverer. */
 export function readDiscovery(reader: AttributeReader): DiscoveryConfig | null {
   if (!reader.has(DISCOVERER_TYPE_KEY)) {
@@ -30,6 +52,7 @@ export function readDiscovery(reader: AttributeReader): DiscoveryConfig | null {
   }
   const type = reader.required(DISCOVERER_TYPE_KEY).trim().toLowerCase();
   reader.under(`${DISCOVERER_PREFIX}${type}.`);
+  readDiscoveryLimits(reader);
   return {
     type,
     intervalMs: reader.integer(INTERVAL_KEY, INTERVAL_MS_DEFAULT, {

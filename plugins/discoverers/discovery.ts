@@ -1,0 +1,109 @@
+import { type Attributes, bareKey } from "../../core/attributes/keys.ts";
+import { AttributeReader } from "../../core/attributes/reader.ts";
+import { scrubSecrets } from "../../core/auth/secrets.ts";
+import {
+  DISCOVERER_PREFIX,
+  DISCOVERER_TYPE_KEY,
+  type DiscoveryLimits,
+  ROWS_MAX_KEY,
+  readDiscoveryLimits,
+  TIMEOUT_KEY,
+} from "../../core/discovery/config.ts";
+import { type DiscoveredNames, namesOfRows } from "../../core/discovery/names.ts";
+import { fail, HeadraceError, messageOf } from "../../core/errors.ts";
+import type { Model } from "../../core/tablet.ts";
+import type { Bindings } from "../bindings.ts";
+import type { Registry } from "../registry.ts";
+import type { TableDiscoverer, TableDiscovererFactory } from "./discoverer.ts";
+import { DISCOVERERS } from "./index.ts";
+
+/** An open discoverer, as topics and pipes use it. */
+export interface OpenDiscovery {
+  /** About the discoverer's own attributes. */
+  readonly warnings: readonly string[];
+  /** Fails with DISCOVERY_FAILED, and may be called again after that. */
+  discover(): Promise<DiscoveredNames>;
+  /** An open socket keeps a Durable Object awake, so close between rounds that are far apart. */
+  close(): Promise<void>;
+}
+
+/** A server's error is stored and shown in status. */
+const ERROR_CHARACTERS_MAX = 1000;
+
+async function listWithin(
+  discoverer: TableDiscoverer,
+  limits: DiscoveryLimits,
+): Promise<readonly unknown[]> {
+  const controller = new AbortController();
+  let timer: ReturnType<typeof setTimeout> | null = null;
+  const expiry = new Promise<never>((_, reject) => {
+    timer = setTimeout(() => {
+      reject(
+        new Error(
+          `there was no answer within ${limits.timeoutMs} ms. "${TIMEOUT_KEY}" sets that limit.`,
+        ),
+      );
+      controller.abort();
+    }, limits.timeoutMs);
+  });
+  try {
+    const rows = await Promise.race([expiry, discoverer.discover(controller.signal)]);
+    // A list cut short would silently stop some tables, so it counts as a failure.
+    if (rows.length > limits.rowsMax) {
+      throw new Error(
+        `the list has more than ${limits.rowsMax} rows, the limit of "${ROWS_MAX_KEY}". Narrow it.`,
+      );
+    }
+    return rows;
+  } finally {
+    if (timer !== null) clearTimeout(timer);
+  }
+}
+
+/**
+ * Checks the `table.discoverer.*` keys among `attributes`, whose secrets must be open. It connects to
+ * nothing yet, so it fails only for a bad attribute.
+ */
+export async function openDiscovery(
+  attributes: Attributes,
+  context: { readonly dialect: Model; readonly env: Bindings },
+  registry: Registry<TableDiscovererFactory> = DISCOVERERS,
+): Promise<OpenDiscovery> {
+  const own = Object.fromEntries(
+    Object.entries(attributes).filter(([key]) =>
+      bareKey("source", key).startsWith(DISCOVERER_PREFIX),
+    ),
+  );
+  const reader = new AttributeReader("source", own);
+  const factory = registry.get(reader.required(DISCOVERER_TYPE_KEY), DISCOVERER_TYPE_KEY);
+  const limits = readDiscoveryLimits(reader);
+  const discoverer = factory.createDiscoverer();
+
+  const rethrow = (error: unknown): never => {
+    const cause = scrubSecrets(messageOf(error), own)
+      .replace(/[\s\p{Cc}]+/gu, " ")
+      .slice(0, ERROR_CHARACTERS_MAX);
+    fail("DISCOVERY_FAILED", `The ${factory.identifier} discoverer failed: ${cause}`);
+  };
+  try {
+    await discoverer.open({ attributes: reader, limits, env: context.env });
+  } catch (error) {
+    if (error instanceof HeadraceError) throw error;
+    rethrow(error);
+  }
+
+  let previous: Promise<unknown> = Promise.resolve();
+  const inTurn = <T>(work: () => T | Promise<T>): Promise<T> => {
+    const result = previous.then(work);
+    previous = result.catch(() => null);
+    return result;
+  };
+  return {
+    warnings: reader.warnings(),
+    discover: () =>
+      inTurn(async () =>
+        namesOfRows(context.dialect, await listWithin(discoverer, limits).catch(rethrow)),
+      ),
+    close: () => inTurn(() => discoverer.close()),
+  };
+}
