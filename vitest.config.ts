@@ -20,6 +20,7 @@ export default defineConfig({
           include: ["test/interop/**/*.test.ts"],
           // The peers are heavy and shared, and a first run downloads them.
           fileParallelism: false,
+          globalSetup: ["test/interop/support/shared-iotdb.ts"],
           testTimeout: 5 * MINUTE_MS,
           hookTimeout: 15 * MINUTE_MS,
         },
