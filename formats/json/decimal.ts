@@ -1,12 +1,12 @@
 /** The powers of ten that a double holds exactly. */
 export const POWERS_OF_TEN = Float64Array.from({ length: 23 }, (_, power) => Number(`1e${power}`));
 
-const SPLITTER = 2 ** 27 + 1;
 /** Far above the error of the correction in `divideLongDecimal`, which is about 2^-52 of it. */
 const MARGIN = 2 ** -40;
 
 /** What the rounding of `product`, the double nearest to a × b, left out. Exact (Dekker, 1971). */
 function productError(a: number, b: number, product: number): number {
+  const SPLITTER = 2 ** 27 + 1;
   const aHigh = SPLITTER * a - (SPLITTER * a - a);
   const bHigh = SPLITTER * b - (SPLITTER * b - b);
   const aLow = a - aHigh;
@@ -34,4 +34,63 @@ export function divideLongDecimal(
   const correction = (high - product - productError(quotient, divisor, product) + low) / divisor;
   const nearest = quotient + correction * (1 + MARGIN);
   return nearest === quotient + correction * (1 - MARGIN) ? nearest : Number.NaN;
+}
+
+/**
+ * The fast path for what sensors send: decimals of up to 18 digits with no exponent, separated by
+ * commas. Stores them from `firstRow` and gives the row after the last. It stops before anything
+ * else, which the scanner then reads or refuses.
+ */
+export function storeDecimalRun(
+  cursor: { readonly bytes: Uint8Array; at: number },
+  into: Float64Array | Float32Array,
+  firstRow: number,
+  endRow: number,
+): number {
+  // Local, since a bundler turns a module's constants into variables that each digit would load.
+  const SPACE = 0x20;
+  const COMMA = 0x2c;
+  const MINUS = 0x2d;
+  const DOT = 0x2e;
+  const ZERO = 0x30;
+  const NINE = 0x39;
+  const LETTER_E = 0x65;
+  const { bytes } = cursor;
+  const powers = POWERS_OF_TEN;
+  let end = cursor.at;
+  let row = firstRow;
+  for (let at = end; row < endRow; at++) {
+    if (bytes[at] === SPACE) at++;
+    const isNegative = bytes[at] === MINUS;
+    if (isNegative) at++;
+    const first = at;
+    // Two 32-bit halves of nine digits each, since integer arithmetic is the quicker.
+    let head = 0;
+    let tail = 0;
+    let dot = -1;
+    let byte = bytes[at];
+    for (; head < 1e8; byte = bytes[++at]) {
+      if (byte >= ZERO && byte <= NINE) head = (Math.imul(head, 10) + byte - ZERO) | 0;
+      else if (byte === DOT && dot < 0) dot = at;
+      else break;
+    }
+    const tailStart = at;
+    for (; byte >= ZERO && byte <= NINE; byte = bytes[++at])
+      tail = (Math.imul(tail, 10) + byte - ZERO) | 0;
+    const tailDigits = at - tailStart;
+    const wholeDigits = (dot < 0 ? at : dot) - first;
+    const scale = dot < 0 ? 0 : at - dot - 1;
+    if (byte === DOT || (byte | 0x20) === LETTER_E || tailDigits > 9 || scale >= powers.length)
+      break;
+    if (wholeDigits === 0 || dot === at - 1 || (wholeDigits > 1 && bytes[first] === ZERO)) break;
+    const digits = head * powers[tailDigits] + tail;
+    const size =
+      digits < 2 ** 53 ? digits / powers[scale] : divideLongDecimal(head, tail, tailDigits, scale);
+    if (Number.isNaN(size)) break;
+    into[row++] = isNegative ? -size : size;
+    end = at;
+    if (byte !== COMMA) break;
+  }
+  cursor.at = end;
+  return row;
 }

@@ -24,7 +24,6 @@ const NEWLINE = 0x0a;
 const END = -1;
 
 /** Every integer of 15 digits is a double. Those are a number's head, and the rest its tail. */
-const HEAD_DIGITS_MAX = 15;
 const FULL_HEAD = 1e14;
 /** With the 15 before them, these make the 19 digits of a 64-bit integer. */
 const INT64_TAIL_DIGITS_MAX = 4;
@@ -235,40 +234,6 @@ export class JsonScanner {
     this.#head = head;
     this.#tail = tail;
     this.#tailDigits = tailDigits;
-  }
-
-  /**
-   * The fast path for what sensors send: a run of short decimals, each followed by a comma. It
-   * stops before anything else, which `scanNumber` then reads or refuses, and gives the next row.
-   */
-  scanShortDecimals(into: Float64Array | Float32Array, firstRow: number): number {
-    if (this.#tailDigits > 0) return firstRow; // After a long number the next is long too.
-    const { bytes } = this;
-    let { at } = this;
-    let row = firstRow;
-    for (; row < into.length - 1; row++) {
-      let next = bytes[at] === SPACE ? at + 1 : at;
-      const isNegative = bytes[next] === MINUS;
-      if (isNegative) next++;
-      const first = next;
-      let digits = 0;
-      let byte = bytes[next];
-      for (; byte >= ZERO && byte <= NINE; byte = bytes[++next])
-        digits = digits * 10 + (byte - ZERO);
-      if (next === first || (next > first + 1 && bytes[first] === ZERO)) break;
-      let scale = 0;
-      if (byte === DOT) {
-        for (byte = bytes[++next]; byte >= ZERO && byte <= NINE; byte = bytes[++next], scale++) {
-          digits = digits * 10 + (byte - ZERO);
-        }
-        if (scale === 0) break;
-      }
-      if (byte !== COMMA || next - first > HEAD_DIGITS_MAX) break;
-      into[row] = (isNegative ? -digits : digits) / POWERS_OF_TEN[scale];
-      at = next + 1;
-    }
-    this.at = at;
-    return row;
   }
 
   #exponent(): number {

@@ -8,6 +8,7 @@ import {
   setValue,
   type Values,
 } from "../../core/tablet.ts";
+import { storeDecimalRun } from "../json/decimal.ts";
 import { readValue } from "../json/parse.ts";
 import { JsonScanner, QUOTE, startsNumber } from "../json/scanner.ts";
 import { type CellKind, type CellRules, NATIVE_CELLS, refuseCell } from "./cells.ts";
@@ -73,6 +74,7 @@ export class ColumnReader {
   nulls: Uint8Array | null = null;
   readonly #body: WriteBody;
   readonly #rules: CellRules;
+  readonly #isFloat: boolean;
   #values: Values;
   #length: number;
 
@@ -83,6 +85,7 @@ export class ColumnReader {
     this.type = type;
     this.#body = body;
     this.#rules = rules;
+    this.#isFloat = type === "DOUBLE" || type === "FLOAT";
     this.#values = allocateValues(type, rows);
     this.#length = rows;
   }
@@ -94,6 +97,20 @@ export class ColumnReader {
 
   /** Reads the next value into `row`. `shownRow` is its place in the request, for an error. */
   readCell(row: number, shownRow: number): void {
+    if (this.#storeDecimals(row, row + 1) === row) this.#readAnyCell(row, shownRow);
+  }
+
+  #storeDecimals(row: number, endRow: number): number {
+    if (!this.#isFloat) return row;
+    return storeDecimalRun(
+      this.#body.scanner,
+      this.#values as Float64Array | Float32Array,
+      row,
+      endRow,
+    );
+  }
+
+  #readAnyCell(row: number, shownRow: number): void {
     const { scanner } = this.#body;
     const byte = scanner.peek();
     const start = scanner.at;
@@ -148,13 +165,12 @@ export class ColumnReader {
   /** Reads an array of cells, however many it has. */
   readAll(): void {
     const { scanner } = this.#body;
-    const isFloat = this.type === "DOUBLE" || this.type === "FLOAT";
     let row = 0;
     for (let more = scanner.firstElement("a column's values"); more; more = scanner.nextElement()) {
       if (row === this.#length) this.#resize(2 * row + 1);
-      if (isFloat)
-        row = scanner.scanShortDecimals(this.#values as Float64Array | Float32Array, row);
-      this.readCell(row, row++);
+      const next = this.#storeDecimals(row, this.#length);
+      if (next === row) this.#readAnyCell(row, row);
+      row = Math.max(next, row + 1);
     }
     if (row !== this.#length) this.#resize(row);
   }
