@@ -47,8 +47,10 @@ export function bloomBits(key: string, size: number): number[] {
     }
     second ^= secondTail;
     first = u64((first ^ firstTail) + second);
-    first = avalanche(first) + u64(2n * avalanche(u64(second + first)) + avalanche(first));
-    const hash = Number(BigInt.asIntN(32, first));
+    second = avalanche(u64(second + first));
+    first = avalanche(first) + second;
+    second += first;
+    const hash = Number(BigInt.asIntN(32, first + second));
     return hash === -(2 ** 31) ? 0 : Math.abs(hash) % size;
   });
 }

@@ -85,7 +85,7 @@ function unalignedGroups(series: readonly IndexedSeries[]): GroupChunks[] {
 
 export function groupChunks(series: readonly IndexedSeries[]): GroupChunks[] {
   const time = series.find((one) => one.role === "time");
-  const fields = series.filter((one) => one !== time);
+  const fields = series.filter((one) => one !== time && one.chunks.some(holdsValues));
   if (fields.some((one) => one.role !== (time ? "value" : "alone"))) {
     damaged("a device mixes aligned series with others");
   }
