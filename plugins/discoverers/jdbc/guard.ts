@@ -62,7 +62,7 @@ function tokenize(sql: string, dialect: SqlDialect): Token[] {
     const where = `at character ${at + 1}`;
     if (blank !== undefined) {
       // PostgreSQL nests comments, and MySQL runs those that start with "!".
-      if (/^\/\*(M?!|[^]*\/\*)/.test(blank)) refuse(`the comment ${where} is nested or executable`);
+      if (/^\/\*(M?!|.*\/\*)/s.test(blank)) refuse(`the comment ${where} is nested or executable`);
       continue;
     }
     if (string === undefined) {

@@ -1,0 +1,139 @@
+import { describe, expect, test } from "vitest";
+import { mergeAttributes } from "../../../core/attributes/keys.ts";
+import { maskAttributes, printAttributes } from "../../../core/attributes/mask.ts";
+import { AttributeReader } from "../../../core/attributes/reader.ts";
+import { openSecrets, scrubSecrets, sealSecrets } from "../../../core/auth/secrets.ts";
+
+describe("keys", () => {
+  test.for([
+    ["source", { "source.path": "a", "extractor.path": "b", path: "c" }, "path", "a"],
+    ["source", { "extractor.path": "b", path: "c" }, "path", "b"],
+    ["source", { Path: "c", "sink.path": "d" }, "path", null],
+    ["sink", { "connector.url": "a" }, "url", "a"],
+    ["sink", { connector: "a" }, "sink", "a"],
+    ["processor", {}, "constructor", null],
+  ])("%s %o", ([section, attributes, key, expected]) => {
+    expect(new AttributeReader(section, attributes).text(key)).toBe(expected);
+  });
+
+  test("MODIFY replaces across spellings and keeps odd keys as data", () => {
+    const changes = JSON.parse('{"sink.url":"c","sink":"d","__proto__":"e"}');
+    const merged = mergeAttributes(
+      "sink",
+      { url: "a", "connector.url": "b", connector: "x", z: "1" },
+      changes,
+    );
+    expect(printAttributes(merged)).toBe("{__proto__=e, sink=d, sink.url=c, z=1}");
+  });
+
+  test.for([
+    ["boolean", "yes", "true, false"],
+    ["integer", "1.5", "whole number"],
+    ["integer", "", "whole number"],
+    ["integer", "0x10", "whole number"],
+    ["integer", "0", "at least 1"],
+    ["number", "1e999", "a number"],
+    ["required", " ", "blank"],
+    ["httpUrl", "file:///x", "http"],
+  ])("%s refuses %j by the key as written", ([method, value, cause]) => {
+    const reader = new AttributeReader("sink", { "connector.k": value });
+    expect(() => reader[method]("k", 1, { min: 1 })).toThrow(
+      expect.objectContaining({
+        code: "INVALID_ATTRIBUTE",
+        message: expect.stringMatching(`"connector.k".*${cause}`),
+      }),
+    );
+  });
+
+  test.for([
+    ["source.pth", "path"],
+    ["PATH", "path"],
+    ["history.enabled", "history.enable"],
+    ["sourc.path", "source.path"],
+    ["owner", undefined],
+    ["__system.anything", undefined],
+  ])("%s suggests %s", ([key, meant]) => {
+    const reader = new AttributeReader("source", { [key]: "x" });
+    reader.accept("path", "history.enable");
+    expect(reader.warnings()[0]?.match(/mean "(.*)"/)[1]).toBe(meant);
+  });
+});
+
+describe("secrets", () => {
+  test.for([
+    ["sink.password", "hunter2", "******"],
+    ["ssl.trust-store-pwd", "hunter2", "******"],
+    ["TOKEN", "hunter2", "******"],
+    ["secret", "whsec_hunter2", "******"],
+    ["sink.header.X-Key", "hunter2", "******"],
+    ["url", "https://me:hunter2@h/x", "https://me:******@h/x"],
+    ["url", "https://hunter2@h/x", "https://******@h/x"],
+    ["url", "jdbc:mysql://me:a@b/#?hunter2@h:1/d", "jdbc:mysql://me:******@h:1/d"],
+    [
+      "url",
+      "jdbc:postgresql://h/d?user=me&password=hunter2&a=1",
+      "jdbc:postgresql://h/d?user=me&password=******&a=1",
+    ],
+    [
+      "url",
+      "jdbc:mysql://me:hunter2@h/d?Password=a@hunter2",
+      "jdbc:mysql://me:******@h/d?Password=******",
+    ],
+    ["url", "jdbc:x:h;pwd=hunter2;a=1", "jdbc:x:h;pwd=******;a=1"],
+    ["url", "https://h/?api_key=hunter2", "https://h/?api_key=******"],
+    ["url", "jdbc:postgresql://h:5432/d?user=a@b", "jdbc:postgresql://h:5432/d?user=a@b"],
+    ["user", "me", "me"],
+  ])("%s=%s is masked, sealed and scrubbed", async ([key, value, shown]) => {
+    const attributes = { [key]: value };
+    const sealed = await sealSecrets(attributes, "k");
+    expect(maskAttributes(attributes)).toEqual({ [key]: shown });
+    expect(maskAttributes(sealed)).toEqual({ [key]: shown });
+    expect(sealed[key]).not.toContain("hunter2");
+    expect(await sealSecrets(sealed, "k")).toEqual(sealed);
+    expect(await openSecrets(sealed, "k")).toEqual(attributes);
+    expect(scrubSecrets(`cannot reach ${value}`, attributes)).not.toContain("hunter2");
+  });
+
+  test("the first key encrypts, and any listed key decrypts", async () => {
+    const old = await sealSecrets({ password: "pä" }, "old");
+    expect(await openSecrets(old, "new, old")).toEqual({ password: "pä" });
+    expect(await openSecrets(await sealSecrets({ password: "p" }, "new,old"), "new")).toEqual({
+      password: "p",
+    });
+    await expect(openSecrets(old, "new")).rejects.toMatchObject({
+      code: "NOT_CONFIGURED",
+      message: expect.stringContaining("old key"),
+    });
+  });
+
+  test("only a secret needs a key", async () => {
+    expect(await sealSecrets({ url: "http://h", password: "" }, undefined)).toEqual({
+      url: "http://h",
+      password: "",
+    });
+    await expect(sealSecrets({ token: "t" }, " ")).rejects.toThrow(/"token".*HEADRACE_SECRET_KEY/);
+  });
+
+  test("a changed ciphertext is refused", async () => {
+    const { password } = await sealSecrets({ password: "p" }, "k");
+    const changed = password.replace(
+      /\.(.)([^.]*)$/,
+      (_, first, rest) => `.${first === "A" ? "B" : "A"}${rest}`,
+    );
+    await expect(openSecrets({ password: changed }, "k")).rejects.toMatchObject({
+      code: "DATA_DAMAGED",
+    });
+  });
+
+  test("a secret is scrubbed in the shapes that servers echo", () => {
+    const attributes = {
+      password: 'a b"c',
+      "header.authorization": "Bearer tok123",
+      url: "http://u:p%40ss@h",
+    };
+    const message = `a%20b%22c, a b\\"c, tok123, p@ss, Basic ${btoa("user:pass")}, Basic authentication`;
+    expect(scrubSecrets(message, attributes)).toBe(
+      "******, ******, ******, ******, Basic ******, Basic authentication",
+    );
+  });
+});
