@@ -14,6 +14,7 @@ export interface WorkerConfig {
   keep_names: boolean;
   rules: { type: string; globs: string[] }[];
   durable_objects: { bindings: { name: string; class_name: string }[] };
+  migrations: { tag: string; new_sqlite_classes?: string[] }[];
   r2_buckets: { binding: string; bucket_name: string }[];
   d1_databases: { binding: string; database_name: string }[];
   vars?: Record<string, string>;

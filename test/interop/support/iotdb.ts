@@ -7,6 +7,7 @@ import { IotdbNode, LOGBACK_XML, type NodeSetting } from "./iotdb-node.ts";
 import { Namespace } from "./namespace.ts";
 import { freePort, mavenClasspath } from "./tools.ts";
 
+/** A release with both models, REST and subscription, whose artifacts all resolve from Maven. */
 export const IOTDB_VERSION = "2.0.1-beta";
 /** Where the test run's one instance is asked for; see shared-iotdb.ts. */
 export const SHARED_IOTDB_VARIABLE = "TEST_SHARED_IOTDB_URL";
