@@ -43,7 +43,7 @@ export type SeriesStatement =
   | { kind: "drop-series"; patterns: string[] }
   | ({ kind: "show-series" | "show-devices"; pattern: string } & Page)
   | { kind: "count-series" | "count-devices"; pattern: string }
-  /** `path` has no wildcard but perhaps a final `.**`, which is kept. */
+  /** `path` is as in a `TtlRule`: exact, and without the final `.**` that may have been written. */
   | { kind: "set-ttl"; path: string; ttlMs: number | null }
   | { kind: "unset-ttl"; path: string }
   | { kind: "show-ttl" };

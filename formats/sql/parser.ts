@@ -64,10 +64,12 @@ class Vocabulary {
       for (const child of childrenOf(node)) nodes.add(child);
     }
     for (const spelling of spellings) {
-      const type = createToken({ name: spelling });
-      if (/^\w/.test(spelling) && !reserved.includes(spelling)) type.CATEGORIES = [this.kinds.name];
-      this.words.set(spelling, type);
+      const isName = /^\w/.test(spelling) && !reserved.includes(spelling);
+      const categories = isName ? [this.kinds.name] : [];
+      this.words.set(spelling, createToken({ name: spelling, categories }));
     }
+    // Each `createToken` lists the category's earlier members again, which slows the analysis.
+    this.kinds.name.categoryMatches = [...new Set(this.kinds.name.categoryMatches)];
   }
 
   tokenOf(lexeme: Lexeme): IToken {

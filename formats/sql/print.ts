@@ -108,8 +108,15 @@ function printDeletion(deletion: Deletion): string[] {
     : dropColumn(table, deletion.column);
 }
 
+/** A rule here covers a path and all below it. IoTDB needs one for each, except at a database. */
+function ttlTargets(path: string): string[] {
+  const depth = splitPath(path).length;
+  if (depth === 1) return ["root.**"];
+  return depth === 2 ? [printPath(path)] : [printPath(path), `${printPath(path)}.**`];
+}
+
 function setTtl(path: string, ttlMs: number | null): string[] {
-  return [`SET TTL TO ${printPath(path)} ${ttlMs ?? "INF"}`];
+  return ttlTargets(path).map((target) => `SET TTL TO ${target} ${ttlMs ?? "INF"}`);
 }
 
 /**
@@ -160,7 +167,7 @@ export function printChange(change: Change, _precision: Precision): string[] {
     case "set-ttl":
       return setTtl(change.path, change.ttlMs);
     case "unset-ttl":
-      return [`UNSET TTL TO ${printPath(change.path)}`];
+      return ttlTargets(change.path).map((target) => `UNSET TTL TO ${target}`);
     case "create-series":
       return change.devices.flatMap(createSeries);
     case "drop-series":

@@ -92,6 +92,9 @@ const noFilter = optional(
 );
 const listed = rule([optionalPattern, noFilter], (matching) => matching);
 
+/** A rule covers all below its path in any case. */
+const ttlPath = rule([subtree], (path) => path.replace(/\.\*\*$/, ""));
+
 export const seriesStatements: Syntax<Statement>[] = [
   rule(["CREATE TIMESERIES", exactPath, definition], (path, given) => {
     const nodes = splitPath(path);
@@ -133,11 +136,11 @@ export const seriesStatements: Syntax<Statement>[] = [
   })),
   rule(["COUNT TIMESERIES", listed], (matching) => ({ kind: "count-series", pattern: matching })),
   rule(["COUNT DEVICES", listed], (matching) => ({ kind: "count-devices", pattern: matching })),
-  rule(["SET TTL TO", subtree, propertyValue], (path, ttl) => ({
+  rule(["SET TTL TO", ttlPath, propertyValue], (path, ttl) => ({
     kind: "set-ttl",
     path,
     ttlMs: ttlOf(ttl) ?? null,
   })),
-  rule(["UNSET TTL TO|FROM", subtree], (path) => ({ kind: "unset-ttl", path })),
+  rule(["UNSET TTL TO|FROM", ttlPath], (path) => ({ kind: "unset-ttl", path })),
   rule(["SHOW ALL TTL"], () => ({ kind: "show-ttl" })),
 ];
