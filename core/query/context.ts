@@ -1,0 +1,21 @@
+import type { DeviceSchema, TableSchema } from "../catalog/schema.ts";
+import type { Scope } from "../selection.ts";
+import type { Precision } from "../time.ts";
+import type { DataSource } from "./source.ts";
+
+/** All that a query needs from outside. */
+export interface QueryContext {
+  readonly precision: Precision;
+  /** A result with more rows fails with TOO_MANY_ROWS. */
+  readonly rowLimit: number;
+  /** What the user may read. Other series seem not to exist; another table is refused. */
+  readonly scope: Scope;
+  /** The tree series that match any of the canonical patterns, sorted. */
+  series(patterns: readonly string[]): Promise<DeviceSchema[]>;
+  /** Throws when there is no such table. */
+  table(database: string, table: string): TableSchema;
+  /** One per region. A device lives in exactly one. */
+  sources(
+    target: { model: "tree"; devices: readonly string[] } | { model: "table"; database: string },
+  ): Promise<DataSource[]>;
+}
