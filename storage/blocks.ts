@@ -68,12 +68,15 @@ export class BlockReader {
   /** Whoever takes the reader over brings a binding of their own. */
   bucket: R2Bucket;
   readonly #blocksMax: number;
+  readonly #blocksAhead: number;
   /** The least recently used comes first. */
   readonly #blocks = new Map<string, Promise<Uint8Array>>();
 
-  constructor(bucket: R2Bucket, keptBytes: number) {
+  /** A reader of whole files gives `aheadBytes`, to make fewer and larger gets. */
+  constructor(bucket: R2Bucket, keptBytes: number, aheadBytes = 0) {
     this.bucket = bucket;
     this.#blocksMax = blockCount(keptBytes);
+    this.#blocksAhead = Math.floor(aheadBytes / BLOCK_BYTES);
   }
 
   async read(file: FileRecord, offset: number, length: number): Promise<Uint8Array> {
@@ -86,9 +89,10 @@ export class BlockReader {
 
   /** One get fetches all that lies between the first and the last block that is missing. */
   #load(file: FileRecord, first: number, end: number): Promise<Uint8Array>[] {
-    const keys = Array.from({ length: end - first }, (_, at) => `${file.id}/${first + at}`);
+    const length = Math.min(end + this.#blocksAhead, blockCount(file.bytes)) - first;
+    const keys = Array.from({ length }, (_, at) => `${file.id}/${first + at}`);
     const low = keys.findIndex((key) => !this.#blocks.has(key));
-    if (low >= 0) {
+    if (low >= 0 && low < end - first) {
       const high = keys.findLastIndex((key) => !this.#blocks.has(key)) + 1;
       const fetched = readBlocks(this.bucket, file, first + low, first + high);
       for (let at = low; at < high; at++) {
@@ -98,7 +102,7 @@ export class BlockReader {
         this.#blocks.set(keys[at], block);
       }
     }
-    const blocks = keys.map((key) => {
+    const blocks = keys.slice(0, end - first).map((key) => {
       const block = this.#blocks.get(key) as Promise<Uint8Array>;
       this.#blocks.delete(key);
       this.#blocks.set(key, block);

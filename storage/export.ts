@@ -9,6 +9,7 @@ import { type CellRequest, mayTake, recordMayMatch, SelectedCells } from "./sele
 import { StoredFile } from "./stored-file.ts";
 
 const KEPT_BLOCK_BYTES = 4 * MIB;
+const AHEAD_BYTES = MIB / 2;
 
 /**
  * A file as it may be handed out: the stored bytes when nothing applies to them, and otherwise a
@@ -16,7 +17,7 @@ const KEPT_BLOCK_BYTES = 4 * MIB;
  */
 export async function exportFile(request: CellRequest): Promise<Uint8Array | null> {
   if (!recordMayMatch(request)) return null;
-  const blocks = new BlockReader(request.bucket, KEPT_BLOCK_BYTES);
+  const blocks = new BlockReader(request.bucket, KEPT_BLOCK_BYTES, AHEAD_BYTES);
   const file = await StoredFile.open(blocks, request.file);
   const cells = new SelectedCells(request, blocks);
   const tables = file.survivingTables(cells.deletions).filter((t) => mayTake(request, [t.name]));

@@ -15,7 +15,7 @@ import { TIME_MAX, TIME_MIN, type TimeRange } from "../core/time.ts";
 import { TsFileWriter } from "../formats/tsfile/index.ts";
 
 /** What a chunk's index entry takes in memory, beyond what it will take in the file. */
-const CHUNK_INDEX_BYTES = 200;
+const CHUNK_INDEX_BYTES = 600;
 
 export interface BuiltFile {
   readonly bytes: Uint8Array;

@@ -36,7 +36,7 @@ export function storeAttributes(
       }
     }
   }
-  for (const { id, attributes } of written) {
+  for (const { id, attributes = [] } of written) {
     const stored = store.device(id);
     const values = new Map(stored?.values);
     if (stored && [...attributes].every(([name, value]) => values.get(name) === value)) continue;

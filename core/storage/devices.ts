@@ -20,6 +20,9 @@ import { type Deletions, erase, touches } from "./deletions.ts";
 import type { Part } from "./merge.ts";
 import { hasValues } from "./rows.ts";
 
+const DEVICE_BYTES = 400;
+const PART_BYTES = 130;
+
 /** A table as a TsFile declares it: its TAG columns in order, then FIELD columns. */
 export interface FileTable {
   readonly name: string;
@@ -34,8 +37,8 @@ export interface GatheredDevice {
   readonly id: DeviceId;
   aligned: boolean;
   /** In the order written, later deletions applied. */
-  readonly parts: LogPart[];
-  readonly attributes: Map<string, string>;
+  parts: LogPart[];
+  attributes?: Map<string, string>;
 }
 
 export function tagNames(columns: readonly ColumnSchema[]): string[] {
@@ -105,6 +108,7 @@ export class DeviceGatherer {
   readonly #schemas: ReadonlyMap<string, TableSchema>;
   readonly #deletions: Deletions;
   readonly #devices = new Map<string, GatheredDevice>();
+  #partCount = 0;
 
   constructor(tables: readonly TableSchema[], deletions: Deletions) {
     this.#schemas = new Map(tables.map((table) => [table.name, table]));
@@ -140,9 +144,12 @@ export class DeviceGatherer {
       const device = this.#device(key, () => id);
       for (const column of attributes) {
         const value = lastValue(column, picks);
-        if (value !== undefined) device.attributes.set(column.name, value);
+        if (value === undefined) continue;
+        device.attributes ??= new Map();
+        device.attributes.set(column.name, value);
       }
-      const shared = devices.size > 1 ? picks : undefined;
+      // A copy has none of the spare room that a grown array keeps.
+      const shared = devices.size > 1 ? picks.slice() : undefined;
       this.#addPart(device, { rows, picks: shared, index, origin }, tags);
     }
   }
@@ -150,7 +157,7 @@ export class DeviceGatherer {
   #device(key: string, idOf: () => DeviceId): GatheredDevice {
     let device = this.#devices.get(key);
     if (!device) {
-      device = { id: idOf(), aligned: true, parts: [], attributes: new Map() };
+      device = { id: idOf(), aligned: true, parts: [] };
       this.#devices.set(key, device);
     }
     return device;
@@ -159,15 +166,27 @@ export class DeviceGatherer {
   #addPart(device: GatheredDevice, part: LogPart, tags: readonly string[] | null): void {
     const erasure = this.#deletions.erasureOf(device.id, tags, part.index);
     if (!erasure) {
-      device.parts.push(part);
+      this.#keep(device, part);
       return;
     }
     const own = part.picks ? pickRows(part.rows, part.picks) : part.rows;
     const touched = touches(erasure, own.columns, timeRangeOf(own.timestamps));
     const rows = touched ? erase(own, erasure) : own;
     if (rows.timestamps.length > 0 && (tags !== null || rows.columns.length > 0)) {
-      device.parts.push(touched ? { ...part, rows, picks: undefined } : part);
+      this.#keep(device, touched ? { ...part, rows, picks: undefined } : part);
     }
+  }
+
+  #keep(device: GatheredDevice, part: LogPart): void {
+    // Where devices are many, most have one part, and a first push makes room for seventeen.
+    if (device.parts.length === 0) device.parts = [part];
+    else device.parts.push(part);
+    this.#partCount++;
+  }
+
+  /** About the memory taken beside the tablets, which rows that each name a device can dwarf. */
+  get overheadBytes(): number {
+    return this.#devices.size * DEVICE_BYTES + this.#partCount * PART_BYTES;
   }
 
   /** In TsFile's order. A device whose rows were all deleted is here too, with no parts. */

@@ -36,7 +36,8 @@ export async function mergeFiles(
   inputs: readonly FileRecord[],
   outputs: Outputs,
 ): Promise<void> {
-  const blocks = new BlockReader(bucket, KEPT_BLOCK_BYTES);
+  // Each input is read at two places, its index and its data, and half the room is kept spare.
+  const blocks = new BlockReader(bucket, KEPT_BLOCK_BYTES, KEPT_BLOCK_BYTES / (4 * inputs.length));
   const deletions = new Deletions(tombstones);
   const expiry = expiryOf(database, now, precision);
   const files = await Promise.all(inputs.map((input) => StoredFile.open(blocks, input)));

@@ -1,4 +1,5 @@
 import type { Database } from "../../../core/catalog/schema.ts";
+import { MIB } from "../../../core/limits.ts";
 import type { LogEntry } from "../../../core/log/entry.ts";
 import type { Deletions } from "../../../core/storage/deletions.ts";
 import { DeviceGatherer, type GatheredDevice } from "../../../core/storage/devices.ts";
@@ -7,16 +8,25 @@ import type { Watermarks } from "../../../core/storage/watermarks.ts";
 import { decodeTablet } from "../../../formats/tablet/binary.ts";
 import type { Outputs } from "./outputs.ts";
 
-/** Settles the entries' cells and writes each to the output of its origin and class. */
+/** A round takes no further entry once keeping its devices apart costs this much. */
+const OVERHEAD_BYTES_MAX = 12 * MIB;
+
+/**
+ * Settles the cells of the entries up to `last`, which is as many as fit in memory, and writes
+ * each to the output of its origin and class.
+ */
 export async function writeEntries(
   entries: readonly LogEntry[],
   database: Database,
   deletions: Deletions,
   watermarks: Watermarks,
   outputs: Outputs,
-): Promise<GatheredDevice[]> {
+): Promise<{ last: number; devices: GatheredDevice[] }> {
   const gatherer = new DeviceGatherer(database.tables, deletions);
+  let last = 0;
   for (const entry of entries) {
+    if (gatherer.overheadBytes >= OVERHEAD_BYTES_MAX) break;
+    last = entry.index;
     if (entry.kind !== "insert") continue;
     const origin = outputs.origins.numberOf(entry.origin);
     for (const frame of entry.frames) gatherer.add(decodeTablet(frame), entry.index, origin);
@@ -34,5 +44,5 @@ export async function writeEntries(
       }
     }
   }
-  return devices;
+  return { last, devices };
 }

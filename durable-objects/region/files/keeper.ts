@@ -160,14 +160,13 @@ export class FileKeeper {
     const log = this.#options.readLog(from, FLUSH_BYTES);
     const entries = log.filter(({ index }) => index <= throughIndex);
     assert(entries[0]?.index === from, "the log holds every entry that is not flushed");
-    const last = entries[entries.length - 1].index;
-    // Deletions after `last` apply too: the current schema no longer describes what they dropped.
+    // Deletions after these entries apply too: the schema no longer describes what they dropped.
     const { tombstones, database, precision } = this.#snapshot();
-    const deletionsThrough = Math.max(last, tombstones.at(-1)?.index ?? 0);
+    const deletionsThrough = Math.max(from + entries.length - 1, tombstones.at(-1)?.index ?? 0);
     return this.#step(3 * sizeOfEntries(entries), deletionsThrough, async (outputs) => {
       const marks = new Watermarks(precision, (bucket, part) => store.watermarks(bucket, part));
       const deletions = new Deletions(tombstones);
-      const devices = await writeEntries(entries, database, deletions, marks, outputs);
+      const { last, devices } = await writeEntries(entries, database, deletions, marks, outputs);
       this.#ledger.commitFlush(await outputs.finish(), last, this.#platform.now(), () => {
         for (const row of marks.changedRows()) store.putWatermarks(row);
         const flushed = tombstones.filter(({ index }) => index >= from && index <= last);

@@ -73,6 +73,20 @@ describe("flush", () => {
     expect([...region.bucket.objects.keys()]).toEqual([filesOf(region)[0].key]);
   });
 
+  test("rows that each name a device are flushed in several rounds", async () => {
+    const t1 = { name: "t1", type: "STRING", category: "TAG" };
+    const region = new TestRegion("table", [{ name: "pumps", columns: [t1] }]);
+    const columns = [columnOf(t1, count(1000, String))];
+    for (const time of count(110)) {
+      const timestamps = new BigInt64Array(1000).fill(BigInt(time));
+      region.write({ model: "table", database: "db", table: "pumps", timestamps, columns });
+    }
+    await region.flush();
+    expect(filesOf(region).length).toBe(2);
+    const stretches = await region.stretches({ table: "pumps" });
+    expect(stretches.reduce((sum, { rows }) => sum + rows.timestamps.length, 0)).toBe(110_000);
+  }, 30_000);
+
   test("large text is cut into groups and files of bounded size", async () => {
     const bytes = Uint8Array.from({ length: 900_000 }, (_, at) => noise(at) * 1e9);
     const blob = columnOf({ name: "b", type: "BLOB", category: "FIELD" }, [bytes]);
