@@ -3,7 +3,7 @@ import { fail, quoted } from "../errors.ts";
 import { splitPath } from "../path.ts";
 import { ALL_PATHS, canonicalPattern } from "../pattern/path-pattern.ts";
 import { ANY_NAME, compileRegex } from "../pattern/regex.ts";
-import { excludesAll } from "../pattern/scope.ts";
+import { excludesAll, patternsOfPrefix } from "../pattern/scope.ts";
 import type { PathSet, Selection } from "../selection.ts";
 import type { Model } from "../tablet.ts";
 import { type Precision, type StoredRange, storeRange, TIME_MAX, TIME_MIN } from "../time.ts";
@@ -65,6 +65,15 @@ function checkedPrefix(prefix: string): string {
     fail(
       "INVALID_PATH",
       'a prefix is plain text; for wildcards use "path", or "pattern.format"="iotdb"',
+    );
+  }
+  const possible =
+    /^(`|[\w\u2E80-\u9FFF]*$)/.test(splitPath(prefix).at(-1) ?? "") &&
+    patternsOfPrefix(prefix).every((pattern) => canonicalPattern(pattern) === pattern);
+  if (!possible) {
+    fail(
+      "INVALID_PATH",
+      `no path starts with ${quoted(prefix)}. Use backticks just where a node needs them`,
     );
   }
   return prefix;

@@ -1,4 +1,4 @@
-import { PATH_NODES_MAX } from "../limits.ts";
+import { PATH_CHARACTERS_MAX, PATH_NODES_MAX } from "../limits.ts";
 import { parsePattern, splitPath } from "../path.ts";
 import { ANY_NODES, globMatches, hasWildcard, PatternAutomaton } from "./automaton.ts";
 
@@ -96,7 +96,12 @@ export function intersectPatterns(a: string, b: string): string[] {
 
   const found = endings(1, 1).map((ending) => `root${ending}`);
   if (overflowed) return [left.join(".")];
-  return withoutCovered(found.filter((pattern) => splitPath(pattern).length <= PATH_NODES_MAX));
+  return withoutCovered(
+    found.filter(
+      (pattern) =>
+        pattern.length <= PATH_CHARACTERS_MAX && splitPath(pattern).length <= PATH_NODES_MAX,
+    ),
+  );
 }
 
 /** Patterns that match exactly what `pattern` matches below the canonical `prefix`. */

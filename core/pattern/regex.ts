@@ -1,12 +1,25 @@
 import { RE2JS } from "re2js";
 import { type ErrorCode, fail, messageOf, quoted } from "../errors.ts";
 
-/** Compiling takes time in proportion to the text, up to a thousandfold through `{n}`. */
+/** Room for a few hundred alternatives. A longer list belongs in a discoverer. */
 const REGEX_CHARACTERS_MAX = 4096;
+/** `{n}` is unrolled before the program can be measured, at some 150 bytes an instruction. */
+const REGEX_UNROLLED_MAX = 100_000;
+/** RE2's own ceiling on the product of nested counts. */
+const REPEATS_MAX = 1000;
 /** Matching takes at most this many steps for each character of a name. */
 const REGEX_INSTRUCTIONS_MAX = 20_000;
 
 export const ANY_NAME = ".*";
+
+/** As if every count applied to the whole text, so never less than the truth. */
+function unrolledLength(source: string): number {
+  let repeats = 1;
+  for (const [, least, most] of source.matchAll(/\{(\d+)(?:,(\d*))?\}/g)) {
+    repeats = Math.min(REPEATS_MAX, repeats * Math.max(1, Number(most || least)));
+  }
+  return source.length * repeats;
+}
 
 /**
  * A test of whole names, in linear time. `blame` says how a bad expression is refused: its
@@ -25,6 +38,8 @@ export function compileRegex(
   if (source.length > REGEX_CHARACTERS_MAX) {
     refuse(`it has more than ${REGEX_CHARACTERS_MAX} characters`);
   }
+  const tooLarge = "it repeats too much; simplify it";
+  if (unrolledLength(source) > REGEX_UNROLLED_MAX) refuse(tooLarge);
   let regex: RE2JS;
   try {
     regex = RE2JS.compile(source, RE2JS.DOTALL);
@@ -33,6 +48,6 @@ export function compileRegex(
       `${quoted(messageOf(error))}. The syntax is RE2's, without look-around or back-references`,
     );
   }
-  if (regex.programSize() > REGEX_INSTRUCTIONS_MAX) refuse("it repeats too much; simplify it");
+  if (regex.programSize() > REGEX_INSTRUCTIONS_MAX) refuse(tooLarge);
   return (name) => regex.testExact(name);
 }

@@ -47,7 +47,7 @@ export function narrowToScope(patterns: readonly string[], scope: Scope): string
 }
 
 /** Patterns for the paths that start with `prefix`; for a few more if it ends inside backticks. */
-function patternsOfPrefix(prefix: string): string[] {
+export function patternsOfPrefix(prefix: string): string[] {
   const nodes = splitPath(prefix);
   if (nodes.length === 1) return ["root.**"];
   const parent = nodes.slice(0, -1).join(".");

@@ -1,22 +1,37 @@
 import { and, eq } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/d1";
-import { getTableConfig } from "drizzle-orm/sqlite-core";
 import { fail, quoted } from "../../core/errors.ts";
 import { NAME_CHARACTERS_MAX, PATH_CHARACTERS_MAX } from "../../core/limits.ts";
 import { cdcSubscriptions } from "../../schema/metadata.ts";
 
+const APPLIED = "headrace_migrations";
+
 /** Only the fact is remembered: a promise cannot safely pass from one request to another. */
 const migrated = new WeakSet<D1Database>();
 
-/** Makes the built-in database's table. Any number of callers may do so at once. */
+/**
+ * Brings the built-in database up to date. Any number of callers may do so at once: a migration and
+ * its record are one transaction, so the loser of a race changes nothing and finds the work done.
+ */
 export async function ensureMetadata(d1: D1Database): Promise<void> {
   if (migrated.has(d1)) return;
-  const { name, columns, primaryKeys } = getTableConfig(cdcSubscriptions);
-  const definitions = columns.map((column) => `${column.name} ${column.getSQLType()} NOT NULL`);
-  const key = primaryKeys[0].columns.map((column) => column.name);
-  await d1
-    .prepare(`CREATE TABLE IF NOT EXISTS ${name} (${definitions}, PRIMARY KEY (${key}))`)
-    .run();
+  // Only a bundler can load SQL files, and the discoverers are also used without one.
+  const { migrations } = (await import("../../schema/migrations/metadata/index.ts")).default;
+  await d1.prepare(`CREATE TABLE IF NOT EXISTS ${APPLIED} (name TEXT PRIMARY KEY)`).run();
+  for (const [name, sql] of Object.entries(migrations)) {
+    const isApplied = async (): Promise<boolean> =>
+      (await d1.prepare(`SELECT 1 FROM ${APPLIED} WHERE name = ?`).bind(name).first()) !== null;
+    if (await isApplied()) continue;
+    const statements = sql
+      .split("--> statement-breakpoint")
+      // The database may be one in which someone has already made the table.
+      .map((statement) => d1.prepare(statement.replace(/^\s*CREATE TABLE/, "$& IF NOT EXISTS")));
+    try {
+      await d1.batch([d1.prepare(`INSERT INTO ${APPLIED} VALUES (?)`).bind(name), ...statements]);
+    } catch (error) {
+      if (!(await isApplied())) throw error;
+    }
+  }
   migrated.add(d1);
 }
 

@@ -32,7 +32,7 @@ function readQuery(attributes: AttributeReader, dialect: SqlDialect): ListQuery 
   };
 }
 
-/** How Cloudflare, and workerd on its own, word their refusal of an address. */
+/** How workerd words its refusal of an address. It says the same of a port where nothing listens. */
 const ADDRESS_REFUSED = /cannot connect to the specified address|restrictPeers/i;
 const TLS_MISSING = /does not support (SSL|secure conn)/i;
 
@@ -41,7 +41,7 @@ function explained(error: unknown): Error {
   const message = messageOf(error instanceof AggregateError ? error.errors[0] : error);
   if (ADDRESS_REFUSED.test(message)) {
     return new Error(
-      `${message}. Cloudflare refuses connections to private addresses, to localhost and to its own. Reach a private database through Hyperdrive over a Cloudflare Tunnel, with the URL jdbc:hyperdrive:BINDING.`,
+      `${message}. Either no server listens there, or the address is refused: Cloudflare refuses private addresses, localhost and its own. Reach a private database through Hyperdrive over a Cloudflare Tunnel, with the URL jdbc:hyperdrive:BINDING.`,
     );
   }
   return new Error(

@@ -32,7 +32,8 @@ export function mysqlBackend(server: Server): Backend {
         database: server.database,
         user: server.user,
         password: server.password,
-        ssl: server.tls ? { rejectUnauthorized: true, verifyIdentity: true } : undefined,
+        // workerd checks the certificate's name itself, and the driver's `verifyIdentity` hangs there.
+        ssl: server.tls ? { rejectUnauthorized: true } : undefined,
         stream: server.socket,
         connectTimeout: timeoutMs,
         charset: "utf8mb4",

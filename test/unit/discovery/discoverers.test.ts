@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { Duplex } from "node:stream";
 import { Miniflare } from "miniflare";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { openDiscovery } from "../../../plugins/discoverers/discovery.ts";
 import { JdbcDiscoverer } from "../../../plugins/discoverers/jdbc/index.ts";
 import {
@@ -12,6 +12,11 @@ import {
   removeSubscribedTable,
 } from "../../../plugins/discoverers/metadata.ts";
 import { createRegistry } from "../../../plugins/registry.ts";
+
+vi.mock(
+  "../../../schema/migrations/metadata/0000_metadata.sql",
+  () => import("../../../schema/migrations/metadata/0000_metadata.sql?raw"),
+);
 
 const env = {};
 
@@ -34,7 +39,7 @@ describe("jdbc on D1", () => {
     "table-name": "cdc_subscriptions",
     "subscribe-id": "a",
   };
-  let miniflare;
+  let miniflare: Miniflare;
 
   beforeAll(async () => {
     miniflare = new Miniflare({
