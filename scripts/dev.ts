@@ -10,8 +10,17 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { PROJECT_DIR } from "../cli/serve/config.ts";
 import { claimDataDir } from "../cli/serve/lock.ts";
+import { endWithNpm } from "../cli/serve/npm.ts";
 import { localVariables } from "../cli/serve/variables.ts";
 
+/** The format has no escape for a quote, and expands a dollar sign that has none. */
+function assignment([name, value]: [string, string]): string {
+  const quote = ["'", "`"].find((each) => !value.includes(each));
+  if (quote === undefined) throw new Error(`${name} may hold ' or \`, but not both.`);
+  return `${name}=${quote}${value.replaceAll("$", "\\$")}${quote}\n`;
+}
+
+endWithNpm("dev");
 const args = process.argv.slice(2);
 const { values } = parseArgs({
   args,
@@ -23,10 +32,7 @@ const { address } = await lookup(String(values.ip ?? "127.0.0.1"));
 await claimDataDir(dataDir);
 
 const variablesFile = join(dataDir, "variables.env");
-const lines = Object.entries(localVariables(process.env, dataDir, address)).map(
-  // In this format only an escaped dollar sign is safe from expansion.
-  ([name, value]) => `${name}='${value.replaceAll("$", "\\$")}'\n`,
-);
+const lines = Object.entries(localVariables(process.env, dataDir, address)).map(assignment);
 writeFileSync(variablesFile, lines.join(""), { mode: 0o600 });
 
 const wrangler = spawn(

@@ -1,9 +1,9 @@
 import { Command, InvalidArgumentError } from "commander";
+import { endWithNpm } from "../serve/npm.ts";
 import type { Server } from "../serve/server.ts";
 import { DEFAULT_ROOT_PASSWORD } from "../serve/variables.ts";
 
 const PORT_MAX = 65_535;
-const PARENT_CHECK_MS = 250;
 
 interface ServeFlags {
   port: number;
@@ -31,7 +31,7 @@ Examples:
 }
 
 async function serve({ port, host, data }: ServeFlags): Promise<void> {
-  endWithNpm();
+  endWithNpm("start");
   // Loaded here, since miniflare would slow down the start of every other command.
   const { startServer } = await import("../serve/server.ts");
   const server = await startServer({ port, host, dataDir: data, environment: process.env });
@@ -48,15 +48,6 @@ function greeting({ url, dataDir, variables, pid }: Server): string {
     password === DEFAULT_ROOT_PASSWORD ? `root:${password}` : '"root:$HEADRACE_ROOT_PASSWORD"';
   const body = JSON.stringify({ dialect: "tree", sql: "SHOW DATABASES" });
   return `${status}\n\n  curl -u ${user} ${url}/v1/sql -H 'Content-Type: application/json' -d '${body}'\n`;
-}
-
-/** npm cannot pass SIGKILL on, and whoever kills `npm start` means the service. */
-function endWithNpm(): void {
-  if (process.env.npm_lifecycle_event !== "start") return;
-  const parent = process.ppid;
-  setInterval(() => {
-    if (process.ppid !== parent) process.exit(1);
-  }, PARENT_CHECK_MS).unref();
 }
 
 function parsePort(text: string): number {
