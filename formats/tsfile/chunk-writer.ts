@@ -1,6 +1,6 @@
-import { fail, quoted } from "../../core/errors.ts";
+import { assert, fail, quoted } from "../../core/errors.ts";
 import type { Column, Rows, Values } from "../../core/tablet.ts";
-import { ByteWriter } from "./bytes.ts";
+import { ByteReader, ByteWriter } from "./bytes.ts";
 import {
   compressionCode,
   type Encoding,
@@ -12,13 +12,14 @@ import {
   typeCode,
 } from "./codes.ts";
 import { gather, presentRows, sliceValues } from "./columns.ts";
-import { chooseEncoding, encodeValues } from "./encodings/values.ts";
+import { chooseEncoding, decodeValues, encodeValues } from "./encodings/values.ts";
 import { PAGE_ROWS, PAGE_TEXT_BYTES, RECORD_BYTES_MAX } from "./limits.ts";
-import { compressLz4 } from "./lz4.ts";
+import { compressLz4, decompressLz4 } from "./lz4.ts";
 import {
   measurePage,
   mergeStatistics,
   NO_STATISTICS,
+  readStatistics,
   type Statistics,
   writeStatistics,
 } from "./statistics.ts";
@@ -31,9 +32,13 @@ export interface Series {
 
 export interface EncodedChunk {
   readonly series: Series;
+  readonly encoding: Encoding;
   readonly statistics: Statistics;
-  /** The header and the pages. */
+  /** The row at which each page ends. */
+  readonly ends: readonly number[];
+  /** The header, and from `pagesAt` the pages. */
   readonly bytes: Uint8Array;
+  readonly pagesAt: number;
 }
 
 const TIME_SERIES: Series = { name: "", type: "VECTOR", role: "time" };
@@ -115,17 +120,38 @@ export class ChunkEncoder {
   }
 
   /** What stands for an aligned series in a group where it has no value. */
-  empty(series: Series): EncodedChunk {
-    return this.#chunk(series, "PLAIN", [], () => NO_STATISTICS);
+  empty(series: Series, encoding: Encoding): EncodedChunk {
+    return this.#chunk(series, encoding, [], () => NO_STATISTICS);
+  }
+
+  /** The same pages, with their values in another encoding. */
+  recode(chunk: EncodedChunk, encoding: Encoding): EncodedChunk {
+    const { series, ends } = chunk;
+    const { type } = series;
+    if (chunk.encoding === encoding || type === "VECTOR") return chunk;
+    const pages = new ByteReader(chunk.bytes.subarray(chunk.pagesAt), "a new chunk");
+    return this.#chunk(series, encoding, ends, (body) => {
+      const size = pages.uvarint();
+      if (size === 0) return NO_STATISTICS;
+      const stored = pages.uvarint();
+      const statistics = ends.length > 1 ? readStatistics(pages, type) : chunk.statistics;
+      const bytes = decompressLz4(pages.bytes(stored), size);
+      assert(bytes, "a page that was just compressed decompresses");
+      const page = new ByteReader(bytes, "a new page");
+      page.take(series.role === "alone" ? page.uvarint() : (page.i32() + 7) >>> 3);
+      body.bytes(bytes.subarray(0, page.at)); // The times, or the bitmap of nulls.
+      encodeValues(body, encoding, decodeValues(page, type, chunk.encoding, statistics.count));
+      return statistics;
+    });
   }
 
   #valueChunk(timestamps: BigInt64Array, column: Column, ends: readonly number[]): EncodedChunk {
     const { name, type } = column;
     const series: Series = { name, type, role: "value" };
     const nulls = column.nulls?.includes(1) ? column.nulls : null;
-    if (nulls && !nulls.includes(0)) return this.empty(series);
     const dense = nulls ? gather(type, column.values, presentRows(nulls)) : column.values;
     const encoding = chooseEncoding(type, dense);
+    if (dense.length === 0) return this.empty(series, encoding);
     let taken = 0;
     return this.#chunk(series, encoding, ends, (body, start, end) => {
       const present = nulls && presentRows(nulls.subarray(start, end));
@@ -169,7 +195,7 @@ export class ChunkEncoder {
     const bytes = new Uint8Array(header.length + pages.length);
     bytes.set(header.written());
     bytes.set(pages.written(), header.length);
-    return { series, statistics, bytes };
+    return { series, encoding, statistics, ends, bytes, pagesAt: header.length };
   }
 
   #appendPage(series: Series, statistics: Statistics | null): void {

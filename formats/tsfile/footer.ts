@@ -96,6 +96,7 @@ export async function readFooter(source: WindowedSource, size: number): Promise<
           .list(input.uvarint(), () => ({ table: input.varText(), node: readRoot() }))
           .sort((a, b) => (a.table < b.table ? -1 : 1));
   const tables = version === 3 ? [] : input.list(input.uvarint(), () => readTable(input));
+  tables.sort((a, b) => (a.name < b.name ? -1 : 1));
   const dataEnd = input.offset();
   if (dataEnd < HEAD_BYTES || dataEnd > start) damaged("its footer misplaces the index");
   if (version === 4) refuseEncryption(input);

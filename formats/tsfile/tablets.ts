@@ -1,5 +1,5 @@
 import type { DeviceId } from "../../core/device.ts";
-import { fail, quoted } from "../../core/errors.ts";
+import { fail, messageOf, quoted } from "../../core/errors.ts";
 import {
   canonicalDevice,
   canonicalMeasurement,
@@ -101,6 +101,15 @@ function* splitRows(rows: Rows, rowsMax: number): Generator<Rows> {
   }
 }
 
+/** A name in the file that no path can hold is the file's fault, not the caller's. */
+function fromFile<T>(canonical: () => T): T {
+  try {
+    return canonical();
+  } catch (error) {
+    fail("INVALID_FILE", `The TsFile holds a name that cannot be imported. ${messageOf(error)}`);
+  }
+}
+
 /** Turns one device's rows into a tablet, which then has `tagCount` more columns. */
 interface Labeller {
   readonly tagCount: number;
@@ -115,7 +124,7 @@ function tableLabeller(table: FileTable, id: DeviceId, given: string | undefined
     );
   }
   const database = canonicalName(given, "database");
-  const name = canonicalName(table.name, "table");
+  const name = fromFile(() => canonicalName(table.name, "table"));
   const tags = table.columns.filter((column) => column.category === "TAG");
   if (id.slice(1 + tags.length).some((segment) => segment !== null)) {
     damaged(`a device of ${quoted(table.name)} has more tags than the table`);
@@ -134,7 +143,7 @@ function tableLabeller(table: FileTable, id: DeviceId, given: string | undefined
       });
       const columns = [...tagColumns, ...fields].map((column) => ({
         ...column,
-        name: canonicalName(column.name, "column"),
+        name: fromFile(() => canonicalName(column.name, "column")),
       }));
       return { model: "table", database, table: name, timestamps, columns };
     },
@@ -151,20 +160,22 @@ function treeLabeller(id: DeviceId, aligned: boolean, database: string | undefin
   if (id.includes(null)) damaged(`the device ${quoted(path)} has null tags but no table`);
   const nodes = splitPath(path);
   const rooted = nodes.length > 1 && nodes[0] === "root";
-  const parent = rooted ? "root" : database;
-  if (parent === undefined) {
+  const parent = rooted ? "root" : database && canonicalDevice(database);
+  if (!parent) {
     fail(
       "INVALID_REQUEST",
       `The TsFile's device ${quoted(path)} does not start with "root.". Name a database for it.`,
     );
   }
-  const device = canonicalDevice([parent, ...nodes.slice(rooted ? 1 : 0).map(spelled)].join("."));
+  const device = fromFile(() =>
+    canonicalDevice([parent, ...nodes.slice(rooted ? 1 : 0).map(spelled)].join(".")),
+  );
   return {
     tagCount: 0,
     label({ timestamps, columns: fields }) {
       const columns = fields.map((field) => ({
         ...field,
-        name: canonicalMeasurement(spelled(field.name)),
+        name: fromFile(() => canonicalMeasurement(spelled(field.name))),
       }));
       return columns.length === 0 ? null : { model: "tree", device, aligned, timestamps, columns };
     },

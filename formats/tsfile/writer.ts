@@ -1,9 +1,9 @@
 import { compareDevices, type DeviceId, deviceKey } from "../../core/device.ts";
-import { type ErrorCode, fail, quoted } from "../../core/errors.ts";
+import { assert, type ErrorCode, fail, quoted } from "../../core/errors.ts";
 import type { ColumnSchema, Rows } from "../../core/tablet.ts";
 import { ByteWriter } from "./bytes.ts";
 import { ChunkEncoder, type EncodedChunk, type Series } from "./chunk-writer.ts";
-import { HEAD_BYTES, MAGIC, MARKER, WRITTEN_VERSION } from "./codes.ts";
+import { type Encoding, HEAD_BYTES, MAGIC, MARKER, WRITTEN_VERSION } from "./codes.ts";
 import { firstDisorder } from "./columns.ts";
 import type { FileTable } from "./footer.ts";
 import { IndexWriter, type PlacedDevice, type PlacedSeries } from "./index-writer.ts";
@@ -12,7 +12,11 @@ import { GROUP_CELLS_MAX } from "./limits.ts";
 interface WrittenDevice {
   readonly id: DeviceId;
   readonly aligned: boolean;
-  readonly series: Map<string, Series>;
+  /**
+   * The C++ and Python readers decode a whole series as its first chunk says, so a series has one
+   * encoding: PLAIN as soon as any of its chunks needs that.
+   */
+  readonly series: Map<string, Series & { readonly encoding: Encoding }>;
   readonly groups: EncodedChunk[][];
   lastTime: bigint;
 }
@@ -89,8 +93,10 @@ export class TsFileWriter {
     this.#devices.set(key, written);
     written.lastTime = lastTime;
     written.groups.push(chunks);
-    for (const { series, bytes } of chunks) {
-      written.series.set(series.name, series);
+    for (const { series, encoding, bytes } of chunks) {
+      if (written.series.get(series.name)?.encoding !== "PLAIN") {
+        written.series.set(series.name, { ...series, encoding });
+      }
       this.#bytesWritten += bytes.length + INDEX_BYTES_PER_CHUNK;
     }
   }
@@ -125,10 +131,13 @@ export class TsFileWriter {
     const header = new ByteWriter(64);
     header.u8(MARKER.group);
     header.device(device.id);
-    const placed = new Map<string, PlacedSeries>();
+    const placed = new Map<string, PlacedSeries & { encoding: Encoding }>();
     for (const [name, series] of device.series) placed.set(name, { ...series, chunks: [] });
-    const place = ({ series, statistics, bytes }: EncodedChunk): void => {
-      placed.get(series.name)?.chunks.push({ offset: append(bytes), statistics });
+    const place = (chunk: EncodedChunk): void => {
+      const series = placed.get(chunk.series.name);
+      assert(series, "a device knows the series of its chunks");
+      const { bytes, statistics } = this.#encoder.recode(chunk, series.encoding);
+      series.chunks.push({ offset: append(bytes), statistics });
     };
     device.groups.forEach((group, index) => {
       append(header.written());
@@ -136,7 +145,7 @@ export class TsFileWriter {
       if (!device.aligned) return;
       // Readers pair an aligned device's chunks by position, so each series needs one per group.
       for (const series of placed.values()) {
-        if (series.chunks.length === index) place(this.#encoder.empty(series));
+        if (series.chunks.length === index) place(this.#encoder.empty(series, series.encoding));
       }
     });
     return { id: device.id, series: [...placed.values()].sort(byName) };

@@ -1,53 +1,9 @@
-import { type ByteReader, ByteWriter } from "../bytes.ts";
+import type { ByteReader } from "../bytes.ts";
 import { getHigh, getLow, streamOf } from "./bits.ts";
 
 // RLE: runs of one repeated value, alternating with runs of bit-packed groups of eight values.
 
 const GROUP_VALUES = 8;
-/** Java's bounds on a run, which keep a packed run's header to one byte. */
-const PACKED_GROUPS_MAX = 63;
-const REPEATS_MAX = 0x7fff;
-/** Breaking a packed run costs four bytes, which is what this many packed booleans take. */
-const REPEATS_MIN = 32;
-
-function repeatsAt(values: Uint8Array, start: number, most: number): number {
-  const stop = Math.min(values.length, start + most);
-  let end = start;
-  while (end < stop && values[end] === values[start]) end++;
-  return end - start;
-}
-
-export function encodeBooleanRle(out: ByteWriter, values: Uint8Array): void {
-  const runs = new ByteWriter();
-  runs.u8(1); // The width of a value in bits.
-  for (let at = 0; at < values.length; ) {
-    const repeats = repeatsAt(values, at, REPEATS_MAX);
-    if (repeats >= REPEATS_MIN) {
-      runs.uvarint(repeats << 1);
-      runs.u8(values[at]);
-      at += repeats;
-      continue;
-    }
-    const header = runs.claim(2);
-    let groups = 0;
-    let filled: number;
-    do {
-      filled = Math.min(GROUP_VALUES, values.length - at);
-      let byte = 0;
-      for (let bit = 0; bit < filled; bit++) byte |= values[at++] << (7 - bit);
-      runs.u8(byte);
-      groups++;
-    } while (
-      at < values.length &&
-      groups < PACKED_GROUPS_MAX &&
-      repeatsAt(values, at, REPEATS_MIN) < REPEATS_MIN
-    );
-    runs.buffer[header] = (groups << 1) | 1;
-    runs.buffer[header + 1] = filled;
-  }
-  out.uvarint(runs.length);
-  out.bytes(runs.written());
-}
 
 /** Fills `words` with values of `bits` bits each. */
 export function decodeRle(input: ByteReader, words: Int32Array, bits: 32 | 64): void {

@@ -5,12 +5,13 @@ import { type Encoding, unsupported } from "../codes.ts";
 import { type Numbers, wordsOf } from "./bits.ts";
 import { decodeGorilla32, decodeGorilla64, encodeGorilla32, encodeGorilla64 } from "./gorilla.ts";
 import { decodeFixed, decodeVarints, decodeZigzag, encodeFixed } from "./plain.ts";
-import { decodeRle, encodeBooleanRle } from "./rle.ts";
+import { decodeRle } from "./rle.ts";
 import { decodeScaled, type IntegerDecoder } from "./scaled.ts";
 import { decodeTs2Diff, encodeTs2Diff32, encodeTs2Diff64 } from "./ts2diff.ts";
 
+/** IoTDB's, but for its RLE on BOOLEAN, which the official C++ and Python readers cannot decode. */
 export const DEFAULT_ENCODINGS: Readonly<Record<DataType, Encoding>> = {
-  BOOLEAN: "RLE",
+  BOOLEAN: "PLAIN",
   INT32: "TS_2DIFF",
   INT64: "TS_2DIFF",
   FLOAT: "GORILLA",
@@ -28,7 +29,7 @@ function isFloating(values: Values): values is Float32Array | Float64Array {
   return values instanceof Float64Array || values instanceof Float32Array;
 }
 
-/** IoTDB's default, unless the values hold a NaN, which would end a GORILLA page early. */
+/** The default, unless the values hold a NaN, which would end a GORILLA page early. */
 export function chooseEncoding(type: DataType, values: Values): Encoding {
   return isFloating(values) && values.includes(Number.NaN) ? "PLAIN" : DEFAULT_ENCODINGS[type];
 }
@@ -40,7 +41,7 @@ export function encodeValues(out: ByteWriter, encoding: Encoding, values: Values
       if (typeof value === "string") out.varText(value);
       else out.varBytes(value);
     }
-  } else if (values instanceof Uint8Array) encodeBooleanRle(out, values);
+  } else if (values instanceof Uint8Array) out.bytes(values);
   else if (encoding === "PLAIN") encodeFixed(out, wordsOf(values), bitsOf(values));
   else if (values instanceof Float64Array) encodeGorilla64(out, wordsOf(values));
   else if (values instanceof Float32Array) encodeGorilla32(out, wordsOf(values));

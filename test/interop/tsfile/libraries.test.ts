@@ -1,0 +1,190 @@
+import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { type Column, type ColumnSchema, columnOf, DATA_TYPES } from "../../../core/tablet.ts";
+import { outcomesOfDamage } from "../../unit/tsfile/damage.ts";
+import {
+  expectSamePoints,
+  open,
+  pointsByGroups,
+  pointsByTablets,
+  pointsOf,
+  randomSample,
+  type Sample,
+  SHAPES,
+  writeSample,
+} from "../../unit/tsfile/samples.ts";
+import { type Java, type JavaFile, javaPeer, planOf, readWithPython } from "./peers.ts";
+
+const COMPRESSIONS = ["UNCOMPRESSED", "LZ4", "SNAPPY", "GZIP", "ZSTD"];
+const INTEGERS = ["INT32", "INT64", "DATE", "TIMESTAMP"];
+/** The types under each encoding that keep their values exactly. */
+const LOSSLESS: Record<string, readonly string[]> = {
+  PLAIN: DATA_TYPES,
+  TS_2DIFF: INTEGERS,
+  GORILLA: [...INTEGERS, "FLOAT", "DOUBLE"],
+  RLE: [...INTEGERS, "BOOLEAN"],
+  DICTIONARY: ["TEXT", "STRING"],
+  ZIGZAG: INTEGERS,
+};
+const CASES = (["tree", "table"] as const).flatMap((model, seed) =>
+  Object.entries(SHAPES).map(([name, shape]) => ({ model, name, shape, seed })),
+);
+
+let directory: string;
+let java: Record<3 | 4, Java>;
+let files = 0;
+const newPath = () => join(directory, `${files++}.tsfile`);
+
+beforeAll(async () => {
+  directory = await mkdtemp(join(tmpdir(), "headrace-tsfile-"));
+  java = { 3: await javaPeer(3, directory), 4: await javaPeer(4, directory) };
+});
+afterAll(() => rm(directory, { recursive: true, force: true }));
+
+async function writeWithJava(version: 3 | 4, wanted: Omit<JavaFile, "path">[]) {
+  const planned = wanted.map((file) => ({ ...file, path: newPath() }));
+  await java[version](`WriteV${version}`, [], planOf(planned));
+  return Promise.all(planned.map(({ path }) => readFile(path)));
+}
+
+async function expectToRead(bytes: Uint8Array, version: number, sample: Sample) {
+  const reader = await open(bytes);
+  expect(reader.version).toBe(version);
+  expect(reader.tables).toEqual(sample.tables);
+  const points = pointsOf(sample);
+  expectSamePoints(await pointsByGroups(reader), points);
+  expectSamePoints(await pointsByTablets(reader), points);
+}
+
+/**
+ * The Python package cuts a BLOB at its first zero byte, and finds no tree series that has other
+ * than ASCII in its name or its device's last node. Both hold for Java's files too.
+ */
+function withinPythonsLimits({ tables, batches }: Sample): Sample {
+  const spell = (name: string) =>
+    tables.length > 0 ? name : name.replace("温度", "t").replace("设备", "e");
+  const mend = (column: Column): Column => ({
+    ...column,
+    name: spell(column.name),
+    values:
+      column.type === "BLOB"
+        ? (column.values as Uint8Array[]).map((blob) => blob.map((byte) => byte || 1))
+        : column.values,
+  });
+  return {
+    tables,
+    batches: batches.map(({ id, aligned, rows }) => ({
+      id: id.map((segment) => segment && spell(segment)),
+      aligned,
+      rows: { ...rows, columns: rows.columns.map(mend) },
+    })),
+  };
+}
+
+async function expectToBeRead(sample: Sample, read: (path: string) => Promise<string>) {
+  const path = newPath();
+  await writeFile(path, writeSample(sample));
+  expectSamePoints((await read(path)).split("\n").slice(0, -1), pointsOf(sample));
+}
+
+describe.each(CASES)("our $model file with $name", ({ model, shape, seed }) => {
+  test("is read by Java", () =>
+    expectToBeRead(randomSample(seed, model, shape), (path) => java[4]("Read", [path])));
+  test("is read by Python", () =>
+    expectToBeRead(withinPythonsLimits(randomSample(seed, model, shape)), readWithPython));
+});
+
+describe.each([
+  { version: 4, model: "tree" },
+  { version: 4, model: "table" },
+  { version: 3, model: "tree" },
+] as const)("Java's version $version $model files", ({ version, model }) => {
+  const storedAs =
+    (encoding: string, compression: string) =>
+    ({ type }: ColumnSchema) =>
+      `${LOSSLESS[encoding].includes(type) ? encoding : "PLAIN"} ${compression}`;
+
+  test("are read in every encoding under every compression", async () => {
+    const wanted = Object.keys(LOSSLESS)
+      .flatMap((encoding) => COMPRESSIONS.map((compression) => storedAs(encoding, compression)))
+      .map((storage, seed) => ({
+        sample: randomSample(seed, model, { devices: 2, series: 10, rows: 700, groups: 2 }),
+        pageRows: 300,
+        storage,
+      }));
+    const written = await writeWithJava(version, wanted);
+    for (const [at, bytes] of written.entries())
+      await expectToRead(bytes, version, wanted[at].sample);
+  });
+
+  test("are read with many devices, series, groups and pages", async () => {
+    const wanted = Object.values(SHAPES).map((shape, seed) => ({
+      sample: randomSample(seed, model, shape),
+      pageRows: 10_000,
+      storage: storedAs("GORILLA", "LZ4"),
+    }));
+    const written = await writeWithJava(version, wanted);
+    for (const [at, bytes] of written.entries())
+      await expectToRead(bytes, version, wanted[at].sample);
+  });
+});
+
+function oneSeries(type: "FLOAT" | "DOUBLE" | "INT32", values: number[]): Sample {
+  const rows = {
+    timestamps: BigInt64Array.from(values, (_, row) => BigInt(row)),
+    columns: [columnOf({ name: "s", type, category: "FIELD" }, values)],
+  };
+  return { tables: [], batches: [{ id: ["root.a", "d"], aligned: false, rows }] };
+}
+
+test("floating-point values that Java scales to integers are read to two decimals", async () => {
+  const cases = [
+    { given: [1.234, -7.5, 0], read: [1.23, -7.5, 0] },
+    { given: [1.25, 2 ** 30, 2 ** 62], read: [1.25, 2 ** 30, 2 ** 62] },
+    { given: [1.25, 2 ** 30, 2 ** 100, Number.NaN], read: [1.25, 2 ** 30, 2 ** 100, Number.NaN] },
+  ];
+  const wanted = (["FLOAT", "DOUBLE"] as const).flatMap((type) =>
+    ["RLE", "TS_2DIFF"].flatMap((encoding) =>
+      cases.map(({ given, read }) => ({
+        sample: oneSeries(type, given),
+        expected: oneSeries(type, read),
+        pageRows: 100,
+        storage: () => `${encoding} LZ4`,
+      })),
+    ),
+  );
+  const written = await writeWithJava(4, wanted);
+  for (const [at, bytes] of written.entries()) await expectToRead(bytes, 4, wanted[at].expected);
+});
+
+test("Java's other encodings and compressions are refused by name", async () => {
+  const storages = ["CHIMP LZ4", "SPRINTZ LZ4", "RLBE LZ4", "PLAIN LZMA2"];
+  const sample = oneSeries("INT32", [1, 2, 3]);
+  const written = await writeWithJava(
+    4,
+    storages.map((storage) => ({ sample, pageRows: 100, storage: () => storage })),
+  );
+  for (const [at, bytes] of written.entries()) {
+    await expect(pointsByGroups(await open(bytes))).rejects.toMatchObject({
+      code: "NOT_SUPPORTED",
+      message: expect.stringContaining(storages[at].replace(/ LZ4|PLAIN /, "")),
+    });
+  }
+});
+
+test("damage to Java's files, under every encoding and compression, is named or harmless", async () => {
+  const sample = randomSample(5, "tree", { devices: 1, series: 10, rows: 40, groups: 1 });
+  const wanted = Object.entries(LOSSLESS).map(([encoding, types], at) => ({
+    sample,
+    pageRows: 25,
+    storage: ({ type }: ColumnSchema) =>
+      `${types.includes(type) ? encoding : "PLAIN"} ${COMPRESSIONS[at % COMPRESSIONS.length]}`,
+  }));
+  for (const [seed, bytes] of (await writeWithJava(4, wanted)).entries()) {
+    const outcomes = await outcomesOfDamage(bytes, seed, 300);
+    outcomes.delete("NOT_SUPPORTED");
+    expect([...outcomes].sort()).toEqual(["INVALID_FILE", "read"]);
+  }
+});
