@@ -5,7 +5,7 @@ import struct
 import sys
 from typing import Any
 
-from tsfile import ColumnCategory, TsFileReader  # type: ignore[import-not-found, import-untyped, unused-ignore]
+from tsfile import ColumnCategory, TsFileReader  # type: ignore
 
 TIME_MIN = -(2**63)
 TIME_MAX = 2**63 - 1
@@ -25,7 +25,7 @@ def text_of(value: Any) -> str:
 
 def print_point(device: str, name: str, time: int, value: Any) -> None:
     if value is not None:
-        print(device, name, time, text_of(value), sep="\t")
+        sys.stdout.write(f"{device}\t{name}\t{time}\t{text_of(value)}\n")
 
 
 def print_table(reader: Any, table: str, columns: list[Any]) -> None:
@@ -33,11 +33,15 @@ def print_table(reader: Any, table: str, columns: list[Any]) -> None:
     tag_count = sum(column.get_category() == ColumnCategory.TAG for column in columns)
     with reader.query_table(table, names, TIME_MIN, TIME_MAX) as rows:
         while rows.next():
-            time, *cells = (rows.get_value_by_index(at + 1) for at in range(len(names) + 1))
+            time, *cells = (
+                rows.get_value_by_index(at + 1) for at in range(len(names) + 1)
+            )
             tags = cells[:tag_count]
             while tags and tags[-1] is None:
                 tags.pop()
-            device = ".".join([table, *("null" if tag is None else tag for tag in tags)])
+            device = ".".join(
+                [table, *("null" if tag is None else tag for tag in tags)]
+            )
             for name, cell in zip(names[tag_count:], cells[tag_count:], strict=True):
                 print_point(device, name, time, cell)
 
