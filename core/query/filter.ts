@@ -148,7 +148,8 @@ function compareConstant(column: Reference, operator: Comparison, value: Value |
   const ofValue = (cell: Value): number => truthOf(holds(compareValues(cell, value)));
   const between = (min: Value, max: Value): number[] =>
     (isWithin(value, min, max) ? [min, value, max] : [min, max]).map(ofValue);
-  const range = column === TIME ? hull(rangesWhere(operator, value as bigint)) : ALL_TIME;
+  const bindsTime = column === TIME && typeof value === "bigint";
+  const range = bindsTime ? hull(rangesWhere(operator, value)) : ALL_TIME;
   return unary(column, { ofNull: UNKNOWN, ofValue, between }, range);
 }
 

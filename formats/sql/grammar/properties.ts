@@ -47,7 +47,7 @@ export const propertyValue = choice(
   objectName,
   numeral,
   rule(["-", numeral], (digits) => `-${digits}`),
-  phrases({ TRUE: "true", FALSE: "false" }),
+  phrases({ TRUE: "true", FALSE: "false", TIMESTAMP: "TIMESTAMP" }),
 );
 
 export const property = rule(
