@@ -5,6 +5,7 @@ import { ByteWriter } from "./bytes.ts";
 import { ChunkEncoder, type EncodedChunk, type Series } from "./chunk-writer.ts";
 import { type Encoding, HEAD_BYTES, MAGIC, MARKER, WRITTEN_VERSION } from "./codes.ts";
 import { firstDisorder } from "./columns.ts";
+import { DEFAULT_ENCODINGS } from "./encodings/values.ts";
 import type { FileTable } from "./footer.ts";
 import { IndexWriter, type PlacedDevice, type PlacedSeries } from "./index-writer.ts";
 import { GROUP_CELLS_MAX } from "./limits.ts";
@@ -30,6 +31,16 @@ interface TableShape {
 const INDEX_BYTES_PER_CHUNK = 80;
 
 const byName = (a: { name: string }, b: { name: string }): number => (a.name < b.name ? -1 : 1);
+
+/** Python's reader loses other columns too when a device lacks one, so each gets all its table's. */
+function seriesOfTable(table: TableShape | undefined): WrittenDevice["series"] {
+  const series: WrittenDevice["series"] = new Map();
+  for (const { name, type, category } of table?.columns.values() ?? []) {
+    if (category !== "FIELD") continue;
+    series.set(name, { name, type, role: "value", encoding: DEFAULT_ENCODINGS[type] });
+  }
+  return series;
+}
 
 function refuse(code: ErrorCode, device: DeviceId, cause: string): never {
   fail(code, `The device ${quoted(device.join("."))} cannot be written: ${cause}.`);
@@ -86,7 +97,7 @@ export class TsFileWriter {
     const written: WrittenDevice = known ?? {
       id: [...device],
       aligned,
-      series: new Map(),
+      series: seriesOfTable(this.#shapes.get(device[0])),
       groups: [],
       lastTime,
     };
@@ -97,8 +108,9 @@ export class TsFileWriter {
       if (written.series.get(series.name)?.encoding !== "PLAIN") {
         written.series.set(series.name, { ...series, encoding });
       }
-      this.#bytesWritten += bytes.length + INDEX_BYTES_PER_CHUNK;
+      this.#bytesWritten += bytes.length;
     }
+    this.#bytesWritten += INDEX_BYTES_PER_CHUNK * (aligned ? written.series.size : chunks.length);
   }
 
   /** Lays the groups out device by device, so that a device is one stretch of the file. */

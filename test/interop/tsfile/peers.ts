@@ -27,7 +27,9 @@ export async function javaPeer(version: 3 | 4, directory: string): Promise<Java>
 
 export async function readWithPython(path: string): Promise<string> {
   const python = await pythonWith("tsfile", ["tsfile==2.5.0"]);
-  return run(python, [join(HERE, "read.py"), path], { env: { PYTHONUTF8: "1", PYTHONUNBUFFERED: "" } });
+  return run(python, [join(HERE, "read.py"), path], {
+    env: { PYTHONUTF8: "1", PYTHONUNBUFFERED: "" },
+  });
 }
 
 export interface JavaFile {
