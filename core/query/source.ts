@@ -29,6 +29,7 @@ export interface Stretch {
   /**
    * The stretch's rows, of bounded size and perhaps none: times strictly ascending, overwrites,
    * deletions and TTL settled, FIELD columns only. A field with no value here may be left out.
+   * A table's rows are all there, even those with no value in any requested field.
    */
   read(): Promise<Rows>;
 }
