@@ -133,15 +133,16 @@ export function planTable(
 ): TablePlan {
   const resolve = resolverOf(schema);
   const everyColumn: TableTerm[] = [
-    { kind: "time" },
-    ...schema.columns.map(({ name }): TableTerm => ({ kind: "column", name })),
+    { kind: "time", written: "time" },
+    ...schema.columns.map(({ name }): TableTerm => ({ kind: "column", name, written: name })),
   ];
   const terms: Term[] = [];
   const columns: ResultColumn[] = [];
   for (const item of select.items) {
-    for (const written of item === "*" ? everyColumn : [item.term]) {
-      const term = termOf(written, resolve);
-      const name = (item === "*" ? null : item.alias) ?? nameOf(written) ?? `_col${columns.length}`;
+    for (const selected of item === "*" ? everyColumn : [item.term]) {
+      const term = termOf(selected, resolve);
+      const heading = "written" in selected ? selected.written : `_col${columns.length}`;
+      const name = (item === "*" ? null : item.alias) ?? heading;
       terms.push(term);
       columns.push({ name, type: typeOf(term) });
     }

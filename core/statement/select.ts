@@ -42,9 +42,10 @@ export interface TreeSelect extends Page {
   readonly alignByDevice: boolean;
 }
 
+/** `written` is a name in the case in which it was written, which heads its column. */
 export type TableTerm =
-  | { readonly kind: "time" }
-  | { readonly kind: "column"; readonly name: string }
+  | { readonly kind: "time"; readonly written: string }
+  | { readonly kind: "column"; readonly name: string; readonly written: string }
   | { readonly kind: "date-bin"; readonly interval: bigint; readonly origin: bigint }
   | {
       readonly kind: "aggregate";

@@ -1,5 +1,12 @@
 import { fail } from "../../../core/errors.ts";
-import type { Comparison, Condition, Literal, Operand } from "../../../core/statement.ts";
+import { canonicalName } from "../../../core/path.ts";
+import type {
+  Comparison,
+  Condition,
+  Literal,
+  Operand,
+  TableTerm,
+} from "../../../core/statement.ts";
 import type { Model } from "../../../core/tablet.ts";
 import {
   after,
@@ -19,7 +26,7 @@ import {
   token,
   when,
 } from "../syntax.ts";
-import { columnName, suffix, text } from "./names.ts";
+import { name, suffix, text } from "./names.ts";
 import { literalSyntax } from "./values.ts";
 
 const TRUE: Literal = { kind: "boolean", text: "true" };
@@ -36,9 +43,13 @@ export function otherFunction(place: string): Syntax<never> {
 }
 
 export const tableColumn = rule(
-  [columnName, optional(refused(".", "A column name qualified by its table"))],
-  (name): Exclude<Operand, { kind: "literal" }> =>
-    name === "time" ? { kind: "time" } : { kind: "column", name },
+  [name, optional(refused(".", "A column name qualified by its table"))],
+  (written): Extract<TableTerm, { written: string }> => {
+    const column = canonicalName(written, "column");
+    return column === "time"
+      ? { kind: "time", written }
+      : { kind: "column", name: column, written };
+  },
 );
 
 function operandSyntax(dialect: Model): Syntax<Operand> {
@@ -46,7 +57,7 @@ function operandSyntax(dialect: Model): Syntax<Operand> {
     dialect === "tree"
       ? [
           rule(["TIME|TIMESTAMP"], () => ({ kind: "time" })),
-          rule([suffix], (name) => ({ kind: "column", name })),
+          rule([suffix], (path) => ({ kind: "column", name: path })),
         ]
       : [...refusedEach("", "CASE, EXISTS, EXTRACT"), tableColumn];
   const operand = choice<Operand>(

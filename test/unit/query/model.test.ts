@@ -41,32 +41,22 @@ function conditions(names, extra = []) {
   return fc.letrec((tie) => ({
     any: fc.oneof(
       { maxDepth: 3 },
-      fc
-        .tuple(name, operator, small)
-        .map(([of, op, n]) => ({
-          sql: `${of} ${op} ${n}`,
-          holds: strict(of, (v) => OPERATORS[op](v, n)),
-        })),
-      fc
-        .tuple(name, operator, small)
-        .map(([of, op, n]) => ({
-          sql: `${n} ${op} ${of}`,
-          holds: strict(of, (v) => OPERATORS[op](n, v)),
-        })),
-      fc
-        .tuple(name, operator, name)
-        .map(([of, op, other]) => ({
-          sql: `${of} ${op} ${other}`,
-          holds: strict(of, (v, row) =>
-            row[other] === null ? null : OPERATORS[op](v, row[other]),
-          ),
-        })),
-      fc
-        .tuple(name, fc.array(fc.option(small), { minLength: 1 }))
-        .map(([of, list]) => ({
-          sql: `${of} in (${list.map(String)})`,
-          holds: strict(of, (v) => list.includes(v) || (list.includes(null) ? null : false)),
-        })),
+      fc.tuple(name, operator, small).map(([of, op, n]) => ({
+        sql: `${of} ${op} ${n}`,
+        holds: strict(of, (v) => OPERATORS[op](v, n)),
+      })),
+      fc.tuple(name, operator, small).map(([of, op, n]) => ({
+        sql: `${n} ${op} ${of}`,
+        holds: strict(of, (v) => OPERATORS[op](n, v)),
+      })),
+      fc.tuple(name, operator, name).map(([of, op, other]) => ({
+        sql: `${of} ${op} ${other}`,
+        holds: strict(of, (v, row) => (row[other] === null ? null : OPERATORS[op](v, row[other]))),
+      })),
+      fc.tuple(name, fc.array(fc.option(small), { minLength: 1 })).map(([of, list]) => ({
+        sql: `${of} in (${list.map(String)})`,
+        holds: strict(of, (v) => list.includes(v) || (list.includes(null) ? null : false)),
+      })),
       name.map((of) => ({ sql: `${of} is null`, holds: (row) => row[of] === null })),
       ...extra.map((one) => fc.constant(one)),
       tie("any").map(({ sql, holds }) => ({

@@ -158,7 +158,7 @@ test.for([
     "time:TIMESTAMP id:STRING model:STRING v:INT32 d:DATE",
     [[1n, "a", "m", null, 20260102]],
   ],
-  ["select v from t order by v desc", "table", "v:INT32", [[6], [4], [null]]],
+  ["select V from t order by v desc", "table", "V:INT32", [[6], [4], [null]]],
   ["select v from t order by id nulls first, time desc", "table", "v:INT32", [[6], [null], [4]]],
   ["select v from t where v not in (4, null)", "table", "v:INT32", []],
   [
