@@ -1,0 +1,61 @@
+import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { startService } from "../support/service.ts";
+import { pythonWith, run } from "./support/tools.ts";
+
+const CLIENT_DIR = fileURLToPath(new URL("../../clients/python", import.meta.url));
+const TOOLS = [
+  "pytest==9.2.0",
+  "ruff==0.17.8",
+  "mypy==2.5.0",
+  "pandas==3.1.2",
+  "pandas-stubs==3.1.2.261202",
+];
+
+let service: Awaited<ReturnType<typeof startService>>;
+let installed: string;
+let interpreter: string;
+
+function python(...args: string[]): Promise<string> {
+  const env = { PYTHONPATH: installed, HEADRACE_URL: service.url };
+  return run(interpreter, args, { cwd: CLIENT_DIR, env });
+}
+
+beforeAll(async () => {
+  interpreter = await pythonWith("client", TOOLS);
+  // The tools are cached, so the client goes beside them, afresh in every run.
+  installed = await mkdtemp(join(tmpdir(), "headrace-python-"));
+  await run(interpreter, ["-m", "pip", "install", "--quiet", "--target", installed, CLIENT_DIR]);
+  service = await startService();
+});
+
+afterAll(async () => {
+  await service?.stop();
+  if (installed) await rm(installed, { recursive: true, force: true });
+});
+
+test("its tests pass against the service", async () => {
+  expect(await python("-m", "pytest", "-q")).toMatch(/\n\d+ passed in /);
+});
+
+test("ruff and mypy find nothing", async () => {
+  expect(await python("-m", "ruff", "check")).toContain("All checks passed");
+  expect(await python("-m", "ruff", "format", "--check")).toContain("already formatted");
+  expect(await run(interpreter, ["-m", "mypy"], { cwd: CLIENT_DIR })).toContain("no issues found");
+});
+
+test("it needs nothing but the standard library", async () => {
+  // -S leaves out site-packages, where pandas is.
+  const code =
+    "import os, headrace; print(headrace.Headrace(os.environ['HEADRACE_URL']).request('GET', '/ping')['code'])";
+  expect(await python("-S", "-c", code)).toBe("200\n");
+});
+
+test("the manual's example runs", async () => {
+  const page = await readFile(new URL("../../docs/clients.md", import.meta.url), "utf8");
+  const code = /```python\n([^`]*)```/.exec(page)[1].replace("http://127.0.0.1:8787", service.url);
+  expect(await python("-c", code)).toBe("[7.5]\n");
+});
