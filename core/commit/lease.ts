@@ -10,8 +10,8 @@ export interface Lease {
   readonly consumer: string | null;
   /** When the lease ends or, between deliveries, when the message is due again. */
   readonly until: number;
-  /** Where the content is kept when it cannot be read again from its span. */
-  readonly stored?: number;
+  /** The key under which its content is kept, when that is not read again from its span. */
+  readonly kept?: number;
 }
 
 export type Leases = Window<Lease>;
@@ -31,9 +31,7 @@ export interface DeliveryRules {
 /** The window is one stored row, and this many leases keep it small. */
 export const OPEN_MESSAGES_MAX = 1024;
 
-export function firstLease(consumer: string, until: number): Lease {
-  return { attempt: 1, turn: 1, consumer, until };
-}
+export const UNDELIVERED: Lease = { attempt: 0, turn: 0, consumer: null, until: 0 };
 
 export function nextLease(lease: OpenLease, consumer: string, until: number): OpenLease {
   return { ...lease, attempt: lease.attempt + 1, turn: lease.turn + 1, consumer, until };

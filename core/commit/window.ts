@@ -11,6 +11,8 @@ export interface History {
   readonly handover: number;
   /** The lane's progress for as long as any of its history is unsettled. */
   readonly heldIndex: number;
+  /** The greatest progress index of the files that gave anything: what the end of history reports. */
+  readonly greatestProgress: number;
   readonly stepCount: number;
   /** The private resume position: the next step, and the place within it. */
   readonly step: number;
@@ -40,6 +42,8 @@ export interface HistorySpan {
   /** Null stands for the step's start, and for its end. */
   readonly from: FileCursor | null;
   readonly to: FileCursor | null;
+  /** Of the step's file or deletion; 0 when the filter left nothing of it. */
+  readonly progressIndex: number;
 }
 
 /** A stretch of a lane, by which its content can be read again. */
@@ -79,7 +83,8 @@ export function pass<T>(window: Window<T>, span: Span): Window<T> {
   } else {
     assert(lane.history?.step === span.step, "history is read step by step");
     const step = span.to === null ? span.step + 1 : span.step;
-    moved = { ...lane, history: { ...lane.history, step, cursor: span.to } };
+    const greatestProgress = Math.max(lane.history.greatestProgress, span.progressIndex);
+    moved = { ...lane, history: { ...lane.history, step, cursor: span.to, greatestProgress } };
   }
   return { ...window, lanes: window.lanes.map((it) => (it === lane ? moved : it)) };
 }

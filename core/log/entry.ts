@@ -18,7 +18,10 @@ export interface TabletFrame {
 
 export type EntryBody =
   | { readonly kind: "insert"; readonly frames: readonly TabletFrame[] }
-  /** `delete` and `schema` concern this region alone; a `barrier` is in every region's log. */
+  /**
+   * `schema` creates series in this region alone. `delete` and `barrier` come from the catalog and
+   * stand in the log of every region of the database.
+   */
   | { readonly kind: "delete" | "schema" | "barrier"; readonly change: Change };
 
 export type LogEntry = EntryBody & {
@@ -26,7 +29,7 @@ export type LogEntry = EntryBody & {
   readonly index: number;
   /** Epoch milliseconds. Never goes back within a region. */
   readonly writtenAt: number;
-  /** The database's version when the entry was made; of a barrier, the version of its change. */
+  /** The database's version when the entry was made; of the catalog's, that of its change. */
   readonly catalogVersion: number;
   readonly origin: Origin;
 };

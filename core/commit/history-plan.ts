@@ -1,0 +1,53 @@
+import type { Origin } from "../log/entry.ts";
+import type { Manifest } from "../storage/manifest.ts";
+import { inFlushOrder, inProgressOrder } from "../storage/order.ts";
+import { loadRange, overlaps, type TimeRange } from "../time.ts";
+
+/** A pinned file by its id, or a pending deletion by its log index. */
+export type HistoryStep = { readonly file: number } | { readonly deletion: number };
+
+export interface HistoryRules {
+  readonly orderByFlushTime: boolean;
+  readonly inserts: boolean;
+  readonly deletions: boolean;
+}
+
+/** The stored list of what a lane's history sends, in order. */
+export interface HistoryPlan {
+  readonly steps: readonly HistoryStep[];
+  /** The order may put a winning value first, so the values that it overwrote must be left out. */
+  readonly skipsOverwritten: boolean;
+}
+
+/**
+ * Flush order sends winning values last. A deletion has only a progress index, though, so history
+ * that carries deletions goes by that instead.
+ */
+export function planHistory(
+  manifest: Manifest,
+  rules: HistoryRules,
+  range: TimeRange,
+  takesOrigin: (origin: Origin) => boolean,
+): HistoryPlan {
+  const files = manifest.files.filter(
+    (file) => rules.inserts && takesOrigin(file.origin) && overlaps(range, loadRange(file.range)),
+  );
+  if (rules.orderByFlushTime && !rules.deletions) {
+    return { steps: inFlushOrder(files).map(({ id }) => ({ file: id })), skipsOverwritten: false };
+  }
+  const deletions = manifest.tombstones.filter(
+    ({ index, origin }) => rules.deletions && index <= manifest.flushedIndex && takesOrigin(origin),
+  );
+  // A file whose last entry is a deletion has that applied already, and so may come after it.
+  const placed = [
+    ...deletions.map(({ index }) => ({ index, step: { deletion: index } })),
+    ...inProgressOrder(files).map(({ id, progressIndex }) => ({
+      index: progressIndex,
+      step: { file: id },
+    })),
+  ];
+  return {
+    steps: placed.toSorted((a, b) => a.index - b.index).map(({ step }) => step),
+    skipsOverwritten: rules.orderByFlushTime,
+  };
+}

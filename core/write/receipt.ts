@@ -1,0 +1,40 @@
+import { fail } from "../errors.ts";
+import { fromOpaque, toOpaque } from "../opaque.ts";
+import type { IndexRange } from "../reader.ts";
+
+/** Where a write is: for each region's id, its entries in that log. */
+export type Receipt = ReadonlyMap<string, IndexRange>;
+
+/** The same receipt always gives the same text, so that a repeated write gets its first reply. */
+export function printReceipt(receipt: Receipt): string {
+  const parts = Array.from(receipt, ([region, { first, last }]) => [region, first, last] as const);
+  return toOpaque(parts.sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+export function parseReceipt(text: string): Receipt {
+  const isPart = (part: unknown): part is [string, number, number] =>
+    Array.isArray(part) &&
+    typeof part[0] === "string" &&
+    Number.isSafeInteger(part[1]) &&
+    Number.isSafeInteger(part[2]) &&
+    1 <= part[1] &&
+    part[1] <= part[2];
+  const parts = fromOpaque(text);
+  if (!Array.isArray(parts) || !parts.every(isPart)) {
+    fail(
+      "INVALID_REQUEST",
+      'This is not a receipt. Give the "receipt" of a write\'s reply as it is.',
+    );
+  }
+  return new Map(parts.map(([region, first, last]) => [region, { first, last }]));
+}
+
+/** A receipt that stands for all of the writes, and for whatever lies between them. */
+export function uniteReceipts(a: Receipt, b: Receipt): Receipt {
+  const united = new Map(a);
+  for (const [region, { first, last }] of b) {
+    const other = united.get(region) ?? { first, last };
+    united.set(region, { first: Math.min(first, other.first), last: Math.max(last, other.last) });
+  }
+  return united;
+}

@@ -1,0 +1,109 @@
+import { eq, isNotNull } from "drizzle-orm";
+import type { Database } from "../../core/catalog/schema.ts";
+import { scopeOf } from "../../core/pattern/scope.ts";
+import type { Reader } from "../../core/reader.ts";
+import type { RegionRef } from "../../core/region.ts";
+import { readers, regions } from "../../schema/catalog.ts";
+import type { Db } from "../common/database.ts";
+
+/** A region that has come to life. */
+export type LiveRegion = typeof regions.$inferSelect;
+
+export interface BoundReader {
+  readonly reader: Reader;
+  readonly regions: readonly string[];
+}
+
+/**
+ * Which readers read which regions. Both are registered here and nowhere else, so whichever comes
+ * second finds the other: no region takes a write that a reader could miss.
+ */
+export class Bindings {
+  readonly #db: Db;
+
+  constructor(db: Db) {
+    this.#db = db;
+  }
+
+  regions(databaseId?: number): LiveRegion[] {
+    const within = databaseId === undefined ? undefined : eq(regions.databaseId, databaseId);
+    return this.#db.select().from(regions).where(within).all();
+  }
+
+  refsOf(ids: readonly string[]): RegionRef[] {
+    return ids.flatMap((id) => this.#region(id)?.ref ?? []);
+  }
+
+  readers(): BoundReader[] {
+    const rows = this.#db.select().from(readers).where(isNotNull(readers.reader)).all();
+    return rows.flatMap(({ reader, regions }) => (reader ? { reader, regions } : []));
+  }
+
+  /** Null for a reader that was dropped, and undefined for one that never was. */
+  reader(id: string): BoundReader | null | undefined {
+    const row = this.#db.select().from(readers).where(eq(readers.id, id)).get();
+    return row?.reader && { reader: row.reader, regions: row.regions };
+  }
+
+  readersOf(regionId: string): Reader[] {
+    return this.readers().flatMap(({ reader, regions }) =>
+      regions.includes(regionId) ? reader : [],
+    );
+  }
+
+  /** Gives the readers that it is newly bound to: none when it is known already. */
+  addRegion(ref: RegionRef, { id: databaseId, model, name }: Database): Reader[] {
+    if (this.#region(ref.id)) return [];
+    this.#db.insert(regions).values({ id: ref.id, databaseId, model, database: name, ref }).run();
+    if (ref.replica) return [];
+    return this.readers().flatMap(({ reader, regions }) => {
+      if (!reader.followsLog || !scopeOf(reader.selection).mayTouch(model, name)) return [];
+      this.#save(reader.id, reader, [...regions, ref.id]);
+      return reader;
+    });
+  }
+
+  /** Gives the readers that were bound to it. */
+  removeRegion(id: string): Reader[] {
+    this.#db.delete(regions).where(eq(regions.id, id)).run();
+    return this.readers().flatMap(({ reader, regions }) => {
+      if (!regions.includes(id)) return [];
+      this.#save(
+        reader.id,
+        reader,
+        regions.filter((other) => other !== id),
+      );
+      return reader;
+    });
+  }
+
+  /** Binds it to each region of `databases` that it may select from. It keeps those that it has. */
+  putReader(reader: Reader, databases: readonly Database[]): void {
+    const scope = scopeOf(reader.selection);
+    const selected = databases
+      .filter(({ model, name }) => scope.mayTouch(model, name))
+      .flatMap(({ id }) => this.regions(id))
+      .flatMap(({ id, ref }) => (ref.replica ? [] : id));
+    const had = this.reader(reader.id)?.regions ?? [];
+    this.#save(reader.id, reader, [...new Set([...had, ...selected])]);
+  }
+
+  /** Gives the regions that it was bound to. */
+  removeReader(id: string): RegionRef[] {
+    const had = this.refsOf(this.reader(id)?.regions ?? []);
+    this.#save(id, null, []);
+    return had;
+  }
+
+  #region(id: string): LiveRegion | undefined {
+    return this.#db.select().from(regions).where(eq(regions.id, id)).get();
+  }
+
+  #save(id: string, reader: Reader | null, regions: readonly string[]): void {
+    this.#db
+      .insert(readers)
+      .values({ id, reader, regions })
+      .onConflictDoUpdate({ target: readers.id, set: { reader, regions } })
+      .run();
+  }
+}

@@ -1,0 +1,45 @@
+import { and, asc, eq, gt, max } from "drizzle-orm";
+import type { Barrier, MetadataEntry } from "../../core/catalog/metadata-log.ts";
+import type { Change } from "../../core/catalog/schema.ts";
+import { barriers, metadataLog } from "../../schema/catalog.ts";
+import type { Db } from "../common/database.ts";
+
+/** Every change of schema, data deletion and privilege, in the one order that all agree on. */
+export class MetadataLog {
+  readonly #db: Db;
+
+  constructor(db: Db) {
+    this.#db = db;
+  }
+
+  get version(): number {
+    const last = this.#db
+      .select({ version: max(metadataLog.version) })
+      .from(metadataLog)
+      .get();
+    return last?.version ?? 0;
+  }
+
+  /** `barrierIn` are the ids of the databases whose regions must log it too. */
+  append(version: number, entry: MetadataEntry, barrierIn: readonly number[]): void {
+    this.#db.insert(metadataLog).values({ version, entry }).run();
+    for (const databaseId of barrierIn) {
+      this.#db.insert(barriers).values({ databaseId, version }).run();
+    }
+  }
+
+  barriersAfter(databaseId: number, version: number): Barrier[] {
+    const rows = this.#db
+      .select({ version: barriers.version, entry: metadataLog.entry })
+      .from(barriers)
+      .innerJoin(metadataLog, eq(metadataLog.version, barriers.version))
+      .where(and(eq(barriers.databaseId, databaseId), gt(barriers.version, version)))
+      .orderBy(asc(barriers.version))
+      .all();
+    return rows.map(({ version, entry }) => ({
+      version,
+      change: entry.change as Change,
+      origin: entry.origin,
+    }));
+  }
+}

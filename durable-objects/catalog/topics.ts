@@ -1,0 +1,51 @@
+import type { Attributes } from "../../core/attributes/keys.ts";
+import { fail, quoted } from "../../core/errors.ts";
+import type { Model } from "../../core/tablet.ts";
+import type { TopicConfig } from "../../core/topic.ts";
+import { listDocuments, loadDocument, saveDocument } from "../common/document.ts";
+
+export interface Topic {
+  /** The incarnation, which also names the topic's discovery. */
+  readonly id: string;
+  /** Unique across both dialects. */
+  readonly name: string;
+  readonly dialect: Model;
+  /** As given, with secrets sealed. */
+  readonly attributes: Attributes;
+  readonly config: TopicConfig;
+}
+
+const TOPIC = "topic:";
+
+export class Topics {
+  readonly #storage: DurableObjectStorage;
+
+  constructor(storage: DurableObjectStorage) {
+    this.#storage = storage;
+  }
+
+  all(): Topic[] {
+    return listDocuments<Topic>(this.#storage, TOPIC).map(([, topic]) => topic);
+  }
+
+  /** With a `dialect`, the other one's topic is as good as absent. */
+  require(name: string, dialect?: Model): Topic {
+    const topic = loadDocument<Topic>(this.#storage, TOPIC + name);
+    if (topic && (dialect ?? topic.dialect) === topic.dialect) return topic;
+    const remedy = topic ? ` in the ${dialect} dialect.` : ". Make it with CREATE TOPIC.";
+    fail("TOPIC_NOT_FOUND", `There is no topic ${quoted(name)}${remedy}`);
+  }
+
+  add(topic: Topic): void {
+    const taken = loadDocument<Topic>(this.#storage, TOPIC + topic.name);
+    if (taken) {
+      const { name, dialect } = taken;
+      fail("TOPIC_EXISTS", `The ${dialect} topic ${quoted(name)} already exists.`, { dialect });
+    }
+    saveDocument(this.#storage, TOPIC + topic.name, topic);
+  }
+
+  remove(name: string): void {
+    this.#storage.kv.delete(TOPIC + name);
+  }
+}

@@ -1,0 +1,70 @@
+import { fail } from "../../core/errors.ts";
+
+/** Runs work one piece at a time. Other events enter an object at every await but storage's. */
+export class Serial {
+  #tail: Promise<unknown> = Promise.resolve();
+
+  run<T>(work: () => T | Promise<T>): Promise<T> {
+    const result = this.#tail.then(work);
+    this.#tail = result.catch(() => {});
+    return result;
+  }
+}
+
+/** Lets requests wait inside an object until something happens there. */
+export class Wakeup {
+  readonly #waiters = new Set<() => void>();
+  #count = 0;
+
+  get waiting(): number {
+    return this.#waiters.size;
+  }
+
+  /** Read it before looking for work and give it to `wait`, so that no wake-up falls between. */
+  get count(): number {
+    return this.#count;
+  }
+
+  wait(since: number, ms: number, cancelled?: Promise<unknown>): Promise<void> {
+    if (since !== this.#count) return Promise.resolve();
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        clearTimeout(timer);
+        this.#waiters.delete(wake);
+        resolve();
+      };
+      const timer = setTimeout(wake, ms);
+      this.#waiters.add(wake);
+      cancelled?.then(wake, wake);
+    });
+  }
+
+  wakeAll(): void {
+    this.#count++;
+    for (const wake of [...this.#waiters]) wake();
+  }
+}
+
+export function sleep(ms: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, ms));
+}
+
+export async function withTimeout<T>(work: Promise<T>, ms: number, what: string): Promise<T> {
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  const late = new Promise<void>((resolve) => {
+    timer = setTimeout(resolve, ms);
+  }).then(() => fail("UNAVAILABLE", `${what} took more than ${ms} ms. Try again.`));
+  try {
+    return await Promise.race([work, late]);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** Like `Promise.all`, but nothing is still running when the first failure is thrown. */
+export async function allSettled<T>(work: readonly Promise<T>[]): Promise<T[]> {
+  return (await Promise.allSettled(work)).map((result) => {
+    if (result.status === "rejected") throw result.reason;
+    return result.value;
+  });
+}

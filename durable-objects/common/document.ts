@@ -1,0 +1,54 @@
+import { fail } from "../../core/errors.ts";
+
+/** Raise it, and migrate in `loadDocument`, when the shape of any stored document changes. */
+const FORMAT_VERSION = 1;
+
+interface Envelope<T> {
+  readonly format: number;
+  readonly value: T;
+}
+
+function open<T>(key: string, stored: Envelope<T>): T {
+  if (stored.format === FORMAT_VERSION) return stored.value;
+  fail("NOT_SUPPORTED", `The stored ${key} has format ${stored.format}, from a newer release.`);
+}
+
+export function loadDocument<T>(storage: DurableObjectStorage, key: string): T | undefined {
+  const stored = storage.kv.get<Envelope<T>>(key);
+  return stored && open(key, stored);
+}
+
+export function saveDocument<T>(storage: DurableObjectStorage, key: string, value: T): void {
+  storage.kv.put<Envelope<T>>(key, { format: FORMAT_VERSION, value });
+}
+
+export function listDocuments<T>(storage: DurableObjectStorage, prefix: string): [string, T][] {
+  return Array.from(storage.kv.list<Envelope<T>>({ prefix }), ([key, stored]) => [
+    key.slice(prefix.length),
+    open(key, stored),
+  ]);
+}
+
+/** One stored row that is read and written whole, and remembered in between. */
+export class Document<T> {
+  readonly #storage: DurableObjectStorage;
+  readonly #key: string;
+  #value: T;
+
+  constructor(storage: DurableObjectStorage, key: string, initial: T) {
+    this.#storage = storage;
+    this.#key = key;
+    this.#value = loadDocument<T>(storage, key) ?? initial;
+  }
+
+  get value(): T {
+    return this.#value;
+  }
+
+  /** Writes nothing when given the value that it already holds. */
+  set(value: T): void {
+    if (value === this.#value) return;
+    saveDocument(this.#storage, this.#key, value);
+    this.#value = value;
+  }
+}

@@ -1,0 +1,194 @@
+import { type HistoryPlan, planHistory } from "../../core/commit/history-plan.ts";
+import type { HistorySpan } from "../../core/commit/window.ts";
+import { assert, fail } from "../../core/errors.ts";
+import { ENTRY_BYTES_MAX, READ_BYTES_MAX } from "../../core/limits.ts";
+import type { Scope } from "../../core/selection.ts";
+import { settingsOf } from "../../core/settings.ts";
+import type { FileCursor, FileRecord } from "../../core/storage/manifest.ts";
+import { filesThatOverride } from "../../core/storage/order.ts";
+import { loadRange } from "../../core/time.ts";
+import { splitToFrames } from "../../formats/tablet/binary.ts";
+import { exportFile, type FilePart, readFilePart } from "../../storage/index.ts";
+import { loadDocument, saveDocument } from "../common/document.ts";
+import type { Env } from "../common/env.ts";
+import { regionAt } from "../common/stubs.ts";
+import type { Files } from "../region/contract.ts";
+import { type FeedSpec, type Item, type Rejected, takesOrigin } from "./item.ts";
+
+/** Where a part of history begins and, when it is read again, where it ended. */
+export interface Place {
+  readonly lane: number;
+  readonly step: number;
+  readonly from: FileCursor | null;
+  readonly to?: FileCursor | null;
+}
+
+/** About how much of a file goes into one item. */
+const PART_BYTES = ENTRY_BYTES_MAX;
+
+const planKey = (lane: number): string => `plan:${lane}`;
+
+/** Reads the files that a region has pinned for a reader's lanes. */
+export class HistoryReader {
+  readonly #storage: DurableObjectStorage;
+  readonly #env: Env;
+  readonly #pinned = new Map<number, Files>();
+  readonly #plans = new Map<number, HistoryPlan>();
+
+  constructor(storage: DurableObjectStorage, env: Env) {
+    this.#storage = storage;
+    this.#env = env;
+  }
+
+  /** Pins a lane's files, if that is not done yet, and stores their list. Null if the region is gone. */
+  async open(
+    spec: FeedSpec,
+    lane: number,
+    flushFirst: boolean,
+  ): Promise<{ handover: number; stepCount: number } | null> {
+    const files = await this.#fetch(spec, lane, flushFirst);
+    if (!files) return null;
+    // Sent late, one region's old deletion would hit what another has already delivered.
+    // The files have it applied in any case.
+    const manifest =
+      files.database.regionCount > 1 ? { ...files.manifest, tombstones: [] } : files.manifest;
+    const range = loadRange(spec.historyRange);
+    const plan = planHistory(manifest, spec.rules, range, (origin) => takesOrigin(spec, origin));
+    saveDocument(this.#storage, planKey(lane), plan);
+    this.#plans.set(lane, plan);
+    return { handover: files.manifest.flushedIndex, stepCount: plan.steps.length };
+  }
+
+  async close({ region, reader }: FeedSpec, lane: number): Promise<void> {
+    await regionAt(this.#env, region).unpin(region, reader.id, lane);
+    this.#storage.kv.delete(planKey(lane));
+    this.#pinned.delete(lane);
+    this.#plans.delete(lane);
+  }
+
+  async read(spec: FeedSpec, place: Place, scope: Scope): Promise<Item | Rejected> {
+    const { lane, step, from } = place;
+    const files = await this.#files(spec, lane);
+    const planned = this.#plan(lane).steps[step];
+    const span = (to: FileCursor | null, progressIndex: number): HistorySpan => ({
+      kind: "history",
+      lane,
+      step,
+      from,
+      to,
+      progressIndex,
+    });
+    const stamps = { catalogVersion: files.database.version, writtenAt: 0 };
+    if ("deletion" in planned) {
+      const tombstone = files.manifest.tombstones.find(({ index }) => index === planned.deletion);
+      assert(tombstone, "a pin keeps its deletions");
+      const { deletion, origin, index } = tombstone;
+      const change = { kind: "delete", database: files.database.name, deletion } as const;
+      return {
+        span: span(null, index),
+        content: { kind: "change", change, scope },
+        origin,
+        ...stamps,
+      };
+    }
+    const file = files.manifest.files.find(({ id }) => id === planned.file);
+    assert(file, "a pin keeps its files");
+    const { origin, progressIndex } = file;
+    const part = await this.#readPart(spec, files, file, scope, place);
+    if (part.tablets.length === 0) return { span: span(part.next, 0), content: null };
+    if (spec.wholeFiles) {
+      return {
+        span: span(null, progressIndex),
+        content: { kind: "file", file },
+        origin,
+        ...stamps,
+      };
+    }
+    const frames = part.tablets.flatMap((tablet) => splitToFrames(tablet, READ_BYTES_MAX));
+    return {
+      span: span(part.next, progressIndex),
+      content: { kind: "tablets", frames },
+      origin,
+      ...stamps,
+    };
+  }
+
+  /** What `scope` selects of a file that is pinned for `lane` or, with null, that the region has now. */
+  async export(
+    spec: FeedSpec,
+    lane: number | null,
+    fileId: number,
+    scope: Scope,
+  ): Promise<Uint8Array | null> {
+    const { region } = spec;
+    const files =
+      lane === null
+        ? await regionAt(this.#env, region).files(region)
+        : await this.#files(spec, lane);
+    const file = files?.manifest.files.find(({ id }) => id === fileId);
+    if (!files || !file) return null;
+    return exportFile(this.#request(spec, files, file, scope, lane));
+  }
+
+  #readPart(
+    spec: FeedSpec,
+    files: Files,
+    file: FileRecord,
+    scope: Scope,
+    place: Place,
+  ): Promise<FilePart> {
+    const { region, wholeFiles } = spec;
+    return readFilePart({
+      ...this.#request(spec, files, file, scope, place.lane),
+      from: place.from,
+      // A whole file is only looked into, to see whether anything of it is selected.
+      to: wholeFiles ? undefined : place.to,
+      maxBytes: wholeFiles ? 1 : PART_BYTES,
+      attributes: async (table, devices) =>
+        (await regionAt(this.#env, region).attributes(region, table, devices)) ?? [],
+    });
+  }
+
+  #request(
+    spec: FeedSpec,
+    { manifest, database }: Files,
+    file: FileRecord,
+    scope: Scope,
+    lane: number | null,
+  ) {
+    const skipsOverwritten = lane !== null && this.#plan(lane).skipsOverwritten;
+    return {
+      bucket: this.#env.FILES,
+      file,
+      tombstones: manifest.tombstones,
+      database,
+      precision: settingsOf(this.#env).precision,
+      now: Date.now(),
+      scope,
+      range: loadRange(spec.historyRange),
+      newer: skipsOverwritten ? filesThatOverride(file, manifest.files) : undefined,
+    };
+  }
+
+  #plan(lane: number): HistoryPlan {
+    const plan = this.#plans.get(lane) ?? loadDocument<HistoryPlan>(this.#storage, planKey(lane));
+    assert(plan, "a lane with history has a plan");
+    this.#plans.set(lane, plan);
+    return plan;
+  }
+
+  async #files(spec: FeedSpec, lane: number): Promise<Files> {
+    const files = this.#pinned.get(lane) ?? (await this.#fetch(spec, lane, false));
+    return files ?? fail("UNAVAILABLE", `${spec.reader.name} is being dropped.`);
+  }
+
+  async #fetch(
+    { region, reader }: FeedSpec,
+    lane: number,
+    flushFirst: boolean,
+  ): Promise<Files | null> {
+    const files = await regionAt(this.#env, region).pin(region, reader.id, lane, flushFirst);
+    if (files) this.#pinned.set(lane, files);
+    return files;
+  }
+}

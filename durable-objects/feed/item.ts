@@ -1,0 +1,65 @@
+import type { Principal } from "../../core/auth/grants.ts";
+import type { Change } from "../../core/catalog/schema.ts";
+import type { HistoryRules } from "../../core/commit/history-plan.ts";
+import type { Span } from "../../core/commit/window.ts";
+import type { Origin, TabletFrame } from "../../core/log/entry.ts";
+import type { Reader } from "../../core/reader.ts";
+import type { RegionRef } from "../../core/region.ts";
+import type { Scope } from "../../core/selection.ts";
+import type { FileRecord } from "../../core/storage/manifest.ts";
+import type { StoredRange } from "../../core/time.ts";
+import type { Beginning } from "../region/contract.ts";
+
+/** What one reader takes from one region. Plain JSON. */
+export interface FeedSpec {
+  readonly reader: Reader;
+  readonly region: RegionRef;
+  /** It is given only what this user may read. */
+  readonly principal: Principal;
+  /** What its discovery lists; null when it has none. */
+  readonly names: readonly string[] | null;
+  /** Whether a newly listed name brings its existing data. */
+  readonly backfills: boolean;
+  readonly beginning: Beginning;
+  /** `inserts` governs the log too; `deletions` only history. */
+  readonly rules: HistoryRules;
+  /** History's own time range. The log's is the selection's. */
+  readonly historyRange: StoredRange;
+  /** Whether history comes as whole files rather than as tablets cut from them. */
+  readonly wholeFiles: boolean;
+  /** Whether it takes what came through a pipe. It never takes what came through itself. */
+  readonly forwards: boolean;
+  /** Which entries besides inserts it is shown. */
+  readonly changes: "none" | "deletions" | "all";
+}
+
+export type Content =
+  /** Exactly what the lane selects, later frames winning. */
+  | { readonly kind: "tablets"; readonly frames: readonly TabletFrame[] }
+  /** Of which the lane selects something. `Feed.exportFile` gives just that. */
+  | { readonly kind: "file"; readonly file: FileRecord }
+  /**
+   * Not narrowed, and with `changes: "all"` not filtered by origin either, since a pipe must line
+   * up at every barrier. `scope` is what the lane selects at this point.
+   */
+  | { readonly kind: "change"; readonly change: Change; readonly scope: Scope };
+
+export interface Item {
+  readonly span: Span;
+  readonly content: Content;
+  readonly origin: Origin;
+  /** The schema that it needs; of a barrier, its own version. */
+  readonly catalogVersion: number;
+  /** Epoch milliseconds at which its first entry was written; 0 for history. */
+  readonly writtenAt: number;
+}
+
+/** A span in which the lane selects nothing. It counts as done. */
+export interface Rejected {
+  readonly span: Span;
+  readonly content: null;
+}
+
+export function takesOrigin({ forwards, reader }: FeedSpec, origin: Origin): boolean {
+  return origin.length === 0 || (forwards && origin.every(({ pipe }) => pipe !== reader.id));
+}

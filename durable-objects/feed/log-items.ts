@@ -1,0 +1,104 @@
+import type { LogEntry, Origin, TabletFrame } from "../../core/log/entry.ts";
+import { filterTablet, judgeHeader } from "../../core/pattern/filter.ts";
+import type { Scope } from "../../core/selection.ts";
+import { loadRange, type TimeRange } from "../../core/time.ts";
+import { decodeTablet, encodeTablet } from "../../formats/tablet/binary.ts";
+import { type Content, type FeedSpec, type Item, type Rejected, takesOrigin } from "./item.ts";
+
+/** How much log may go into one item. */
+export interface Gathering {
+  readonly entries: number;
+  readonly bytes: number;
+}
+
+/** Decodes only a tablet of which some is selected and some is not. */
+function selectFrames(
+  frames: readonly TabletFrame[],
+  scope: Scope,
+  range: TimeRange,
+): TabletFrame[] {
+  return frames.flatMap((frame) => {
+    const verdict = judgeHeader(frame.header, scope, range);
+    if (verdict !== "some") return verdict === "all" ? frame : [];
+    const tablet = filterTablet(decodeTablet(frame), scope, range);
+    return tablet ? encodeTablet(tablet) : [];
+  });
+}
+
+export function contentOf(spec: FeedSpec, entry: LogEntry, scope: Scope): Content | null {
+  const isTaken = takesOrigin(spec, entry.origin);
+  if (entry.kind !== "insert") {
+    const isShown =
+      spec.changes === "deletions" ? entry.kind === "delete" && isTaken : spec.changes === "all";
+    return isShown ? { kind: "change", change: entry.change, scope } : null;
+  }
+  if (!isTaken || !spec.rules.inserts) return null;
+  const frames = selectFrames(entry.frames, scope, loadRange(spec.reader.selection.range));
+  return frames.length > 0 ? { kind: "tablets", frames } : null;
+}
+
+function isSameOrigin(a: Origin, b: Origin): boolean {
+  return a === b || JSON.stringify(a) === JSON.stringify(b);
+}
+
+/**
+ * The next span of a lane, from the entries at hand, of which `first` must be one: a run of
+ * rejected entries, one change, or inserts of one origin.
+ */
+export function cutLog(
+  spec: FeedSpec,
+  lane: number,
+  first: LogEntry,
+  entryAt: (index: number) => LogEntry | undefined,
+  scopeAt: (index: number) => Scope,
+  gathering: Gathering,
+): Item | Rejected {
+  const contentAt = (entry: LogEntry): Content | null =>
+    contentOf(spec, entry, scopeAt(entry.index));
+  const spanTo = (last: number): Item["span"] => ({ kind: "log", lane, first: first.index, last });
+  // A damaged entry ends the span quietly, and raises its error once it is itself the first.
+  const after = (index: number): LogEntry | undefined => {
+    try {
+      return entryAt(index + 1);
+    } catch {
+      return undefined;
+    }
+  };
+  const content = contentAt(first);
+  let last = first.index;
+  if (!content) {
+    for (let entry = after(last); entry && !contentAt(entry); entry = after(last))
+      last = entry.index;
+    return { span: spanTo(last), content };
+  }
+  const { origin, writtenAt } = first;
+  let { catalogVersion } = first;
+  if (content.kind !== "tablets")
+    return { span: spanTo(last), content, origin, catalogVersion, writtenAt };
+  const frames = [...content.frames];
+  let bytes = frames.reduce((sum, frame) => sum + frame.bytes.length, 0);
+  for (
+    let index = last;
+    index - first.index + 1 < gathering.entries && bytes < gathering.bytes;
+    index++
+  ) {
+    const entry = after(index);
+    if (!entry) break;
+    const more = contentAt(entry);
+    if (!more) continue;
+    if (more.kind !== "tablets" || !isSameOrigin(origin, entry.origin)) break;
+    for (const frame of more.frames) {
+      frames.push(frame);
+      bytes += frame.bytes.length;
+    }
+    last = entry.index;
+    catalogVersion = Math.max(catalogVersion, entry.catalogVersion);
+  }
+  return {
+    span: spanTo(last),
+    content: { kind: "tablets", frames },
+    origin,
+    catalogVersion,
+    writtenAt,
+  };
+}

@@ -1,0 +1,149 @@
+import { READ_BYTES_MAX } from "../../core/limits.ts";
+import type { LogEntry } from "../../core/log/entry.ts";
+import type { RegionRef } from "../../core/region.ts";
+import { decodeEntry } from "../../formats/log-entry.ts";
+import { isolateBudget } from "../common/budget.ts";
+import type { Remote } from "../common/stubs.ts";
+import type { Region } from "../region/region.ts";
+import type { Offer } from "./roles.ts";
+
+/** What one reader keeps ready: the read that it is working through, and the next. */
+const BUFFER_BYTES_MAX = 2 * READ_BYTES_MAX;
+/** What it reads at a time when the isolate has no room to spare. */
+const SPARING_READ_BYTES = 64 * 1024;
+/** By then an idle object has hibernated, and its memory is free. */
+const GRANT_MS = 30_000;
+
+/** Consecutive entries as they arrived together. */
+interface Run {
+  readonly first: number;
+  readonly entries: readonly Uint8Array[];
+  readonly bytes: number;
+  readonly release: (() => void) | null;
+}
+
+function sizeOf(entries: readonly Uint8Array[]): number {
+  return entries.reduce((sum, entry) => sum + entry.length, 0);
+}
+
+function reserve(bytes: number): (() => void) | null {
+  const now = Date.now();
+  return isolateBudget.reserve(bytes, now, now + GRANT_MS);
+}
+
+/**
+ * A reader's prefetch queue. Entries reach it two ways: offered by the region when there is room,
+ * and otherwise read from the log. It is only a cache, so losing any of it loses nothing.
+ */
+export class LogTail {
+  /** The furthest that the log is known to reach. */
+  lastIndex = 0;
+  /** Whether the region will tell of anything after `lastIndex` by itself. */
+  watching = false;
+  /** The region or the reader no longer exists there. */
+  gone = false;
+  readonly #stub: Remote<Region>;
+  readonly #region: RegionRef;
+  readonly #readerId: string;
+  #runs: Run[] = [];
+  #ahead: Promise<unknown> | null = null;
+
+  constructor(stub: Remote<Region>, region: RegionRef, readerId: string) {
+    this.#stub = stub;
+    this.#region = region;
+    this.#readerId = readerId;
+  }
+
+  /** Keeps an offer's entries if there is room, and gives whether there was. */
+  accept({ first, entries, lastIndex }: Offer): boolean {
+    this.lastIndex = Math.max(this.lastIndex, lastIndex);
+    const bytes = sizeOf(entries);
+    const release = this.#bytes + bytes <= BUFFER_BYTES_MAX ? reserve(bytes) : null;
+    if (release) this.#runs.push({ first, entries, bytes, release });
+    return release !== null;
+  }
+
+  /** The entry if it is at hand. One that is damaged is dropped, so that it is read anew. */
+  at(index: number): LogEntry | undefined {
+    const run = this.#runWith(index);
+    try {
+      return run && decodeEntry(run.entries[index - run.first], this.#region.id, index);
+    } catch (error) {
+      this.#keep((other) => other !== run);
+      throw error;
+    }
+  }
+
+  /**
+   * Makes the entries from `from` on available, if there are any. Gives the first index that the
+   * region still has: entries before it were trimmed because they did not concern this reader.
+   */
+  async fill(from: number, watch: boolean, maxBytes = READ_BYTES_MAX): Promise<number> {
+    await this.#ahead;
+    return this.#runWith(from) ? from : this.#read(from, watch, maxBytes);
+  }
+
+  /** Starts on the next read while the caller is busy with what follows `from`. */
+  prefetch(from: number): void {
+    let next = from;
+    for (let run = this.#runWith(next); run; run = this.#runWith(next)) {
+      next = run.first + run.entries.length;
+    }
+    if (this.#ahead || next > this.lastIndex || this.#bytes > READ_BYTES_MAX) return;
+    // Whoever needs these entries reads them again, and meets the error then.
+    this.#ahead = this.#read(next, false, READ_BYTES_MAX)
+      .catch(() => {})
+      .finally(() => {
+        this.#ahead = null;
+      });
+  }
+
+  /** Lets go of what no lane is about to read. `cursors` are the lanes' next indexes. */
+  retain(cursors: readonly number[]): void {
+    const wanted = new Set<Run>();
+    for (const cursor of cursors) {
+      for (
+        let run = this.#runWith(cursor);
+        run;
+        run = this.#runWith(run.first + run.entries.length)
+      ) {
+        wanted.add(run);
+      }
+    }
+    this.#keep((run) => wanted.has(run));
+  }
+
+  get #bytes(): number {
+    return this.#runs.reduce((sum, run) => sum + run.bytes, 0);
+  }
+
+  #runWith(index: number): Run | undefined {
+    return this.#runs.find(
+      ({ first, entries }) => first <= index && index < first + entries.length,
+    );
+  }
+
+  #keep(stays: (run: Run) => boolean): void {
+    for (const run of this.#runs) if (!stays(run)) run.release?.();
+    this.#runs = this.#runs.filter(stays);
+  }
+
+  async #read(from: number, watch: boolean, wanted: number): Promise<number> {
+    const room = reserve(wanted);
+    const maxBytes = room ? wanted : Math.min(wanted, SPARING_READ_BYTES);
+    const request = { region: this.#region, readerId: this.#readerId, from, maxBytes, watch };
+    const reply = await this.#stub.read(request).finally(room);
+    if (!reply) {
+      this.gone = true;
+      return from;
+    }
+    const { first, entries, lastIndex } = reply;
+    const bytes = sizeOf(entries);
+    if (entries.length > 0) this.#runs.push({ first, entries, bytes, release: reserve(bytes) });
+    // An offer that overtook this reply has the last word on whether more will come.
+    if (watch && first + entries.length > lastIndex && lastIndex >= this.lastIndex)
+      this.watching = true;
+    this.lastIndex = Math.max(this.lastIndex, lastIndex);
+    return first;
+  }
+}

@@ -1,0 +1,63 @@
+import { DurableObject } from "cloudflare:workers";
+import { fail, type Outcome, outcomeOf } from "../core/errors.ts";
+import type { RegionRef } from "../core/region.ts";
+import { KEY_LIFETIME_MS } from "../core/write/once.ts";
+import type { Env } from "./common/env.ts";
+import { OnceStore } from "./common/once.ts";
+
+/** What a key was first used for. */
+export interface Claim {
+  /** A digest of the route and the body. */
+  readonly fingerprint: string;
+  readonly regions: readonly RegionRef[];
+  readonly points: number;
+}
+
+/**
+ * The home of some idempotency keys. Regions recognise the repeat of a write by themselves, but
+ * another body may go to other regions, so only a place chosen by the key alone can refuse it.
+ */
+export class KeyShard extends DurableObject<Env> {
+  readonly #claims = new OnceStore<Claim>(this.ctx.storage);
+
+  find(digest: string, fingerprint: string): Promise<Outcome<Claim | null>> {
+    return outcomeOf(() => this.#find(digest, fingerprint));
+  }
+
+  /** Gives the earlier claim, or null when this one is the first. */
+  claim(digest: string, claim: Claim): Promise<Outcome<Claim | null>> {
+    return outcomeOf(async () => {
+      const earlier = this.#find(digest, claim.fingerprint);
+      if (earlier) return earlier;
+      this.#claims.remember({ kind: "key", digest }, claim);
+      // The alarm empties the shard, so it must stay beyond the life of the newest key.
+      const expiry = Date.now() + KEY_LIFETIME_MS;
+      if (((await this.ctx.storage.getAlarm()) ?? 0) < expiry) {
+        await this.ctx.storage.setAlarm(expiry + KEY_LIFETIME_MS);
+      }
+      return null;
+    });
+  }
+
+  /** Frees the key of a write that was refused, so that it can be corrected and sent again. */
+  release(digest: string): void {
+    this.#claims.forget({ kind: "key", digest });
+  }
+
+  override async alarm(): Promise<void> {
+    // A claim that came in as this alarm fell due has set a later one.
+    if ((await this.ctx.storage.getAlarm()) === null) await this.ctx.storage.deleteAll();
+  }
+
+  #find(digest: string, fingerprint: string): Claim | null {
+    const claim = this.#claims.recall({ kind: "key", digest });
+    if (claim && claim.fingerprint !== fingerprint) {
+      fail(
+        "IDEMPOTENCY_CONFLICT",
+        "This Idempotency-Key was used for another request in the last 24 hours. " +
+          "Send the same request again, or use a new key.",
+      );
+    }
+    return claim ?? null;
+  }
+}

@@ -1,0 +1,4 @@
+import { DurableObject } from "cloudflare:workers";
+import type { Env } from "../common/env.ts";
+
+export class PipeRegistry extends DurableObject<Env> {}

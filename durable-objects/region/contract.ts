@@ -1,0 +1,79 @@
+import type { Database, DeviceSchema } from "../../core/catalog/schema.ts";
+import type { Origin } from "../../core/log/entry.ts";
+import type { IndexRange, Reader } from "../../core/reader.ts";
+import type { RegionRef } from "../../core/region.ts";
+import type { FileRecord, Manifest, Tombstone } from "../../core/storage/manifest.ts";
+import type { Once } from "../../core/write/once.ts";
+
+/** Who is addressed, and what the caller believes about the region's database. */
+export interface Addressed {
+  readonly region: RegionRef;
+  readonly catalogVersion: number;
+  readonly barrierVersion: number;
+  readonly origin: Origin;
+}
+
+export interface AppendRequest extends Addressed {
+  /** The joined frames of each log entry. */
+  readonly entries: readonly Uint8Array[];
+  readonly once?: Once;
+}
+
+export interface SettleRequest extends Addressed {
+  readonly devices: readonly DeviceSchema[];
+  /** "check" creates nothing, "ensure" what is missing, and "create" refuses what exists. */
+  readonly mode: "check" | "ensure" | "create";
+}
+
+export type Refusal =
+  /** The caller's view of the database is older than the region's last barrier. */
+  | { readonly status: "stale" }
+  /** These series have other types, or these devices another alignment. */
+  | { readonly status: "conflict"; readonly devices: readonly DeviceSchema[] };
+
+export type AppendResult = Refusal | ({ readonly status: "stored" } & IndexRange);
+export type SettleResult = Refusal | { readonly status: "settled" | "incomplete" };
+
+/** "existing" flushes only where the log holds points that are no longer there. */
+export type Beginning = "now" | "existing" | "flushed";
+
+export interface ReadRequest {
+  readonly region: RegionRef;
+  readonly readerId: string;
+  readonly from: number;
+  readonly maxBytes: number;
+  /** Asks for offers of what comes after this answer's `lastIndex`. */
+  readonly watch: boolean;
+}
+
+export interface Files {
+  readonly manifest: Manifest;
+  readonly database: Database;
+}
+
+export interface FileView {
+  readonly file: FileRecord;
+  readonly tombstones: readonly Tombstone[];
+  readonly database: Database;
+}
+
+/** One moment of a region, for a query. */
+export interface Snapshot extends Files {
+  /** The entries after `manifest.flushedIndex`. */
+  readonly unflushed: readonly Uint8Array[];
+}
+
+export interface RegionStatus {
+  readonly firstIndex: number;
+  readonly lastIndex: number;
+  readonly flushedIndex: number;
+  readonly safeDeleteIndex: number;
+  readonly hotBytes: number;
+  readonly dropped: boolean;
+  readonly heldBy: readonly { readonly reader: Reader; readonly index: number }[];
+}
+
+export type SeekTarget =
+  | { readonly to: "earliest" | "latest" }
+  | { readonly writtenAt: number }
+  | { readonly index: number };

@@ -1,0 +1,113 @@
+import { asc, between, desc, eq, lte, sql } from "drizzle-orm";
+import { assert } from "../../core/errors.ts";
+import { firstWhere } from "../../core/log/retention.ts";
+import { log } from "../../schema/region.ts";
+import type { Db } from "../common/database.ts";
+import { Document } from "../common/document.ts";
+
+/** An entry's place in the log, without its bytes. */
+export interface Mark {
+  readonly index: number;
+  readonly writtenAt: number;
+  readonly endOffset: number;
+}
+
+const MARK = { index: log.index, writtenAt: log.writtenAt, endOffset: log.endOffset };
+/** Bounds a read of many tiny entries, whose count costs more than their bytes. */
+const READ_ENTRIES_MAX = 4096;
+
+function prepare(db: Db) {
+  const given = sql.placeholder;
+  return {
+    insert: db
+      .insert(log)
+      .values({
+        index: given("index"),
+        writtenAt: given("writtenAt"),
+        endOffset: given("endOffset"),
+        bytes: given("bytes"),
+      })
+      .prepare(),
+    mark: db
+      .select(MARK)
+      .from(log)
+      .where(eq(log.index, given("index")))
+      .prepare(),
+    range: db
+      .select({ bytes: log.bytes })
+      .from(log)
+      .where(between(log.index, given("first"), given("last")))
+      .orderBy(asc(log.index))
+      .prepare(),
+  };
+}
+
+/** The newest part of a region's log, in its SQLite: a row per entry, with no gap. */
+export class HotLog {
+  readonly #db: Db;
+  readonly #statements: ReturnType<typeof prepare>;
+  /** The last entry that has left, so that indexes and times go on rising in an empty table. */
+  readonly #before: Document<Mark>;
+  #last: Mark;
+
+  constructor(db: Db, storage: DurableObjectStorage) {
+    this.#db = db;
+    this.#statements = prepare(db);
+    this.#before = new Document(storage, "hot-log", { index: 0, writtenAt: 0, endOffset: 0 });
+    this.#last =
+      db.select(MARK).from(log).orderBy(desc(log.index)).limit(1).get() ?? this.#before.value;
+  }
+
+  get firstIndex(): number {
+    return this.#before.value.index + 1;
+  }
+
+  get last(): Mark {
+    return this.#last;
+  }
+
+  get bytes(): number {
+    return this.#last.endOffset - this.#before.value.endOffset;
+  }
+
+  append(bytes: Uint8Array, writtenAt: number): void {
+    const { index, endOffset } = this.#last;
+    const mark = { index: index + 1, writtenAt, endOffset: endOffset + bytes.length };
+    this.#statements.insert.run({ ...mark, bytes });
+    this.#last = mark;
+  }
+
+  /** `index` may also be the one just before the first. */
+  markOf(index: number): Mark {
+    if (index === this.#before.value.index) return this.#before.value;
+    const mark = index === this.#last.index ? this.#last : this.#statements.mark.get({ index });
+    assert(mark, "the hot log has no gap");
+    return mark;
+  }
+
+  /** The last index of a run from `first` that has at most `maxBytes`, or else only one entry. */
+  endOfRun(first: number, last: number, maxBytes: number): number {
+    const limit = this.markOf(first - 1).endOffset + maxBytes;
+    const isOver = (index: number): boolean => this.markOf(index).endOffset > limit;
+    return isOver(last) ? Math.max(first, firstWhere(first, last, isOver) - 1) : last;
+  }
+
+  read(first: number, maxBytes: number, through = this.#last.index): Uint8Array[] {
+    const bound = Math.min(through, this.#last.index, first + READ_ENTRIES_MAX - 1);
+    if (first > bound) return [];
+    const last = this.endOfRun(first, bound, maxBytes);
+    return this.#statements.range.all({ first, last }).map(({ bytes }) => bytes);
+  }
+
+  /** The first entry written at or after `time`, or the index after the last. */
+  indexAtTime(time: number): number {
+    const isLater = (index: number): boolean => this.markOf(index).writtenAt >= time;
+    return firstWhere(this.firstIndex, this.#last.index, isLater);
+  }
+
+  removeThrough(index: number): void {
+    if (index < this.firstIndex) return;
+    this.#before.set(this.markOf(index));
+    this.#db.delete(log).where(lte(log.index, index)).run();
+  }
+}

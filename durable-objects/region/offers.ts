@@ -1,0 +1,107 @@
+import { ENTRY_BYTES_MAX } from "../../core/limits.ts";
+import type { Reader } from "../../core/reader.ts";
+import { withTimeout } from "../common/async.ts";
+import { logFailure } from "../common/log.ts";
+import type { Offer } from "../feed/roles.ts";
+import type { HotLog } from "./hot-log.ts";
+import type { ReaderRecord, RegionReaders } from "./readers.ts";
+
+const OFFER_TIMEOUT_MS = 10_000;
+
+interface Line {
+  /** The reader knows that the log reaches this far. */
+  toldThrough: number;
+  outstanding: boolean;
+  /** Counts its requests for offers, so that an older refusal cannot cancel a newer one. */
+  requests: number;
+}
+
+/**
+ * Tells waiting readers of new entries. The writer never waits for this, and nothing is queued: a
+ * reader has one offer outstanding, and fetches from the log whatever no offer brought it.
+ */
+export class Offers {
+  readonly #readers: RegionReaders;
+  readonly #log: HotLog;
+  readonly #send: (reader: Reader, offer: Offer) => Promise<boolean>;
+  readonly #lines = new Map<string, Line>();
+
+  constructor(
+    readers: RegionReaders,
+    log: HotLog,
+    send: (reader: Reader, offer: Offer) => Promise<boolean>,
+  ) {
+    this.#readers = readers;
+    this.#log = log;
+    this.#send = send;
+  }
+
+  /** The reader has just been told where the log ends, and asks to hear of what follows. */
+  watch(record: ReaderRecord): void {
+    const line = this.#lineOf(record);
+    line.requests++;
+    line.toldThrough = this.#log.last.index;
+    this.#readers.setWatching(record.reader.id, true);
+  }
+
+  /** Whether some waiting reader may not know of the last entry. The alarm then offers again. */
+  get owed(): boolean {
+    return this.#readers.all().some((record) => this.#isOwed(record));
+  }
+
+  /** `fresh` are the entries just appended, which saves reading them back. */
+  offerAll(fresh: readonly Uint8Array[] = []): void {
+    for (const record of this.#readers.all()) void this.#offer(record.reader.id, fresh);
+  }
+
+  forget(readerId: string): void {
+    this.#lines.delete(readerId);
+  }
+
+  #lineOf({ reader, index }: ReaderRecord): Line {
+    const line = this.#lines.get(reader.id) ?? {
+      toldThrough: index,
+      outstanding: false,
+      requests: 0,
+    };
+    this.#lines.set(reader.id, line);
+    return line;
+  }
+
+  #isOwed(record: ReaderRecord): boolean {
+    return record.watching && this.#lineOf(record).toldThrough < this.#log.last.index;
+  }
+
+  async #offer(readerId: string, fresh: readonly Uint8Array[]): Promise<void> {
+    const record = this.#readers.find(readerId);
+    if (!record || !this.#isOwed(record)) return;
+    const line = this.#lineOf(record);
+    if (line.outstanding) return;
+    const { requests } = line;
+    const offer = this.#offerAfter(line.toldThrough, fresh);
+    line.outstanding = true;
+    try {
+      const sent = this.#send(record.reader, offer);
+      const wantsMore = await withTimeout(sent, OFFER_TIMEOUT_MS, "An offer");
+      line.toldThrough = Math.max(line.toldThrough, offer.lastIndex);
+      if (!wantsMore && line.requests === requests) this.#readers.setWatching(readerId, false);
+    } catch (error) {
+      logFailure("offer failed", error, { reader: record.reader.name });
+      return;
+    } finally {
+      line.outstanding = false;
+    }
+    await this.#offer(readerId, []);
+  }
+
+  #offerAfter(told: number, fresh: readonly Uint8Array[]): Offer {
+    const lastIndex = this.#log.last.index;
+    const first = told + 1;
+    const bytes = fresh.reduce((sum, entry) => sum + entry.length, 0);
+    if (first + fresh.length - 1 === lastIndex && bytes <= ENTRY_BYTES_MAX) {
+      return { first, entries: fresh, lastIndex };
+    }
+    const entries = first < this.#log.firstIndex ? [] : this.#log.read(first, ENTRY_BYTES_MAX);
+    return { first, entries, lastIndex };
+  }
+}

@@ -1,0 +1,107 @@
+import { ttlsOf } from "../../core/catalog/ttl.ts";
+import { fail } from "../../core/errors.ts";
+import { READ_BYTES_MAX } from "../../core/limits.ts";
+import type { LogEntry } from "../../core/log/entry.ts";
+import type { IndexRange, Reader } from "../../core/reader.ts";
+import type { Offer } from "../feed/roles.ts";
+import type { Beginning, Files, ReadRequest, SeekTarget } from "./contract.ts";
+import { mayConcern, type Start } from "./readers.ts";
+import type { RegionState } from "./state.ts";
+
+/** The lane whose history is pinned when a reader attaches. */
+export const MAIN_LANE = 0;
+
+export function pinId(readerId: string, lane: number | ""): string {
+  return `${readerId}/${lane}`;
+}
+
+/** Gives the same start however often it is asked; null for a reader that has been dropped. */
+export async function attach(
+  state: RegionState,
+  flush: () => Promise<void>,
+  reader: Reader,
+  beginning: Beginning,
+): Promise<Start | null> {
+  const { readers, log, files } = state;
+  if (readers.hasDeparted(reader.id)) return null;
+  const known = readers.find(reader.id);
+  if (known?.start) {
+    if (JSON.stringify(known.reader) !== JSON.stringify(reader)) readers.save({ ...known, reader });
+    return known.start;
+  }
+  const hasHistory = beginning !== "now";
+  const heldIndex = known?.index ?? (hasHistory ? log.firstIndex - 1 : log.lastIndex);
+  const record = { reader, start: null, index: heldIndex, epoch: 0, watching: false };
+  if (hasHistory) {
+    readers.save(record);
+    if (beginning === "flushed" || ttlsOf(state.database).length > 0) await flush();
+    // No barrier may lie between the files and now: the reader would see what it has removed.
+    while (state.lastBarrier.index > files.flushedIndex) await flush();
+    const meanwhile = readers.find(reader.id);
+    if (!meanwhile || meanwhile.start) return meanwhile?.start ?? null;
+  }
+  const handover = hasHistory ? files.pin(pinId(reader.id, MAIN_LANE)).flushedIndex : log.lastIndex;
+  const start = {
+    next: handover + 1,
+    hasHistory,
+    heldIndex,
+    barrierVersion: state.lastBarrier.version,
+  };
+  readers.save({ ...record, start });
+  return start;
+}
+
+/** The files pinned for a lane; null for a reader that has been dropped. */
+export function pinnedFiles(state: RegionState, readerId: string, lane: number): Files | null {
+  if (!state.readers.find(readerId)) return null;
+  return { manifest: state.files.pin(pinId(readerId, lane)), database: state.database };
+}
+
+/** Its `first` is beyond `from` only when the entries between were trimmed as not concerning it. */
+export async function read(state: RegionState, request: ReadRequest): Promise<Offer | null> {
+  const { log, readers, offers } = state;
+  const record = readers.find(request.readerId);
+  if (!record) return null;
+  const first = Math.max(request.from, log.firstIndex);
+  if (first - 1 > Math.max(record.index, request.from - 1)) log.refuseGone(request.from);
+  const entries = await log.read(first, Math.min(request.maxBytes, READ_BYTES_MAX));
+  const { lastIndex } = log;
+  if (request.watch && first + entries.length > lastIndex) offers.watch(record);
+  return { first, entries, lastIndex };
+}
+
+/** The index that a seek would read next. */
+export async function locate({ log, ref }: RegionState, target: SeekTarget): Promise<number> {
+  if ("to" in target) return target.to === "earliest" ? log.firstIndex : log.lastIndex + 1;
+  if ("writtenAt" in target) return log.indexAtTime(target.writtenAt);
+  if (target.index < log.firstIndex) log.refuseGone(target.index);
+  if (target.index <= log.lastIndex + 1) return target.index;
+  fail(
+    "INDEX_UNAVAILABLE",
+    `Region ${ref.id} has no index ${target.index} yet. The next one is ${log.lastIndex + 1}.`,
+  );
+}
+
+/** Holds the log from `next` on. Moving forward is left to a report, once the reader has moved. */
+export function rewind(state: RegionState, readerId: string, epoch: number, next: number): void {
+  const record = state.readers.find(readerId);
+  if (!record || epoch < record.epoch) return;
+  if (next < state.log.firstIndex) state.log.refuseGone(next);
+  state.readers.save({ ...record, epoch, index: Math.min(record.index, next - 1) });
+}
+
+/** The readers that a write is or was on its way to. */
+export async function readersOf(state: RegionState, range: IndexRange): Promise<Reader[]> {
+  const { log, readers } = state;
+  const entries: LogEntry[] = [];
+  // What has been trimmed can no longer rule a reader out.
+  const isKept = range.first >= log.firstIndex && range.last <= log.lastIndex;
+  for (let index = range.first; isKept && index <= range.last; index++) {
+    entries.push(...state.decode(index, await log.read(index, 0)));
+  }
+  return readers.all().flatMap(({ reader, start, index }) => {
+    const isBefore = start !== null && range.last < start.next;
+    if (isBefore ? !start.hasHistory && range.last <= index : !reader.followsLog) return [];
+    return !isKept || entries.some(mayConcern(reader)) ? reader : [];
+  });
+}

@@ -1,0 +1,394 @@
+import { DurableObject } from "cloudflare:workers";
+import type { DeviceId } from "../../core/device.ts";
+import { fail, type Outcome, outcomeOf } from "../../core/errors.ts";
+import { FLUSH_BYTES } from "../../core/limits.ts";
+import type { IndexRange, Reader } from "../../core/reader.ts";
+import type { RegionRef } from "../../core/region.ts";
+import type { DeviceAttributes } from "../../core/storage/manifest.ts";
+import { KEY_LIFETIME_MS, type Once } from "../../core/write/once.ts";
+import { armBy } from "../common/alarm.ts";
+import { sleep, withTimeout } from "../common/async.ts";
+import { Document } from "../common/document.ts";
+import type { Env } from "../common/env.ts";
+import { logFailure } from "../common/log.ts";
+import { OnceStore } from "../common/once.ts";
+import { catalogOf } from "../common/stubs.ts";
+import type { Offer } from "../feed/roles.ts";
+import type {
+  Addressed,
+  AppendRequest,
+  AppendResult,
+  Beginning,
+  Files,
+  FileView,
+  ReadRequest,
+  RegionStatus,
+  SeekTarget,
+  SettleRequest,
+  SettleResult,
+  Snapshot,
+} from "./contract.ts";
+import type { Start } from "./readers.ts";
+import { attach, locate, pinId, pinnedFiles, read, readersOf, rewind } from "./reading.ts";
+import type { SeriesPage } from "./series.ts";
+import { found, RegionState } from "./state.ts";
+import { Upkeep } from "./upkeep.ts";
+import { append, settle } from "./writing.ts";
+
+/** A dropped database's region is "closing" once drained, and "closed" once its files are gone. */
+interface Life {
+  readonly ref: RegionRef;
+  readonly stage: "open" | "closing" | "closed";
+  /** When it was closed: idempotency keys outlive the data. */
+  readonly since: number;
+}
+
+interface Living {
+  readonly state: RegionState;
+  readonly upkeep: Upkeep;
+}
+
+/** Writers wait for the flush from here on, and a query's snapshot stays within one call. */
+const UNFLUSHED_BYTES_HIGH = 2 * FLUSH_BYTES;
+/** With R2 out of reach, writes are taken until this much waits in SQLite. */
+const UNFLUSHED_BYTES_MAX = 128 * FLUSH_BYTES;
+/** How long a region's first writes wait for its readers to learn of it. */
+const ANNOUNCE_TIMEOUT_MS = 2000;
+const RETRY_MS = 5000;
+
+/** One region of a database: its log, its readers, its series and its files. */
+export class Region extends DurableObject<Env> {
+  readonly #life = new Document<Life | null>(this.ctx.storage, "life", null);
+  readonly #applied = new OnceStore<IndexRange>(this.ctx.storage);
+  #living: Living | null = null;
+  #announced: Promise<void> | null = null;
+  #gathering: Promise<void> | null = null;
+  #following: Promise<void> | null = null;
+  #flushFailedAt = 0;
+
+  append(request: AppendRequest): Promise<Outcome<AppendResult>> {
+    return this.#write(request, (state) => append(state, this.#applied, request));
+  }
+
+  settle(request: SettleRequest): Promise<Outcome<SettleResult>> {
+    return this.#write(request, (state) => settle(state, request));
+  }
+
+  /** Where an earlier write under this key was stored. */
+  recall(once: Once): IndexRange | null {
+    return this.#applied.recall(once) ?? null;
+  }
+
+  /** On a follower: takes the leader's entries from `first` on, and gives its own last index. */
+  replicate(region: RegionRef, { first, entries }: Offer): Promise<Outcome<number | null>> {
+    return this.#with(region, ({ state }) => {
+      const known = state.log.lastIndex - first + 1;
+      for (const bytes of known < 0 ? [] : entries.slice(known)) state.replay(bytes);
+      return state.log.lastIndex;
+    });
+  }
+
+  /** Fetches the barriers that the catalog has for it. */
+  async sync(region: RegionRef): Promise<void> {
+    const living = await this.#open(region);
+    if (living) await this.#sync(living.state);
+    // It was registered, and its database dropped before it could take a write.
+    else if (!this.#life.value) await catalogOf(this.env).closeRegion(region);
+  }
+
+  attach(region: RegionRef, reader: Reader, beginning: Beginning): Promise<Outcome<Start | null>> {
+    return this.#with(region, async ({ state, upkeep }) => {
+      // Whatever was deleted before the reader was made must lie before its start.
+      if (!state.readers.find(reader.id)?.start) await this.#sync(state);
+      return attach(state, () => upkeep.flush(), reader, beginning);
+    });
+  }
+
+  detach(region: RegionRef, readerId: string): Promise<Outcome<void>> {
+    return this.#do(region, ({ state }) => {
+      state.readers.remove(readerId);
+      state.offers.forget(readerId);
+      state.files.unpinAll(pinId(readerId, ""));
+    });
+  }
+
+  /** Null when the reader or the region is gone. */
+  read(request: ReadRequest): Promise<Outcome<Offer | null>> {
+    return outcomeOf(async () => {
+      const living = await this.#open(request.region);
+      return living && read(living.state, request);
+    });
+  }
+
+  report(
+    region: RegionRef,
+    readerId: string,
+    epoch: number,
+    index: number,
+  ): Promise<Outcome<void>> {
+    return this.#do(region, ({ state }) => state.readers.report(readerId, epoch, index));
+  }
+
+  /** Finds where a seek leads. With an `epoch`, it also holds the log from there. */
+  seek(
+    region: RegionRef,
+    readerId: string,
+    target: SeekTarget,
+    epoch: number | null,
+  ): Promise<Outcome<number | null>> {
+    return this.#with(region, async ({ state }) => {
+      const next = await locate(state, target);
+      if (epoch !== null) rewind(state, readerId, epoch, next);
+      return next;
+    });
+  }
+
+  /** The files pinned for a lane. With `flushFirst`, a new pin takes in all that is written. */
+  pin(
+    region: RegionRef,
+    readerId: string,
+    lane: number,
+    flushFirst: boolean,
+  ): Promise<Outcome<Files | null>> {
+    return this.#with(region, async ({ state, upkeep }) => {
+      if (flushFirst) await upkeep.flush();
+      return pinnedFiles(state, readerId, lane);
+    });
+  }
+
+  unpin(region: RegionRef, readerId: string, lane: number): Promise<Outcome<void>> {
+    return this.#do(region, ({ state }) => state.files.unpin(pinId(readerId, lane)));
+  }
+
+  readersOf(region: RegionRef, range: IndexRange): Promise<Outcome<Reader[] | null>> {
+    return this.#with(region, ({ state }) => readersOf(state, range));
+  }
+
+  series(
+    region: RegionRef,
+    patterns: readonly string[],
+    after: string | null,
+  ): Promise<Outcome<SeriesPage | null>> {
+    return this.#with(region, ({ state }) => state.series.list(patterns, after));
+  }
+
+  attributes(
+    region: RegionRef,
+    table: string,
+    devices: readonly DeviceId[] | null,
+  ): Promise<Outcome<DeviceAttributes[] | null>> {
+    return this.#with(region, ({ state }) => state.files.attributes(table, devices));
+  }
+
+  files(region: RegionRef): Promise<Outcome<Files | null>> {
+    return this.#with(region, ({ state }) => {
+      const { files, database, lastBarrier } = state;
+      return lastBarrier.dropsDatabase ? null : { manifest: files.manifest(), database };
+    });
+  }
+
+  /** One file with what is needed to hand it out. */
+  file(region: RegionRef, id: number): Promise<Outcome<FileView | null>> {
+    return this.#with(region, ({ state: { files, database, lastBarrier } }) => {
+      const manifest = files.manifest();
+      const file = manifest.files.find((it) => it.id === id);
+      return file && !lastBarrier.dropsDatabase
+        ? { file, tombstones: manifest.tombstones, database }
+        : null;
+    });
+  }
+
+  /** `catalogVersion` is the oldest schema that will do. */
+  snapshot(region: RegionRef, catalogVersion: number): Promise<Outcome<Snapshot | null>> {
+    return this.#with(region, async ({ state, upkeep }) => {
+      if (state.database.version < catalogVersion) await this.#sync(state);
+      while (state.unflushedBytes > UNFLUSHED_BYTES_HIGH) await upkeep.flush();
+      const manifest = state.files.manifest();
+      const unflushed: Uint8Array[] = [];
+      for (let next = manifest.flushedIndex + 1; next <= state.log.lastIndex; ) {
+        const entries = state.log.hot.read(next, FLUSH_BYTES);
+        unflushed.push(...entries);
+        next += entries.length;
+      }
+      return { manifest, database: state.database, unflushed };
+    });
+  }
+
+  flush(region: RegionRef): Promise<Outcome<void>> {
+    return this.#do(region, ({ upkeep }) => upkeep.flush());
+  }
+
+  compact(region: RegionRef): Promise<Outcome<void>> {
+    return this.#do(region, ({ state }) => state.files.compact());
+  }
+
+  status(region: RegionRef): Promise<Outcome<RegionStatus | null>> {
+    return this.#with(region, async ({ state, upkeep }) => {
+      await upkeep.skipRejected();
+      const { log, files, readers, safeDeleteIndex, lastBarrier } = state;
+      return {
+        firstIndex: log.firstIndex,
+        lastIndex: log.lastIndex,
+        flushedIndex: files.flushedIndex,
+        safeDeleteIndex,
+        hotBytes: log.hot.bytes,
+        dropped: lastBarrier.dropsDatabase,
+        heldBy: readers.following().map(({ reader, index }) => ({ reader, index })),
+      };
+    });
+  }
+
+  override async alarm(): Promise<void> {
+    const life = this.#life.value;
+    if (!life) return;
+    try {
+      const living = life.stage === "open" ? this.#wake(life.ref) : null;
+      if (living && !isDrained(living.state)) {
+        await living.upkeep.run();
+        await this.#arm();
+      } else await this.#close(life);
+    } catch (error) {
+      logFailure("alarm failed", error, { region: life.ref.id });
+      await armBy(this.ctx.storage, Date.now() + RETRY_MS);
+    }
+  }
+
+  /** Null when the database is gone. Every call re-arms the alarm, in case that was lost. */
+  #with<T>(
+    region: RegionRef,
+    work: (living: Living) => T | Promise<T>,
+  ): Promise<Outcome<T | null>> {
+    return outcomeOf(async () => {
+      const living = await this.#open(region);
+      if (!living) return null;
+      try {
+        return await work(living);
+      } finally {
+        await this.#arm();
+      }
+    });
+  }
+
+  async #do(
+    region: RegionRef,
+    work: (living: Living) => void | Promise<void>,
+  ): Promise<Outcome<void>> {
+    const outcome = await this.#with(region, work);
+    return outcome.ok ? { ok: true, value: undefined } : outcome;
+  }
+
+  #write<T>(
+    request: Addressed,
+    work: (state: RegionState) => T,
+  ): Promise<Outcome<T | { status: "stale" }>> {
+    return outcomeOf(async () => {
+      const living = await this.#open(request.region);
+      if (!living) return { status: "stale" };
+      const { state } = living;
+      // A write that knows of a barrier belongs after it.
+      if (request.barrierVersion > state.lastBarrier.version) await this.#sync(state);
+      if (state.unflushedBytes > UNFLUSHED_BYTES_HIGH) await this.#makeRoom(living);
+      await this.#announced;
+      await this.#gather();
+      const result = work(state);
+      await this.#followUp(state);
+      return result;
+    });
+  }
+
+  /**
+   * Group commit. Writes that arrive together all go on in the turn in which this timer fires, and
+   * what is written in one turn is one transaction and one sync to disk.
+   */
+  #gather(): Promise<void> {
+    this.#gathering ??= sleep(0).then(() => {
+      this.#gathering = null;
+    });
+    return this.#gathering;
+  }
+
+  /** Offers and arms once for a whole group, after its last write and within its transaction. */
+  #followUp(state: RegionState): Promise<void> {
+    this.#following ??= Promise.resolve().then(() => {
+      this.#following = null;
+      state.offerAppended();
+      return this.#arm();
+    });
+    return this.#following;
+  }
+
+  /** Slows writers to the pace of the flush. While that fails, the log takes up the slack. */
+  async #makeRoom({ state, upkeep }: Living): Promise<void> {
+    if (Date.now() - this.#flushFailedAt > RETRY_MS) {
+      await upkeep.flush().catch((error) => {
+        this.#flushFailedAt = Date.now();
+        logFailure("flush failed", error, { region: state.ref.id });
+      });
+    }
+    if (state.unflushedBytes <= UNFLUSHED_BYTES_MAX) return;
+    fail("UNAVAILABLE", `Region ${state.ref.id} cannot write its files, and its log is full.`);
+  }
+
+  async #open(region: RegionRef): Promise<Living | null> {
+    if (!this.#life.value) {
+      const catalog = catalogOf(this.env);
+      const birth = await catalog.openRegion(region);
+      if (birth && !this.#life.value) {
+        found(this.ctx.storage, birth.database, birth.readers);
+        this.#life.set({ ref: region, stage: "open", since: Date.now() });
+        if (birth.readers.length > 0) {
+          // They hold the log already. This only lets a poll right after the write find it.
+          const announced = withTimeout(catalog.announce(region), ANNOUNCE_TIMEOUT_MS, "Binding");
+          this.#announced = announced.catch(() => {});
+        }
+      }
+    }
+    return this.#life.value?.stage === "open" ? this.#wake(region) : null;
+  }
+
+  #wake(region: RegionRef): Living {
+    if (this.#living) return this.#living;
+    const state = new RegionState(this.ctx, this.env, region);
+    this.#living = { state, upkeep: new Upkeep(state, () => this.#sync(state)) };
+    return this.#living;
+  }
+
+  async #sync(state: RegionState): Promise<void> {
+    const view = await catalogOf(this.env).regionView(state.ref, state.lastBarrier.version);
+    // A follower gets its barriers through the leader's log.
+    state.learn(view.database, state.ref.replica ? [] : view.barriers);
+    await this.#followUp(state);
+  }
+
+  async #arm(): Promise<void> {
+    if (!this.#living || this.#life.value?.stage !== "open") return;
+    const { state, upkeep } = this.#living;
+    await armBy(this.ctx.storage, isDrained(state) ? Date.now() : upkeep.dueAt());
+  }
+
+  async #close(life: Life): Promise<void> {
+    if (life.stage === "closed") {
+      const end = life.since + KEY_LIFETIME_MS;
+      if (Date.now() < end) return armBy(this.ctx.storage, end);
+      this.#life.set(null);
+      return this.ctx.storage.deleteAll();
+    }
+    this.#life.set({ ...life, stage: "closing" });
+    const { state } = this.#wake(life.ref);
+    await state.files.destroy();
+    await catalogOf(this.env).closeRegion(life.ref);
+    state.log.hot.removeThrough(state.log.lastIndex);
+    this.#living = null;
+    this.#life.set({ ...life, stage: "closed", since: Date.now() });
+    await armBy(this.ctx.storage, Date.now() + KEY_LIFETIME_MS);
+  }
+}
+
+/** The database is dropped, and every reader has had all of it. */
+function isDrained({ lastBarrier, readers, files }: RegionState): boolean {
+  return (
+    lastBarrier.dropsDatabase &&
+    !files.hasPins() &&
+    readers.following().every(({ index }) => index >= lastBarrier.index)
+  );
+}

@@ -1,0 +1,185 @@
+import { and, asc, eq, gt, gte, lt, sql } from "drizzle-orm";
+import type { DeviceSchema } from "../../core/catalog/schema.ts";
+import {
+  compareSeries,
+  type KnownDevice,
+  type SeriesComparison,
+} from "../../core/catalog/series.ts";
+import { fail, quoted } from "../../core/errors.ts";
+import { SQLITE_ROW_BYTES_MAX } from "../../core/limits.ts";
+import { splitPath } from "../../core/path.ts";
+import { literalPrefixOf } from "../../core/pattern/path-pattern.ts";
+import { scopeOfNames } from "../../core/pattern/scope.ts";
+import { devices } from "../../schema/region.ts";
+import type { Db } from "../common/database.ts";
+
+export interface SeriesPage {
+  readonly devices: readonly DeviceSchema[];
+  /** Where the next page starts; null after the last. */
+  readonly after: string | null;
+}
+
+/** About 15 MB, and more series than a region usually has. */
+const CACHED_SERIES_MAX = 120_000;
+const PAGE_DEVICES = 2000;
+const PAGE_SERIES = 50_000;
+/** Leaves room in a device's row for its path. */
+const DEVICE_BYTES_MAX = SQLITE_ROW_BYTES_MAX - 16_384;
+
+/** The paths below `prefix` sort between these two, since "/" follows "." in every order. */
+const below = (prefix: string): [string, string] => [`${prefix}.`, `${prefix}/`];
+
+function prepare(db: Db) {
+  const given = sql.placeholder;
+  return {
+    device: db
+      .select()
+      .from(devices)
+      .where(eq(devices.path, given("path")))
+      .prepare(),
+    within: db
+      .select({ path: devices.path })
+      .from(devices)
+      .where(and(gte(devices.path, given("low")), lt(devices.path, given("high"))))
+      .limit(1)
+      .prepare(),
+  };
+}
+
+/** The types of a region's tree-model series. */
+export class SeriesStore {
+  readonly #db: Db;
+  readonly #statements: ReturnType<typeof prepare>;
+  readonly #cache = new Map<string, KnownDevice>();
+  #cachedSeries = 0;
+
+  constructor(db: Db) {
+    this.#db = db;
+    this.#statements = prepare(db);
+  }
+
+  find(path: string): KnownDevice | undefined {
+    const cached = this.#cache.get(path);
+    if (cached) return cached;
+    const row = this.#statements.device.get({ path });
+    if (!row) return undefined;
+    if (this.#cachedSeries > CACHED_SERIES_MAX) this.#forget();
+    const device = { aligned: row.aligned, series: new Map(row.series.map((it) => [it.name, it])) };
+    this.#cache.set(path, device);
+    this.#cachedSeries += row.series.length + 1;
+    return device;
+  }
+
+  compare(declared: readonly DeviceSchema[]): SeriesComparison {
+    return compareSeries(declared, (path) => this.find(path));
+  }
+
+  /** Adds series that do not exist yet: all of them, or none and an error. */
+  add(missing: readonly DeviceSchema[]): void {
+    try {
+      this.#db.transaction(() => {
+        for (const device of missing) this.#add(device);
+      });
+    } catch (error) {
+      this.#forget();
+      throw error;
+    }
+  }
+
+  remove(patterns: readonly string[]): void {
+    let after: string | null = null;
+    do {
+      const page: SeriesPage = this.list(patterns, after);
+      for (const { device: path, series: going } of page.devices) {
+        const series = new Map(this.find(path)?.series);
+        for (const { name } of going) series.delete(name);
+        const row = eq(devices.path, path);
+        if (series.size === 0) this.#db.delete(devices).where(row).run();
+        else
+          this.#db
+            .update(devices)
+            .set({ series: [...series.values()] })
+            .where(row)
+            .run();
+        this.#cache.delete(path);
+      }
+      after = page.after;
+    } while (after !== null);
+  }
+
+  /** One page of the series that match any of `patterns`, by device. */
+  list(patterns: readonly string[], after: string | null): SeriesPage {
+    const scope = scopeOfNames("tree", patterns);
+    const prefix = sharedDevicePrefix(patterns);
+    const from = after === null ? gte(devices.path, prefix) : gt(devices.path, after);
+    const rows = this.#db
+      .select({ path: devices.path })
+      .from(devices)
+      .where(and(from, lt(devices.path, below(prefix)[1])))
+      .orderBy(asc(devices.path))
+      .limit(PAGE_DEVICES)
+      .all();
+    const found: DeviceSchema[] = [];
+    let count = 0;
+    for (const { path } of rows) {
+      const row = this.#statements.device.get({ path });
+      const series = row?.series.filter(({ name }) => scope.hasSeries(path, name)) ?? [];
+      if (row && series.length > 0) found.push({ device: path, aligned: row.aligned, series });
+      count += series.length;
+      if (count >= PAGE_SERIES) return { devices: found, after: path };
+    }
+    return {
+      devices: found,
+      after: rows.length < PAGE_DEVICES ? null : rows[rows.length - 1].path,
+    };
+  }
+
+  #add({ device: path, aligned, series: added }: DeviceSchema): void {
+    const known = this.find(path);
+    if (!known) this.#refuseBelowSeries(path);
+    for (const { name } of added) this.#refuseAboveSeries(`${path}.${name}`);
+    const series = [...(known?.series.values() ?? []), ...added];
+    if (new TextEncoder().encode(JSON.stringify(series)).length > DEVICE_BYTES_MAX) {
+      fail("TOO_LARGE", `Device ${quoted(path)} cannot have ${series.length} series. Split it.`);
+    }
+    this.#db
+      .insert(devices)
+      .values({ path, aligned, series })
+      .onConflictDoUpdate({ target: devices.path, set: { series } })
+      .run();
+    this.#cache.delete(path);
+  }
+
+  #refuseBelowSeries(device: string): void {
+    const nodes = splitPath(device);
+    for (let length = 2; length < nodes.length; length++) {
+      const parent = nodes.slice(0, length).join(".");
+      if (!this.find(parent)?.series.has(nodes[length])) continue;
+      const series = quoted(`${parent}.${nodes[length]}`);
+      fail("PATH_CONFLICT", `${series} is a series, so ${quoted(device)} cannot be a device.`);
+    }
+  }
+
+  #refuseAboveSeries(path: string): void {
+    const [low, high] = below(path);
+    if (this.#statements.within.get({ low, high }) || this.#statements.device.get({ path })) {
+      fail("PATH_CONFLICT", `${quoted(path)} has series below it, so it cannot be one itself.`);
+    }
+  }
+
+  #forget(): void {
+    this.#cache.clear();
+    this.#cachedSeries = 0;
+  }
+}
+
+/** The longest path at or below which every matching device lies. */
+function sharedDevicePrefix(patterns: readonly string[]): string {
+  const prefixes = patterns.map((pattern) => {
+    const prefix = literalPrefixOf(pattern);
+    return prefix === pattern ? splitPath(prefix).slice(0, -1) : splitPath(prefix);
+  });
+  const [first = []] = prefixes;
+  const parting = first.findIndex((node, at) => prefixes.some((other) => other[at] !== node));
+  return (parting < 0 ? first : first.slice(0, parting)).join(".") || "root";
+}

@@ -1,0 +1,49 @@
+import type { Database, DeviceSchema } from "../../core/catalog/schema.ts";
+import type { DataSource } from "../../core/query/source.ts";
+import type { RegionRef } from "../../core/region.ts";
+import { settingsOf } from "../../core/settings.ts";
+import { decodeEntry } from "../../formats/log-entry.ts";
+import { regionSource } from "../../storage/index.ts";
+import type { Env } from "../common/env.ts";
+import { regionAt } from "../common/stubs.ts";
+import type { SeriesPage } from "./series.ts";
+
+// How other objects and the Worker read a region's data. They do the decoding, not the region.
+
+/** The region's data as it is now; null when its database is gone. */
+export async function openSource(
+  env: Env,
+  region: RegionRef,
+  catalogVersion: number,
+): Promise<{ source: DataSource; database: Database } | null> {
+  const stub = regionAt(env, region);
+  const snapshot = await stub.snapshot(region, catalogVersion);
+  if (!snapshot) return null;
+  const { manifest, database } = snapshot;
+  const source = regionSource({
+    bucket: env.FILES,
+    manifest,
+    database,
+    precision: settingsOf(env).precision,
+    now: Date.now(),
+    unflushed: snapshot.unflushed.map((bytes, at) =>
+      decodeEntry(bytes, region.id, manifest.flushedIndex + 1 + at),
+    ),
+    attributes: async (table) => (await stub.attributes(region, table, null)) ?? [],
+  });
+  return { source, database };
+}
+
+export async function seriesIn(
+  env: Env,
+  region: RegionRef,
+  patterns: readonly string[],
+): Promise<DeviceSchema[]> {
+  const pages: (readonly DeviceSchema[])[] = [];
+  for (let after: string | null = null; ; ) {
+    const page: SeriesPage | null = await regionAt(env, region).series(region, patterns, after);
+    pages.push(page?.devices ?? []);
+    if (!page?.after) return pages.flat();
+    after = page.after;
+  }
+}

@@ -1,0 +1,185 @@
+import { deletionOf } from "../../core/catalog/change.ts";
+import type { Barrier } from "../../core/catalog/metadata-log.ts";
+import type { Change, Database, DeviceSchema } from "../../core/catalog/schema.ts";
+import { inGroups } from "../../core/catalog/series.ts";
+import type { LogEntry, Origin } from "../../core/log/entry.ts";
+import { safeDeleteIndex } from "../../core/log/retention.ts";
+import type { IndexRange, Reader } from "../../core/reader.ts";
+import type { RegionRef } from "../../core/region.ts";
+import { type Settings, settingsOf } from "../../core/settings.ts";
+import { decodeEntry, type EntryDraft, encodeEntry } from "../../formats/log-entry.ts";
+import migrations from "../../schema/migrations/region/index.ts";
+import { openDatabase } from "../common/database.ts";
+import { Document, saveDocument } from "../common/document.ts";
+import type { Env } from "../common/env.ts";
+import { loadLongText, saveLongText } from "../common/long-text.ts";
+import { taskOf } from "../common/stubs.ts";
+import { RegionFiles } from "./files/index.ts";
+import { RegionLog } from "./log.ts";
+import { Offers } from "./offers.ts";
+import { RegionReaders } from "./readers.ts";
+import { SeriesStore } from "./series.ts";
+
+/** The last barrier in the log. Before the first, the version that the region was born with. */
+interface LastBarrier {
+  readonly version: number;
+  readonly index: number;
+  readonly dropsDatabase: boolean;
+}
+
+const LAST_BARRIER = "last-barrier";
+/** With the longest paths and names, this many series still fit an entry's header. */
+const SERIES_PER_ENTRY = 64;
+
+function loadDatabase(storage: DurableObjectStorage): Database {
+  return JSON.parse(loadLongText(storage, "database") ?? "");
+}
+
+function saveDatabase(storage: DurableObjectStorage, database: Database): void {
+  saveLongText(storage, "database", JSON.stringify(database));
+}
+
+function barrierAtBirth({ barrierVersion }: Database): LastBarrier {
+  return { version: barrierVersion, index: 0, dropsDatabase: false };
+}
+
+/** Stores what a region must know before its first write. Its readers get the whole log. */
+export function found(
+  storage: DurableObjectStorage,
+  database: Database,
+  readers: readonly Reader[],
+): void {
+  saveDatabase(storage, database);
+  saveDocument(storage, LAST_BARRIER, barrierAtBirth(database));
+  const { barrierVersion } = database;
+  const start = { next: 1, hasHistory: false, heldIndex: 0, barrierVersion };
+  const records = new RegionReaders(storage);
+  for (const reader of readers)
+    records.save({ reader, start, index: 0, epoch: 0, watching: false });
+}
+
+/** All that a living region holds, and the one way in which its log grows. Nothing here awaits. */
+export class RegionState {
+  readonly ref: RegionRef;
+  readonly settings: Settings;
+  readonly log: RegionLog;
+  readonly series: SeriesStore;
+  readonly files: RegionFiles;
+  readonly readers: RegionReaders;
+  readonly offers: Offers;
+  readonly #storage: DurableObjectStorage;
+  readonly #lastBarrier: Document<LastBarrier>;
+  #database: Database;
+  #unoffered: Uint8Array[] = [];
+
+  constructor(ctx: DurableObjectState, env: Env, ref: RegionRef) {
+    const db = openDatabase(ctx, migrations);
+    const prefix = `regions/${ref.id}/`;
+    this.ref = ref;
+    this.settings = settingsOf(env);
+    this.#storage = ctx.storage;
+    this.#database = loadDatabase(ctx.storage);
+    this.#lastBarrier = new Document(ctx.storage, LAST_BARRIER, barrierAtBirth(this.#database));
+    this.log = new RegionLog(db, ctx.storage, env.FILES, ref.id, prefix);
+    this.series = new SeriesStore(db);
+    this.readers = new RegionReaders(ctx.storage);
+    this.offers = new Offers(this.readers, this.log.hot, (reader, offer) =>
+      taskOf(env, reader, ref).offer(offer),
+    );
+    this.files = new RegionFiles({
+      db,
+      bucket: env.FILES,
+      prefix,
+      precision: this.settings.precision,
+      database: () => this.#database,
+      readLog: (from, maxBytes) => this.decode(from, this.log.hot.read(from, maxBytes)),
+    });
+  }
+
+  get database(): Database {
+    return this.#database;
+  }
+
+  get lastBarrier(): LastBarrier {
+    return this.#lastBarrier.value;
+  }
+
+  get unflushedBytes(): number {
+    const { hot } = this.log;
+    return hot.last.endOffset - hot.markOf(this.files.flushedIndex).endOffset;
+  }
+
+  get safeDeleteIndex(): number {
+    const indexes = this.readers.following().map(({ index }) => index);
+    return safeDeleteIndex(this.files.flushedIndex, indexes);
+  }
+
+  decode(first: number, entries: readonly Uint8Array[]): LogEntry[] {
+    return entries.map((bytes, at) => decodeEntry(bytes, this.ref.id, first + at));
+  }
+
+  /** Takes in what the catalog said. Answers may overtake each other, so older news is ignored. */
+  learn(database: Database | null, barriers: readonly Barrier[]): void {
+    for (const { version, change, origin } of barriers) {
+      if (version <= this.lastBarrier.version) continue;
+      const kind = change.kind === "delete" ? "delete" : "barrier";
+      this.#append({ ...this.#next(version, origin), kind, change });
+      this.#passBarrier(version, change, origin);
+    }
+    if (!database || database.version <= this.#database.version) return;
+    saveDatabase(this.#storage, database);
+    this.#database = database;
+  }
+
+  createSeries(missing: readonly DeviceSchema[], catalogVersion: number, origin: Origin): void {
+    if (missing.length === 0) return;
+    this.series.add(missing);
+    for (const devices of inGroups(missing, SERIES_PER_ENTRY)) {
+      const change: Change = { kind: "create-series", database: this.#database.name, devices };
+      this.#append({ ...this.#next(catalogVersion, origin), kind: "schema", change });
+    }
+  }
+
+  /** Each of `entries` is the joined frames of one log entry. */
+  insert(entries: readonly Uint8Array[], catalogVersion: number, origin: Origin): IndexRange {
+    const first = this.log.lastIndex + 1;
+    for (const tablets of entries) {
+      this.#append({ ...this.#next(catalogVersion, origin), kind: "insert", tablets });
+    }
+    return { first, last: this.log.lastIndex };
+  }
+
+  /** On a follower: takes the leader's next entry as it is, and does what the leader did for it. */
+  replay(bytes: Uint8Array): void {
+    const entry = decodeEntry(bytes, this.ref.id, this.log.lastIndex + 1);
+    this.log.hot.append(bytes, entry.writtenAt);
+    if (entry.kind === "insert") return;
+    if (entry.change.kind === "create-series") this.series.add(entry.change.devices);
+    else this.#passBarrier(entry.catalogVersion, entry.change, entry.origin);
+  }
+
+  /** The output gate holds the offers back until what they carry is durable. */
+  offerAppended(): void {
+    this.offers.offerAll(this.#unoffered);
+    this.#unoffered = [];
+  }
+
+  #next(catalogVersion: number, origin: Origin): Omit<EntryDraft, "kind"> {
+    const { index, writtenAt } = this.log.hot.last;
+    return { index: index + 1, writtenAt: Math.max(writtenAt, Date.now()), catalogVersion, origin };
+  }
+
+  #append(draft: EntryDraft): void {
+    const bytes = encodeEntry(draft);
+    this.log.hot.append(bytes, draft.writtenAt);
+    this.#unoffered.push(bytes);
+  }
+
+  #passBarrier(version: number, change: Change, origin: Origin): void {
+    const index = this.log.lastIndex;
+    const deletion = deletionOf(change);
+    if (deletion) this.files.recordDeletion({ index, deletion, origin });
+    if (change.kind === "drop-series") this.series.remove(change.patterns);
+    this.#lastBarrier.set({ version, index, dropsDatabase: change.kind === "drop-database" });
+  }
+}

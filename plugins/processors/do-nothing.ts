@@ -1,0 +1,6 @@
+import type { ProcessorFactory } from "./processor.ts";
+
+export const doNothingProcessor: ProcessorFactory = {
+  identifier: "do-nothing-processor",
+  configure: () => null,
+};

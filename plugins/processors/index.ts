@@ -1,0 +1,20 @@
+import type { Attributes } from "../../core/attributes/keys.ts";
+import { AttributeReader } from "../../core/attributes/reader.ts";
+import { createRegistry } from "../registry.ts";
+import { doNothingProcessor } from "./do-nothing.ts";
+import type { ProcessorFactory, ProcessorSetup } from "./processor.ts";
+
+export const PROCESSORS = createRegistry<ProcessorFactory>("processor", [doNothingProcessor]);
+
+/** The processor that `attributes` name; its setup is null when that changes nothing. */
+export function configureProcessor(
+  attributes: Attributes,
+  context: Parameters<ProcessorFactory["configure"]>[1],
+): { setup: ProcessorSetup | null; warnings: string[] } {
+  const reader = AttributeReader.checked("processor", attributes);
+  const factory = PROCESSORS.get(
+    reader.text("processor") ?? doNothingProcessor.identifier,
+    "processor",
+  );
+  return { setup: factory.configure(reader, context), warnings: reader.warnings() };
+}

@@ -1,0 +1,34 @@
+import type { AttributeReader } from "../../core/attributes/reader.ts";
+import type { Model, Tablet } from "../../core/tablet.ts";
+import type { Precision } from "../../core/time.ts";
+import type { PluginFactory } from "../registry.ts";
+
+/**
+ * Turns one region's inserts, history and live alike and in order, into what is sent. It is pure
+ * and synchronous: its state is saved in the same transaction as its output and the progress.
+ */
+export interface Processor {
+  /** `database` is the one that the tablets are from; `now` is in epoch milliseconds. */
+  process(tablets: readonly Tablet[], database: string, now: number): Tablet[];
+  /** When it has output to give even if no more input comes; null for never. */
+  dueAt(): number | null;
+  /** That output. */
+  emitDue(now: number): Tablet[];
+  /** All that `open` needs to carry on, as text; null when it has no state. */
+  save(): string | null;
+}
+
+/** A processor's attributes, understood. */
+export interface ProcessorSetup {
+  /** Its output is not cells of the source, so a redrive cannot check it against them. */
+  readonly derivesValues: boolean;
+  open(saved: string | null): Processor;
+}
+
+export interface ProcessorFactory extends PluginFactory {
+  /** Reads its attributes and refuses bad ones. Null when it would pass everything unchanged. */
+  configure(
+    attributes: AttributeReader,
+    context: { dialect: Model; precision: Precision },
+  ): ProcessorSetup | null;
+}

@@ -1,0 +1,27 @@
+import { index, integer, primaryKey, sqliteTable, text } from "drizzle-orm/sqlite-core";
+import { bytes } from "./columns.ts";
+
+/** What a subscription or a pipe keeps by itself because the log and the files may let it go. */
+export const kept = sqliteTable(
+  "kept",
+  {
+    key: integer("key").primaryKey(),
+    /** Null while it is being delivered; set while it is parked. */
+    parkedAt: integer("parked_at"),
+    firstIndex: integer("first_index").notNull(),
+    lastIndex: integer("last_index").notNull(),
+    details: text("details", { mode: "json" }).notNull(),
+  },
+  (table) => [index("kept_by_parking").on(table.parkedAt)],
+);
+
+/** The content of something kept, in pieces that each fit a row. */
+export const keptPieces = sqliteTable(
+  "kept_pieces",
+  {
+    key: integer("key").notNull(),
+    piece: integer("piece").notNull(),
+    bytes: bytes("bytes").notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.key, table.piece] })],
+);

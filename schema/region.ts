@@ -1,0 +1,33 @@
+import { index, integer, sqliteTable, text } from "drizzle-orm/sqlite-core";
+import type { SeriesSchema } from "../core/catalog/schema.ts";
+import { bytes } from "./columns.ts";
+
+/** The hot log. The bytes come last, so that reading the other columns leaves them on disk. */
+export const log = sqliteTable("log", {
+  index: integer("idx").primaryKey(),
+  writtenAt: integer("written_at").notNull(),
+  /** Bytes appended up to and including this entry, so that any stretch's size is a difference. */
+  endOffset: integer("end_offset").notNull(),
+  bytes: bytes("bytes").notNull(),
+});
+
+/** Log that has moved to R2. */
+export const segments = sqliteTable(
+  "segments",
+  {
+    key: text("key").primaryKey(),
+    first: integer("first_index").notNull(),
+    last: integer("last_index").notNull(),
+    lastWrittenAt: integer("last_written_at").notNull(),
+    /** False before the object is whole and after it is trimmed: such an object is to be deleted. */
+    live: integer("live", { mode: "boolean" }).notNull(),
+  },
+  (table) => [index("segments_in_order").on(table.live, table.last)],
+);
+
+/** Tree-model series, a row per device, since a write needs all of a device's at once. */
+export const devices = sqliteTable("devices", {
+  path: text("path").primaryKey(),
+  aligned: integer("aligned", { mode: "boolean" }).notNull(),
+  series: text("series", { mode: "json" }).$type<readonly SeriesSchema[]>().notNull(),
+});

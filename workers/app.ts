@@ -1,0 +1,68 @@
+import { OpenAPIHono } from "@hono/zod-openapi";
+import { cors } from "hono/cors";
+import { fail, quoted } from "../core/errors.ts";
+import { logFailure } from "../durable-objects/common/log.ts";
+import { version } from "../package.json";
+import { requireRootPassword } from "./authenticate.ts";
+import { asExpected, iotdbError, nativeError, statusOf } from "./errors.ts";
+import { type App, jsonResponse } from "./http.ts";
+import { dataRoutes } from "./routes/data.ts";
+import { discoveryRoutes } from "./routes/discovery.ts";
+import { fileRoutes } from "./routes/files.ts";
+import { influxRoutes } from "./routes/influx.ts";
+import { iotdbRoutes, SUCCESS } from "./routes/iotdb.ts";
+import { pipeRoutes } from "./routes/pipes.ts";
+import { regionRoutes } from "./routes/regions.ts";
+import { replicationRoutes } from "./routes/replication.ts";
+import { subscriptionRoutes } from "./routes/subscriptions.ts";
+import { tokenRoutes } from "./routes/tokens.ts";
+import { transferRoutes } from "./routes/transfer.ts";
+
+export const app: App = new OpenAPIHono();
+
+// Any page may call, since credentials travel in a header that it must set itself, never in a cookie.
+const allowBrowsers = cors({ exposeHeaders: ["Retry-After"], maxAge: 86_400 });
+app.use((context, next) => (context.req.header("Origin") ? allowBrowsers(context, next) : next()));
+
+app.get("/ping", () => jsonResponse(SUCCESS));
+
+for (const addRoutes of [
+  dataRoutes,
+  iotdbRoutes,
+  regionRoutes,
+  fileRoutes,
+  subscriptionRoutes,
+  pipeRoutes,
+  replicationRoutes,
+  discoveryRoutes,
+  influxRoutes,
+  transferRoutes,
+  tokenRoutes,
+]) {
+  addRoutes(app);
+}
+
+app.openAPIRegistry.registerComponent("securitySchemes", "basic", {
+  type: "http",
+  scheme: "basic",
+});
+app.openAPIRegistry.registerComponent("securitySchemes", "bearer", {
+  type: "http",
+  scheme: "bearer",
+});
+app.doc31("/openapi.json", { openapi: "3.1.0", info: { title: "Headrace", version } });
+
+app.notFound(({ req, env }) => {
+  requireRootPassword(env);
+  fail(
+    "ROUTE_NOT_FOUND",
+    `There is no route ${req.method} ${quoted(req.path)}. GET /openapi.json lists them.`,
+  );
+});
+
+app.onError((thrown, { req }) => {
+  const error = asExpected(thrown);
+  if (statusOf(error) >= 500)
+    logFailure("request failed", thrown, { method: req.method, path: req.path });
+  return req.path.startsWith("/rest/") ? iotdbError(error) : nativeError(error);
+});

@@ -1,0 +1,46 @@
+import { fail, HeadraceError, quoted } from "../core/errors.ts";
+import { BODY_BYTES_MAX, MIB } from "../core/limits.ts";
+
+function refuseSize(maxBytes: number): never {
+  fail("TOO_LARGE", `The body is over ${maxBytes / MIB} MiB. Send it in parts.`);
+}
+
+function encodingOf(request: Request): "gzip" | "deflate" | null {
+  const encoding = request.headers.get("Content-Encoding")?.trim().toLowerCase() ?? "identity";
+  if (encoding === "identity" || encoding === "") return null;
+  if (encoding === "gzip" || encoding === "deflate") return encoding;
+  fail("NOT_SUPPORTED", `Content-Encoding ${quoted(encoding)} is not supported. Use gzip or none.`);
+}
+
+/** The body in pieces, decompressed. It ends with an error once it passes `maxBytes`. */
+export async function* bodyPieces(request: Request, maxBytes: number): AsyncGenerator<Uint8Array> {
+  const encoding = encodingOf(request);
+  if (!request.body) return;
+  const stream = encoding
+    ? request.body.pipeThrough(new DecompressionStream(encoding))
+    : request.body;
+  let bytes = 0;
+  try {
+    for await (const piece of stream as ReadableStream<Uint8Array>) {
+      bytes += piece.length;
+      if (bytes > maxBytes) refuseSize(maxBytes);
+      yield piece;
+    }
+  } catch (error) {
+    if (error instanceof HeadraceError) throw error;
+    fail(
+      "INVALID_REQUEST",
+      encoding ? `The body is not valid ${encoding}.` : "The body was cut off.",
+    );
+  }
+}
+
+export async function readBody(request: Request, maxBytes = BODY_BYTES_MAX): Promise<Uint8Array> {
+  const declared = request.headers.get("Content-Length");
+  if (Number(declared) > maxBytes) refuseSize(maxBytes);
+  // With a length the runtime reads no more than that, and far faster than a loop here.
+  if (declared !== null && !encodingOf(request)) return new Uint8Array(await request.arrayBuffer());
+  const pieces: Uint8Array[] = [];
+  for await (const piece of bodyPieces(request, maxBytes)) pieces.push(piece);
+  return new Uint8Array(await new Blob(pieces).arrayBuffer());
+}

@@ -1,0 +1,73 @@
+import type { Database, DeviceSchema } from "../core/catalog/schema.ts";
+import { treeDeviceId } from "../core/device.ts";
+import { fail, quoted } from "../core/errors.ts";
+import { compilePattern } from "../core/pattern/path-pattern.ts";
+import { type RegionRef, regionOf, replicaRef } from "../core/region.ts";
+import type { Env } from "../durable-objects/common/env.ts";
+import { catalogOf } from "../durable-objects/common/stubs.ts";
+import { seriesIn } from "../durable-objects/region/source.ts";
+
+/** The regions of `database` that have come to life: its leaders, or one replica's followers. */
+export async function regionsOf(
+  env: Env,
+  database: Database,
+  replica?: string,
+): Promise<RegionRef[]> {
+  if (replica !== undefined && !database.replicas.includes(replica)) {
+    const known = database.replicas.join(", ") || "none";
+    fail(
+      "REPLICA_NOT_FOUND",
+      `Database ${quoted(database.name)} has no replica ${quoted(replica)}. It has: ${known}.`,
+    );
+  }
+  const leaders = (await catalogOf(env).regions(database.id)).flatMap(({ ref }) =>
+    ref.replica ? [] : ref,
+  );
+  return replica === undefined ? leaders : leaders.map((leader) => replicaRef(leader, replica));
+}
+
+/** Those of `regions` that hold any of the tree-model `devices`. */
+export function regionsHolding(
+  regions: readonly RegionRef[],
+  database: Database,
+  devices: readonly string[],
+): RegionRef[] {
+  const numbers = new Set(devices.map((device) => regionOf(treeDeviceId(device), database)));
+  return regions.filter(({ number }) => numbers.has(number));
+}
+
+/** The tree-model databases in which any of `patterns` can match a series. */
+export function databasesMatching(
+  databases: readonly Database[],
+  patterns: readonly string[],
+): Database[] {
+  const compiled = patterns.map(compilePattern);
+  return databases.filter(
+    ({ model, name }) => model === "tree" && compiled.some((it) => it.mayMatchUnder(name)),
+  );
+}
+
+export interface FoundDevice extends DeviceSchema {
+  readonly database: Database;
+}
+
+/** The series that match any of `patterns`, sorted by device and then by name. */
+export async function findSeries(
+  env: Env,
+  databases: readonly Database[],
+  patterns: readonly string[],
+  replica?: string,
+): Promise<FoundDevice[]> {
+  const found = await Promise.all(
+    databasesMatching(databases, patterns).map(async (database) => {
+      const regions = await regionsOf(env, database, replica);
+      const devices = await Promise.all(regions.map((region) => seriesIn(env, region, patterns)));
+      return devices.flat().map(({ series, ...device }) => ({
+        ...device,
+        series: series.toSorted((a, b) => (a.name < b.name ? -1 : 1)),
+        database,
+      }));
+    }),
+  );
+  return found.flat().sort((a, b) => (a.device < b.device ? -1 : 1));
+}

@@ -1,0 +1,89 @@
+import { z } from "@hono/zod-openapi";
+import type { ResultSet } from "../../core/result.ts";
+import { printReceipt } from "../../core/write/receipt.ts";
+import { BINARY_TYPE } from "../../formats/message.ts";
+import { checkFrame, readFrames } from "../../formats/tablet/binary.ts";
+import { type JsonOptions, parseWriteBody, valueJson } from "../../formats/tablet/json.ts";
+import { readBody } from "../body.ts";
+import { type App, BYTES, INT64_QUERY, jsonResponse, keyOf, route } from "../http.ts";
+import { DIALECT, TABLET, WRITTEN } from "../shapes.ts";
+import { execute, parse } from "../sql/execute.ts";
+import type { Session } from "../sql/session.ts";
+import { ingest } from "../write/ingest.ts";
+
+/** A result is built in memory, which an isolate has 128 MB of. */
+const ROWS_MAX = 1_000_000;
+
+function resultJson(
+  result: ResultSet | null,
+  warnings: readonly string[],
+  options: JsonOptions,
+): string {
+  const { columns = [], rows = [] } = result ?? {};
+  const spelled = rows.map(
+    (row) => `[${row.map((value, at) => valueJson(columns[at].type, value, options))}]`,
+  );
+  const noted = warnings.length > 0 ? `,"warnings":${JSON.stringify(warnings)}` : "";
+  return `{"columns":${JSON.stringify(columns)},"rows":[${spelled}]${noted}}`;
+}
+
+export function dataRoutes(app: App): void {
+  route(
+    app,
+    {
+      method: "post",
+      path: "/v1/write",
+      summary: "Write tablets, creating missing databases and schema",
+      reads: { "application/json": z.object({ tablets: z.array(TABLET) }), [BINARY_TYPE]: BYTES },
+      reply: WRITTEN,
+    },
+    async (call) => {
+      const { env, principal, context } = call;
+      const bytes = await readBody(context.req.raw);
+      const isBinary = context.req.header("Content-Type")?.startsWith(BINARY_TYPE);
+      const tablets = isBinary ? readFrames(bytes).map(checkFrame) : parseWriteBody(bytes);
+      const { points, receipt } = await ingest(env, tablets, {
+        principal,
+        key: await keyOf(call, bytes),
+      });
+      return jsonResponse(`{"points":${points},"receipt":"${printReceipt(receipt)}"}`);
+    },
+  );
+
+  route(
+    app,
+    {
+      method: "post",
+      path: "/v1/sql",
+      summary: "Run one statement",
+      query: INT64_QUERY,
+      body: z.object({
+        dialect: DIALECT,
+        database: z.string().nullish(),
+        sql: z.string(),
+        replica: z.string().optional().describe("Query this replica, named by its location hint"),
+      }),
+      reply: z.object({
+        columns: z.array(z.object({ name: z.string(), type: z.string() })),
+        rows: z.array(z.array(z.unknown())),
+        warnings: z.array(z.string()).optional(),
+      }),
+    },
+    async (call) => {
+      const { env, principal, body, query } = call;
+      const { dialect, replica } = body;
+      const key = await keyOf(call, call.bytes);
+      const session: Session = {
+        env,
+        principal,
+        dialect,
+        replica,
+        key,
+        rowLimit: ROWS_MAX,
+        warnings: [],
+      };
+      const result = await execute(parse(body.sql, body.database, session), session);
+      return jsonResponse(resultJson(result, session.warnings, query));
+    },
+  );
+}

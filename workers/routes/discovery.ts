@@ -1,0 +1,3 @@
+import type { App } from "../http.ts";
+
+export function discoveryRoutes(_app: App): void {}

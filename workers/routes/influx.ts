@@ -1,0 +1,3 @@
+import type { App } from "../http.ts";
+
+export function influxRoutes(_app: App): void {}

@@ -1,0 +1,39 @@
+import { authChangeOf } from "../../core/auth/change.ts";
+import { requireMayChange } from "../../core/auth/checks.ts";
+import { listAuth } from "../../core/auth/listing.ts";
+import type { ResultSet } from "../../core/result.ts";
+import type { AuthStatement } from "../../core/statement.ts";
+import { catalogOf } from "../../durable-objects/common/stubs.ts";
+import { expireLogins } from "../authenticate.ts";
+import type { Executors, Session } from "./session.ts";
+
+async function change(
+  statement: Parameters<typeof authChangeOf>[0],
+  { env, principal }: Session,
+): Promise<void> {
+  const change = await authChangeOf(statement);
+  requireMayChange(principal, change);
+  await catalogOf(env).change([change]).finally(expireLogins);
+}
+
+async function list(
+  statement: Parameters<typeof listAuth>[1],
+  { env, principal, dialect }: Session,
+): Promise<ResultSet> {
+  return listAuth(await catalogOf(env).accounts(), statement, principal, dialect);
+}
+
+export const accountExecutors: Executors<AuthStatement["kind"]> = {
+  "create-user": change,
+  "alter-user": change,
+  "drop-user": change,
+  "create-role": change,
+  "drop-role": change,
+  "grant-role": change,
+  "revoke-role": change,
+  grant: change,
+  revoke: change,
+  "list-users": list,
+  "list-roles": list,
+  "list-privileges": list,
+};

@@ -1,0 +1,158 @@
+import {
+  readScope,
+  requirePattern,
+  requireTable as requirePrivilege,
+} from "../../core/auth/checks.ts";
+import { requireDatabase, requireTable, tagNames } from "../../core/catalog/lookup.ts";
+import type { Change, TableSchema } from "../../core/catalog/schema.ts";
+import type { Deletion } from "../../core/deletion.ts";
+import { fail, quoted } from "../../core/errors.ts";
+import { isUnder } from "../../core/path.ts";
+import { runSelect } from "../../core/query/index.ts";
+import { settingsOf } from "../../core/settings.ts";
+import type { DataStatement, Insert } from "../../core/statement.ts";
+import type { ColumnSchema, Tablet } from "../../core/tablet.ts";
+import { columnOfLiterals, inferType } from "../../core/write/literals.ts";
+import { catalogOf } from "../../durable-objects/common/stubs.ts";
+import { checkTablet } from "../../formats/tablet/check.ts";
+import { databasesMatching, findSeries, regionsHolding, regionsOf } from "../regions.ts";
+import { ingest } from "../write/ingest.ts";
+import { patternsWithin } from "./series.ts";
+import { type Executors, type Session, tableDatabase } from "./session.ts";
+import { sourcesOf } from "./sources.ts";
+import { updateAttributes } from "./update.ts";
+
+function requireColumn(table: TableSchema, name: string): ColumnSchema {
+  return (
+    table.columns.find((column) => column.name === name) ??
+    fail(
+      "COLUMN_NOT_FOUND",
+      `Table ${quoted(table.name)} has no column ${quoted(name)}. Add it with ALTER TABLE.`,
+    )
+  );
+}
+
+/** Each column's schema; null for a new series that is given only nulls. */
+async function schemasOf(
+  insert: Insert,
+  { env, principal }: Session,
+): Promise<(ColumnSchema | null)[]> {
+  if (insert.model === "table") {
+    requirePrivilege(principal, "INSERT", insert.database, insert.table);
+    const table = requireTable(await tableDatabase(env, insert.database), insert.table);
+    return insert.columns?.map((name) => requireColumn(table, name)) ?? [...table.columns];
+  }
+  const paths = insert.columns.map((name) => `${insert.device}.${name}`);
+  for (const path of paths) requirePattern(principal, "WRITE_DATA", path);
+  const databases = await catalogOf(env).databases([{ model: "tree", name: insert.device }]);
+  const [known] = await findSeries(env, databases, paths);
+  return insert.columns.map((name, at) => {
+    const type =
+      known?.series.find((it) => it.name === name)?.type ??
+      inferType(insert.rows.map((row) => row[at]));
+    return type && { name, type, category: "FIELD" };
+  });
+}
+
+async function tabletOf(insert: Insert, session: Session): Promise<Tablet> {
+  const schemas = await schemasOf(insert, session);
+  const { length } = insert.rows[0];
+  if (length !== schemas.length) {
+    fail(
+      "SQL_SEMANTIC",
+      `The table has ${schemas.length} columns besides time, and each row gives ${length}.`,
+    );
+  }
+  const { precision } = settingsOf(session.env);
+  const columns = schemas.flatMap((schema, at) =>
+    schema
+      ? columnOfLiterals(
+          schema,
+          insert.rows.map((row) => row[at]),
+          precision,
+        )
+      : [],
+  );
+  const rows = { timestamps: BigInt64Array.from(insert.times), columns };
+  return checkTablet(
+    insert.model === "tree"
+      ? { model: "tree", device: insert.device, aligned: insert.aligned, ...rows }
+      : { model: "table", database: insert.database, table: insert.table, ...rows },
+  );
+}
+
+/** One change for each database that the deletion reaches. */
+async function changesOf(deletion: Deletion, { env, principal }: Session): Promise<Change[]> {
+  if (deletion.model === "tree") {
+    for (const pattern of deletion.patterns) requirePattern(principal, "WRITE_DATA", pattern);
+    return databasesMatching(await catalogOf(env).databases(), deletion.patterns).map(
+      (database) => ({
+        kind: "delete",
+        database: database.name,
+        deletion: { ...deletion, patterns: patternsWithin(database, deletion.patterns) },
+      }),
+    );
+  }
+  const { database, table } = deletion;
+  requirePrivilege(principal, "DELETE", database, table);
+  const tags = tagNames(requireTable(await tableDatabase(env, database), table));
+  const [stray] = deletion.clauses
+    .flatMap((clause) => clause.tags)
+    .filter(([name]) => !tags.includes(name));
+  if (stray)
+    fail(
+      "SQL_SEMANTIC",
+      `DELETE selects by time and by TAG columns, and ${quoted(stray[0])} is neither.`,
+    );
+  return [{ kind: "delete", database, deletion }];
+}
+
+export const dataExecutors: Executors<DataStatement["kind"]> = {
+  async insert(insert, session) {
+    const { env, principal, key } = session;
+    if (await key?.earlierReply()) return;
+    await ingest(env, [await tabletOf(insert, session)], { principal, key });
+  },
+
+  update: updateAttributes,
+
+  async delete({ deletion }, session) {
+    const changes = await changesOf(deletion, session);
+    await session.key?.claim([], 0);
+    await catalogOf(session.env).change(changes, {
+      once: session.key?.once,
+      tolerate: ["DATABASE_NOT_FOUND"],
+    });
+  },
+
+  async select(select, { env, principal, rowLimit, replica }) {
+    const scope = readScope(principal);
+    if (select.model === "table")
+      requirePrivilege(principal, "SELECT", select.database, select.table);
+    const databases = (await catalogOf(env).databases()).filter(({ model, name }) =>
+      scope.mayTouch(model, name),
+    );
+    return runSelect(select, {
+      precision: settingsOf(env).precision,
+      rowLimit,
+      scope,
+      series: (patterns) => findSeries(env, databases, patterns, replica),
+      table: (database, table) =>
+        requireTable(requireDatabase(databases, "table", database), table),
+      async sources(target) {
+        if (target.model === "table") {
+          const database = requireDatabase(databases, "table", target.database);
+          return sourcesOf(env, database, await regionsOf(env, database, replica));
+        }
+        const perDatabase = databases.map(async (database) => {
+          const devices = target.devices.filter(
+            (it) => database.model === "tree" && isUnder(it, database.name),
+          );
+          const regions = devices.length > 0 ? await regionsOf(env, database, replica) : [];
+          return sourcesOf(env, database, regionsHolding(regions, database, devices));
+        });
+        return (await Promise.all(perDatabase)).flat();
+      },
+    });
+  },
+};

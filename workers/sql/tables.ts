@@ -1,0 +1,135 @@
+import {
+  requireTable as requirePrivilege,
+  seesDatabase,
+  seesTable,
+} from "../../core/auth/checks.ts";
+import { requireTable } from "../../core/catalog/lookup.ts";
+import type { Change } from "../../core/catalog/schema.ts";
+import { ttlOfTable } from "../../core/catalog/ttl.ts";
+import type { ErrorCode } from "../../core/errors.ts";
+import type { StoredDevice } from "../../core/query/source.ts";
+import { deviceFilter, deviceReader } from "../../core/query/table-plan.ts";
+import { settingsOf } from "../../core/settings.ts";
+import type { Condition, TableName, TableStatement } from "../../core/statement.ts";
+import type { Value } from "../../core/tablet.ts";
+import { ALL_TIME } from "../../core/time.ts";
+import { catalogOf } from "../../durable-objects/common/stubs.ts";
+import { regionsOf } from "../regions.ts";
+import {
+  byName,
+  type Executors,
+  listing,
+  type Session,
+  tableDatabase,
+  ttlText,
+} from "./session.ts";
+import { sourcesOf } from "./sources.ts";
+
+function alter(
+  { env, principal }: Session,
+  privilege: "ALTER" | "DROP",
+  change: Change & TableName,
+  ifExists: boolean,
+  tolerated: readonly ErrorCode[] = [],
+): Promise<void> {
+  requirePrivilege(principal, privilege, change.database, change.table);
+  const absent: ErrorCode[] = ifExists ? ["DATABASE_NOT_FOUND", "TABLE_NOT_FOUND"] : [];
+  return catalogOf(env).change([change], { tolerate: [...absent, ...tolerated] });
+}
+
+export async function* matchingDevices(
+  { env, principal, replica }: Session,
+  { database: name, table, where }: TableName & { where: Condition | null },
+): AsyncGenerator<StoredDevice> {
+  requirePrivilege(principal, "SELECT", name, table);
+  const database = await tableDatabase(env, name);
+  const passes = deviceFilter(where, requireTable(database, table), settingsOf(env).precision);
+  for (const source of await sourcesOf(env, database, await regionsOf(env, database, replica))) {
+    for await (const device of source.devices({ table, accepts: () => true, range: ALL_TIME })) {
+      if (passes(device.id, device.attributes)) yield device;
+    }
+  }
+}
+
+export const tableExecutors: Executors<TableStatement["kind"]> = {
+  async "create-table"({ database, schema, ifNotExists }, { env, principal }) {
+    requirePrivilege(principal, "CREATE", database, schema.name);
+    const change: Change = { kind: "create-table", database, schema };
+    await catalogOf(env).change([change], { tolerate: ifNotExists ? ["TABLE_EXISTS"] : [] });
+  },
+
+  "add-column": ({ database, table, column, ifExists, ifColumnNotExists }, session) =>
+    alter(
+      session,
+      "ALTER",
+      { kind: "add-columns", database, table, columns: [column] },
+      ifExists,
+      ifColumnNotExists ? ["COLUMN_EXISTS"] : [],
+    ),
+
+  "drop-column": ({ kind, database, table, column, ifExists, ifColumnExists }, session) =>
+    alter(
+      session,
+      "ALTER",
+      { kind, database, table, column },
+      ifExists,
+      ifColumnExists ? ["COLUMN_NOT_FOUND"] : [],
+    ),
+
+  "set-table-ttl": ({ ifExists, ...change }, session) => alter(session, "ALTER", change, ifExists),
+
+  "drop-table": ({ ifExists, ...change }, session) => alter(session, "DROP", change, ifExists),
+
+  async "show-tables"({ database: name, details }, { env, principal }) {
+    if (!seesDatabase(principal, "table", name)) requirePrivilege(principal, "SELECT", name, null);
+    const database = await tableDatabase(env, name);
+    const rows = byName(database.tables)
+      .filter((table) => seesTable(principal, name, table.name))
+      .map((table) => [
+        table.name,
+        ttlText(ttlOfTable(database, table.name)),
+        ...(details ? ["USING", table.comment ?? null] : []),
+      ]);
+    return listing(["TableName", "TTL(ms)", ...(details ? ["Status", "Comment"] : [])], rows);
+  },
+
+  async describe({ database, table, details }, { env, principal }) {
+    if (!seesTable(principal, database, table))
+      requirePrivilege(principal, "SELECT", database, table);
+    const { columns } = requireTable(await tableDatabase(env, database), table);
+    const time = { name: "time", type: "TIMESTAMP", category: "TIME", comment: undefined };
+    const rows = [time, ...columns].map(({ name, type, category, comment }) => [
+      name,
+      type,
+      category,
+      ...(details ? ["USING", comment ?? null] : []),
+    ]);
+    return listing(
+      ["ColumnName", "DataType", "Category", ...(details ? ["Status", "Comment"] : [])],
+      rows,
+    );
+  },
+
+  async "show-table-devices"(statement, session) {
+    const { database, table } = statement;
+    requirePrivilege(session.principal, "SELECT", database, table);
+    const schema = requireTable(await tableDatabase(session.env, database), table);
+    const columns = schema.columns.filter(({ category }) => category !== "FIELD");
+    const valuesOf = deviceReader(schema);
+    const rows: (Value | null)[][] = [];
+    for await (const { id, attributes } of matchingDevices(session, statement)) {
+      rows.push(columns.map(({ name }) => valuesOf(id, attributes)(name) ?? null));
+    }
+    return listing(
+      columns.map(({ name, type }) => ({ name, type })),
+      rows,
+      statement,
+    );
+  },
+
+  async "count-table-devices"(statement, session) {
+    let count = 0n;
+    for await (const _ of matchingDevices(session, statement)) count++;
+    return listing([{ name: "count(devices)", type: "INT64" }], [[count]]);
+  },
+};

@@ -1,0 +1,150 @@
+import { MIB } from "../../core/limits.ts";
+import type { Message, PollReply } from "../../core/message.ts";
+import type { RegionRef } from "../../core/region.ts";
+import type { PollResult } from "../../durable-objects/subscription/contract.ts";
+import { sizeOf } from "../../durable-objects/subscription/parcel.ts";
+import type { Subscription } from "./subscription.ts";
+
+export interface PollOptions {
+  readonly consumer: string;
+  readonly waitMs: number;
+  readonly maxMessages: number;
+  readonly leaseMs: number;
+}
+
+/** A reply stops growing here. As JSON it is a few times larger, and still fits an isolate. */
+export const REPLY_BYTES = 4 * MIB;
+
+/** Answers as soon as any region has a message, and leases only what it returns. */
+export async function poll(subscription: Subscription, options: PollOptions): Promise<PollReply> {
+  const deadline = Date.now() + options.waitMs;
+  let unreachable: readonly string[] = [];
+  for (;;) {
+    const round = new Round(subscription, options, deadline);
+    const regions = subscription.view.regions.filter(({ id }) => !unreachable.includes(id));
+    try {
+      if (regions.length > 0) await round.run(regions);
+      else if (
+        await subscription.refresh(
+          subscription.view.reader.followsLog ? round.waitMs : 0,
+          round.ended,
+        )
+      ) {
+        unreachable = [];
+        continue;
+      }
+    } finally {
+      round.end();
+    }
+    const { messages, stale } = round;
+    if (messages.length > 0) return { messages, done: false };
+    if (stale.length > 0) {
+      // A region that is still being set up must not hold up the others.
+      unreachable = (await subscription.refresh()) ? [] : [...unreachable, ...stale];
+      continue;
+    }
+    const { reader, regions: all } = subscription.view;
+    const done = !reader.followsLog && round.done.size === all.length;
+    if (done || Date.now() >= deadline || regions.length === 0) return { messages, done };
+  }
+}
+
+/** One attempt with one view of the subscription. */
+class Round {
+  readonly messages: Message[] = [];
+  readonly stale: string[] = [];
+  /** The regions of a snapshot that have delivered everything. */
+  readonly done = new Set<string>();
+  end: () => void = () => {};
+  readonly #ending = new Promise<void>((resolve) => {
+    this.end = resolve;
+  });
+  readonly #subscription: Subscription;
+  readonly #options: PollOptions;
+  readonly #deadline: number;
+  #bytes = 0;
+
+  constructor(subscription: Subscription, options: PollOptions, deadline: number) {
+    this.#subscription = subscription;
+    this.#options = options;
+    this.#deadline = deadline;
+  }
+
+  readonly ended = (): Promise<void> => this.#ending;
+
+  get waitMs(): number {
+    return Math.max(0, this.#deadline - Date.now());
+  }
+
+  get #room(): number {
+    return this.#bytes < REPLY_BYTES ? this.#options.maxMessages - this.messages.length : 0;
+  }
+
+  async run(regions: readonly RegionRef[]): Promise<void> {
+    if (regions.length === 1) {
+      this.#note(regions[0], await this.#ask(regions[0], this.#room, this.waitMs));
+      return;
+    }
+    // Starting anywhere gives every region its turn, and under load this one call fills the reply.
+    const start = Math.floor(Math.random() * regions.length);
+    const inTurn = [...regions.slice(start), ...regions.slice(0, start)];
+    const errors: unknown[] = [];
+    const take = async (region: RegionRef): Promise<void> => {
+      if (this.#room <= 0) return;
+      await this.#ask(region, this.#room, 0).then(
+        (result) => this.#keep(result),
+        (error) => errors.push(error),
+      );
+    };
+    const probe = (region: RegionRef, waitMs: number): Promise<RegionRef | null> =>
+      this.#ask(region, 0, waitMs).then(
+        (result) => (this.#note(region, result) ? region : null),
+        (error) => {
+          errors.push(error);
+          return null;
+        },
+      );
+    await take(inTurn[0]);
+    if (this.#room > 0) {
+      const ready = await Promise.all(inTurn.map((region) => probe(region, 0)));
+      for (const region of ready) if (region) await take(region);
+    }
+    const waiting = inTurn.filter(({ id }) => !this.done.has(id));
+    const hasNews = this.messages.length + this.stale.length + errors.length > 0;
+    if (!hasNews && this.waitMs > 0 && waiting.length > 0) {
+      const woken = await Promise.race(waiting.map((region) => probe(region, this.waitMs)));
+      if (woken) await take(woken);
+    }
+    // What is leased must be delivered, so one failing region shows only when there is nothing.
+    if (this.messages.length === 0 && errors.length > 0) throw errors[0];
+  }
+
+  #ask(region: RegionRef, maxMessages: number, waitMs: number): Promise<PollResult> {
+    const { consumer, leaseMs } = this.#options;
+    const { revision } = this.#subscription.view;
+    const request = {
+      revision,
+      consumer,
+      leaseMs,
+      maxMessages,
+      maxBytes: REPLY_BYTES - this.#bytes,
+      waitMs,
+    };
+    return this.#subscription.at(region).poll(request, waitMs > 0 ? this.ended : undefined);
+  }
+
+  #keep(result: PollResult): void {
+    for (const message of result.status === "stale" ? [] : result.messages) {
+      this.messages.push(message);
+      this.#bytes += sizeOf(message);
+    }
+  }
+
+  /** Gives whether the region has a message. */
+  #note(region: RegionRef, result: PollResult): boolean {
+    this.#keep(result);
+    if (result.status === "stale") this.stale.push(region.id);
+    if (result.status === "done") this.done.add(region.id);
+    return result.status === "ready";
+  }
+}

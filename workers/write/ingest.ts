@@ -1,0 +1,243 @@
+import { requirePattern, requireTable, treeScope } from "../../core/auth/checks.ts";
+import type { Principal } from "../../core/auth/grants.ts";
+import type { DeviceSchema } from "../../core/catalog/schema.ts";
+import { fail, HeadraceError, messageOf } from "../../core/errors.ts";
+import { ENTRY_BYTES_MAX, MIB, WRITE_BYTES_MAX } from "../../core/limits.ts";
+import type { Origin, TabletFrame } from "../../core/log/entry.ts";
+import type { IndexRange } from "../../core/reader.ts";
+import { settingsOf } from "../../core/settings.ts";
+import { countPoints, type Tablet } from "../../core/tablet.ts";
+import type { Once } from "../../core/write/once.ts";
+import { partition, type Share } from "../../core/write/partition.ts";
+import {
+  type Conversion,
+  conformToSeries,
+  planWrite,
+  type WritePlan,
+} from "../../core/write/plan.ts";
+import type { Receipt } from "../../core/write/receipt.ts";
+import { allSettled } from "../../durable-objects/common/async.ts";
+import type { Env } from "../../durable-objects/common/env.ts";
+import { catalogOf, regionAt } from "../../durable-objects/common/stubs.ts";
+import type { Addressed, Refusal } from "../../durable-objects/region/contract.ts";
+import { joinFrames, splitToFrames } from "../../formats/tablet/binary.ts";
+import type { WriteKey } from "./key.ts";
+import { cachedDatabases, freshDatabases } from "./schema-cache.ts";
+
+export interface IngestOptions {
+  readonly principal: Principal;
+  readonly key?: WriteKey;
+  /** The rest is for pipes. */
+  readonly once?: Once;
+  readonly origin?: Origin;
+  readonly conversion?: Conversion;
+}
+
+export interface Written {
+  readonly points: number;
+  readonly receipt: Receipt;
+}
+
+/** Each round is caused by someone else's change of the same schema at the same moment. */
+const ROUNDS_MAX = 16;
+
+/** The one way in for checked tablets. When it refuses them, it has stored no point. */
+export async function ingest(
+  env: Env,
+  tablets: readonly Tablet[],
+  options: IngestOptions,
+): Promise<Written> {
+  authorize(options.principal, tablets);
+  const write = new Write(env, tablets, options);
+  try {
+    return await write.run();
+  } catch (error) {
+    if (!(error instanceof HeadraceError) || error.retryable) throw error;
+    if (write.hasStored) {
+      fail(
+        "UNAVAILABLE",
+        `The schema changed when part of this write was stored: ${messageOf(error)}`,
+      );
+    }
+    await options.key?.release();
+    throw error;
+  }
+}
+
+function authorize(principal: Principal, tablets: readonly Tablet[]): void {
+  if (principal.root) return;
+  const writable = treeScope(principal, "WRITE_DATA");
+  for (const tablet of tablets) {
+    if (tablet.model === "table") requireTable(principal, "INSERT", tablet.database, tablet.table);
+    else {
+      const denied = tablet.columns.find(({ name }) => !writable.hasSeries(tablet.device, name));
+      if (denied) requirePattern(principal, "WRITE_DATA", `${tablet.device}.${denied.name}`);
+    }
+  }
+}
+
+/** Packs tablets into as few log entries as will hold them, keeping their order. */
+function entriesOf(tablets: readonly Tablet[]): Uint8Array[] {
+  const groups: TabletFrame[][] = [];
+  let room = 0;
+  let total = 0;
+  for (const frame of tablets.flatMap((tablet) => splitToFrames(tablet, ENTRY_BYTES_MAX))) {
+    if (frame.bytes.length > room) {
+      groups.push([]);
+      room = ENTRY_BYTES_MAX;
+    }
+    groups[groups.length - 1].push(frame);
+    room -= frame.bytes.length;
+    total += frame.bytes.length;
+  }
+  if (total > WRITE_BYTES_MAX) {
+    fail(
+      "TOO_LARGE",
+      `A write may give one region ${WRITE_BYTES_MAX / MIB} MiB of values. Send it in parts.`,
+    );
+  }
+  return groups.map(joinFrames);
+}
+
+class Write {
+  readonly #env: Env;
+  readonly #options: IngestOptions;
+  readonly #points: number;
+  readonly #stored = new Map<string, IndexRange>();
+  #tablets: readonly Tablet[];
+  #trustsCache = true;
+
+  constructor(env: Env, tablets: readonly Tablet[], options: IngestOptions) {
+    this.#env = env;
+    this.#options = options;
+    this.#tablets = tablets.filter(
+      ({ model, timestamps, columns }) =>
+        timestamps.length > 0 && (model === "table" || columns.length > 0),
+    );
+    this.#points = this.#tablets.reduce((sum, tablet) => sum + countPoints(tablet), 0);
+  }
+
+  get hasStored(): boolean {
+    return this.#stored.size > 0;
+  }
+
+  async run(): Promise<Written> {
+    const { key, origin } = this.#options;
+    for (let round = 0; round < ROUNDS_MAX; round++) {
+      let plan = this.#planFromCache();
+      if (!plan) {
+        // A repeat must get its first reply, and create nothing, whatever was dropped since.
+        const earlier = await key?.earlierReply();
+        if (earlier) return earlier;
+        plan = this.#plan(await freshDatabases(this.#env, this.#tablets));
+      }
+      if (plan.changes.length > 0) {
+        await catalogOf(this.#env).change(plan.changes, {
+          origin,
+          tolerate: [
+            "DATABASE_EXISTS",
+            "DATABASE_NOT_FOUND",
+            "TABLE_EXISTS",
+            "TABLE_NOT_FOUND",
+            "COLUMN_EXISTS",
+          ],
+        });
+        this.#trustsCache = false;
+        continue;
+      }
+      const shares = partition(plan.placed).filter(({ region }) => !this.#stored.has(region.id));
+      const entries = shares.map(({ tablets }) => entriesOf(tablets));
+      const earlier = await key?.claim(shares, this.#points);
+      if (earlier) return earlier;
+      if ((await this.#settle(shares)) && (await this.#append(shares, entries))) {
+        return { points: this.#points, receipt: this.#stored };
+      }
+    }
+    fail("UNAVAILABLE", "The schema kept changing during this write. Try again.");
+  }
+
+  #plan(databases: Parameters<typeof planWrite>[0]): WritePlan {
+    const { conversion = "widen" } = this.#options;
+    const { precision } = settingsOf(this.#env);
+    return planWrite(databases, this.#tablets, { conversion, precision, now: Date.now() });
+  }
+
+  /** Only the catalog may say that something is missing or wrong. */
+  #planFromCache(): WritePlan | null {
+    const databases = this.#trustsCache && cachedDatabases(this.#tablets);
+    try {
+      const plan = databases ? this.#plan(databases) : null;
+      return plan?.changes.length === 0 ? plan : null;
+    } catch (error) {
+      if (error instanceof HeadraceError) return null;
+      throw error;
+    }
+  }
+
+  #address({ region, database }: Share): Addressed {
+    const { version: catalogVersion, barrierVersion } = database;
+    return { region, catalogVersion, barrierVersion, origin: this.#options.origin ?? [] };
+  }
+
+  /**
+   * With several regions, each agrees to the series before any takes a point. One region alone
+   * does both in a single transaction.
+   */
+  async #settle(shares: readonly Share[]): Promise<boolean> {
+    let asking =
+      shares.length > 1 ? shares.filter(({ database }) => database.model === "tree") : [];
+    for (const mode of ["check", "ensure"] as const) {
+      const results = await allSettled(
+        asking.map((share) =>
+          regionAt(this.#env, share.region).settle({
+            ...this.#address(share),
+            devices: devicesOf(share),
+            mode,
+          }),
+        ),
+      );
+      if (!this.#heed(results)) return false;
+      asking = asking.filter((_, at) => results[at].status === "incomplete");
+    }
+    return true;
+  }
+
+  async #append(shares: readonly Share[], entries: readonly Uint8Array[][]): Promise<boolean> {
+    const once = this.#options.key?.once ?? this.#options.once;
+    const results = await allSettled(
+      shares.map(async (share, at) => {
+        const request = { ...this.#address(share), entries: entries[at], once };
+        const result = await regionAt(this.#env, share.region).append(request);
+        if (result.status === "stored")
+          this.#stored.set(share.region.id, { first: result.first, last: result.last });
+        return result;
+      }),
+    );
+    return this.#heed(results);
+  }
+
+  /** Adapts to what regions refused, for another round. Gives whether none did. */
+  #heed(results: readonly (Refusal | { status: "stored" | "settled" | "incomplete" })[]): boolean {
+    const conflicts = results.flatMap((result) =>
+      result.status === "conflict" ? result.devices : [],
+    );
+    const isStale = results.some(({ status }) => status === "stale");
+    if (isStale) this.#trustsCache = false;
+    else if (conflicts.length > 0) {
+      this.#tablets = conformToSeries(
+        this.#tablets,
+        conflicts,
+        this.#options.conversion ?? "widen",
+      );
+    }
+    return !isStale && conflicts.length === 0;
+  }
+}
+
+function devicesOf({ tablets }: Share): DeviceSchema[] {
+  return tablets.flatMap((tablet) => {
+    if (tablet.model !== "tree") return [];
+    const series = tablet.columns.map(({ name, type }) => ({ name, type }));
+    return { device: tablet.device, aligned: tablet.aligned, series };
+  });
+}
