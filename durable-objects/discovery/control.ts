@@ -1,0 +1,37 @@
+import type { Attributes } from "../../core/attributes/keys.ts";
+import type { DiscoveryConfig } from "../../core/discovery/config.ts";
+import type { DiscoveryStatus } from "../../core/discovery/status.ts";
+import type { Model } from "../../core/tablet.ts";
+import type { Env } from "../common/env.ts";
+import { type Remote, remote } from "../common/stubs.ts";
+import type { Discovery } from "./discovery.ts";
+
+export interface DiscoverySpec {
+  /** A topic's id, or the id of a pipe's reader. */
+  readonly id: string;
+  readonly dialect: Model;
+  /** Of the topic or the pipe's source, with their secrets sealed. */
+  readonly attributes: Attributes;
+  readonly config: DiscoveryConfig;
+}
+
+function discoveryOf(env: Env, id: string): Remote<Discovery> {
+  return remote(env.DISCOVERY, id);
+}
+
+/**
+ * Starts a discovery or gives it new attributes, and answers once the first round is published. If
+ * that round fails, what ran before runs on. Create the owner next: without one it removes itself.
+ */
+export function startDiscovery(env: Env, spec: DiscoverySpec): Promise<{ warnings: string[] }> {
+  return discoveryOf(env, spec.id).start(spec);
+}
+
+/** May be repeated. */
+export function stopDiscovery(env: Env, id: string): Promise<void> {
+  return discoveryOf(env, id).stop();
+}
+
+export function discoveryStatus(env: Env, id: string): Promise<DiscoveryStatus | null> {
+  return discoveryOf(env, id).status();
+}
