@@ -70,3 +70,16 @@ export function namesOfRows(model: Model, rows: readonly unknown[]): DiscoveredN
   }
   return { names: [...names].sort(), malformed };
 }
+
+/**
+ * The one spelling of a name whose dialect is not known, as a row of a shared table holds it. A
+ * name under `root.` is taken for a path, since folding its case would make it another.
+ */
+export function rowOfName(listed: string): string {
+  if (/^\s*root(\.|\s*$)/.test(listed)) return canonicalDiscoveredName("tree", listed);
+  const name = canonicalDiscoveredName("table", listed);
+  const [database] = name.split(".", 1);
+  const table = name.slice(database.length + 1);
+  const isPlain = !/[".]|^\*$/.test(table) && table === table.trim();
+  return isPlain ? name : `${database}."${table.replaceAll('"', '""')}"`;
+}

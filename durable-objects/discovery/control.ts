@@ -1,10 +1,13 @@
 import type { Attributes } from "../../core/attributes/keys.ts";
 import type { DiscoveryConfig } from "../../core/discovery/config.ts";
 import type { DiscoveryStatus } from "../../core/discovery/status.ts";
+import { fail, quoted } from "../../core/errors.ts";
 import type { Model } from "../../core/tablet.ts";
+import { allSettled } from "../common/async.ts";
 import type { Env } from "../common/env.ts";
 import { type Remote, remote } from "../common/stubs.ts";
 import type { Discovery } from "./discovery.ts";
+import { discoveryOwners } from "./owners.ts";
 
 export interface DiscoverySpec {
   /** A topic's id, or the id of a pipe's reader. */
@@ -22,16 +25,31 @@ function discoveryOf(env: Env, id: string): Remote<Discovery> {
 /**
  * Starts a discovery or gives it new attributes, and answers once the first round is published. If
  * that round fails, what ran before runs on. Create the owner next: without one it removes itself.
+ * Publishing calls `refresh` on the owners of its readers, so hold no lock that `refresh` takes.
  */
 export function startDiscovery(env: Env, spec: DiscoverySpec): Promise<{ warnings: string[] }> {
   return discoveryOf(env, spec.id).start(spec);
 }
 
-/** May be repeated. */
+/** May be repeated. It publishes, as `startDiscovery` does. */
 export function stopDiscovery(env: Env, id: string): Promise<void> {
   return discoveryOf(env, id).stop();
 }
 
 export function discoveryStatus(env: Env, id: string): Promise<DiscoveryStatus | null> {
   return discoveryOf(env, id).status();
+}
+
+/** Answers once all that follow the built-in rows of `subscribeId` have read them again. */
+export async function rediscover(env: Env, subscribeId: string): Promise<void> {
+  await allSettled(
+    Array.from(await discoveryOwners(env), async ([id, { kind, name }]) => {
+      const error = await discoveryOf(env, id).rowsChanged(subscribeId);
+      if (error === null) return;
+      fail(
+        "UNAVAILABLE",
+        `The change is stored, but the ${kind} ${quoted(name)} does not follow it yet. ${error}`,
+      );
+    }),
+  );
 }

@@ -1,4 +1,217 @@
 import { DurableObject } from "cloudflare:workers";
+import { openSecrets } from "../../core/auth/secrets.ts";
+import type { DiscoveredNames } from "../../core/discovery/names.ts";
+import { isOwnerCheckDue, nextRoundAt, type Schedule } from "../../core/discovery/schedule.ts";
+import type { DiscoveryStatus } from "../../core/discovery/status.ts";
+import { messageOf, type Outcome, outcomeOf } from "../../core/errors.ts";
+import { retryDelayMs } from "../../core/pipe/backoff.ts";
+import { settingsOf } from "../../core/settings.ts";
+import { type OpenDiscovery, openDiscovery } from "../../plugins/discoverers/discovery.ts";
+import { metadataUse } from "../../plugins/discoverers/jdbc/index.ts";
+import { armBy } from "../common/alarm.ts";
+import { Serial } from "../common/async.ts";
+import { loadDocument, saveDocument } from "../common/document.ts";
 import type { Env } from "../common/env.ts";
+import { logFailure } from "../common/log.ts";
+import { catalogOf } from "../common/stubs.ts";
+import type { DiscoverySpec } from "./control.ts";
+import { discoveryOwners } from "./owners.ts";
 
-export class Discovery extends DurableObject<Env> {}
+interface State {
+  readonly spec: DiscoverySpec;
+  readonly schedule: Schedule;
+  /** Null once it is stopped, and only the catalog is still to be told. */
+  readonly status: DiscoveryStatus | null;
+  /** Whether the catalog and every reader are known to have the names of `status`. */
+  readonly isPublished: boolean;
+}
+
+const STATE = "state";
+/** An object stays in memory about this long anyway. Beyond it, an open socket would keep it awake. */
+const KEEP_OPEN_MS_MAX = 10_000;
+/** How long a request has to publish what it stored before the alarm tries. */
+const HEAD_START_MS = 2000;
+
+const isSame = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);
+
+/** Asks one topic's or pipe's discoverer at its interval, and tells the catalog what changed. */
+export class Discovery extends DurableObject<Env> {
+  /** Never held while publishing: that calls the owner, which may be waiting for this object. */
+  readonly #serial = new Serial();
+  #state = loadDocument<State>(this.ctx.storage, STATE) ?? null;
+  #open: OpenDiscovery | null = null;
+  /** When the last round ended. Storing it would double the rows of a round that finds no change. */
+  #roundAt: number | null = null;
+  #sent = 0;
+  #sending = 0;
+  #failures = 0;
+
+  start(spec: DiscoverySpec): Promise<Outcome<{ warnings: string[] }>> {
+    return outcomeOf(async () => {
+      const warnings = await this.#serial.run(async () => {
+        const open = await this.#openFor(spec);
+        const found = await open.discover().catch(async (error) => {
+          await open.close();
+          throw error;
+        });
+        await this.#close();
+        this.#open = open;
+        const schedule = { startedAt: Date.now(), intervalMs: spec.config.intervalMs };
+        const before = this.#state ?? { status: null, isPublished: false };
+        await this.#endRound({ ...before, spec, schedule }, found);
+        return [...open.warnings];
+      });
+      await this.#publish();
+      return { warnings };
+    });
+  }
+
+  stop(): Promise<Outcome<void>> {
+    return outcomeOf(async () => {
+      await this.#serial.run(() => this.#markStopped());
+      await this.#publish();
+    });
+  }
+
+  async status(): Promise<DiscoveryStatus | null> {
+    const alarmAt = await this.ctx.storage.getAlarm();
+    const state = this.#state;
+    if (!state) return null;
+    if (alarmAt !== null) this.#roundAt ??= alarmAt - state.schedule.intervalMs;
+    // Renews an alarm that was lost, or that is long overdue.
+    await armBy(this.ctx.storage, alarmAt ?? nextRoundAt(state.schedule, this.#roundAt ?? 0));
+    return state.status && this.#dated(state.status);
+  }
+
+  /**
+   * Runs a round now if the built-in table's rows of `subscribeId` may matter to it. Gives the error
+   * if they certainly do and it failed.
+   */
+  rowsChanged(subscribeId: string): Promise<Outcome<string | null>> {
+    return outcomeOf(async () => {
+      const use = this.#state && metadataUse(this.#state.spec.attributes, subscribeId);
+      if (!use) return null;
+      const error = await this.#serial.run(() => this.#round());
+      await this.#publish();
+      return use === "certain" ? error : null;
+    });
+  }
+
+  override async alarm(info?: AlarmInvocationInfo): Promise<void> {
+    try {
+      await this.#serial.run(async () => {
+        if (!this.#state?.status) return;
+        const { spec, schedule } = this.#state;
+        this.#roundAt ??= (info?.scheduledTime ?? Date.now()) - schedule.intervalMs;
+        const isOrphan =
+          isOwnerCheckDue(schedule, this.#roundAt, Date.now()) &&
+          !(await discoveryOwners(this.env)).has(spec.id);
+        await (isOrphan ? this.#markStopped() : this.#round());
+      });
+      await this.#publish();
+      this.#failures = 0;
+    } catch (error) {
+      logFailure("discovery not published", error, { discovery: this.#state?.spec.id });
+      await this.ctx.storage.setAlarm(Date.now() + retryDelayMs(++this.#failures));
+    }
+  }
+
+  /** Gives its error, if it failed. */
+  async #round(): Promise<string | null> {
+    if (!this.#state?.status) return null;
+    const { spec } = this.#state;
+    let result: DiscoveredNames | string;
+    try {
+      this.#open ??= await this.#openFor(spec);
+      result = await this.#open.discover();
+    } catch (error) {
+      result = messageOf(error);
+      if (result !== this.#state.status.lastError) {
+        logFailure("discovery failed", error, { discovery: spec.id });
+      }
+    }
+    await this.#endRound(this.#state, result);
+    return typeof result === "string" ? result : null;
+  }
+
+  /** Stores what has changed, and sets the alarm in the same transaction. Text is an error. */
+  async #endRound(state: State, result: DiscoveredNames | string): Promise<void> {
+    const now = Date.now();
+    const { status: before, schedule } = state;
+    const status =
+      typeof result === "string"
+        ? before && { ...this.#dated(before), lastError: result }
+        : { ...result, lastError: null, lastSuccessAt: now };
+    const isPublished = state.isPublished && isSame(before?.names, status?.names);
+    const undated = (it: DiscoveryStatus | null): unknown => ({ ...it, lastSuccessAt: 0 });
+    if (state !== this.#state || !isSame(undated(before), undated(status))) {
+      this.#save({ ...state, status, isPublished });
+    }
+    this.#roundAt = now;
+    await this.#arm();
+    if (schedule.intervalMs > KEEP_OPEN_MS_MAX) await this.#close();
+  }
+
+  async #markStopped(): Promise<void> {
+    if (this.#state?.status) this.#save({ ...this.#state, status: null, isPublished: false });
+    await this.#arm();
+    await this.#close();
+  }
+
+  /** Calls that overlap may arrive in any order, so only one that ran alone settles the matter. */
+  async #publish(): Promise<void> {
+    while (this.#state && !this.#state.isPublished) {
+      const { spec, status } = this.#state;
+      const wasFirst = this.#sending++ === 0;
+      const ticket = ++this.#sent;
+      try {
+        await catalogOf(this.env).setNames(spec.id, status?.names ?? null);
+      } finally {
+        this.#sending--;
+      }
+      if (this.#sending > 0) return;
+      const ranAlone = wasFirst && ticket === this.#sent;
+      if (!ranAlone || !isSame(status?.names, this.#state.status?.names)) continue;
+      if (status) this.#save({ ...this.#state, isPublished: true });
+      else this.#state = null;
+      await (status ? this.#arm() : this.#erase());
+    }
+  }
+
+  /** While rounds succeed, the last one to end is the last success. */
+  #dated(status: DiscoveryStatus): DiscoveryStatus {
+    if (status.lastError !== null) return status;
+    return { ...status, lastSuccessAt: Math.max(status.lastSuccessAt, this.#roundAt ?? 0) };
+  }
+
+  #save(state: State): void {
+    saveDocument(this.ctx.storage, STATE, state);
+    this.#state = state;
+  }
+
+  async #arm(): Promise<void> {
+    if (!this.#state) return;
+    const { schedule, isPublished } = this.#state;
+    const now = Date.now();
+    const roundAt = nextRoundAt(schedule, this.#roundAt ?? now);
+    await this.ctx.storage.setAlarm(
+      Math.max(now, isPublished ? roundAt : Math.min(roundAt, now + HEAD_START_MS)),
+    );
+  }
+
+  async #erase(): Promise<void> {
+    await Promise.all([this.ctx.storage.deleteAlarm(), this.ctx.storage.deleteAll()]);
+  }
+
+  async #openFor({ attributes, dialect }: DiscoverySpec): Promise<OpenDiscovery> {
+    const { env } = this;
+    const opened = await openSecrets(attributes, settingsOf(env).secretKey ?? undefined);
+    return openDiscovery(opened, { dialect, env });
+  }
+
+  async #close(): Promise<void> {
+    const open = this.#open;
+    this.#open = null;
+    await open?.close();
+  }
+}

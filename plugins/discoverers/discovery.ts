@@ -23,12 +23,14 @@ export interface OpenDiscovery {
   readonly warnings: readonly string[];
   /** Fails with DISCOVERY_FAILED, and may be called again after that. */
   discover(): Promise<DiscoveredNames>;
-  /** An open socket keeps a Durable Object awake, so close between rounds that are far apart. */
+  /** Never fails. An open socket keeps a Durable Object awake, so close between distant rounds. */
   close(): Promise<void>;
 }
 
 /** A server's error is stored and shown in status. */
 const ERROR_CHARACTERS_MAX = 1000;
+/** Each reader stores the list in one row, at up to two bytes a character and with its own notes. */
+const LIST_CHARACTERS_MAX = 500_000;
 
 async function listWithin(
   discoverer: TableDiscoverer,
@@ -101,9 +103,15 @@ export async function openDiscovery(
   return {
     warnings: reader.warnings(),
     discover: () =>
-      inTurn(async () =>
-        namesOfRows(context.dialect, await listWithin(discoverer, limits).catch(rethrow)),
-      ),
-    close: () => inTurn(() => discoverer.close()),
+      inTurn(async () => {
+        const rows = await listWithin(discoverer, limits).catch(rethrow);
+        const found = namesOfRows(context.dialect, rows);
+        if (found.names.reduce((sum, name) => sum + name.length, 0) > LIST_CHARACTERS_MAX) {
+          rethrow(`the names have more than ${LIST_CHARACTERS_MAX} characters in all. List fewer.`);
+        }
+        return found;
+      }),
+    // What was found stands, whether or not the discoverer lets go of its resources cleanly.
+    close: () => inTurn(() => discoverer.close()).catch(() => {}),
   };
 }

@@ -55,6 +55,21 @@ export async function listSubscribedTables(d1: D1Database, subscribeId: string):
   return rows.map((row) => row.name);
 }
 
+export async function listSubscribeIds(
+  d1: D1Database,
+): Promise<{ subscribeId: string; tables: string[] }[]> {
+  await ensureMetadata(d1);
+  const { subscribeId, tableName } = cdcSubscriptions;
+  const rows = await drizzle(d1).select().from(cdcSubscriptions).orderBy(subscribeId, tableName);
+  const byId = new Map<string, string[]>();
+  for (const row of rows) {
+    const tables = byId.get(row.subscribeId) ?? [];
+    byId.set(row.subscribeId, tables);
+    tables.push(row.tableName);
+  }
+  return Array.from(byId, ([id, tables]) => ({ subscribeId: id, tables }));
+}
+
 /** May be repeated. The name is stored as given: which dialect it is of depends on who follows it. */
 export async function addSubscribedTable(
   d1: D1Database,

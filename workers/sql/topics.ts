@@ -1,14 +1,23 @@
-import { withDialect } from "../../core/attributes/keys.ts";
+import { type Attributes, withDialect } from "../../core/attributes/keys.ts";
 import { printAttributes } from "../../core/attributes/mask.ts";
 import { hasCommon, requireCommon } from "../../core/auth/checks.ts";
 import { sealSecrets } from "../../core/auth/secrets.ts";
-import { fail, HeadraceError, quoted } from "../../core/errors.ts";
+import { type ErrorCode, fail, HeadraceError, quoted } from "../../core/errors.ts";
 import type { SubscriptionReader } from "../../core/reader.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { TopicStatement } from "../../core/statement.ts";
 import { ticksOf } from "../../core/time.ts";
 import { parseTopic } from "../../core/topic.ts";
+import type { Topic } from "../../durable-objects/catalog/topics.ts";
+import type { Env } from "../../durable-objects/common/env.ts";
+import { logFailure } from "../../durable-objects/common/log.ts";
 import { catalogOf, groupNamed } from "../../durable-objects/common/stubs.ts";
+import {
+  discoveryStatus,
+  startDiscovery,
+  stopDiscovery,
+} from "../../durable-objects/discovery/control.ts";
+import { configureProcessor } from "../../plugins/processors/index.ts";
 import { checkName, Subscription } from "../subscriptions/subscription.ts";
 import { byName, type Executors, listing, type Session } from "./session.ts";
 
@@ -40,42 +49,98 @@ async function visibleSubscriptions({
   );
 }
 
+/** A topic's keys ignore case, and its plugins read them in lower case. */
+export function inLowerCase(attributes: Attributes): Attributes {
+  return Object.fromEntries(
+    Object.entries(attributes).map(([key, value]) => [key.toLowerCase(), value]),
+  );
+}
+
+function isError(error: unknown, code: ErrorCode): error is HeadraceError {
+  return error instanceof HeadraceError && error.code === code;
+}
+
+function findTopic(env: Env, name: string): Promise<Topic | null> {
+  return catalogOf(env)
+    .topic(name)
+    .catch((error) => {
+      if (isError(error, "TOPIC_NOT_FOUND")) return null;
+      throw error;
+    });
+}
+
+/** The statement's outcome does not hang on this: a discovery without a topic removes itself. */
+async function endDiscovery(env: Env, { id, name, config }: Topic): Promise<void> {
+  if (!config.discovery) return;
+  await stopDiscovery(env, id).catch((error) =>
+    logFailure("discovery not stopped", error, { topic: name }),
+  );
+}
+
+/** The discovery comes first, so that no subscription ever finds the topic without its list. */
+async function addTopic({ env, warnings }: Session, topic: Topic): Promise<void> {
+  const { id, name, dialect, attributes, config } = topic;
+  if (config.discovery) {
+    // IF NOT EXISTS must pass even while the discoverer's database is down.
+    const taken = await findTopic(env, name);
+    if (taken) {
+      const message = `The ${taken.dialect} topic ${quoted(name)} already exists.`;
+      fail("TOPIC_EXISTS", message, { dialect: taken.dialect });
+    }
+    const spec = { id, dialect, attributes: inLowerCase(attributes), config: config.discovery };
+    warnings.push(...(await startDiscovery(env, spec)).warnings);
+  }
+  try {
+    await catalogOf(env).createTopic(topic);
+  } catch (error) {
+    // After any other failure the topic may exist.
+    if (isError(error, "TOPIC_EXISTS")) await endDiscovery(env, topic);
+    throw error;
+  }
+}
+
+/** Its attributes, and beside them whatever is wrong with its discovery. */
+async function printTopic(env: Env, { id, attributes, config }: Topic): Promise<string> {
+  const status = config.discovery && (await discoveryStatus(env, id));
+  const malformed = status?.malformed.map(({ name }) => name) ?? [];
+  return printAttributes({
+    ...attributes,
+    ...(status?.lastError && { "__system.discovery.error": status.lastError }),
+    ...(malformed.length > 0 && { "__system.discovery.malformed": JSON.stringify(malformed) }),
+  });
+}
+
 export const topicExecutors: Executors<TopicStatement["kind"]> = {
-  async "create-topic"(
-    { name, attributes: given, ifNotExists },
-    { env, principal, dialect, warnings },
-  ) {
+  async "create-topic"({ name, attributes: given, ifNotExists }, session) {
+    const { env, principal, dialect, warnings } = session;
     requireCommon(principal, "SYSTEM");
     checkName(name, "topic");
     const { precision, secretKey } = settingsOf(env);
     const parsed = parseTopic(given, { dialect, precision, now: ticksOf(Date.now(), precision) });
-    warnings.push(...parsed.warnings);
+    const ofProcessor = Object.entries(inLowerCase(given)).filter(([key]) =>
+      /^processor(\.|$)/.test(key),
+    );
+    const processor = configureProcessor(Object.fromEntries(ofProcessor), { dialect, precision });
+    warnings.push(...parsed.warnings, ...processor.warnings);
     const attributes = await sealSecrets(withDialect(given, dialect), secretKey ?? undefined);
+    const topic = { id: crypto.randomUUID(), name, dialect, attributes, config: parsed.config };
     try {
-      await catalogOf(env).createTopic({
-        id: crypto.randomUUID(),
-        name,
-        dialect,
-        attributes,
-        config: parsed.config,
-      });
+      await addTopic(session, topic);
     } catch (error) {
       // The other dialect's topic takes the name too, but is not the topic that was asked for.
-      const exists =
-        error instanceof HeadraceError &&
-        error.code === "TOPIC_EXISTS" &&
-        error.details?.dialect === dialect;
+      const exists = isError(error, "TOPIC_EXISTS") && error.details?.dialect === dialect;
       if (!exists || !ifNotExists) throw error;
     }
   },
 
   async "drop-topic"({ name, ifExists }, { env, principal, dialect }) {
     requireCommon(principal, "SYSTEM");
+    const topic = await findTopic(env, name);
     try {
       await catalogOf(env).dropTopic(name, dialect);
+      if (topic) await endDiscovery(env, topic);
     } catch (error) {
-      if (!(ifExists && error instanceof HeadraceError && error.code === "TOPIC_NOT_FOUND"))
-        throw error;
+      if (!(ifExists && isError(error, "TOPIC_NOT_FOUND"))) throw error;
     }
   },
 
@@ -83,8 +148,8 @@ export const topicExecutors: Executors<TopicStatement["kind"]> = {
     requireCommon(principal, "SYSTEM");
     const rows = byName(await catalogOf(env).topics())
       .filter((topic) => topic.dialect === dialect && (name ?? topic.name) === topic.name)
-      .map((topic) => [topic.name, printAttributes(topic.attributes)]);
-    return listing(["TopicName", "TopicConfigs"], rows);
+      .map(async (topic) => [topic.name, await printTopic(env, topic)]);
+    return listing(["TopicName", "TopicConfigs"], await Promise.all(rows));
   },
 
   async "show-subscriptions"({ topic, details }, session) {

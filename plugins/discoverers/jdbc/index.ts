@@ -1,10 +1,11 @@
-import type { AttributeReader } from "../../../core/attributes/reader.ts";
-import type { DiscoveryLimits } from "../../../core/discovery/config.ts";
+import type { Attributes } from "../../../core/attributes/keys.ts";
+import { AttributeReader } from "../../../core/attributes/reader.ts";
+import { DISCOVERER_TYPE_KEY, type DiscoveryLimits } from "../../../core/discovery/config.ts";
 import { assert, messageOf } from "../../../core/errors.ts";
 import type { DiscovererContext, TableDiscoverer, TableDiscovererFactory } from "../discoverer.ts";
 import type { Backend, Connection, ListQuery, Server, SqlDialect } from "./backend.ts";
 import { checkedSelect, quoteIdentifier } from "./guard.ts";
-import { backendOf, JDBC_PREFIX } from "./url.ts";
+import { backendOf, JDBC_PREFIX, namesMetadata } from "./url.ts";
 
 const QUERY_KEY = `${JDBC_PREFIX}subscribe-query`;
 const TABLE_KEY = `${JDBC_PREFIX}table-name`;
@@ -30,6 +31,19 @@ function readQuery(attributes: AttributeReader, dialect: SqlDialect): ListQuery 
     text: `SELECT ${column} FROM ${table} WHERE ${idColumn} = `,
     subscribeId: attributes.required(ID_KEY),
   };
+}
+
+/** Whether such a discovery reads the built-in rows of `subscribeId`. A custom query may. */
+export function metadataUse(
+  attributes: Attributes,
+  subscribeId: string,
+): "certain" | "possible" | null {
+  const reader = new AttributeReader("source", attributes);
+  const isJdbc =
+    reader.text(DISCOVERER_TYPE_KEY)?.trim().toLowerCase() === jdbcDiscoverer.identifier;
+  if (!isJdbc || !namesMetadata(reader)) return null;
+  if (reader.text(QUERY_KEY)?.trim()) return "possible";
+  return reader.text(ID_KEY) === subscribeId ? "certain" : null;
 }
 
 /** How workerd words its refusal of an address. It says the same of a port where nothing listens. */

@@ -21,6 +21,7 @@ const DRIVERS = new Map([
   ["mariadb:", MYSQL],
 ]);
 
+const BINDING_URL = /^jdbc:(d1|hyperdrive):(\w+)$/i;
 const LOOPBACK = /^(localhost|127(\.\d+){3}|::1)$/i;
 
 function decoded(attributes: AttributeReader, text: string): string {
@@ -101,6 +102,11 @@ function hyperdriveBackend(hyperdrive: Hyperdrive, socket: Server["socket"]): Ba
   });
 }
 
+export function namesMetadata(attributes: AttributeReader): boolean {
+  const [, kind, binding] = BINDING_URL.exec(attributes.text(URL_KEY)?.trim() ?? "") ?? [];
+  return kind?.toLowerCase() === "d1" && binding === "METADATA";
+}
+
 /** The database that the `url` attribute names. */
 export function backendOf(
   { attributes, env }: DiscovererContext,
@@ -108,10 +114,10 @@ export function backendOf(
 ): Backend {
   attributes.accept(USERNAME_KEY, PASSWORD_KEY);
   const url = attributes.required(URL_KEY).trim();
-  const [, kind, binding] = /^jdbc:(d1|hyperdrive):(\w+)$/i.exec(url) ?? [];
+  const [, kind, binding] = BINDING_URL.exec(url) ?? [];
   if (kind === undefined)
     return serverBackend(attributes, /^jdbc:/i.test(url) ? url.slice("jdbc:".length) : "", socket);
   return kind.toLowerCase() === "d1"
-    ? d1Backend(pluginBinding(env, "d1", binding, URL_KEY), binding === "METADATA")
+    ? d1Backend(pluginBinding(env, "d1", binding, URL_KEY), namesMetadata(attributes))
     : hyperdriveBackend(pluginBinding(env, "hyperdrive", binding, URL_KEY), socket);
 }
