@@ -1,10 +1,22 @@
 import type { Attributes } from "../../core/attributes/keys.ts";
 import { AttributeReader } from "../../core/attributes/reader.ts";
 import { createRegistry } from "../registry.ts";
+import { aggregateProcessor } from "./aggregate/index.ts";
 import { doNothingProcessor } from "./do-nothing.ts";
 import type { ProcessorFactory, ProcessorSetup } from "./processor.ts";
+import { renameDatabaseProcessor } from "./rename-database.ts";
+import { changingValueProcessor } from "./sampling/changing-value.ts";
+import { swingingDoorProcessor } from "./sampling/swinging-door.ts";
+import { tumblingTimeProcessor } from "./sampling/tumbling-time.ts";
 
-export const PROCESSORS = createRegistry<ProcessorFactory>("processor", [doNothingProcessor]);
+export const PROCESSORS = createRegistry<ProcessorFactory>("processor", [
+  doNothingProcessor,
+  tumblingTimeProcessor,
+  changingValueProcessor,
+  swingingDoorProcessor,
+  aggregateProcessor,
+  renameDatabaseProcessor,
+]);
 
 /** The processor that `attributes` name; its setup is null when that changes nothing. */
 export function configureProcessor(

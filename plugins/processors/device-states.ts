@@ -1,0 +1,121 @@
+import type { AttributeReader } from "../../core/attributes/reader.ts";
+import { fail } from "../../core/errors.ts";
+import { MIB } from "../../core/limits.ts";
+import { utf8Length } from "../../formats/utf8.ts";
+
+const FORMAT_VERSION = 1;
+const LIMIT_KEY = "down-sampling.memory-limit-in-bytes";
+const LIMIT_BYTES_DEFAULT = 16 * MIB;
+/** Saving holds the state twice over, in an isolate of 128 MB that other objects share. */
+const LIMIT_BYTES_MAX = 32 * MIB;
+/** What a map entry and its two strings take beside their characters. */
+const DEVICE_OVERHEAD_BYTES = 96;
+
+export type Scalar = number | bigint | string;
+/** The state of each series of one device, by the series' name. */
+export type SeriesStates<State> = Map<string, State>;
+
+export function readMemoryLimit(attributes: AttributeReader): number {
+  const limit = attributes.integer(LIMIT_KEY, LIMIT_BYTES_DEFAULT, { min: 1 });
+  if (limit > LIMIT_BYTES_MAX) {
+    attributes.warn(
+      `A processor keeps at most ${LIMIT_BYTES_MAX} bytes for a region, whatever "${LIMIT_KEY}" says.`,
+    );
+  }
+  return Math.min(limit, LIMIT_BYTES_MAX);
+}
+
+/** JSON has no 64-bit integers, NaN, infinities or -0, so a letter tells what a string holds. */
+function pack(scalar: Scalar): number | string {
+  if (typeof scalar === "string") return `s${scalar}`;
+  if (typeof scalar === "bigint") return `i${scalar}`;
+  if (Object.is(scalar, -0)) return "d-0";
+  return Number.isFinite(scalar) ? scalar : `d${scalar}`;
+}
+
+function unpack(packed: number | string): Scalar {
+  if (typeof packed === "number") return packed;
+  const text = packed.slice(1);
+  if (packed[0] === "s") return text;
+  return packed[0] === "i" ? BigInt(text) : Number(text);
+}
+
+function sizeOf(key: string, text: string): number {
+  return DEVICE_OVERHEAD_BYTES + utf8Length(key) + utf8Length(text);
+}
+
+/**
+ * What a processor remembers, by device, the least recently written first. Between tablets it is
+ * held only as the text that is saved, so its size is known and reopening can change nothing.
+ *
+ * Saved, it is a line `[version, kind, notes]`, then a line `key TAB states` for each device.
+ */
+export class DeviceStates<State extends Scalar[], Notes = never> {
+  /** Whatever else the processor has to remember, as JSON. */
+  notes: Notes | null = null;
+  readonly #kind: string;
+  readonly #limitBytes: number;
+  readonly #texts = new Map<string, string>();
+  #bytes = 0;
+
+  /** What another `kind` of processor saved, before an ALTER PIPE, is left behind. */
+  constructor(kind: string, limitBytes: number, saved: string | null) {
+    this.#kind = kind;
+    this.#limitBytes = limitBytes;
+    if (saved === null) return;
+    const [head, ...lines] = saved.split("\n");
+    const [version, savedKind, notes] = JSON.parse(head) as [number, string, Notes | null];
+    if (version !== FORMAT_VERSION) {
+      fail("NOT_SUPPORTED", `The processor's state has format ${version}, from a newer release.`);
+    }
+    if (savedKind !== kind) return;
+    this.notes = notes;
+    for (const line of lines) {
+      const [key, text] = line.split("\t");
+      this.#texts.set(key, text);
+      this.#bytes += sizeOf(key, text);
+    }
+  }
+
+  get isEmpty(): boolean {
+    return this.#texts.size === 0;
+  }
+
+  keys(): string[] {
+    return [...this.#texts.keys()];
+  }
+
+  /** Removes a device's states, to be changed and `put` back. `key` is JSON text. */
+  take(key: string): SeriesStates<State> {
+    const text = this.#texts.get(key);
+    if (text === undefined) return new Map();
+    this.#texts.delete(key);
+    this.#bytes -= sizeOf(key, text);
+    const series = JSON.parse(text) as [string, ...(number | string)[]][];
+    return new Map(series.map(([name, ...packed]) => [name, packed.map(unpack) as State]));
+  }
+
+  put(key: string, states: SeriesStates<State>): void {
+    if (states.size === 0) return;
+    const text = JSON.stringify(Array.from(states, ([name, state]) => [name, ...state.map(pack)]));
+    this.#texts.set(key, text);
+    this.#bytes += sizeOf(key, text);
+  }
+
+  /** Forgets the devices written longest ago, until the rest fit the limit. */
+  trim(onForgotten?: (key: string, states: SeriesStates<State>) => void): void {
+    if (this.#bytes <= this.#limitBytes) return;
+    for (const key of this.#texts.keys()) {
+      const states = this.take(key);
+      onForgotten?.(key, states);
+      if (this.#bytes <= this.#limitBytes) return;
+    }
+  }
+
+  save(): string | null {
+    if (this.isEmpty) return null;
+    const lines = [JSON.stringify([FORMAT_VERSION, this.#kind, this.notes])];
+    for (const [key, text] of this.#texts) lines.push(`${key}\t${text}`);
+    return lines.join("\n");
+  }
+}
