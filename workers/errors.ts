@@ -10,7 +10,7 @@ const STATUSES: Record<ErrorCode, readonly [http: number, iotdb: number]> = {
   SQL_SYNTAX: [400, 700],
   SQL_SEMANTIC: [400, 701],
   NOT_SUPPORTED: [400, 701],
-  TYPE_MISMATCH: [400, 614],
+  TYPE_MISMATCH: [400, 507],
   CATEGORY_MISMATCH: [400, 615],
   OUTSIDE_TTL: [400, 607],
   PRECISION_MISMATCH: [400, 1802],
@@ -74,7 +74,9 @@ export function errorResponse(status: number, body: unknown): Response {
 }
 
 export function nativeError(error: HeadraceError): Response {
-  const { code, message, retryable, details } = error;
+  const { code, message, retryable } = error;
+  const own = Object.entries(error.details ?? {}).filter(([key]) => !key.startsWith("iotdb"));
+  const details = own.length > 0 ? Object.fromEntries(own) : undefined;
   return errorResponse(statusOf(error), { error: { code, message, retryable, details } });
 }
 

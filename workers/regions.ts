@@ -1,6 +1,7 @@
 import type { Database, DeviceSchema } from "../core/catalog/schema.ts";
 import { treeDeviceId } from "../core/device.ts";
 import { fail, quoted } from "../core/errors.ts";
+import { splitPath } from "../core/path.ts";
 import { compilePattern } from "../core/pattern/path-pattern.ts";
 import { type RegionRef, regionOf, replicaRef } from "../core/region.ts";
 import type { Env } from "../durable-objects/common/env.ts";
@@ -47,6 +48,14 @@ export function databasesMatching(
   );
 }
 
+/** The devices that `patterns` name outright; null when any may match several. */
+function namedDevices(patterns: readonly string[]): string[] | null {
+  const devices = patterns.map((pattern) => splitPath(pattern).slice(0, -1).join("."));
+  const isOutright = (device: string, at: number): boolean =>
+    device.includes(".") && !device.includes("*") && !patterns[at].endsWith("**");
+  return devices.every(isOutright) ? [...new Set(devices)] : null;
+}
+
 export interface FoundDevice extends DeviceSchema {
   readonly database: Database;
 }
@@ -58,9 +67,11 @@ export async function findSeries(
   patterns: readonly string[],
   replica?: string,
 ): Promise<FoundDevice[]> {
+  const named = namedDevices(patterns);
   const found = await Promise.all(
     databasesMatching(databases, patterns).map(async (database) => {
-      const regions = await regionsOf(env, database, replica);
+      const all = await regionsOf(env, database, replica);
+      const regions = named ? regionsHolding(all, database, named) : all;
       const devices = await Promise.all(regions.map((region) => seriesIn(env, region, patterns)));
       return devices.flat().map(({ series, ...device }) => ({
         ...device,

@@ -79,9 +79,13 @@ export class RowCollector {
   }
 
   /** False when neither this row nor any that sorts after it is wanted. */
+  wants(row: Row): boolean {
+    return !this.isFull && !(this.#worst && compareRows(row, this.#worst, this.#keys) >= 0);
+  }
+
+  /** Gives whether the row was wanted. */
   add(row: Row): boolean {
-    if (this.isFull || (this.#worst && compareRows(row, this.#worst, this.#keys) >= 0))
-      return false;
+    if (!this.wants(row)) return false;
     const { offset, limit } = this.#page;
     if (Math.min(++this.#seen - offset, limit ?? Infinity) > this.#rowLimit)
       tooManyRows(this.#rowLimit);

@@ -14,8 +14,13 @@ export interface QueryContext {
   series(patterns: readonly string[]): Promise<DeviceSchema[]>;
   /** Throws when there is no such table. */
   table(database: string, table: string): TableSchema;
-  /** One per region. A device lives in exactly one. */
+  /**
+   * One per region, each opened only when it is asked for. A device lives in exactly one. The query
+   * lets go of each before it takes the next, unless it says that it holds them `together`.
+   */
   sources(
-    target: { model: "tree"; devices: readonly string[] } | { model: "table"; database: string },
-  ): Promise<DataSource[]>;
+    target:
+      | { model: "tree"; devices: readonly string[]; together: boolean }
+      | { model: "table"; database: string },
+  ): AsyncIterable<DataSource>;
 }

@@ -47,7 +47,7 @@ async function* scansOf(
   ];
   const valuesOf = deviceReader(schema);
   const admits = (device: DeviceValues): boolean => mayPass(filter, factsOf({ range }, device));
-  for (const source of await context.sources({ model: "table", database: select.database })) {
+  for await (const source of context.sources({ model: "table", database: select.database })) {
     for await (const stored of source.devices({
       table: select.table,
       accepts: (id) => admits(valuesOf(id)),

@@ -1,4 +1,4 @@
-import { treeDevicePath } from "../device.ts";
+import { type DeviceId, treeDevicePath } from "../device.ts";
 import { fail, quoted } from "../errors.ts";
 import { COLUMNS_MAX } from "../limits.ts";
 import { splitPath } from "../path.ts";
@@ -38,12 +38,22 @@ export interface Section {
   readonly filter: Filter;
 }
 
+/** The rows of `series` that pass `filter`, joined on time with the series that it tests. */
+export type Scanner = (
+  series: readonly Series[],
+  filter: Filter,
+  range: TimeRange,
+  descending: boolean,
+) => Scan;
+
 export interface TreePlan {
   /** Without Time and Device. */
   readonly columns: readonly ResultColumn[];
   readonly sections: readonly Section[];
-  /** The rows of `series` that pass `filter`, joined on time with the series that it tests. */
-  scan(series: readonly Series[], filter: Filter, range: TimeRange, descending: boolean): Scan;
+  /** Reaches all devices, and so holds all their regions open. Only a join needs that. */
+  together(): Promise<Scanner>;
+  /** Each device by itself, in no particular order, with one region open at a time. */
+  inTurn(): AsyncIterable<readonly [device: string, scanner: Scanner]>;
 }
 
 function namesIn(condition: Condition): string[] {
@@ -183,58 +193,50 @@ function sectionsOf(
   const own = new Map(
     [...resolved].map(([name, all]) => [name, byDevice(all, (series) => series.device)]),
   );
-  return [...byDevice(outputs, ({ series }) => series.device)]
-    .sort(([a], [b]) => (a < b ? -1 : 1))
-    .map(([device, shown]) => ({
+  return Array.from(
+    byDevice(outputs, ({ series }) => series.device),
+    ([device, shown]) => ({
       device,
       outputs: shown,
       filter: filterOf((name) => own.get(name)?.get(device)),
-    }));
+    }),
+  );
 }
 
-async function openDevices(
+/** The devices that the sections read, with those of them that have data within `bounds`. */
+async function* devicesOf(
   sections: readonly Section[],
   bounds: TimeRange,
+  together: boolean,
   context: QueryContext,
-): Promise<Map<string, DeviceScan>> {
+): AsyncGenerator<readonly [path: string, stored: DeviceScan | null]> {
+  const unseen = new Set<string>();
   const paths = new Set<string>();
   let range: TimeRange | undefined;
   for (const { outputs, filter } of sections) {
+    const used = [...outputs.map(({ series }) => series), ...testedSeries(filter)];
+    for (const { device } of used) unseen.add(device);
     const own = intersectRanges(filter.range, bounds);
     if (own.start > own.end || outputs.length === 0) continue;
     // Devices differ in range only where some lack a tested series, which is too rare to prune by.
     range = range && (range.start !== own.start || range.end !== own.end) ? bounds : own;
-    for (const { device } of [...outputs.map(({ series }) => series), ...testedSeries(filter)])
-      paths.add(device);
+    for (const { device } of used) paths.add(device);
   }
-  const devices = new Map<string, DeviceScan>();
-  if (!range) return devices;
-  for (const source of await context.sources({ model: "tree", devices: [...paths] })) {
-    for await (const device of source.devices({
-      table: null,
-      accepts: (id) => paths.has(treeDevicePath(id)),
-      range,
-    })) {
-      devices.set(treeDevicePath(device.id), device);
+  if (range) {
+    const accepts = (id: DeviceId): boolean => paths.has(treeDevicePath(id));
+    for await (const source of context.sources({ model: "tree", devices: [...paths], together })) {
+      for await (const stored of source.devices({ table: null, accepts, range })) {
+        const path = treeDevicePath(stored.id);
+        unseen.delete(path);
+        yield [path, stored];
+      }
     }
   }
-  return devices;
+  for (const path of unseen) yield [path, null];
 }
 
-/** Resolves the statement's names, and finds its devices that have data within `bounds`. */
-export async function planTree(
-  select: TreeSelect,
-  bounds: TimeRange,
-  context: QueryContext,
-): Promise<TreePlan> {
-  if (select.last && select.where && namesIn(select.where).length > 0) {
-    fail("SQL_SEMANTIC", "The WHERE of a SELECT LAST may test only the time.");
-  }
-  const resolved = await resolveNames(select, context);
-  const { columns, outputs } = layOut(select, resolved);
-  const sections = sectionsOf(select, outputs, resolved, context);
-  const devices = await openDevices(sections, bounds, context);
-  const scan: TreePlan["scan"] = (series, filter, within, descending) => {
+function scannerOf(devices: ReadonlyMap<string, DeviceScan | null>): Scanner {
+  return (series, filter, within, descending) => {
     const range = intersectRanges(filter.range, within);
     const needed = new Set(range.start > range.end ? [] : [...series, ...testedSeries(filter)]);
     const inputs = [...byDevice(needed, (one) => one.device)].flatMap(([path, own]) => {
@@ -248,5 +250,32 @@ export async function planTree(
       descending,
     };
   };
-  return { columns, sections, scan };
+}
+
+/** Resolves the statement's names. Its scans reach only devices that have data within `bounds`. */
+export async function planTree(
+  select: TreeSelect,
+  bounds: TimeRange,
+  context: QueryContext,
+): Promise<TreePlan> {
+  if (select.last && select.where && namesIn(select.where).length > 0) {
+    fail("SQL_SEMANTIC", "The WHERE of a SELECT LAST may test only the time.");
+  }
+  const resolved = await resolveNames(select, context);
+  const { columns, outputs } = layOut(select, resolved);
+  const sections = sectionsOf(select, outputs, resolved, context);
+  return {
+    columns,
+    sections,
+    async together() {
+      const devices = new Map<string, DeviceScan | null>();
+      for await (const [path, stored] of devicesOf(sections, bounds, true, context))
+        devices.set(path, stored);
+      return scannerOf(devices);
+    },
+    async *inTurn() {
+      for await (const [path, stored] of devicesOf(sections, bounds, false, context))
+        yield [path, scannerOf(new Map([[path, stored]]))];
+    },
+  };
 }

@@ -17,7 +17,9 @@ import {
   byDevice,
   type Output,
   planTree,
+  type Scanner,
   type Section,
+  type Series,
   type TreePlan,
   testedSeries,
 } from "./tree-plan.ts";
@@ -54,6 +56,7 @@ function blankRow(
 async function collectRaw(
   plan: TreePlan,
   section: Section,
+  scanner: Scanner,
   descending: boolean,
   collector: RowCollector,
 ): Promise<void> {
@@ -69,7 +72,7 @@ async function collectRaw(
       return cells;
     };
   };
-  const scan = plan.scan(
+  const scan = scanner(
     outputs.map(({ series }) => series),
     filter,
     ALL_TIME,
@@ -102,10 +105,21 @@ function measureOf({ series, item }: Output): Measure {
   return { aggregate: item.aggregate?.kind as Aggregate, column: series };
 }
 
+/** Some of a section's outputs, and what reads them. */
+type Part = readonly [outputs: readonly Output[], scanner: Scanner];
+
+/** Only a filter on values ties devices together. Each alone can be answered from its summaries. */
+async function* partsOf(plan: TreePlan, { outputs, filter }: Section): AsyncGenerator<Part> {
+  if (testedSeries(filter).length > 0) return yield [outputs, await plan.together()];
+  const own = byDevice(outputs, ({ series }) => series.device);
+  for await (const [device, scanner] of plan.inTurn()) yield [own.get(device) ?? [], scanner];
+}
+
 /** A row for every window, even an empty one, in ascending time. */
 async function aggregateWindows(
   plan: TreePlan,
   section: Section,
+  parts: AsyncIterable<Part> | Iterable<Part>,
   windows: TimeWindows,
   showsTime: boolean,
 ): Promise<Row[]> {
@@ -115,14 +129,10 @@ async function aggregateWindows(
   const rows = Array.from({ length }, (_, at) =>
     blankRow(showsTime ? start + BigInt(at) * interval : null, section, plan),
   );
-  // Only a filter on values ties devices together. Each alone can be answered from its summaries.
-  const isJoined = testedSeries(section.filter).length > 0;
-  for (const outputs of byDevice(section.outputs, ({ series }) =>
-    isJoined ? "" : series.device,
-  ).values()) {
+  for await (const [outputs, scanner] of parts) {
     const measures = outputs.map(measureOf);
     const groups = rows.map(() => accumulatorsFor(measures));
-    const scan = plan.scan(
+    const scan = scanner(
       outputs.map(({ series }) => series),
       section.filter,
       { start, end: end - 1n },
@@ -142,16 +152,11 @@ async function aggregateWindows(
 
 async function selectLast(select: TreeSelect, context: QueryContext): Promise<ResultSet> {
   const plan = await planTree(select, ALL_TIME, context);
-  const [{ outputs, filter }] = plan.sections;
-  const keys = select.orderBy.map(
-    ({ key, descending }): SortKey => ({ column: key === "time" ? 0 : 1, descending }),
-  );
-  const collector = new RowCollector(select, context.rowLimit, keys);
-  for (const own of byDevice(
-    new Set(outputs.map(({ series }) => series)),
-    (series) => series.device,
-  ).values()) {
-    if (collector.isFull) break;
+  const [section] = plan.sections;
+  const { filter } = section;
+  const found = new Map<Series, Row>();
+  for await (const [outputs, scanner] of partsOf(plan, section)) {
+    const own = [...new Set(outputs.map(({ series }) => series))];
     const measures = own.flatMap((column): Measure[] => [
       { aggregate: "max_time", column },
       { aggregate: "last", column },
@@ -159,15 +164,34 @@ async function selectLast(select: TreeSelect, context: QueryContext): Promise<Re
     const group = accumulatorsFor(measures);
     const isFound = (accumulator: Accumulator): boolean => accumulator.result !== null;
     const grouping = { spanAt: () => ALL_TIME, accumulatorsAt: () => group };
-    await aggregateScan(plan.scan(own, filter, ALL_TIME, true), measures, grouping, () =>
+    await aggregateScan(scanner(own, filter, ALL_TIME, true), measures, grouping, () =>
       group.every(isFound),
     );
-    for (const [at, { name, type }] of own.entries()) {
+    for (const [at, series] of own.entries()) {
+      const { name, type } = series;
       const value = group[2 * at + 1].result;
-      if (value !== null) collector.add([group[2 * at].result, name, valueText(value, type), type]);
+      if (value !== null)
+        found.set(series, [group[2 * at].result, name, valueText(value, type), type]);
     }
   }
+  const keys = select.orderBy.map(
+    ({ key, descending }): SortKey => ({ column: key === "time" ? 0 : 1, descending }),
+  );
+  const collector = new RowCollector(select, context.rowLimit, keys);
+  for (const series of new Set(section.outputs.map(({ series }) => series))) {
+    const row = found.get(series);
+    if (row) collector.add(row);
+  }
   return { shape: "last", columns: [TIME_COLUMN, ...LAST_COLUMNS], rows: collector.finish() };
+}
+
+/** ALIGN BY DEVICE meets its devices region by region, so its rows must be sorted. */
+function sortKeysOf(select: TreeSelect, showsTime: boolean): SortKey[] {
+  if (!select.alignByDevice) return [];
+  const device = { column: showsTime ? 1 : 0, descending: isDescending(select, "device") };
+  if (!showsTime) return [device];
+  const time = { column: 0, descending: isDescending(select, "time") };
+  return select.orderBy[0]?.key === "time" ? [time, device] : [device, time];
 }
 
 export async function selectTree(select: TreeSelect, context: QueryContext): Promise<ResultSet> {
@@ -183,26 +207,32 @@ export async function selectTree(select: TreeSelect, context: QueryContext): Pro
     context,
   );
 
-  // Devices come one after another, so only interleaving them by time takes a sort.
-  const interleaves = alignByDevice && showsTime && select.orderBy[0]?.key === "time";
   // Windows that OFFSET passes over need not be computed, unless they are spread over devices.
   const skipped = isAggregate && !alignByDevice ? offset : 0;
   const collector = new RowCollector(
     { limit, offset: offset - skipped },
     context.rowLimit,
-    interleaves ? [{ column: 0, descending }] : [],
+    sortKeysOf(select, showsTime),
   );
   const windows = someWindows(allWindows, skipped, collector.rowsWanted, descending);
 
-  for (const section of isDescending(select, "device")
-    ? plan.sections.toReversed()
-    : plan.sections) {
-    if (collector.isFull || section.outputs.length === 0) break;
-    if (!isAggregate) await collectRaw(plan, section, descending, collector);
+  const collect = async (section: Section, own?: Scanner): Promise<void> => {
+    if (!isAggregate)
+      return collectRaw(plan, section, own ?? (await plan.together()), descending, collector);
+    if (windowCount(windows) > offset - skipped + context.rowLimit) tooManyRows(context.rowLimit);
+    const parts = own ? [[section.outputs, own] as const] : partsOf(plan, section);
+    const rows = await aggregateWindows(plan, section, parts, windows, showsTime);
+    for (const row of descending ? rows.reverse() : rows) if (!collector.add(row)) break;
+  };
+  if (plan.columns.length > 0 && !collector.isFull) {
+    if (!alignByDevice) await collect(plan.sections[0]);
     else {
-      if (windowCount(windows) > offset - skipped + context.rowLimit) tooManyRows(context.rowLimit);
-      const rows = await aggregateWindows(plan, section, windows, showsTime);
-      for (const row of descending ? rows.reverse() : rows) if (!collector.add(row)) break;
+      const sections = new Map(plan.sections.map((section) => [section.device, section]));
+      const firstTime = showsTime ? [descending ? ALL_TIME.end : ALL_TIME.start] : [];
+      for await (const [device, scanner] of plan.inTurn()) {
+        const section = sections.get(device);
+        if (section && collector.wants([...firstTime, device])) await collect(section, scanner);
+      }
     }
   }
   return {

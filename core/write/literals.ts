@@ -48,7 +48,7 @@ export function columnOfLiterals(
       valueOfLiteral(literal, schema.type, precision) ??
       fail(
         "TYPE_MISMATCH",
-        `Column ${quoted(schema.name)}, row ${row}: ${quoted(literal.text)} is not a ${schema.type}.`,
+        `Column ${quoted(schema.name)}, row ${row}: ${quoted(literal.text)} is not a valid ${schema.type}.`,
         { column: schema.name, row },
       )
     );

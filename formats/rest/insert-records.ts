@@ -5,6 +5,7 @@ import { type BulkObject, type Members, readMembers } from "../json/members.ts";
 import { build, readValue } from "../json/parse.ts";
 import { checkTablet, deviceName, measurementName } from "../tablet/check.ts";
 import { ColumnReader, readRow, WriteBody } from "../tablet/column-reader.ts";
+import { isBadCell, withIotdbCode } from "./code.ts";
 import {
   checkSameSize,
   illegalParameter,
@@ -15,6 +16,8 @@ import {
   textList,
   typeList,
 } from "./request.ts";
+
+const METADATA_ERROR = 507;
 
 /** Rows with different measurements share a tablet only while it has at most this many slots a cell. */
 const SLOTS_PER_CELL_MAX = 4;
@@ -183,7 +186,11 @@ function readValuesList(members: Members, body: WriteBody): Gathering[] {
         `values_list should have one row for each of the ${row} devices, but has more`,
       );
     }
-    gatheringOfRow[row].readRow(body, names[row]);
+    try {
+      gatheringOfRow[row].readRow(body, names[row]);
+    } catch (error) {
+      throw isBadCell(error) ? withIotdbCode(error, METADATA_ERROR) : error;
+    }
   }
   body.where = () => "the request";
   checkSameSize("devices", devices.length, "values_list", row);

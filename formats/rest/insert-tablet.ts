@@ -9,6 +9,7 @@ import {
 import { type BulkObject, type Members, readMembers } from "../json/members.ts";
 import { checkTablet } from "../tablet/check.ts";
 import { ColumnReader, readRow, WriteBody } from "../tablet/column-reader.ts";
+import { isBadCell, withIotdbCode } from "./code.ts";
 import {
   checkSameSize,
   illegalParameter,
@@ -23,6 +24,9 @@ import {
 } from "./request.ts";
 
 const SQL_PARSE_ERROR = 700;
+const WRITE_REJECTED = 606;
+/** IoTDB 2.0.1 knows the member only under this spelling, so clients written for it send that. */
+const MISSPELT_CATEGORIES = "column_catogories";
 
 const KEYS = {
   v1: { target: "deviceId", aligned: "isAligned", names: "measurements", types: "dataTypes" },
@@ -106,7 +110,10 @@ function categoryNamed(name: string): Category {
 function tableTablet(members: Members): Tablet {
   const database = requiredText(members, "database");
   const table = requiredText(members, "table");
-  const categories = textList(required(members, "column_categories"), "column_categories");
+  const categories = textList(
+    members.get(MISSPELT_CATEGORIES) ?? required(members, "column_categories"),
+    "column_categories",
+  );
   const readers = required(members, "values") as ColumnReader[];
   checkSameSize("column_names", readers.length, "column_categories", categories.length);
   const columns = readers.map((reader, at) => reader.finish(categoryNamed(categories[at])));
@@ -134,6 +141,12 @@ function treeTablet(members: Members, version: "v1" | "v2"): Tablet {
   return { model: "tree", device, aligned, timestamps, columns };
 }
 
+function isIntegerColumn(members: Members, version: RestVersion, name: unknown): boolean {
+  const [names, types] = [members.get(KEYS[version].names), members.get(KEYS[version].types)];
+  if (!Array.isArray(names) || !Array.isArray(types)) return false;
+  return /^(INT32|INT64|TIMESTAMP|DATE)$/i.test(types[names.indexOf(name)] ?? "");
+}
+
 /** The checked tablet of an `insertTablet` body: column-major for v1 and v2, row-major for tables. */
 export function parseInsertTablet(bytes: Uint8Array, version: RestVersion): Tablet[] {
   const body = new WriteBody(bytes, TABLET_CELLS);
@@ -143,7 +156,13 @@ export function parseInsertTablet(bytes: Uint8Array, version: RestVersion): Tabl
     if (typeof name !== "string") return "the tablet";
     return `${version === "table" ? "table" : "device"} ${quoted(name)}`;
   };
-  readMembers(body.scanner, REQUESTS[version], body, members);
+  try {
+    readMembers(body.scanner, REQUESTS[version], body, members);
+  } catch (error) {
+    const isBadInteger =
+      isBadCell(error) && isIntegerColumn(members, version, error.details?.column);
+    throw isBadInteger ? withIotdbCode(error, WRITE_REJECTED) : error;
+  }
   body.scanner.end();
   return [checkTablet(version === "table" ? tableTablet(members) : treeTablet(members, version))];
 }

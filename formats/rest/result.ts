@@ -30,12 +30,13 @@ function treeJson({ shape, columns, rows }: ResultSet, version: "v1" | "v2"): st
   const names = JSON.stringify(columns.slice(first).map((column) => column.name));
   const types = JSON.stringify(columns.slice(first).map((column) => column.type));
   const isListing = shape === "listing";
-  const expressions = isListing ? "null" : names;
+  const hasExpressions = !isListing && columns.length > first;
+  const expressions = hasExpressions ? names : "null";
   const columnNames = isListing ? names : "null";
   const header =
     version === "v1"
       ? `"columnNames":${columnNames}`
-      : `"column_names":${columnNames},"data_types":${isListing ? "null" : types}`;
+      : `"column_names":${columnNames},"data_types":${hasExpressions ? types : "null"}`;
   return `{"expressions":${expressions},${header},"timestamps":${timestamps},"values":${values}}`;
 }
 

@@ -1,7 +1,9 @@
 import { z } from "@hono/zod-openapi";
-import { fail } from "../../core/errors.ts";
-import { isQuery } from "../../core/statement.ts";
+import { fail, HeadraceError } from "../../core/errors.ts";
+import { tooManyRows } from "../../core/query/collector.ts";
+import { isQuery, type Statement } from "../../core/statement.ts";
 import type { Tablet } from "../../core/tablet.ts";
+import { withIotdbCode } from "../../formats/rest/code.ts";
 import { parseInsertRecords } from "../../formats/rest/insert-records.ts";
 import { parseInsertTablet } from "../../formats/rest/insert-tablet.ts";
 import { restResultJson } from "../../formats/rest/result.ts";
@@ -19,6 +21,7 @@ const PREFIXES: Record<RestVersion, string> = {
   table: "/rest/table/v1",
 };
 const DEFAULT_ROW_LIMIT = 10_000;
+const SEMANTIC_ERROR = 701;
 export const SUCCESS = '{"code":200,"message":"SUCCESS_STATUS"}';
 
 const STATUS = z.object({ code: z.number(), message: z.string() }).openapi("IotdbStatus");
@@ -45,6 +48,12 @@ function insertRoute(app: App, path: string, tabletsOf: (bytes: Uint8Array) => T
   );
 }
 
+/** In a SELECT or a DELETE, IoTDB has one code for all that does not exist. */
+function isUnresolvedName({ kind }: Statement, error: unknown): error is HeadraceError {
+  const isAbsent = error instanceof HeadraceError && error.code.endsWith("_NOT_FOUND");
+  return isAbsent && (kind === "select" || kind === "delete");
+}
+
 function statementRoute(app: App, version: RestVersion, name: "query" | "nonQuery"): void {
   const path = `${PREFIXES[version]}/${name}`;
   const summary = "Run one statement, as IoTDB's REST service does";
@@ -67,7 +76,10 @@ function statementRoute(app: App, version: RestVersion, name: "query" | "nonQuer
     const statement = parse(body.sql, body.database, session);
     if (isQuery(statement) !== (name === "query"))
       fail("INVALID_REQUEST", "EXECUTE_STATEMENT_ERROR", { iotdbCode: 301 });
-    const result = await execute(statement, session);
+    const result = await execute(statement, session).catch((error) => {
+      throw isUnresolvedName(statement, error) ? withIotdbCode(error, SEMANTIC_ERROR) : error;
+    });
+    if (result && result.rows.length > rowLimit) tooManyRows(rowLimit);
     return jsonResponse(result ? restResultJson(result, version) : SUCCESS);
   });
 }

@@ -7,7 +7,6 @@ import { requireDatabase, requireTable, tagNames } from "../../core/catalog/look
 import type { Change, TableSchema } from "../../core/catalog/schema.ts";
 import type { Deletion } from "../../core/deletion.ts";
 import { fail, quoted } from "../../core/errors.ts";
-import { isUnder } from "../../core/path.ts";
 import { runSelect } from "../../core/query/index.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { DataStatement, Insert } from "../../core/statement.ts";
@@ -15,11 +14,11 @@ import type { ColumnSchema, Tablet } from "../../core/tablet.ts";
 import { columnOfLiterals, inferType } from "../../core/write/literals.ts";
 import { catalogOf } from "../../durable-objects/common/stubs.ts";
 import { checkTablet } from "../../formats/tablet/check.ts";
-import { databasesMatching, findSeries, regionsHolding, regionsOf } from "../regions.ts";
+import { databasesMatching, findSeries } from "../regions.ts";
 import { ingest } from "../write/ingest.ts";
 import { patternsWithin } from "./series.ts";
 import { type Executors, type Session, tableDatabase } from "./session.ts";
-import { sourcesOf } from "./sources.ts";
+import { tableSources, treeSources } from "./sources.ts";
 import { updateAttributes } from "./update.ts";
 
 function requireColumn(table: TableSchema, name: string): ColumnSchema {
@@ -139,20 +138,10 @@ export const dataExecutors: Executors<DataStatement["kind"]> = {
       series: (patterns) => findSeries(env, databases, patterns, replica),
       table: (database, table) =>
         requireTable(requireDatabase(databases, "table", database), table),
-      async sources(target) {
-        if (target.model === "table") {
-          const database = requireDatabase(databases, "table", target.database);
-          return sourcesOf(env, database, await regionsOf(env, database, replica));
-        }
-        const perDatabase = databases.map(async (database) => {
-          const devices = target.devices.filter(
-            (it) => database.model === "tree" && isUnder(it, database.name),
-          );
-          const regions = devices.length > 0 ? await regionsOf(env, database, replica) : [];
-          return sourcesOf(env, database, regionsHolding(regions, database, devices));
-        });
-        return (await Promise.all(perDatabase)).flat();
-      },
+      sources: (target) =>
+        target.model === "tree"
+          ? treeSources(env, databases, target, replica)
+          : tableSources(env, requireDatabase(databases, "table", target.database), replica),
     });
   },
 };

@@ -5,9 +5,9 @@ import {
   requireTable,
   seesDatabase,
 } from "../../core/auth/checks.ts";
-import { requireDatabase } from "../../core/catalog/lookup.ts";
+import { databaseOfPath, requireDatabase } from "../../core/catalog/lookup.ts";
 import type { Change, Database } from "../../core/catalog/schema.ts";
-import { fail, quoted } from "../../core/errors.ts";
+import { fail, HeadraceError, quoted } from "../../core/errors.ts";
 import { compilePattern } from "../../core/pattern/path-pattern.ts";
 import type { RegionRef } from "../../core/region.ts";
 import type { ResultColumn } from "../../core/result.ts";
@@ -15,6 +15,7 @@ import type { DatabaseStatement } from "../../core/statement.ts";
 import type { Model } from "../../core/tablet.ts";
 import { allSettled } from "../../durable-objects/common/async.ts";
 import { catalogOf, regionAt } from "../../durable-objects/common/stubs.ts";
+import { withIotdbCode } from "../../formats/rest/code.ts";
 import {
   byName,
   type Executors,
@@ -26,6 +27,9 @@ import {
 } from "./session.ts";
 
 const PARTITION_INTERVAL_MS = 604_800_000n;
+/** IoTDB's codes for databases that would nest. */
+const INSIDE_A_DATABASE = 501;
+const AROUND_A_DATABASE = 529;
 
 const FACTORS: ResultColumn[] = [
   { name: "SchemaReplicationFactor", type: "INT32" },
@@ -83,9 +87,14 @@ export const databaseExecutors: Executors<DatabaseStatement["kind"]> = {
   async "create-database"({ model, database, options, ifNotExists }, session) {
     requireManage(session, model, "CREATE", database);
     const change: Change = { kind: "create-database", model, database, options };
-    await catalogOf(session.env).change([change], {
-      tolerate: ifNotExists ? ["DATABASE_EXISTS"] : [],
-    });
+    const catalog = catalogOf(session.env);
+    try {
+      await catalog.change([change], { tolerate: ifNotExists ? ["DATABASE_EXISTS"] : [] });
+    } catch (error) {
+      if (!(error instanceof HeadraceError) || error.code !== "PATH_CONFLICT") throw error;
+      const above = databaseOfPath(await catalog.databases(), database);
+      throw withIotdbCode(error, above ? INSIDE_A_DATABASE : AROUND_A_DATABASE);
+    }
   },
 
   async "set-database-ttl"({ model, database, ttlMs, ifExists }, session) {

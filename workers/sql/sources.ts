@@ -1,16 +1,92 @@
 import type { Database } from "../../core/catalog/schema.ts";
+import { KIB, MIB } from "../../core/limits.ts";
+import type { LogEntry } from "../../core/log/entry.ts";
+import { isUnder } from "../../core/path.ts";
 import type { DataSource } from "../../core/query/source.ts";
 import type { RegionRef } from "../../core/region.ts";
+import { settingsOf } from "../../core/settings.ts";
 import type { Env } from "../../durable-objects/common/env.ts";
+import { regionAt } from "../../durable-objects/common/stubs.ts";
 import { openSource } from "../../durable-objects/region/source.ts";
+import { decodeEntry } from "../../formats/log-entry.ts";
+import { regionSource } from "../../storage/index.ts";
+import { regionsHolding, regionsOf } from "../regions.ts";
 
-export async function sourcesOf(
+// A region's snapshot may bring 16 MiB of unflushed log, and a database may have 256 regions. So
+// sources are opened one at a time, and a join, which needs them all, keeps to a budget.
+
+/** Unflushed log that one join holds. It is held a second time as decoded columns. */
+const JOINED_LOG_BYTES_MAX = 16 * MIB;
+/** Less than this is not worth a file, and comes to little even over all regions. */
+const SMALL_LOG_BYTES = 16 * KIB;
+
+/** Every region of a table-model database, in turn. */
+export async function* tableSources(
   env: Env,
   database: Database,
-  regions: readonly RegionRef[],
-): Promise<DataSource[]> {
-  const opened = await Promise.all(
-    regions.map((region) => openSource(env, region, database.version)),
-  );
-  return opened.flatMap((it) => it?.source ?? []);
+  replica?: string,
+): AsyncGenerator<DataSource> {
+  for (const region of await regionsOf(env, database, replica)) {
+    const opened = await openSource(env, region, database.version);
+    if (opened) yield opened.source;
+  }
+}
+
+/** The regions that hold `devices`, in turn. One whose log a join has no room for is flushed. */
+export async function* treeSources(
+  env: Env,
+  databases: readonly Database[],
+  { devices, together }: { devices: readonly string[]; together: boolean },
+  replica?: string,
+): AsyncGenerator<DataSource> {
+  const wanted = new Set(devices);
+  let room = together ? JOINED_LOG_BYTES_MAX : Number.POSITIVE_INFINITY;
+  for (const database of databases) {
+    const own = database.model === "tree" ? devices.filter((it) => isUnder(it, database.name)) : [];
+    if (own.length === 0) continue;
+    for (const region of regionsHolding(await regionsOf(env, database, replica), database, own)) {
+      let opened = await openDevices(env, region, database.version, wanted);
+      if (opened && opened.logBytes > Math.max(room, SMALL_LOG_BYTES)) {
+        await regionAt(env, region).flush(region);
+        opened = await openDevices(env, region, database.version, wanted);
+      }
+      if (!opened) continue;
+      room -= opened.logBytes;
+      yield opened.source;
+    }
+  }
+}
+
+/** A source that keeps, of the unflushed log, only the tablets of `devices`. */
+async function openDevices(
+  env: Env,
+  region: RegionRef,
+  catalogVersion: number,
+  devices: ReadonlySet<string>,
+): Promise<{ source: DataSource; logBytes: number } | null> {
+  const snapshot = await regionAt(env, region).snapshot(region, catalogVersion);
+  if (!snapshot) return null;
+  const { manifest, database } = snapshot;
+  const unflushed: LogEntry[] = [];
+  let logBytes = 0;
+  for (const [at, encoded] of snapshot.unflushed.entries()) {
+    const entry = decodeEntry(encoded, region.id, manifest.flushedIndex + 1 + at);
+    if (entry.kind !== "insert") continue;
+    const frames = entry.frames
+      .filter(({ header }) => header.model === "tree" && devices.has(header.device))
+      // A view would keep all that came with it.
+      .map(({ header, bytes }) => ({ header, bytes: new Uint8Array(bytes) }));
+    for (const { bytes } of frames) logBytes += bytes.length;
+    if (frames.length > 0) unflushed.push({ ...entry, frames });
+  }
+  const source = regionSource({
+    bucket: env.FILES,
+    manifest,
+    database,
+    precision: settingsOf(env).precision,
+    now: Date.now(),
+    unflushed,
+    attributes: async () => [],
+  });
+  return { source, logBytes };
 }

@@ -14,7 +14,6 @@ import type { Condition, TableName, TableStatement } from "../../core/statement.
 import type { Value } from "../../core/tablet.ts";
 import { ALL_TIME } from "../../core/time.ts";
 import { catalogOf } from "../../durable-objects/common/stubs.ts";
-import { regionsOf } from "../regions.ts";
 import {
   byName,
   type Executors,
@@ -23,7 +22,7 @@ import {
   tableDatabase,
   ttlText,
 } from "./session.ts";
-import { sourcesOf } from "./sources.ts";
+import { tableSources } from "./sources.ts";
 
 function alter(
   { env, principal }: Session,
@@ -44,7 +43,7 @@ export async function* matchingDevices(
   requirePrivilege(principal, "SELECT", name, table);
   const database = await tableDatabase(env, name);
   const passes = deviceFilter(where, requireTable(database, table), settingsOf(env).precision);
-  for (const source of await sourcesOf(env, database, await regionsOf(env, database, replica))) {
+  for await (const source of tableSources(env, database, replica)) {
     for await (const device of source.devices({ table, accepts: () => true, range: ALL_TIME })) {
       if (passes(device.id, device.attributes)) yield device;
     }

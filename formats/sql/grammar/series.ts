@@ -2,7 +2,7 @@ import type { SeriesSchema } from "../../../core/catalog/schema.ts";
 import { fail, quoted } from "../../../core/errors.ts";
 import { splitPath } from "../../../core/path.ts";
 import type { Statement } from "../../../core/statement.ts";
-import { DATA_TYPES } from "../../../core/tablet.ts";
+import { DATA_TYPES, type DataType } from "../../../core/tablet.ts";
 import {
   after,
   choice,
@@ -28,10 +28,22 @@ import {
 import { type Property, property, propertyMap, propertyValue, ttlOf } from "./properties.ts";
 import { page } from "./values.ts";
 
-const ENCODINGS =
-  "PLAIN DICTIONARY RLE DIFF TS_2DIFF BITMAP GORILLA_V1 REGULAR GORILLA ZIGZAG CHIMP SPRINTZ RLBE CAMEL".split(
-    " ",
-  );
+const OF_NUMBERS = ["PLAIN", "RLE", "TS_2DIFF", "GORILLA", "CHIMP", "SPRINTZ", "RLBE"];
+const OF_INTEGERS = [...OF_NUMBERS, "ZIGZAG"];
+/** What IoTDB takes for each type, so that a pipe can declare there any series that we accept. */
+const ENCODINGS: Record<DataType, readonly string[]> = {
+  BOOLEAN: ["PLAIN", "RLE"],
+  INT32: OF_INTEGERS,
+  INT64: OF_INTEGERS,
+  TIMESTAMP: OF_INTEGERS,
+  DATE: OF_INTEGERS,
+  FLOAT: [...OF_NUMBERS, "GORILLA_V1"],
+  DOUBLE: [...OF_NUMBERS, "GORILLA_V1", "CAMEL"],
+  TEXT: ["PLAIN", "DICTIONARY"],
+  STRING: ["PLAIN", "DICTIONARY"],
+  BLOB: ["PLAIN"],
+};
+const METADATA_ERROR = 507;
 const COMPRESSIONS = "UNCOMPRESSED SNAPPY GZIP LZ4 ZSTD LZMA2".split(" ");
 const SERIES_KEYS = ["DATATYPE", "ENCODING", "COMPRESSION", "COMPRESSOR"];
 
@@ -42,6 +54,16 @@ function oneOf<T extends string>(known: readonly T[], written: string, what: str
   );
 }
 
+function encodingOf(type: DataType, written: string): string {
+  const encoding = oneOf([...new Set(Object.values(ENCODINGS).flat())], written, "encoding");
+  if (ENCODINGS[type].includes(encoding)) return encoding;
+  fail(
+    "SQL_SEMANTIC",
+    `The encoding ${encoding} does not suit ${type}. Use one of ${ENCODINGS[type].join(", ")}.`,
+    { iotdbCode: METADATA_ERROR },
+  );
+}
+
 function seriesOf(name: string, written: readonly Property[]): SeriesSchema {
   const given = propertyMap(
     written.map(([key, value]) => [
@@ -49,14 +71,17 @@ function seriesOf(name: string, written: readonly Property[]): SeriesSchema {
       value,
     ]),
   );
-  const type =
-    given.get("DATATYPE") ?? fail("SQL_SEMANTIC", `The series ${quoted(name)} needs a DATATYPE.`);
+  const type = oneOf(
+    DATA_TYPES,
+    given.get("DATATYPE") ?? fail("SQL_SEMANTIC", `The series ${quoted(name)} needs a DATATYPE.`),
+    "data type",
+  );
   const encoding = given.get("ENCODING");
   const compression = given.get("COMPRESSION");
   return {
     name,
-    type: oneOf(DATA_TYPES, type, "data type"),
-    ...(encoding !== undefined && { encoding: oneOf(ENCODINGS, encoding, "encoding") }),
+    type,
+    ...(encoding !== undefined && { encoding: encodingOf(type, encoding) }),
     ...(compression !== undefined && {
       compression: oneOf(COMPRESSIONS, compression, "compression"),
     }),

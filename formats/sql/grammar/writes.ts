@@ -114,8 +114,8 @@ const assignment = rule(
     if (kind === "string" || kind === "null")
       return { column, value: kind === "null" ? null : text };
     fail(
-      "TYPE_MISMATCH",
-      `An attribute is a STRING: put the value of ${quoted(column)} in single quotes.`,
+      "SQL_SEMANTIC",
+      `UPDATE sets only attributes, which are STRING: put the value of ${quoted(column)} in single quotes.`,
     );
   },
 );

@@ -88,12 +88,24 @@ export function memoryStore(devices, { schema = null, stretchRows = 3, summaries
           .map(([name, type]) => ({ name, type })),
       })),
     table: () => schema,
-    sources: async () =>
-      [0, 1].map((region) => ({
-        async *devices({ accepts }) {
-          yield* stored.filter(({ id }, at) => at % 2 === region && accepts(id));
-        },
-      })),
+    async *sources({ together }) {
+      for (const region of [0, 1]) {
+        let isOpen = true;
+        const whileOpen = (device) => ({
+          ...device,
+          stretches(request) {
+            if (!isOpen) throw new Error("The query held on to a source that it had let go.");
+            return device.stretches(request);
+          },
+        });
+        yield {
+          async *devices({ accepts }) {
+            yield* stored.filter(({ id }, at) => at % 2 === region && accepts(id)).map(whileOpen);
+          },
+        };
+        isOpen = together;
+      }
+    },
   };
   const run = async (sql, overrides = {}) => {
     const options = {

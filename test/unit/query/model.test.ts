@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { memoryStore } from "./memory-store.ts";
+import { aggregatesOf, conditions, page, paged, pageSql, small } from "./plain-model.ts";
 
 // Random queries against a plain model that filters, sorts and groups whole arrays.
 
-const small = fc.integer({ min: -6, max: 12 });
 const cell = fc.option(fc.integer({ min: 0, max: 5 }), { freq: 3 });
 const rows = fc
   .uniqueArray(fc.record({ time: small, x: cell, y: cell }), {
@@ -14,77 +14,7 @@ const rows = fc
   })
   .map((all) => all.filter(({ x, y }) => x !== null || y !== null).sort((a, b) => a.time - b.time));
 const layout = fc.record({ stretchRows: fc.integer({ min: 1, max: 5 }), summaries: fc.boolean() });
-const page = fc.record({ limit: fc.integer({ min: 1, max: 30 }), offset: fc.nat(3) });
 const types = { x: "INT32", y: "DOUBLE" };
-
-const OPERATORS = {
-  "=": (a, b) => a === b,
-  "!=": (a, b) => a !== b,
-  "<": (a, b) => a < b,
-  ">=": (a, b) => a >= b,
-};
-
-/** SQL, and what it means for a row: true, false or null. */
-function conditions(names, extra = []) {
-  const name = fc.constantFrom("time", ...names);
-  const operator = fc.constantFrom(...Object.keys(OPERATORS));
-  const strict = (of, holds) => (row) => (row[of] === null ? null : holds(row[of], row));
-  const both =
-    (word, wins) =>
-    ([a, b]) => ({
-      sql: `(${a.sql} ${word} ${b.sql})`,
-      holds: (row) => {
-        const truths = [a.holds(row), b.holds(row)];
-        return truths.includes(wins) ? wins : truths.includes(null) ? null : !wins;
-      },
-    });
-  return fc.letrec((tie) => ({
-    any: fc.oneof(
-      { maxDepth: 3 },
-      fc.tuple(name, operator, small).map(([of, op, n]) => ({
-        sql: `${of} ${op} ${n}`,
-        holds: strict(of, (v) => OPERATORS[op](v, n)),
-      })),
-      fc.tuple(name, operator, small).map(([of, op, n]) => ({
-        sql: `${n} ${op} ${of}`,
-        holds: strict(of, (v) => OPERATORS[op](n, v)),
-      })),
-      fc.tuple(name, operator, name).map(([of, op, other]) => ({
-        sql: `${of} ${op} ${other}`,
-        holds: strict(of, (v, row) => (row[other] === null ? null : OPERATORS[op](v, row[other]))),
-      })),
-      fc.tuple(name, fc.array(fc.option(small), { minLength: 1 })).map(([of, list]) => ({
-        sql: `${of} in (${list.map(String)})`,
-        holds: strict(of, (v) => list.includes(v) || (list.includes(null) ? null : false)),
-      })),
-      name.map((of) => ({ sql: `${of} is null`, holds: (row) => row[of] === null })),
-      ...extra.map((one) => fc.constant(one)),
-      tie("any").map(({ sql, holds }) => ({
-        sql: `not (${sql})`,
-        holds: (row) => (holds(row) === null ? null : !holds(row)),
-      })),
-      fc.tuple(tie("any"), tie("any")).map(both("and", false)),
-      fc.tuple(tie("any"), tie("any")).map(both("or", true)),
-    ),
-  })).any;
-}
-
-function aggregatesOf(all, name) {
-  const values = all.map((row) => row[name]).filter((value) => value !== null);
-  const sum = values.reduce((a, b) => a + b, 0);
-  const others = [
-    Math.min(...values),
-    Math.max(...values),
-    sum,
-    sum / values.length,
-    values[0],
-    values.at(-1),
-  ];
-  return [BigInt(values.length), ...others.map((value) => (values.length ? value : null))];
-}
-
-const paged = (all, { limit, offset }) => all.slice(offset, offset + limit);
-const pageSql = ({ limit, offset }) => `limit ${limit} offset ${offset}`;
 
 test("table queries agree with the model", async () => {
   const columns = [
