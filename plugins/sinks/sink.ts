@@ -28,6 +28,11 @@ export type PipeEvent = Payload & {
   readonly position: string;
   /** The pipes that it came through, this one last. */
   readonly origin: Origin;
+  /**
+   * Of a change, the catalog version that it made; of a snapshot, the one that it shows. Unlike
+   * `position`, it is the same in both halves of a double-living pipe.
+   */
+  readonly version?: number;
 };
 
 export interface Batch {
@@ -78,6 +83,8 @@ export interface SinkContext {
 export interface SinkSetup {
   /** Whether history may come as whole files. */
   readonly takesFiles: boolean;
+  /** Its own defaults for `batch.max-delay-ms` and `batch.size-bytes`. */
+  readonly batching?: { readonly maxDelayMs: number; readonly sizeBytes: number };
   /** Does no I/O until the first `send`. */
   open(context: SinkContext): Sink;
 }

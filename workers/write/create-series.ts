@@ -1,14 +1,90 @@
 import { databaseOfPath } from "../../core/catalog/lookup.ts";
-import type { DeviceSchema } from "../../core/catalog/schema.ts";
+import type { Change, Database, DeviceSchema } from "../../core/catalog/schema.ts";
 import { treeDeviceId } from "../../core/device.ts";
 import { fail, quoted } from "../../core/errors.ts";
 import type { Origin } from "../../core/log/entry.ts";
-import { splitPath } from "../../core/path.ts";
+import { isUnder, splitPath } from "../../core/path.ts";
 import { regionOf, regionRef } from "../../core/region.ts";
+import { allSettled } from "../../durable-objects/common/async.ts";
 import type { Env } from "../../durable-objects/common/env.ts";
 import { catalogOf, regionAt } from "../../durable-objects/common/stubs.ts";
+import type { SettleRequest } from "../../durable-objects/region/contract.ts";
 
+/** Each round is caused by someone else's change of the same database at the same moment. */
 const ROUNDS_MAX = 8;
+
+function keptChanging(device: string): never {
+  fail("UNAVAILABLE", `The database of ${quoted(device)} kept changing. Try again.`);
+}
+
+function firstLevel(device: string): string {
+  return splitPath(device).slice(0, 2).join(".");
+}
+
+/** The shortest path above `device` that overlaps no database. With none, the catalog refuses. */
+function freeLevel(device: string, databases: readonly Database[]): string {
+  const nodes = splitPath(device);
+  for (let length = 2; length < nodes.length; length++) {
+    const path = nodes.slice(0, length).join(".");
+    if (!databases.some(({ name }) => isUnder(name, path))) return path;
+  }
+  return device;
+}
+
+/**
+ * The database of each device, created if need be: at level 1, as in IoTDB, or for what a pipe
+ * brings, as deep as it must lie to fit between this deployment's databases.
+ */
+export async function databasesFor(
+  env: Env,
+  devices: readonly string[],
+  origin: Origin,
+): Promise<Database[]> {
+  const catalog = catalogOf(env);
+  const names = [...new Set(devices.map(firstLevel))].map(
+    (name) => ({ model: "tree", name }) as const,
+  );
+  for (let round = 0; round < ROUNDS_MAX; round++) {
+    const databases = await catalog.databases(names);
+    const found = devices.map((device) => databaseOfPath(databases, device));
+    if (found.every((database) => database !== undefined)) return found;
+    const missing = devices
+      .filter((_, at) => !found[at])
+      .map((device) => (origin.length > 0 ? freeLevel(device, databases) : firstLevel(device)));
+    const changes = [...new Set(missing)].map(
+      (database): Change => ({ kind: "create-database", model: "tree", database, options: {} }),
+    );
+    await catalog.change(changes, { origin, tolerate: ["DATABASE_EXISTS"] });
+  }
+  keptChanging(devices[0]);
+}
+
+/** Asks each region once. Gives the devices that differ; a region with one creates nothing. */
+async function settle(
+  env: Env,
+  devices: readonly DeviceSchema[],
+  mode: SettleRequest["mode"],
+  origin: Origin,
+): Promise<DeviceSchema[]> {
+  const paths = devices.map(({ device }) => device);
+  for (let round = 0; round < ROUNDS_MAX; round++) {
+    const requests = new Map<string, SettleRequest & { devices: DeviceSchema[] }>();
+    for (const [at, database] of (await databasesFor(env, paths, origin)).entries()) {
+      const region = regionRef(database, regionOf(treeDeviceId(paths[at]), database));
+      const { version: catalogVersion, barrierVersion } = database;
+      const fresh = { region, catalogVersion, barrierVersion, origin, devices: [], mode };
+      const request = requests.get(region.id) ?? fresh;
+      requests.set(region.id, request);
+      request.devices.push(devices[at]);
+    }
+    const results = await allSettled(
+      Array.from(requests.values(), (request) => regionAt(env, request.region).settle(request)),
+    );
+    if (results.some(({ status }) => status === "stale")) continue;
+    return results.flatMap((result) => (result.status === "conflict" ? result.devices : []));
+  }
+  keptChanging(paths[0]);
+}
 
 /**
  * Creates a device's series, and its database if need be. With "ensure", those that exist are left
@@ -18,30 +94,29 @@ export async function createSeries(
   env: Env,
   device: DeviceSchema,
   mode: "create" | "ensure",
-  origin: Origin = [],
 ): Promise<DeviceSchema | null> {
-  const catalog = catalogOf(env);
-  for (let round = 0; round < ROUNDS_MAX; round++) {
-    const database = databaseOfPath(
-      await catalog.databases([{ model: "tree", name: device.device }]),
-      device.device,
+  return (await settle(env, [device], mode, []))[0] ?? null;
+}
+
+/** Creates the series that are missing. What exists keeps its type, and a device its alignment. */
+export async function mergeSeries(
+  env: Env,
+  devices: readonly DeviceSchema[],
+  origin: Origin,
+): Promise<void> {
+  let wanted = devices.filter(({ series }) => series.length > 0);
+  for (let round = 0; wanted.length > 0; round++) {
+    if (round === ROUNDS_MAX) keptChanging(wanted[0].device);
+    const conflicts = await settle(env, wanted, "ensure", origin);
+    if (conflicts.length === 0) return;
+    const alignments = new Map(conflicts.map(({ device, aligned }) => [device, aligned]));
+    const actual = new Map(
+      conflicts.flatMap(({ device, series }) => series.map((it) => [`${device}.${it.name}`, it])),
     );
-    if (!database) {
-      const name = splitPath(device.device).slice(0, 2).join(".");
-      const change = {
-        kind: "create-database",
-        model: "tree",
-        database: name,
-        options: {},
-      } as const;
-      await catalog.change([change], { origin, tolerate: ["DATABASE_EXISTS"] });
-      continue;
-    }
-    const region = regionRef(database, regionOf(treeDeviceId(device.device), database));
-    const { version: catalogVersion, barrierVersion } = database;
-    const request = { region, catalogVersion, barrierVersion, origin, devices: [device], mode };
-    const result = await regionAt(env, region).settle(request);
-    if (result.status !== "stale") return result.status === "conflict" ? result.devices[0] : null;
+    wanted = wanted.map(({ device, aligned, series }) => ({
+      device,
+      aligned: alignments.get(device) ?? aligned,
+      series: series.map((it) => actual.get(`${device}.${it.name}`) ?? it),
+    }));
   }
-  fail("UNAVAILABLE", `The database of ${quoted(device.device)} kept changing. Try again.`);
 }

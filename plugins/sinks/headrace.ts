@@ -1,0 +1,112 @@
+import type { AttributeReader } from "../../core/attributes/reader.ts";
+import { assert, type ErrorCode, quoted } from "../../core/errors.ts";
+import { BATCH_TYPE, encodeBatch, type ReplicatedEvent } from "../../formats/batch.ts";
+import { type Bindings, pluginBinding } from "../bindings.ts";
+import {
+  basicCredentials,
+  Endpoint,
+  type EndpointOptions,
+  isHeaderValue,
+  loginIn,
+  type Reply,
+  timeoutOf,
+} from "./endpoint.ts";
+import type { PipeEvent, SinkFactory } from "./sink.ts";
+
+const ROUTE = "/v1/replicate";
+const USER_KEYS = ["user", "username"];
+/** The two deployments do not fit together. That would be said of every batch, so none is parked. */
+const MISFITS: readonly ErrorCode[] = ["PRECISION_MISMATCH", "NOT_SUPPORTED"];
+
+interface Answer {
+  readonly events?: unknown;
+  readonly error?: { readonly code?: ErrorCode; readonly message?: unknown };
+}
+
+function targetOf(
+  attributes: AttributeReader,
+  env: Bindings,
+): Pick<EndpointOptions, "url" | "name" | "fetcher"> {
+  const key = attributes.spelling(["url", "binding"]);
+  if (key === null) attributes.refuse("url", 'is required, or else "binding"');
+  if (attributes.has("binding")) {
+    const binding = attributes.required("binding").trim();
+    return {
+      // A service binding goes to its Worker whatever the host.
+      url: new URL(ROUTE, "https://headrace.invalid"),
+      name: `The binding ${quoted(binding)}`,
+      fetcher: pluginBinding(env, "service", binding, key),
+    };
+  }
+  const url = attributes.httpUrl("url");
+  const base = url.pathname.replace(/\/+$/, "");
+  url.pathname = base.endsWith(ROUTE) ? base : base + ROUTE;
+  return { url, name: url.host };
+}
+
+function credentialsOf(
+  attributes: AttributeReader,
+  url: URL,
+): { authorization: string; secrets: string[] } {
+  const hasLogin = [attributes.has(USER_KEYS), attributes.has("password")].includes(true);
+  if (attributes.has("token")) {
+    const token = attributes.required("token").trim();
+    if (!isHeaderValue(token)) attributes.refuse("token", "must be printable ASCII");
+    if (hasLogin) attributes.warn('With a "token", "user" and "password" have no effect.');
+    return { authorization: `Bearer ${token}`, secrets: [token] };
+  }
+  // The defaults are those of IoTDB's sinks, and of a deployment on loopback.
+  const fallback = loginIn(url) ?? { user: "root", password: "root" };
+  const user = attributes.text(USER_KEYS) ?? fallback.user;
+  const password = attributes.text("password") ?? fallback.password;
+  if (user.includes(":")) attributes.refuse(USER_KEYS, "may not hold a colon");
+  const encoded = basicCredentials(user, password);
+  // The password "root" is no secret, and masking it would garble every path in an error.
+  const secrets = password === "root" ? [encoded] : [encoded, password];
+  return { authorization: `Basic ${encoded}`, secrets };
+}
+
+function answerIn({ text }: Reply): Answer {
+  try {
+    return JSON.parse(text) ?? {};
+  } catch {
+    return {};
+  }
+}
+
+function replicated(event: PipeEvent): ReplicatedEvent {
+  assert(event.type !== "file", "headrace-sink takes no files");
+  return event;
+}
+
+/** Sends to another deployment, tablets as they stand in the log. */
+export const headraceSink: SinkFactory = {
+  identifier: "headrace-sink",
+  aliases: ["headrace-connector"],
+  configure(attributes, { env }) {
+    const target = targetOf(attributes, env);
+    const { authorization, secrets } = credentialsOf(attributes, target.url);
+    const endpoint = new Endpoint({ ...target, secrets, timeoutMs: timeoutOf(attributes) });
+    const headers = new Headers({ Authorization: authorization, "Content-Type": BATCH_TYPE });
+    return {
+      takesFiles: false,
+      open: ({ precision }) => ({
+        async send({ stream, events }) {
+          const body = encodeBatch({ precision, stream, events: events.map(replicated) });
+          const reply = await endpoint.post(headers, body);
+          const { events: taken, error } = answerIn(reply);
+          if (reply.status === 200 && taken === events.length) return;
+          if (reply.status < 300) {
+            // A login page or a catch-all route says 200 too, and has stored nothing.
+            const text = "That is not a Headrace deployment's reply. Check the URL.";
+            throw endpoint.failure({ ...reply, text }, "outage");
+          }
+          if (!error?.code || typeof error.message !== "string") throw endpoint.failure(reply);
+          const said = { ...reply, text: `${error.code}: ${error.message}` };
+          throw endpoint.failure(said, MISFITS.includes(error.code) ? "outage" : undefined);
+        },
+        close: async () => {},
+      }),
+    };
+  },
+};

@@ -1,0 +1,43 @@
+import { type ErrorCode, HeadraceError } from "../../core/errors.ts";
+import { SinkError, type SinkFactory } from "./sink.ts";
+
+const USER_KEYS = ["user", "username"];
+
+/** What is said of the events themselves. Anything else may pass, or be mended by an operator. */
+const KINDS: Partial<Record<ErrorCode, SinkError["kind"]>> = {
+  INVALID_REQUEST: "refused",
+  INVALID_VALUE: "refused",
+  INVALID_PATH: "refused",
+  SQL_SEMANTIC: "refused",
+  TYPE_MISMATCH: "refused",
+  CATEGORY_MISMATCH: "refused",
+  OUTSIDE_TTL: "refused",
+  PATH_CONFLICT: "refused",
+  TOO_LARGE: "too-large",
+};
+
+/** Writes into the pipe's own deployment, usually after a processor has renamed or reduced the data. */
+export const writeBackSink: SinkFactory = {
+  identifier: "write-back-sink",
+  aliases: ["write-back-connector"],
+  configure(attributes) {
+    const hasLogin = [attributes.has(USER_KEYS), attributes.has("password")].includes(true);
+    const login = hasLogin
+      ? { user: attributes.text(USER_KEYS) ?? "root", password: attributes.required("password") }
+      : null;
+    return {
+      takesFiles: false,
+      open: (context) => ({
+        async send(batch) {
+          try {
+            await context.writeBack(batch, login);
+          } catch (error) {
+            if (!(error instanceof HeadraceError)) throw error;
+            throw new SinkError(KINDS[error.code] ?? "outage", `${error.code}: ${error.message}`);
+          }
+        },
+        close: async () => {},
+      }),
+    };
+  },
+};

@@ -1,0 +1,153 @@
+import { type AuthChange, isAuthChange } from "../../core/auth/change.ts";
+import type { Principal } from "../../core/auth/grants.ts";
+import type { Change } from "../../core/catalog/schema.ts";
+import { assert, type ErrorCode, fail, HeadraceError } from "../../core/errors.ts";
+import { ENTRY_BYTES_MAX, MIB } from "../../core/limits.ts";
+import type { Origin } from "../../core/log/entry.ts";
+import type { Tablet } from "../../core/tablet.ts";
+import type { Once } from "../../core/write/once.ts";
+import type { Env } from "../../durable-objects/common/env.ts";
+import { catalogOf } from "../../durable-objects/common/stubs.ts";
+import { checkFrame } from "../../formats/tablet/binary.ts";
+import type { Batch, PipeEvent } from "../../plugins/sinks/sink.ts";
+import { expireLogins } from "../authenticate.ts";
+import { databasesFor, mergeSeries } from "../write/create-series.ts";
+import { ingest } from "../write/ingest.ts";
+import { accountSteps } from "./account-steps.ts";
+import { authorizeChange } from "./authorize.ts";
+import { type CatalogChange, converge } from "./converge.ts";
+
+/** Each round is caused by someone else's change of the same schema at the same moment. */
+const ROUNDS_MAX = 8;
+/** What the catalog says to changes that were planned on schemas that it no longer has. */
+const OUTDATED: readonly ErrorCode[] = [
+  "DATABASE_EXISTS",
+  "DATABASE_NOT_FOUND",
+  "PATH_CONFLICT",
+  "TABLE_EXISTS",
+  "TABLE_NOT_FOUND",
+  "COLUMN_EXISTS",
+  "COLUMN_NOT_FOUND",
+];
+
+/** Minted once and never changed, so an isolate asks for it once. */
+let deploymentId: string | undefined;
+
+/**
+ * Applies a pipe's events in order, each once however often it is sent. When one fails, those
+ * before it stay applied. What has been here before is passed over, unless the pipe is `local`.
+ */
+export async function applyBatch(
+  env: Env,
+  principal: Principal,
+  { stream, events }: Pick<Batch, "stream" | "events">,
+  { local }: { local: boolean },
+): Promise<void> {
+  deploymentId ??= await catalogOf(env).deploymentId();
+  for (const event of events) {
+    if (!local && event.origin.some(({ deployment }) => deployment === deploymentId)) continue;
+    await new Arrival(env, principal, stream, event).apply();
+  }
+}
+
+class Arrival {
+  readonly #env: Env;
+  readonly #principal: Principal;
+  readonly #event: PipeEvent;
+  readonly #origin: Origin;
+  readonly #once: Once;
+
+  constructor(env: Env, principal: Principal, stream: string, event: PipeEvent) {
+    this.#env = env;
+    this.#principal = principal;
+    this.#event = event;
+    this.#origin = event.origin;
+    this.#once = this.#onceIn([stream], event.position);
+  }
+
+  apply(): Promise<void> {
+    const event = this.#event;
+    assert(event.type !== "file", "a sink that applies batches takes no files");
+    if (event.type === "insert") return this.#insert(event.frames.map(checkFrame));
+    const { change } = event;
+    authorizeChange(this.#principal, change);
+    if (isAuthChange(change)) return this.#changeAccounts(change);
+    if (change.kind !== "create-series") return this.#changeCatalog(change);
+    return mergeSeries(this.#env, change.devices, this.#origin);
+  }
+
+  /** Named within the user and the sender, so that nobody can move another's position. */
+  #onceIn(name: readonly string[], position: string): Once {
+    const stream = JSON.stringify([this.#principal.name, this.#origin.at(-1)?.deployment, ...name]);
+    return { kind: "stream", stream, position };
+  }
+
+  async #insert(tablets: readonly Tablet[]): Promise<void> {
+    const write = (): Promise<unknown> =>
+      ingest(this.#env, tablets, {
+        principal: this.#principal,
+        origin: this.#origin,
+        conversion: "any",
+        once: this.#once,
+      });
+    try {
+      await write();
+    } catch (error) {
+      if (!hasCode(error, ["PATH_CONFLICT"])) throw error;
+      // A write creates databases at level 1, and those here may lie deeper.
+      const devices = tablets.flatMap((tablet) => (tablet.model === "tree" ? tablet.device : []));
+      await databasesFor(this.#env, devices, this.#origin);
+      await write();
+    }
+  }
+
+  async #changeCatalog(change: CatalogChange): Promise<void> {
+    const catalog = catalogOf(this.#env);
+    for (let round = 0; round < ROUNDS_MAX; round++) {
+      const [databases, ttlRules] = await Promise.all([catalog.databases(), catalog.ttlRules()]);
+      const changes = converge({ databases, ttlRules }, change);
+      changes.forEach(refuseOversized);
+      try {
+        // Even with nothing to change the position is noted, or a repeat might find something.
+        return await catalog.change(changes, { origin: this.#origin, once: this.#once });
+      } catch (error) {
+        if (!hasCode(error, OUTDATED)) throw error;
+      }
+    }
+    fail("UNAVAILABLE", "The schema kept changing while a change was applied. Try again.");
+  }
+
+  async #changeAccounts(change: AuthChange): Promise<void> {
+    const { version } = this.#event;
+    const steps =
+      version === undefined
+        ? [{ changes: [change], once: this.#once }]
+        : accountSteps(change, version).map(({ changes, subject, position }) => ({
+            changes,
+            once: this.#onceIn(subject, position),
+          }));
+    const catalog = catalogOf(this.#env);
+    try {
+      for (const { changes, once } of steps) {
+        const options = { origin: this.#origin, once, reconcile: true };
+        await catalog.change(changes, options).catch((error) => {
+          if (!hasCode(error, ["USER_NOT_FOUND", "ROLE_NOT_FOUND"])) throw error;
+          // An account that was dropped here stays dropped, and the change counts as done.
+          return catalog.change([], options);
+        });
+      }
+    } finally {
+      expireLogins();
+    }
+  }
+}
+
+function hasCode(error: unknown, codes: readonly ErrorCode[]): boolean {
+  return error instanceof HeadraceError && codes.includes(error.code);
+}
+
+/** A change is stored in one row, by the catalog and by each region. */
+function refuseOversized(change: Change): void {
+  if (Buffer.byteLength(JSON.stringify(change)) <= ENTRY_BYTES_MAX) return;
+  fail("TOO_LARGE", `One change may take ${ENTRY_BYTES_MAX / MIB} MiB. Make it in parts.`);
+}

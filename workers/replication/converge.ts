@@ -1,0 +1,167 @@
+import type { Schemas } from "../../core/catalog/apply.ts";
+import { findDatabase, findTable } from "../../core/catalog/lookup.ts";
+import type { Change, DatabaseOptions, TableSchema } from "../../core/catalog/schema.ts";
+import type { Deletion, DeletionClause } from "../../core/deletion.ts";
+import { fail, quoted } from "../../core/errors.ts";
+import { isUnder } from "../../core/path.ts";
+import { narrowPattern } from "../../core/pattern/path-pattern.ts";
+
+export type CatalogChange = Exclude<Change, { kind: "create-series" }>;
+
+/**
+ * What another deployment's change comes to in these schemas. What adds or alters creates whatever
+ * it needs; what removes passes over whatever is absent.
+ */
+export function converge(schemas: Schemas, change: CatalogChange): Change[] {
+  switch (change.kind) {
+    case "create-database": {
+      const { regionCount, ttlMs } = change.options;
+      return change.model === "tree"
+        ? createTreeDatabase(schemas, change.database, { regionCount, ttlMs })
+        : createTableDatabase(schemas, change.database, { regionCount, ttlMs });
+    }
+    case "set-database-ttl": {
+      const { database, ttlMs } = change;
+      if (database.includes(".")) return setTtl(schemas, database, ttlMs);
+      const known = findDatabase(schemas.databases, "table", database);
+      if (!known) return createTableDatabase(schemas, database, { ttlMs });
+      return known.ttlMs === ttlMs ? [] : [change];
+    }
+    case "drop-database":
+      if (change.model === "tree") return dropTreeDatabase(schemas, change.database);
+      return findDatabase(schemas.databases, "table", change.database) ? [change] : [];
+    case "create-table":
+      return mergeTable(schemas, change.database, change.schema);
+    case "add-columns":
+      return mergeTable(schemas, change.database, { name: change.table, columns: change.columns });
+    case "set-table-ttl": {
+      const { database, table: name, ttlMs } = change;
+      const table = tableIn(schemas, database, name);
+      if (table?.ttlMs === ttlMs) return [];
+      return table ? [change] : mergeTable(schemas, database, { name, columns: [], ttlMs });
+    }
+    case "drop-column": {
+      const table = tableIn(schemas, change.database, change.table);
+      return table?.columns.some(({ name }) => name === change.column) ? [change] : [];
+    }
+    case "drop-table":
+      return tableIn(schemas, change.database, change.table) ? [change] : [];
+    case "set-ttl":
+      return setTtl(schemas, change.path, change.ttlMs);
+    case "unset-ttl":
+      return schemas.ttlRules.some(({ path }) => path === change.path) ? [change] : [];
+    case "drop-series":
+      return dropSeries(schemas, change.patterns);
+    case "delete":
+      return deleteData(schemas, change.deletion);
+  }
+}
+
+function tableIn({ databases }: Schemas, database: string, name: string): TableSchema | undefined {
+  const known = findDatabase(databases, "table", database);
+  return known && findTable(known, name);
+}
+
+function createTableDatabase(
+  { databases }: Schemas,
+  database: string,
+  options: DatabaseOptions,
+): Change[] {
+  if (findDatabase(databases, "table", database)) return [];
+  return [{ kind: "create-database", model: "table", database, options }];
+}
+
+function mergeTable(schemas: Schemas, database: string, schema: TableSchema): Change[] {
+  const table = tableIn(schemas, database, schema.name);
+  if (!table) {
+    const change: Change = { kind: "create-table", database, schema };
+    return [...createTableDatabase(schemas, database, {}), change];
+  }
+  const known = new Set(table.columns.map(({ name }) => name));
+  const columns = schema.columns.filter(({ name }) => !known.has(name));
+  return columns.length > 0 ? [{ kind: "add-columns", database, table: table.name, columns }] : [];
+}
+
+function treeDatabases({ databases }: Schemas): string[] {
+  return databases.flatMap(({ model, name }) => (model === "tree" ? name : []));
+}
+
+function setTtl({ ttlRules }: Schemas, path: string, ttlMs: number | null): Change[] {
+  const isSo = ttlRules.some((rule) => rule.path === path && rule.ttlMs === ttlMs);
+  return isSo ? [] : [{ kind: "set-ttl", path, ttlMs }];
+}
+
+/** Where the databases here lie above or below it, they hold its series, and only its TTL is set. */
+function createTreeDatabase(
+  schemas: Schemas,
+  database: string,
+  options: DatabaseOptions,
+): Change[] {
+  const names = treeDatabases(schemas);
+  if (names.includes(database)) return [];
+  if (names.some((name) => isUnder(name, database) || isUnder(database, name))) {
+    return options.ttlMs === undefined ? [] : setTtl(schemas, database, options.ttlMs);
+  }
+  return [{ kind: "create-database", model: "tree", database, options }];
+}
+
+/** Removes all at and below `path`, whether that is several databases here or a part of one. */
+function dropTreeDatabase(schemas: Schemas, path: string): Change[] {
+  const names = treeDatabases(schemas);
+  const inside = names.filter((name) => isUnder(name, path));
+  const isPart = inside.length === 0 && names.some((name) => isUnder(path, name));
+  if (inside.length === 0 && !isPart) return [];
+  const strayRules = schemas.ttlRules.filter(
+    (rule) => isUnder(rule.path, path) && !inside.some((name) => isUnder(rule.path, name)),
+  );
+  return [
+    ...inside.map((database): Change => ({ kind: "drop-database", model: "tree", database })),
+    ...(isPart ? dropSeries(schemas, [`${path}.**`]) : []),
+    ...strayRules.map(({ path }): Change => ({ kind: "unset-ttl", path })),
+  ];
+}
+
+function byDatabase(schemas: Schemas, patterns: readonly string[]): [string, string[]][] {
+  return treeDatabases(schemas).flatMap((name): [string, string[]][] => {
+    const within = new Set(patterns.flatMap((pattern) => narrowPattern(pattern, name)));
+    return within.size > 0 ? [[name, [...within]]] : [];
+  });
+}
+
+function dropSeries(schemas: Schemas, all: readonly string[]): Change[] {
+  return byDatabase(schemas, all).map(([database, patterns]) => ({
+    kind: "drop-series",
+    database,
+    patterns,
+  }));
+}
+
+function deleteData(schemas: Schemas, deletion: Deletion): Change[] {
+  if (deletion.model === "tree") {
+    return byDatabase(schemas, deletion.patterns).map(([database, patterns]) => ({
+      kind: "delete",
+      database,
+      deletion: { ...deletion, patterns },
+    }));
+  }
+  const table = tableIn(schemas, deletion.database, deletion.table);
+  const clauses = table ? clausesIn(table, deletion.clauses) : [];
+  if (clauses.length === 0) return [];
+  return [{ kind: "delete", database: deletion.database, deletion: { ...deletion, clauses } }];
+}
+
+/** A tag that the table lacks here is null in every row. */
+function clausesIn(table: TableSchema, clauses: readonly DeletionClause[]): DeletionClause[] {
+  const categories = new Map(table.columns.map(({ name, category }) => [name, category]));
+  return clauses.flatMap(({ tags, range }) => {
+    const stray = tags.find(([name]) => (categories.get(name) ?? "TAG") !== "TAG");
+    if (stray) {
+      fail(
+        "CATEGORY_MISMATCH",
+        `The deletion selects by the tag ${quoted(stray[0])}, which in table ${quoted(table.name)} is not a TAG here.`,
+      );
+    }
+    if (tags.some(([name, value]) => value !== null && !categories.has(name))) return [];
+    return { tags: tags.filter(([name]) => categories.has(name)), range };
+  });
+}
