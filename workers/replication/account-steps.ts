@@ -26,7 +26,8 @@ function shareOf(permission: Permission): Share {
   return permission.model === "common" ? permission.privilege : permission.model;
 }
 
-export function accountSteps(change: AuthChange, version: number): AccountStep[] {
+/** `place` is the event's position in its own stream. */
+export function accountSteps(change: AuthChange, version: number, place: string): AccountStep[] {
   const position = String(version).padStart(VERSION_DIGITS, "0");
   const privileges = ({ kind, name }: Grantee, share: Share): string[] => [kind, name, share];
   if ("permissions" in change) {
@@ -36,8 +37,8 @@ export function accountSteps(change: AuthChange, version: number): AccountStep[]
       if (permissions.length === 0) return [];
       return {
         subject: privileges(change.grantee, share),
-        // A snapshot has two grants at one version: first without the option, then with it.
-        position: change.grantOption ? `${position}+` : position,
+        // A model's share of one version may come in several events, but all through one half.
+        position: share === "tree" || share === "table" ? position + place : position,
         changes: [{ ...(sweeping && share === "table" ? change : plain), permissions }],
       };
     });

@@ -122,10 +122,12 @@ class Arrival {
     const steps =
       version === undefined
         ? [{ changes: [change], once: this.#once }]
-        : accountSteps(change, version).map(({ changes, subject, position }) => ({
-            changes,
-            once: this.#onceIn(subject, position),
-          }));
+        : accountSteps(change, version, this.#event.position).map(
+            ({ changes, subject, position }) => ({
+              changes,
+              once: this.#onceIn(subject, position),
+            }),
+          );
     const catalog = catalogOf(this.#env);
     try {
       for (const { changes, once } of steps) {
