@@ -1,20 +1,30 @@
+import { treeDevicePath } from "../../../core/device.ts";
+import { HeadraceError, quoted } from "../../../core/errors.ts";
+import { splitPath } from "../../../core/path.ts";
+import type { Tablet } from "../../../core/tablet.ts";
+import { quoteName } from "../../../formats/sql/print.ts";
 import { damagedReply } from "../../../formats/thrift/binary.ts";
 import {
   filePieceRequest,
   receivedLength,
   sealRequest,
 } from "../../../formats/thrift/pipe-requests.ts";
+import { TsFileReader } from "../../../formats/tsfile/reader.ts";
+import { bytesSource } from "../../../formats/tsfile/source.ts";
+import { readTablets } from "../../../formats/tsfile/tablets.ts";
+import { SinkError } from "../sink.ts";
+import { agrees, quotePath } from "./catalog.ts";
 import type { Receiver } from "./receiver.ts";
-import { CODE, expectSuccess } from "./status.ts";
+import { CODE, expectSuccess, failuresOf, isRefusal } from "./status.ts";
+import { sendTablets } from "./tablets.ts";
 
 /** A sound receiver asks once at most. */
 const RESUMPTIONS_MAX = 3;
+/** Of a file that goes as tablets, about this many cells are decoded at a time. */
+const CELLS_AT_ONCE = 64 * 1024;
+const TABLETS_AT_ONCE = 256;
 
-export async function sendFile(
-  receiver: Receiver,
-  database: string,
-  bytes: Uint8Array,
-): Promise<void> {
+async function load(receiver: Receiver, database: string, bytes: Uint8Array): Promise<void> {
   // The receiver makes a path of the name, and expects its own pattern.
   const name = `${Date.now()}-1-0-0.tsfile`;
   for (let offset = 0, resumptions = 0; offset < bytes.length; ) {
@@ -30,4 +40,87 @@ export async function sendFile(
   }
   const into = receiver.identity.dialect === "table" ? database : null;
   expectSuccess((await receiver.transfer(sealRequest(name, bytes.length, into))).status, "a file");
+}
+
+/** Whether the sink's user may flush. A tree's data may lie in a database of another name there. */
+async function flush(receiver: Receiver, database: string): Promise<boolean> {
+  const isTree = receiver.identity.dialect === "tree";
+  const name = isTree ? quotePath(splitPath(database)) : quoteName(database);
+  let { status } = await receiver.execute(`FLUSH ${name}`);
+  if (status.code === CODE.noDatabase && isTree) ({ status } = await receiver.execute("FLUSH"));
+  const excused: number[] = [CODE.noDatabase, CODE.forbidden];
+  expectSuccess(status, quoted(`FLUSH ${name}`), ({ code }) => excused.includes(code));
+  return failuresOf(status).every(({ code }) => code !== CODE.forbidden);
+}
+
+async function typesAgree(
+  { catalog }: Receiver,
+  database: string,
+  file: TsFileReader,
+): Promise<boolean> {
+  for (const { name, columns } of file.tables) {
+    if (!agrees(columns, await catalog.table(database, name))) return false;
+  }
+  if (file.tables.length > 0) return true;
+  const paths: string[] = [];
+  for await (const { id } of file.devices()) paths.push(treeDevicePath(id));
+  const known = await catalog.devices(paths);
+  for await (const device of file.devices()) {
+    const types = known.get(treeDevicePath(device.id));
+    if (types?.size && !agrees((await device.describe()).series, types)) return false;
+  }
+  return true;
+}
+
+async function* groupsOf(file: TsFileReader, database: string): AsyncGenerator<Tablet[]> {
+  let group: Tablet[] = [];
+  let cells = 0;
+  for await (const tablet of readTablets(file, { database, maxCells: CELLS_AT_ONCE })) {
+    group.push(tablet);
+    cells += tablet.timestamps.length * tablet.columns.length;
+    if (cells < CELLS_AT_ONCE && group.length < TABLETS_AT_ONCE) continue;
+    yield group;
+    [group, cells] = [[], 0];
+  }
+  yield group;
+}
+
+/** A pipe cannot split a file, so what is refused of it must not hold back the rest. */
+async function sendAsTablets(
+  receiver: Receiver,
+  database: string,
+  file: TsFileReader,
+): Promise<void> {
+  const refusals: Error[] = [];
+  const send = (tablets: readonly Tablet[]): Promise<void> =>
+    sendTablets(receiver, tablets).catch(async (error: unknown) => {
+      if (!isRefusal(error)) throw error;
+      if (tablets.length === 1) refusals[0] ??= error;
+      else for (const tablet of tablets) await send([tablet]);
+    });
+  for await (const group of groupsOf(file, database)) await send(group);
+  if (refusals.length > 0) throw refusals[0];
+}
+
+/**
+ * Has the file loaded where that is safe, and sends its points as tablets otherwise:
+ * - A load converts mismatched types, with loss, whatever the handshake said.
+ * - A loaded file outranks every memory table that was open at the time, even for what is written
+ *   there afterwards. Only a flush closes those, and it takes an administrator.
+ */
+export async function sendFile(
+  receiver: Receiver,
+  database: string,
+  bytes: Uint8Array,
+): Promise<void> {
+  try {
+    const file = await TsFileReader.open(bytesSource(bytes));
+    if ((await flush(receiver, database)) && (await typesAgree(receiver, database, file))) {
+      await load(receiver, database, bytes);
+      await flush(receiver, database);
+    } else await sendAsTablets(receiver, database, file);
+  } catch (error) {
+    const isDamaged = error instanceof HeadraceError && error.code === "INVALID_FILE";
+    throw isDamaged ? new SinkError("refused", error.message) : error;
+  }
 }

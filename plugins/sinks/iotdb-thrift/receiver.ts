@@ -15,6 +15,7 @@ import {
   handshakeRequest,
   type PipeRequest,
 } from "../../../formats/thrift/pipe-requests.ts";
+import { RemoteCatalog } from "./catalog.ts";
 import type { IotdbConfig } from "./config.ts";
 import { Connection, type Duplex } from "./connection.ts";
 import { expectSuccess, failuresOf, Rejection } from "./status.ts";
@@ -37,6 +38,7 @@ export class Receiver {
   readonly identity: Identity;
   /** About how much data one request should carry. */
   readonly requestBytes: number;
+  readonly catalog = new RemoteCatalog((sql) => this.execute(sql));
   readonly #connection: Connection;
   readonly #pace: (bytes: number) => Promise<void>;
   #session: (Session & { dialect: Model }) | null = null;

@@ -9,11 +9,17 @@ import {
   type Column,
   pickRows,
   setValue,
+  type TableTablet,
   type Tablet,
 } from "../../../core/tablet.ts";
 
 /** IoTDB sorts a table's tablet by time, and writes fastest where one device's rows adjoin. */
 const OWN_TABLET_ROWS_MIN = 64;
+
+/** A map key for the tablet's device or table. A device's is its path. */
+export function targetOf(tablet: Tablet): string {
+  return tablet.model === "tree" ? tablet.device : JSON.stringify([tablet.database, tablet.table]);
+}
 
 function emptyLike(column: Column, length: number): Column & { nulls: Uint8Array } {
   const values = allocateValues(column.type, length);
@@ -44,8 +50,7 @@ function joinAlike(tablets: readonly Tablet[]): Tablet[] {
   const runs: Tablet[][] = [];
   const latest = new Map<string, { shape: string; run: Tablet[] }>();
   for (const tablet of tablets) {
-    const target =
-      tablet.model === "tree" ? tablet.device : JSON.stringify([tablet.database, tablet.table]);
+    const target = targetOf(tablet);
     const shape = JSON.stringify(tablet.columns.map((c) => [c.name, c.type, c.category]));
     const known = latest.get(target);
     if (known?.shape === shape) known.run.push(tablet);
@@ -102,19 +107,30 @@ function settleDevice(tablet: Tablet): Tablet {
   return settleDevices(tablet, [Array.from(tablet.timestamps.keys())]);
 }
 
-function settleTablet(tablet: Tablet): Tablet[] {
-  if (tablet.model === "tree") {
-    return [{ ...tablet, ...withoutEmptyRows(withoutEmptyColumns(settleDevice(tablet))) }];
-  }
-  const devices = [...rowsByDevice(tablet, tagNames(tablet.columns)).values()];
-  if (devices.length === 1) return [settleDevice(tablet)];
+/** In IoTDB a null attribute does erase, so a device goes only with the attributes that it sets. */
+function settleTable(tablet: TableTablet): Tablet[] {
+  const attributes = tablet.columns.filter(({ category }) => category === "ATTRIBUTE");
+  const devices = rowsByDevice(tablet, tagNames(tablet.columns));
   const settled: Tablet[] = [];
-  const small: number[][] = [];
-  for (const { picks } of devices) {
-    if (picks.length < OWN_TABLET_ROWS_MIN) small.push(picks);
-    else settled.push(settleDevice(pickRows(tablet, picks)));
+  const shared = new Map<string, { part: Tablet; devices: number[][] }>();
+  for (const { picks } of devices.values()) {
+    const unset = attributes.filter(({ nulls }) => picks.every((row) => nulls?.[row]));
+    const part = { ...tablet, columns: tablet.columns.filter((c) => !unset.includes(c)) };
+    if (devices.size === 1) settled.push(settleDevice(part));
+    else if (picks.length >= OWN_TABLET_ROWS_MIN) settled.push(settleDevice(pickRows(part, picks)));
+    else {
+      const key = JSON.stringify(unset.map(({ name }) => name));
+      const group = shared.get(key) ?? { part, devices: [] };
+      shared.set(key, group);
+      group.devices.push(picks);
+    }
   }
-  return [...settled, settleDevices(tablet, small)];
+  return [...settled, ...[...shared.values()].map((one) => settleDevices(one.part, one.devices))];
+}
+
+function settleTablet(tablet: Tablet): Tablet[] {
+  if (tablet.model === "table") return settleTable(tablet);
+  return [{ ...tablet, ...withoutEmptyRows(withoutEmptyColumns(settleDevice(tablet))) }];
 }
 
 /** Tablets that leave the same cells, each in order of time and with no device's time twice. */

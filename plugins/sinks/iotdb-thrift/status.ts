@@ -1,10 +1,12 @@
 /** What IoTDB's status codes mean for the event that got them. */
 import type { Status } from "../../../formats/thrift/calls.ts";
+import { SinkError } from "../sink.ts";
 
 export const CODE = {
   noDatabase: 500,
   noPath: 508,
   noTable: 550,
+  syntax: 700,
   forbidden: 803,
   resumeFile: 1803,
 } as const;
@@ -23,6 +25,7 @@ export type Verdict =
 /** 400 is success, with a hint about a better node. */
 const SUCCESS = new Set([200, 400]);
 const MULTIPLE_ERRORS = 302;
+const INTERNAL_ERROR = 305;
 
 const CODES_BY_VERDICT: [Verdict, number[]][] = [
   // Not ready, read-only, full or busy; then a failed login; then a failed handshake.
@@ -50,7 +53,9 @@ const PRECEDENCE: readonly Verdict[] = [
 
 const MESSAGE_CHARACTERS_MAX = 400;
 
-export function verdictOf({ code }: Status): Verdict {
+function verdictOf({ code, message }: Status): Verdict {
+  // A privilege that is missing to create a series comes wrapped as an internal error.
+  if (code === INTERNAL_ERROR && /No permissions|Access Denied/.test(message)) return "forbidden";
   return VERDICTS.get(code) ?? "other";
 }
 
@@ -75,6 +80,11 @@ export class Rejection extends Error {
     this.code = status.code;
     this.verdict = verdict;
   }
+}
+
+export function isRefusal(error: unknown): error is Rejection | SinkError {
+  if (error instanceof Rejection) return error.verdict === "refused";
+  return error instanceof SinkError && error.kind === "refused";
 }
 
 /** Throws the failure that decides, unless `isHarmless` excuses them all. */
