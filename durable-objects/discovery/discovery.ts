@@ -112,7 +112,10 @@ export class Discovery extends DurableObject<Env> {
       this.#failures = 0;
     } catch (error) {
       logFailure("discovery not published", error, { discovery: this.#state?.spec.id });
-      await this.ctx.storage.setAlarm(Date.now() + retryDelayMs(++this.#failures));
+      // One reader that cannot be reached must not slow the rounds that the others follow.
+      const intervalMs = this.#state?.schedule.intervalMs ?? Number.POSITIVE_INFINITY;
+      const delayMs = Math.min(intervalMs, retryDelayMs(++this.#failures));
+      await this.ctx.storage.setAlarm(Date.now() + delayMs);
     }
   }
 
