@@ -22,10 +22,16 @@ export type Reader = {
       readonly takesDeletions: boolean;
       readonly createdAt: number;
     }
-  | { readonly kind: "pipe"; readonly dialect: Model }
+  | {
+      readonly kind: "pipe";
+      readonly dialect: Model;
+      /** Set on a consensus pipe, which reads that database alone. */
+      readonly replica?: { readonly databaseId: number; readonly location: string };
+    }
 );
 
 export type SubscriptionReader = Extract<Reader, { kind: "subscription" }>;
+export type PipeReader = Extract<Reader, { kind: "pipe" }>;
 
 /** Where one write stands with one reader. */
 export type DeliveryState = "pending" | "done" | "parked";

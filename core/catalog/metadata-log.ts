@@ -10,6 +10,10 @@ export interface MetadataEntry {
   readonly regions: readonly string[];
 }
 
+export interface VersionedEntry extends MetadataEntry {
+  readonly version: number;
+}
+
 export interface Barrier {
   readonly version: number;
   readonly change: Change;

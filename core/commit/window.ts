@@ -13,6 +13,8 @@ export interface History {
   readonly heldIndex: number;
   /** The greatest progress index of the files that gave anything: what the end of history reports. */
   readonly greatestProgress: number;
+  /** The version of its database when the files were pinned. No barrier up to it follows them. */
+  readonly catalogVersion: number;
   readonly stepCount: number;
   /** The private resume position: the next step, and the place within it. */
   readonly step: number;
@@ -117,6 +119,12 @@ export function committedIndex<T>(window: Window<T>): number {
     if (span?.kind === "log") committed = Math.min(committed, span.first - 1);
   }
   return committed;
+}
+
+/** The log entries that a span stands for. Of history, that is all up to the handover. */
+export function rangeOfSpan<T>(window: Window<T>, span: Span): IndexRange {
+  if (span.kind === "log") return { first: span.first, last: span.last };
+  return { first: 0, last: laneOf(window, span.lane).history?.handover ?? 0 };
 }
 
 export function rangesOverlap(a: IndexRange, b: IndexRange): boolean {

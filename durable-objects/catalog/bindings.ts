@@ -14,6 +14,13 @@ export interface BoundReader {
   readonly regions: readonly string[];
 }
 
+function selects(reader: Reader): (database: Database) => boolean {
+  const replica = reader.kind === "pipe" ? reader.replica : undefined;
+  const scope = scopeOf(reader.selection);
+  return ({ id, model, name }) =>
+    replica ? replica.databaseId === id : scope.mayTouch(model, name);
+}
+
 /**
  * Which readers read which regions. Both are registered here and nowhere else, so whichever comes
  * second finds the other: no region takes a write that a reader could miss.
@@ -52,12 +59,13 @@ export class Bindings {
   }
 
   /** Gives the readers that it is newly bound to: none when it is known already. */
-  addRegion(ref: RegionRef, { id: databaseId, model, name }: Database): Reader[] {
+  addRegion(ref: RegionRef, database: Database): Reader[] {
+    const { id: databaseId, model, name } = database;
     if (this.#region(ref.id)) return [];
     this.#db.insert(regions).values({ id: ref.id, databaseId, model, database: name, ref }).run();
     if (ref.replica) return [];
     return this.readers().flatMap(({ reader, regions }) => {
-      if (!reader.followsLog || !scopeOf(reader.selection).mayTouch(model, name)) return [];
+      if (!reader.followsLog || !selects(reader)(database)) return [];
       this.#save(reader.id, reader, [...regions, ref.id]);
       return reader;
     });
@@ -79,9 +87,8 @@ export class Bindings {
 
   /** Binds it to each region of `databases` that it may select from. It keeps those that it has. */
   putReader(reader: Reader, databases: readonly Database[]): void {
-    const scope = scopeOf(reader.selection);
     const selected = databases
-      .filter(({ model, name }) => scope.mayTouch(model, name))
+      .filter(selects(reader))
       .flatMap(({ id }) => this.regions(id))
       .flatMap(({ id, ref }) => (ref.replica ? [] : id));
     const had = this.reader(reader.id)?.regions ?? [];

@@ -7,11 +7,13 @@ import {
   findUser,
   principalOf,
   reconcileAuthChange,
+  snapshotAuth,
 } from "../../core/auth/state.ts";
 import { applyChange, type Schemas } from "../../core/catalog/apply.ts";
 import { isBarrier } from "../../core/catalog/change.ts";
-import type { Barrier, MetadataEntry } from "../../core/catalog/metadata-log.ts";
+import type { Barrier, MetadataEntry, VersionedEntry } from "../../core/catalog/metadata-log.ts";
 import type { Change, Database, TtlRule } from "../../core/catalog/schema.ts";
+import { snapshotSchemas } from "../../core/catalog/snapshot.ts";
 import {
   type ErrorCode,
   fail,
@@ -22,6 +24,7 @@ import {
 } from "../../core/errors.ts";
 import type { Origin } from "../../core/log/entry.ts";
 import { isUnder } from "../../core/path.ts";
+import { consensusReader } from "../../core/pipe/consensus.ts";
 import type { Reader } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
 import { settingsOf } from "../../core/settings.ts";
@@ -34,7 +37,7 @@ import { Document, loadDocument, saveDocument } from "../common/document.ts";
 import type { Env } from "../common/env.ts";
 import { OnceStore } from "../common/once.ts";
 import { Outbox } from "../common/outbox.ts";
-import { ownerOf, regionAt } from "../common/stubs.ts";
+import { ownerOf, regionAt, registryOf } from "../common/stubs.ts";
 import { Accounts, type Token } from "./accounts.ts";
 import { Bindings, type LiveRegion } from "./bindings.ts";
 import { MetadataLog } from "./metadata-log.ts";
@@ -45,6 +48,7 @@ import { type Topic, Topics } from "./topics.ts";
 type Step =
   | { readonly kind: "sync"; readonly region: RegionRef }
   | { readonly kind: "refresh"; readonly reader: Reader }
+  | { readonly kind: "notify"; readonly dialect: Model }
   | { readonly kind: "detach"; readonly region: RegionRef; readonly readerId: string };
 
 export interface ChangeOptions {
@@ -69,6 +73,7 @@ export interface RegionView {
 }
 
 export interface ReaderView {
+  readonly isDropped?: boolean;
   readonly regions: readonly RegionRef[];
   readonly principal: Principal;
   /** What its discovery lists; null when it has none. */
@@ -76,6 +81,7 @@ export interface ReaderView {
 }
 
 const NAMES = "names:";
+const CHANGES_PAGE = 256;
 
 /** The one place that knows what exists. Workers cache it, and a warm write never asks it. */
 export class Catalog extends DurableObject<Env> {
@@ -123,10 +129,37 @@ export class Catalog extends DurableObject<Env> {
       if (!once || !this.#applied.recall(once)) {
         this.ctx.storage.transactionSync(() => this.#record(changes, options));
       }
+      // Pipes are told at once, but nobody waits for them.
+      void this.#outbox.run(this.#outbox.keys("notify:")).catch(() => {});
       // A repeat waits too: the caller's next write must land after the barrier, not before it.
       await this.#outbox.run(this.#outbox.keys("sync:"));
-      if (changes.some(isAuthChange)) await this.#outbox.run(this.#outbox.keys("refresh:"));
+      const makesReplicas = changes.some(
+        (it) => it.kind === "create-database" && it.options.replicas?.length,
+      );
+      if (makesReplicas || changes.some(isAuthChange))
+        await this.#outbox.run(this.#outbox.keys("refresh:"));
     });
+  }
+
+  version(): number {
+    return this.#log.version;
+  }
+
+  /** A page of changes, each with only those regions that the pipe reads. */
+  changesAfter(readerId: string, version: number): VersionedEntry[] {
+    const bound = new Set(this.#bindings.reader(readerId)?.regions);
+    return this.#log
+      .after(version, CHANGES_PAGE)
+      .map((entry) => ({ ...entry, regions: entry.regions.filter((id) => bound.has(id)) }));
+  }
+
+  /** All that exists now, as changes. Null for a pipe that has been dropped. */
+  snapshot(readerId: string): { version: number; changes: (Change | AuthChange)[] } | null {
+    if (!this.#bindings.reader(readerId)) return null;
+    return {
+      version: this.#log.version,
+      changes: [...snapshotSchemas(this.#schemas), ...snapshotAuth(this.#accounts.state)],
+    };
   }
 
   regions(databaseId?: number): LiveRegion[] {
@@ -159,11 +192,16 @@ export class Catalog extends DurableObject<Env> {
   /** The region's database is dropped, and its readers have drained it. */
   async closeRegion(region: RegionRef): Promise<void> {
     this.#refresh(this.#bindings.removeRegion(region.id));
+    this.#keepConsensusPipes(this.#schemas, this.#schemas);
     await this.#outbox.arm();
   }
 
   readers(): Reader[] {
     return this.#bindings.readers().map(({ reader }) => reader);
+  }
+
+  reader(id: string): Reader | null {
+    return this.#bindings.reader(id)?.reader ?? null;
   }
 
   /** Registers the reader, or brings its record up to date. A dropped one stays dropped. */
@@ -178,6 +216,7 @@ export class Catalog extends DurableObject<Env> {
       }
       const { user, discovery } = reader;
       return {
+        isDropped: known === null,
         regions: this.#bindings.refsOf(this.#bindings.reader(reader.id)?.regions ?? []),
         principal: principalOf(this.#accounts.state, user) ?? {
           name: user,
@@ -302,11 +341,41 @@ export class Catalog extends DurableObject<Env> {
     }
     if (once) this.#applied.remember(once, true);
     saveSchemas(this.#db, this.ctx.storage, this.#schemas, schemas);
+    this.#keepConsensusPipes(this.#schemas, schemas);
+    for (const dialect of new Set(
+      this.readers().flatMap((it) => (it.kind === "pipe" && !it.replica ? it.dialect : [])),
+    )) {
+      this.#outbox.record(`notify:${dialect}`, { kind: "notify", dialect });
+    }
     if (auth !== this.#accounts.state) {
       this.#refresh(this.readers().filter(({ user }) => user !== "root"));
       this.#accounts.save(auth);
     }
     this.#schemas = schemas;
+  }
+
+  /** A replica's pipe is made with its database, and goes when a dropped one's regions have drained. */
+  #keepConsensusPipes(before: Schemas, after: Schemas): void {
+    for (const database of after.databases) {
+      if (database.replicas.length === 0 || before.databases.some(({ id }) => id === database.id))
+        continue;
+      const readers = database.replicas.map((location) =>
+        consensusReader(crypto.randomUUID(), database, location),
+      );
+      for (const reader of readers) this.#bindings.putReader(reader, []);
+      this.#refresh(readers);
+    }
+    for (const { reader, regions } of this.#bindings.readers()) {
+      const replica = reader.kind === "pipe" ? reader.replica : undefined;
+      if (
+        !replica ||
+        regions.length > 0 ||
+        after.databases.some(({ id }) => id === replica.databaseId)
+      )
+        continue;
+      this.#bindings.removeReader(reader.id);
+      this.#refresh([reader]);
+    }
   }
 
   #refresh(readers: readonly Reader[]): string[] {
@@ -321,6 +390,8 @@ export class Catalog extends DurableObject<Env> {
         return regionAt(this.env, step.region).sync(step.region);
       case "refresh":
         return ownerOf(this.env, step.reader).refresh(step.reader.id);
+      case "notify":
+        return registryOf(this.env, step.dialect).catalogChanged();
       case "detach":
         return regionAt(this.env, step.region).detach(step.region, step.readerId);
     }

@@ -1,5 +1,5 @@
 import { and, asc, eq, gt, max } from "drizzle-orm";
-import type { Barrier, MetadataEntry } from "../../core/catalog/metadata-log.ts";
+import type { Barrier, MetadataEntry, VersionedEntry } from "../../core/catalog/metadata-log.ts";
 import type { Change } from "../../core/catalog/schema.ts";
 import { barriers, metadataLog } from "../../schema/catalog.ts";
 import type { Db } from "../common/database.ts";
@@ -26,6 +26,17 @@ export class MetadataLog {
     for (const databaseId of barrierIn) {
       this.#db.insert(barriers).values({ databaseId, version }).run();
     }
+  }
+
+  after(version: number, limit: number): VersionedEntry[] {
+    const rows = this.#db
+      .select()
+      .from(metadataLog)
+      .where(gt(metadataLog.version, version))
+      .orderBy(asc(metadataLog.version))
+      .limit(limit)
+      .all();
+    return rows.map(({ version, entry }) => ({ ...entry, version }));
   }
 
   barriersAfter(databaseId: number, version: number): Barrier[] {

@@ -37,6 +37,11 @@ export class Outbox<Step> {
     return key;
   }
 
+  /** The step as it is recorded now. */
+  find(key: string): Step | undefined {
+    return this.#load(key)?.step;
+  }
+
   keys(prefix: string): string[] {
     return listDocuments(this.#storage, PREFIX + prefix).map(([rest]) => prefix + rest);
   }

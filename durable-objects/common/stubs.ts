@@ -1,9 +1,12 @@
 import { fail, messageOf, type Outcome, unwrap } from "../../core/errors.ts";
 import type { Reader } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
+import type { Model } from "../../core/tablet.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { ReaderOwner, ReaderTask } from "../feed/roles.ts";
 import type { KeyShard } from "../key-shard.ts";
+import type { PipeRegistry } from "../pipe/pipe-registry.ts";
+import type { PipeTask } from "../pipe/pipe-task.ts";
 import type { Region } from "../region/region.ts";
 import type { CommitState } from "../subscription/commit-state.ts";
 import type { ConsumerGroup } from "../subscription/consumer-group.ts";
@@ -90,6 +93,18 @@ export function taskName(readerId: string, region: RegionRef): string {
 /** Placed with its region, whose data it buffers and parks. */
 export function commitStateOf(env: Env, readerId: string, region: RegionRef): Remote<CommitState> {
   return remote(env.COMMIT_STATE, taskName(readerId, region), region);
+}
+
+export function pipeTaskOf(env: Env, pipeId: string, region: RegionRef): Remote<PipeTask> {
+  return remote(env.PIPE_TASK, taskName(pipeId, region), region);
+}
+
+export function metadataTaskOf(env: Env, pipeId: string): Remote<PipeTask> {
+  return remote(env.PIPE_TASK, `${pipeId}/metadata`);
+}
+
+export function registryOf(env: Env, dialect: Model): Remote<PipeRegistry> {
+  return remote(env.PIPE_REGISTRY, dialect);
 }
 
 export function taskOf(

@@ -13,6 +13,7 @@ import {
   isInHistory,
   type Lane,
   type LogSpan,
+  laneOf,
   pass,
   remainingHistory,
   type Span,
@@ -28,7 +29,7 @@ import type { SeekTarget } from "../region/contract.ts";
 import type { Start } from "../region/readers.ts";
 import { MAIN_LANE } from "../region/reading.ts";
 import type { Region } from "../region/region.ts";
-import { HistoryReader } from "./history.ts";
+import { HistoryReader, type Pinned, type Place } from "./history.ts";
 import type { FeedSpec, Item, Rejected } from "./item.ts";
 import { contentOf, cutLog, type Gathering } from "./log-items.ts";
 import { LogTail } from "./log-tail.ts";
@@ -52,6 +53,8 @@ export interface Looking {
   readonly fresh: boolean;
   /** Asks for offers when it reaches the end of the log. */
   readonly watch: boolean;
+  /** The ids of lanes that are to wait. */
+  readonly skips?: { has(lane: number): boolean };
   /** `backlog` is how many entries are known to lie ahead. */
   gathering(backlog: number): Gathering;
 }
@@ -115,7 +118,8 @@ export class Feed<T> {
     const lane = {
       id: MAIN_LANE,
       next: start.next,
-      history: pinned && historyAt(pinned, start.heldIndex),
+      history:
+        pinned && historyAt({ ...pinned, catalogVersion: start.catalogVersion }, start.heldIndex),
     };
     const feed = new Feed<T>(storage, env, spec, {
       window: { lanes: [lane], open: [], nextSequence: 1 },
@@ -186,7 +190,10 @@ export class Feed<T> {
     for (let passes = 0, idle = 0; passes < PASSES_MAX && idle < this.window.lanes.length; ) {
       const { lanes } = this.window;
       // Lanes take turns, so that a backfill and the live tables both move.
-      const found = await this.#cut(lanes[this.#turn++ % lanes.length], { ...looking, fresh });
+      const lane = lanes[this.#turn++ % lanes.length];
+      const found = looking.skips?.has(lane.id)
+        ? null
+        : await this.#cut(lane, { ...looking, fresh });
       if (found?.content) return found;
       if (found) {
         this.window = pass(this.window, found.span);
@@ -201,7 +208,10 @@ export class Feed<T> {
   }
 
   /** Learns where the log ends, and passes over what each lane rejects as far as its next item. */
-  async catchUp(gathering: Looking["gathering"]): Promise<void> {
+  async catchUp(
+    gathering: Looking["gathering"],
+    isUnwanted?: (item: Item) => boolean,
+  ): Promise<void> {
     // Reading from beyond the end fetches nothing but where the end is.
     if (this.#readsLog) await this.tail.fill(Number.MAX_SAFE_INTEGER, false, 0);
     for (const { id } of this.window.lanes) {
@@ -209,7 +219,7 @@ export class Feed<T> {
         const lane = this.window.lanes.find((it) => it.id === id);
         if (!lane || (!hasHistoryToRead(lane) && lane.next > this.tail.lastIndex)) break;
         const found = await this.#cut(lane, { fresh: false, watch: false, gathering });
-        if (found?.content !== null) break;
+        if (!found || (found.content && !isUnwanted?.(found))) break;
         this.window = pass(this.window, found.span);
       }
     }
@@ -217,10 +227,7 @@ export class Feed<T> {
 
   /** The content of an open span; null when nothing of it is selected any more. */
   async reread(span: Span): Promise<Item | null> {
-    const found =
-      span.kind === "log"
-        ? await this.#rereadLog(span)
-        : await this.#history.read(this.#spec, span, this.#scopeAt(span.lane, 0));
+    const found = span.kind === "log" ? await this.#rereadLog(span) : await this.#readHistory(span);
     return found?.content ? found : null;
   }
 
@@ -231,6 +238,11 @@ export class Feed<T> {
       ? this.#scopeAt(lane, 0)
       : this.#scopeAt(MAIN_LANE, Number.POSITIVE_INFINITY);
     return this.#history.export(this.#spec, found?.history ? lane : null, fileId, scope);
+  }
+
+  /** How history comes is the taker's choice from moment to moment, and no part of the position. */
+  wantFiles(wholeFiles: FeedSpec["wholeFiles"]): void {
+    if (wholeFiles !== this.#spec.wholeFiles) this.#spec = { ...this.#spec, wholeFiles };
   }
 
   /** Takes on new attributes, privileges or discovered names. Progress is kept. */
@@ -378,7 +390,7 @@ export class Feed<T> {
     const { id, next } = lane;
     if (hasHistoryToRead(lane)) {
       const { step, cursor: from } = lane.history;
-      return this.#history.read(this.#spec, { lane: id, step, from }, this.#scopeAt(id, 0));
+      return this.#readHistory({ lane: id, step, from });
     }
     if (!this.#readsLog) return null;
     const { tail } = this;
@@ -401,6 +413,11 @@ export class Feed<T> {
       (index) => this.#scopeAt(id, index),
       gathering,
     );
+  }
+
+  #readHistory(place: Place): Promise<Item | Rejected> {
+    const { catalogVersion = 0 } = laneOf(this.window, place.lane).history ?? {};
+    return this.#history.read(this.#spec, place, this.#scopeAt(place.lane, 0), catalogVersion);
   }
 
   async #rereadLog(span: LogSpan): Promise<Item | null> {
@@ -436,9 +453,6 @@ export class Feed<T> {
   }
 }
 
-function historyAt(
-  pinned: { handover: number; stepCount: number },
-  heldIndex: number,
-): Lane["history"] {
+function historyAt(pinned: Pinned, heldIndex: number): Lane["history"] {
   return { ...pinned, heldIndex, greatestProgress: 0, step: 0, cursor: null };
 }

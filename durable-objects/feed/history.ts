@@ -1,5 +1,6 @@
+import type { Database } from "../../core/catalog/schema.ts";
 import { type HistoryPlan, planHistory } from "../../core/commit/history-plan.ts";
-import type { HistorySpan } from "../../core/commit/window.ts";
+import type { History, HistorySpan } from "../../core/commit/window.ts";
 import { assert, fail } from "../../core/errors.ts";
 import { ENTRY_BYTES_MAX, READ_BYTES_MAX } from "../../core/limits.ts";
 import type { Scope } from "../../core/selection.ts";
@@ -23,10 +24,17 @@ export interface Place {
   readonly to?: FileCursor | null;
 }
 
+export type Pinned = Pick<History, "handover" | "stepCount" | "catalogVersion">;
+
 /** About how much of a file goes into one item. */
 const PART_BYTES = ENTRY_BYTES_MAX;
 
 const planKey = (lane: number): string => `plan:${lane}`;
+
+function comesWhole({ wholeFiles }: FeedSpec, { tables }: Database): boolean {
+  if (wholeFiles !== "unless-attributes") return wholeFiles;
+  return tables.every(({ columns }) => columns.every(({ category }) => category !== "ATTRIBUTE"));
+}
 
 /** Reads the files that a region has pinned for a reader's lanes. */
 export class HistoryReader {
@@ -41,11 +49,7 @@ export class HistoryReader {
   }
 
   /** Pins a lane's files, if that is not done yet, and stores their list. Null if the region is gone. */
-  async open(
-    spec: FeedSpec,
-    lane: number,
-    flushFirst: boolean,
-  ): Promise<{ handover: number; stepCount: number } | null> {
+  async open(spec: FeedSpec, lane: number, flushFirst: boolean): Promise<Pinned | null> {
     const files = await this.#fetch(spec, lane, flushFirst);
     if (!files) return null;
     // Sent late, one region's old deletion would hit what another has already delivered.
@@ -56,7 +60,8 @@ export class HistoryReader {
     const plan = planHistory(manifest, spec.rules, range, (origin) => takesOrigin(spec, origin));
     saveDocument(this.#storage, planKey(lane), plan);
     this.#plans.set(lane, plan);
-    return { handover: files.manifest.flushedIndex, stepCount: plan.steps.length };
+    const { version: catalogVersion } = files.database;
+    return { handover: files.manifest.flushedIndex, stepCount: plan.steps.length, catalogVersion };
   }
 
   async close({ region, reader }: FeedSpec, lane: number): Promise<void> {
@@ -66,7 +71,12 @@ export class HistoryReader {
     this.#plans.delete(lane);
   }
 
-  async read(spec: FeedSpec, place: Place, scope: Scope): Promise<Item | Rejected> {
+  async read(
+    spec: FeedSpec,
+    place: Place,
+    scope: Scope,
+    catalogVersion: number,
+  ): Promise<Item | Rejected> {
     const { lane, step, from } = place;
     const files = await this.#files(spec, lane);
     const planned = this.#plan(lane).steps[step];
@@ -78,7 +88,7 @@ export class HistoryReader {
       to,
       progressIndex,
     });
-    const stamps = { catalogVersion: files.database.version, writtenAt: 0 };
+    const stamps = { catalogVersion, writtenAt: 0 };
     if ("deletion" in planned) {
       const tombstone = files.manifest.tombstones.find(({ index }) => index === planned.deletion);
       assert(tombstone, "a pin keeps its deletions");
@@ -94,9 +104,10 @@ export class HistoryReader {
     const file = files.manifest.files.find(({ id }) => id === planned.file);
     assert(file, "a pin keeps its files");
     const { origin, progressIndex } = file;
-    const part = await this.#readPart(spec, files, file, scope, place);
+    const isWhole = from === null && !place.to && comesWhole(spec, files.database);
+    const part = await this.#readPart(spec, files, file, scope, place, isWhole);
     if (part.tablets.length === 0) return { span: span(part.next, 0), content: null };
-    if (spec.wholeFiles) {
+    if (isWhole) {
       return {
         span: span(null, progressIndex),
         content: { kind: "file", file },
@@ -136,14 +147,15 @@ export class HistoryReader {
     file: FileRecord,
     scope: Scope,
     place: Place,
+    isWhole: boolean,
   ): Promise<FilePart> {
-    const { region, wholeFiles } = spec;
+    const { region } = spec;
     return readFilePart({
       ...this.#request(spec, files, file, scope, place.lane),
       from: place.from,
       // A whole file is only looked into, to see whether anything of it is selected.
-      to: wholeFiles ? undefined : place.to,
-      maxBytes: wholeFiles ? 1 : PART_BYTES,
+      to: isWhole ? undefined : place.to,
+      maxBytes: isWhole ? 1 : PART_BYTES,
       attributes: async (table, devices) =>
         (await regionAt(this.#env, region).attributes(region, table, devices)) ?? [],
     });

@@ -25,8 +25,8 @@ export interface FeedSpec {
   readonly rules: HistoryRules;
   /** History's own time range. The log's is the selection's. */
   readonly historyRange: StoredRange;
-  /** Whether history comes as whole files rather than as tablets cut from them. */
-  readonly wholeFiles: boolean;
+  /** Whether history comes as whole files rather than as tablets. A TsFile holds no ATTRIBUTE values. */
+  readonly wholeFiles: boolean | "unless-attributes";
   /** Whether it takes what came through a pipe. It never takes what came through itself. */
   readonly forwards: boolean;
   /** Which entries besides inserts it is shown. */
@@ -60,6 +60,9 @@ export interface Rejected {
   readonly content: null;
 }
 
-export function takesOrigin({ forwards, reader }: FeedSpec, origin: Origin): boolean {
+export function takesOrigin(
+  { forwards, reader }: { forwards: boolean; reader: { id: string } },
+  origin: Origin,
+): boolean {
   return origin.length === 0 || (forwards && origin.every(({ pipe }) => pipe !== reader.id));
 }

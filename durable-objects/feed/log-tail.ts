@@ -54,13 +54,14 @@ export class LogTail {
     this.#readerId = readerId;
   }
 
-  /** Keeps an offer's entries if there is room, and gives whether there was. */
-  accept({ first, entries, lastIndex }: Offer): boolean {
+  /** Keeps an offer's entries if it `isReading` and has room. Gives whether it wants further offers. */
+  accept({ first, entries, lastIndex }: Offer, isReading = true): boolean {
     this.lastIndex = Math.max(this.lastIndex, lastIndex);
     const bytes = sizeOf(entries);
-    const release = this.#bytes + bytes <= BUFFER_BYTES_MAX ? reserve(bytes) : null;
+    const release = isReading && this.#bytes + bytes <= BUFFER_BYTES_MAX ? reserve(bytes) : null;
     if (release) this.#runs.push({ first, entries, bytes, release });
-    return release !== null;
+    this.watching = release !== null;
+    return this.watching;
   }
 
   /** The entry if it is at hand. One that is damaged is dropped, so that it is read anew. */

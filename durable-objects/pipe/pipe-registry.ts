@@ -1,4 +1,231 @@
 import { DurableObject } from "cloudflare:workers";
+import { fail, HeadraceError, type Outcome, outcomeOf, quoted } from "../../core/errors.ts";
+import { consensusAttributes } from "../../core/pipe/consensus.ts";
+import { parseSource } from "../../core/pipe/source.ts";
+import type { PipeReader } from "../../core/reader.ts";
+import { Serial } from "../common/async.ts";
 import type { Env } from "../common/env.ts";
+import { Outbox } from "../common/outbox.ts";
+import { catalogOf, metadataTaskOf, registryOf } from "../common/stubs.ts";
+import type { NewPipe, Pipe, PipeSettings } from "./contract.ts";
+import { type PipeRecord, PipeStore } from "./pipe-store.ts";
+import { reconcile } from "./reconcile.ts";
 
-export class PipeRegistry extends DurableObject<Env> {}
+/** A creation in both dialects, which the tree registry leads. */
+interface Creation {
+  readonly kind: "create";
+  readonly id: string;
+  /** Its table-dialect pipes. */
+  readonly others: readonly NewPipe[];
+  /** The latest creation time of its tree-dialect pipes. */
+  readonly after: number;
+  /** Stored before either registry acts on it, so that both act alike. */
+  readonly decision?: { readonly refusal: string | null };
+}
+
+type Step = Creation | { readonly kind: "reconcile"; readonly id: string };
+
+const CREATE = "create:";
+
+/** One dialect's pipes: their attributes, state and creation times. */
+export class PipeRegistry extends DurableObject<Env> {
+  readonly #store = new PipeStore(this.ctx.storage);
+  readonly #serials = new Map<string, Serial>();
+  readonly #outbox = new Outbox<Step>(this.ctx.storage, (step) => this.#perform(step));
+
+  /**
+   * Makes all of `pipes` or none. When they are of both dialects, this must be the tree registry:
+   * it reserves its names, has the other reserve its own, decides, and then both follow.
+   */
+  create(pipes: readonly NewPipe[]): Promise<Outcome<void>> {
+    return outcomeOf(async () => {
+      await this.#settle();
+      const creation = crypto.randomUUID();
+      const spansBoth = pipes.some(({ dialect }) => dialect !== pipes[0].dialect);
+      const others = pipes.filter(({ dialect }) => spansBoth && dialect === "table");
+      const after = this.#store.reserve(
+        creation,
+        pipes.filter((pipe) => !others.includes(pipe)),
+        0,
+      );
+      if (!spansBoth) return this.#outbox.run(this.#conclude(creation, true));
+      const step: Creation = { kind: "create", id: creation, others, after };
+      this.#outbox.record(CREATE + creation, step);
+      const refusal = await this.#inTurn(creation, () =>
+        this.#outbox.arm().then(() => this.#lead(creation)),
+      );
+      if (refusal) fail("PIPE_EXISTS", refusal);
+      await this.finishCreations();
+      await Promise.all(
+        pipes.map(({ id, dialect }) =>
+          (dialect === "tree" ? this : registryOf(this.env, dialect)).refresh(id),
+        ),
+      );
+    });
+  }
+
+  reserve(creation: string, pipes: readonly NewPipe[], after: number): Promise<Outcome<number>> {
+    return outcomeOf(() => this.#store.reserve(creation, pipes, after));
+  }
+
+  /** Turns a creation's reservations into pipes, or drops them. The alarm starts their tasks. */
+  async conclude(creation: string, commits: boolean): Promise<void> {
+    this.#conclude(creation, commits);
+    await this.#outbox.arm();
+  }
+
+  /** Brings every creation in both dialects that this registry leads to its end. */
+  async finishCreations(): Promise<void> {
+    for (let keys = this.#outbox.keys(CREATE); keys.length > 0; keys = this.#outbox.keys(CREATE)) {
+      await this.#outbox.run(keys);
+    }
+  }
+
+  async list(): Promise<Pipe[]> {
+    await this.#settle();
+    await this.#outbox.arm();
+    return this.#store.visible();
+  }
+
+  async find(name: string): Promise<Pipe | null> {
+    return (await this.list()).find((pipe) => pipe.name === name) ?? null;
+  }
+
+  /** Gives false when the pipe is no longer as `before`, and the caller must read it again. */
+  alter(before: Pipe, settings: PipeSettings): Promise<Outcome<boolean>> {
+    return outcomeOf(async () => {
+      const { attributes } = this.#require(before);
+      if (JSON.stringify(attributes) !== JSON.stringify(before.attributes)) return false;
+      await this.#outbox.run([this.#change(before.id, settings)]);
+      return true;
+    });
+  }
+
+  setState(pipe: Pipe, state: Pipe["state"]): Promise<Outcome<void>> {
+    return outcomeOf(() => this.#outbox.run([this.#change(this.#require(pipe).id, { state })]));
+  }
+
+  drop(pipe: Pipe): Promise<Outcome<void>> {
+    return outcomeOf(() =>
+      this.#outbox.run([this.#change(this.#require(pipe).id, { dropping: true })]),
+    );
+  }
+
+  /** A snapshot's task has sent everything. `task` is its region's id, or null for the metadata task. */
+  async finished(id: string, task: string | null): Promise<void> {
+    const pipe = this.#store.load(id);
+    if (!pipe || pipe.finished.includes(task)) return;
+    // The last one drops the pipe, which waits for the caller, so this does not wait for that.
+    void this.#outbox
+      .run([this.#change(id, { finished: [...pipe.finished, task] })])
+      .catch(() => {});
+    await this.#outbox.arm();
+  }
+
+  /** Also how a consensus pipe comes to be here: the catalog makes its reader with the database. */
+  async refresh(readerId: string): Promise<void> {
+    if (!this.#store.load(readerId)) {
+      const reader = await catalogOf(this.env).reader(readerId);
+      if (reader?.kind !== "pipe" || !reader.replica) return;
+      if (!this.#store.load(readerId))
+        this.#store.add(consensusPipe(reader), this.#store.nextCreationTime(), null);
+    }
+    await this.#outbox.run([this.#change(readerId, {})]);
+  }
+
+  /** The catalog has a new change for the pipes that carry its changes. */
+  async catalogChanged(): Promise<void> {
+    const listening = this.#store
+      .visible()
+      .filter(({ metadataAfter, config }) => metadataAfter !== null && config.realtime);
+    await Promise.all(listening.map(({ id }) => metadataTaskOf(this.env, id).wake()));
+  }
+
+  override alarm(): Promise<void> {
+    return this.#outbox.runDue();
+  }
+
+  #require({ id, name, dialect }: Pipe): PipeRecord {
+    const pipe = this.#store.load(id);
+    return pipe && !pipe.dropping
+      ? pipe
+      : fail("PIPE_NOT_FOUND", `There is no ${dialect} pipe ${quoted(name)}.`);
+  }
+
+  /** Gives the key of the step that carries the change to the tasks. */
+  #change(id: string, changes: Partial<PipeRecord>): string {
+    this.#store.update(id, changes);
+    return this.#outbox.record(`pipe:${id}`, { kind: "reconcile", id });
+  }
+
+  /** Nobody is shown half of a double-living pair, or refused a name that is about to be free. */
+  async #settle(): Promise<void> {
+    await this.finishCreations();
+    const reserved = this.#store
+      .all()
+      .filter(({ reservedBy, dialect }) => reservedBy !== null && dialect === "table");
+    if (reserved.length === 0) return;
+    await registryOf(this.env, "tree").finishCreations();
+    // What is still reserved now came late, after its creation was refused.
+    for (const { id } of reserved) if (this.#store.load(id)?.reservedBy) this.#store.remove(id);
+  }
+
+  #conclude(creation: string, commits: boolean): string[] {
+    return this.#store.reservedBy(creation).flatMap(({ id }) => {
+      if (commits) return this.#change(id, { reservedBy: null });
+      this.#store.remove(id);
+      return [];
+    });
+  }
+
+  /** Work on one pipe, or one creation, is done one piece at a time. */
+  #inTurn<T>(id: string, work: () => Promise<T>): Promise<T> {
+    const serial = this.#serials.get(id) ?? new Serial();
+    this.#serials.set(id, serial);
+    return serial.run(work);
+  }
+
+  async #perform({ kind, id }: Step): Promise<void> {
+    await this.#inTurn<unknown>(id, () =>
+      kind === "create" ? this.#lead(id) : reconcile(this.env, this.#store, id),
+    );
+  }
+
+  /** Gives why the creation is refused, if it is. */
+  async #lead(id: string): Promise<string | null> {
+    const creation = this.#outbox.find(CREATE + id);
+    if (creation?.kind !== "create") return null;
+    const other = registryOf(this.env, "table");
+    let { decision } = creation;
+    if (!decision) {
+      try {
+        this.#store.nextCreationTime(await other.reserve(id, creation.others, creation.after));
+        decision = { refusal: null };
+      } catch (error) {
+        if (!(error instanceof HeadraceError) || error.code !== "PIPE_EXISTS") throw error;
+        decision = { refusal: error.message };
+      }
+      this.#outbox.record(CREATE + id, { ...creation, decision });
+    }
+    const commits = decision.refusal === null;
+    await Promise.all([this.conclude(id, commits), other.conclude(id, commits)]);
+    return decision.refusal;
+  }
+}
+
+function consensusPipe({ id, name, dialect, user, selection, replica }: PipeReader): NewPipe {
+  const attributes = consensusAttributes(dialect, replica?.location ?? "");
+  const { config } = parseSource(attributes.source, { precision: "ms", now: 0n });
+  return {
+    id,
+    name,
+    dialect,
+    user,
+    creator: user,
+    replica,
+    attributes,
+    config: { ...config, selection },
+    resolvedAt: 0,
+    ifNotExists: true,
+  };
+}

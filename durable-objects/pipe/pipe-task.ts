@@ -1,4 +1,304 @@
 import { DurableObject } from "cloudflare:workers";
+import { fail, HeadraceError, messageOf, type Outcome, outcomeOf } from "../../core/errors.ts";
+import { retryDelayMs } from "../../core/pipe/backoff.ts";
+import type { DeliveryState, IndexRange } from "../../core/reader.ts";
+import type { RegionRef } from "../../core/region.ts";
+import { SinkError } from "../../plugins/sinks/sink.ts";
+import { armBy, earliest } from "../common/alarm.ts";
+import { Serial } from "../common/async.ts";
+import { loadDocument, saveDocument } from "../common/document.ts";
 import type { Env } from "../common/env.ts";
+import { logFailure } from "../common/log.ts";
+import { regionAt, registryOf } from "../common/stubs.ts";
+import type { Offer } from "../feed/roles.ts";
+import {
+  type Clearance,
+  type ParkedEvent,
+  readerOf,
+  type TaskSpec,
+  type TaskStatus,
+} from "./contract.ts";
+import type { Host, Job } from "./job.ts";
+import { MetadataJob } from "./metadata-job.ts";
+import { RegionJob } from "./region-job.ts";
+import { ReplicaJob } from "./replica-job.ts";
 
-export class PipeTask extends DurableObject<Env> {}
+/** Stored, so that retries keep their pace and status its error across a restart. */
+interface Outage {
+  readonly failures: number;
+  readonly retryAt: number;
+  readonly message: string;
+}
+
+interface Running {
+  spec: TaskSpec;
+  readonly job: Job;
+  outage: Outage | null;
+}
+
+const SPEC = "spec";
+const OUTAGE = "outage";
+/** While there is work the alarm is never further off than this. It restarts the work after a crash. */
+const WATCHDOG_MS = 2000;
+/** One invocation has a budget of calls and of CPU time, so a long backlog goes on in the next alarm. */
+const ERRANDS_PER_RUN = 50;
+
+/** Drives one job of one pipe: runs it when there is work, and backs off while it fails. */
+export abstract class PipeTask extends DurableObject<Env> {
+  readonly #serial = new Serial();
+  readonly #host: Host = {
+    ctx: this.ctx,
+    env: this.env,
+    writeBack: (...args) => this.writeBack(...args),
+  };
+  #running: Running | null = this.#resume();
+  #run: Promise<void> | null = null;
+  /** Something happened that the job has not looked at yet. After a restart, anything may have. */
+  #hasNews = true;
+  #isFinishReported = false;
+
+  /** Writing is the Worker's business, so the Worker's subclass supplies it. */
+  protected abstract writeBack(...args: Parameters<Host["writeBack"]>): Promise<void>;
+
+  /** Creates it, or brings it up to date. Once its pipe is dropped, this does nothing. */
+  configure(spec: TaskSpec): Promise<Outcome<void>> {
+    return outcomeOf(async () => {
+      await this.#serial.run(async () => {
+        const running = this.#running;
+        if (running && running.spec.pipe.revision > spec.pipe.revision) return;
+        await running?.job.change(spec);
+        const job = running?.job ?? (await this.#begin(spec));
+        if (!job) return;
+        this.#running = running ?? { spec, job, outage: null };
+        // Whoever alters or starts a pipe has probably mended something, so it tries at once.
+        if (running?.outage)
+          this.#setOutage(running, { ...running.outage, failures: 0, retryAt: 0 });
+        this.#running.spec = spec;
+        saveDocument(this.ctx.storage, SPEC, spec);
+      });
+      await this.wake();
+    });
+  }
+
+  /** Frees all its state, unless `keepParked` and it holds events. Gives whether it did. */
+  close(keepParked: boolean): Promise<boolean> {
+    return this.#serial.run(async () => {
+      const courier = this.#running?.job.courier;
+      const { parked = 0, unparked = 0 } = courier?.depot.counts ?? {};
+      if (keepParked && parked + unparked > 0) return false;
+      this.#running = null;
+      await courier?.rest();
+      await this.ctx.storage.deleteAlarm();
+      await this.ctx.storage.deleteAll();
+      return true;
+    });
+  }
+
+  async offer(offer: Offer): Promise<boolean> {
+    const running = this.#running;
+    const wantsMore = running?.job.offer?.(offer, this.#mayWork(running)) ?? false;
+    await this.wake();
+    return wantsMore;
+  }
+
+  /** There may be work. The alarm is set before this answers, so a crash cannot lose the news. */
+  async wake(): Promise<void> {
+    this.#hasNews = true;
+    void this.#work();
+    await this.#arm();
+  }
+
+  /** From a region's task to the metadata task. */
+  arrive(region: RegionRef, version: number): Promise<Outcome<Clearance | null>> {
+    return outcomeOf(async () => {
+      const job = this.#running?.job;
+      if (!(job instanceof MetadataJob))
+        fail("UNAVAILABLE", "The pipe's metadata task is not ready.");
+      const clearance = job.arrive(region, version);
+      await this.wake();
+      return clearance;
+    });
+  }
+
+  /** From the metadata task to a region's task. */
+  async clear(clearance: Clearance): Promise<void> {
+    const job = this.#running?.job;
+    if (job instanceof RegionJob) job.clear(clearance);
+    await this.wake();
+  }
+
+  /** Null when there is no such task. Also restarts the work, in case its alarm was lost. */
+  status(): Promise<Outcome<TaskStatus | null>> {
+    return this.#with(async ({ job, outage }) => {
+      const depot = job.courier?.depot;
+      const { parked = 0 } = depot?.counts ?? {};
+      const progress = await job.status().catch((error) => {
+        if (error instanceof HeadraceError && error.code === "DATA_DAMAGED")
+          return { remainingEvents: 1 };
+        throw error;
+      });
+      this.#hasNews ||= progress.remainingEvents > 0;
+      return {
+        ...progress,
+        parked,
+        lastError: outage?.message ?? (parked > 0 ? `Parked: ${depot?.reason}` : null),
+      };
+    });
+  }
+
+  async stateOf(range: IndexRange): Promise<DeliveryState> {
+    const outcome = await this.#with(async ({ job }) => job.stateOf?.(range));
+    return (outcome.ok && outcome.value) || "pending";
+  }
+
+  parked(
+    after: number,
+    limit: number,
+    maxBytes: number,
+  ): { events: ParkedEvent[]; hasMore: boolean } | null {
+    return this.#running?.job.courier?.depot.parked(after, limit, maxBytes) ?? null;
+  }
+
+  /** Gives the keys that were parked. With null, all are redriven. */
+  async redrive(keys: readonly number[] | null): Promise<number[]> {
+    const taken = this.#running?.job.courier?.depot.redrive(keys) ?? [];
+    await this.wake();
+    return taken;
+  }
+
+  /** Gives the keys that were parked. */
+  async discard(keys: readonly number[]): Promise<number[]> {
+    const gone = this.#running?.job.courier?.depot.discard(keys) ?? [];
+    await this.wake();
+    return gone;
+  }
+
+  override async alarm(): Promise<void> {
+    const running = this.#running;
+    if (!running) return;
+    if ((running.job.dueAt() ?? Number.POSITIVE_INFINITY) <= Date.now()) this.#hasNews = true;
+    // The work may wait long on its sink, and progress is reported meanwhile.
+    const work = this.#work();
+    try {
+      await this.#serial.run(() => (this.#running === running ? running.job.tidy() : undefined));
+    } catch (error) {
+      logFailure("report failed", error, { pipe: running.spec.pipe.name });
+    }
+    await work;
+    if (!this.#hasNews && !this.#run) await running.job.courier?.rest();
+    await this.#arm();
+  }
+
+  #resume(): Running | null {
+    const spec = loadDocument<TaskSpec>(this.ctx.storage, SPEC);
+    if (!spec) return null;
+    const { region, pipe } = spec;
+    let job: Job | null;
+    if (!region) job = MetadataJob.resume(this.#host, spec);
+    else if (pipe.replica) job = new ReplicaJob(this.#host, pipe.id, region, pipe.replica.location);
+    else job = RegionJob.resume(this.#host, { ...spec, region });
+    return (
+      job && { spec, job, outage: loadDocument<Outage | null>(this.ctx.storage, OUTAGE) ?? null }
+    );
+  }
+
+  async #begin(spec: TaskSpec): Promise<Job | null> {
+    const { region, pipe } = spec;
+    if (!region) return MetadataJob.begin(this.#host, spec);
+    if (!pipe.replica) return RegionJob.begin(this.#host, { ...spec, region });
+    const start = await regionAt(this.env, region).attach(region, readerOf(pipe), "now");
+    return start && new ReplicaJob(this.#host, pipe.id, region, pipe.replica.location);
+  }
+
+  #with<T>(work: (running: Running) => Promise<T>): Promise<Outcome<T | null>> {
+    return outcomeOf(async () => {
+      const result = await this.#serial.run(() => this.#running && work(this.#running));
+      void this.#work();
+      await this.#arm();
+      return result;
+    });
+  }
+
+  #mayWork({ spec, outage }: Running): boolean {
+    return spec.pipe.state === "RUNNING" && (outage?.retryAt ?? 0) <= Date.now();
+  }
+
+  /** Joins the run that is under way, or starts one. Never rejects. */
+  #work(): Promise<void> {
+    const running = this.#running;
+    if (!running || !this.#hasNews || !this.#mayWork(running))
+      return this.#run ?? Promise.resolve();
+    this.#run ??= this.#runErrands(running)
+      .catch((error) => this.#backOff(running, error))
+      .finally(() => {
+        this.#run = null;
+        return this.#arm();
+      });
+    return this.#run;
+  }
+
+  async #runErrands(running: Running): Promise<void> {
+    const { job } = running;
+    const whileOurs = <T>(work: () => T | Promise<T>): Promise<T | null> =>
+      this.#serial.run(() => (this.#running === running ? work() : null));
+    for (let count = 0; this.#hasNews && count < ERRANDS_PER_RUN; count++) {
+      if (this.#running !== running || !this.#mayWork(running)) return;
+      this.#hasNews = false;
+      const errand = await whileOurs(() => (this.#mayWork(running) ? job.next() : null));
+      if (errand) {
+        this.#hasNews = true;
+        await whileOurs(await errand());
+      }
+      if (running.outage && this.#running === running) this.#setOutage(running, null);
+    }
+    const { parked = 0, unparked = 0 } = (job.isDone && job.courier?.depot.counts) || {};
+    if (
+      !running.spec.pipe.config.snapshot ||
+      !job.isDone ||
+      parked + unparked > 0 ||
+      this.#isFinishReported
+    )
+      return;
+    // The registry will drop the pipe, and with it this task, so it does that by its own alarm.
+    const { pipe, region } = running.spec;
+    await registryOf(this.env, pipe.dialect).finished(pipe.id, region?.id ?? null);
+    this.#isFinishReported = true;
+  }
+
+  #backOff(running: Running, error: unknown): void {
+    this.#hasNews = true;
+    if (this.#running !== running) return;
+    const isExpected = error instanceof SinkError || error instanceof HeadraceError;
+    const failures = (running.outage?.failures ?? 0) + 1;
+    const delay = Math.max(
+      retryDelayMs(failures),
+      Math.min(error instanceof SinkError ? error.retryAfterMs : 0, retryDelayMs(Infinity)),
+    );
+    const { pipe, region } = running.spec;
+    logFailure(
+      "pipe failed",
+      isExpected ? new HeadraceError("UNAVAILABLE", error.message) : error,
+      { pipe: pipe.name, region: region?.id, failures },
+    );
+    this.#setOutage(running, { failures, retryAt: Date.now() + delay, message: messageOf(error) });
+  }
+
+  #setOutage(running: Running, outage: Outage | null): void {
+    running.outage = outage;
+    saveDocument(this.ctx.storage, OUTAGE, outage);
+  }
+
+  async #arm(): Promise<void> {
+    const running = this.#running;
+    if (!running) return;
+    const { job, spec, outage } = running;
+    const soon = Date.now() + WATCHDOG_MS;
+    let workAt: number | null = null;
+    if (spec.pipe.state === "RUNNING") {
+      if (this.#run) workAt = soon;
+      else if (this.#hasNews) workAt = outage?.retryAt ?? Date.now();
+      else workAt = job.dueAt();
+    }
+    await armBy(this.ctx.storage, earliest(workAt, job.isUntidy ? soon : null));
+  }
+}

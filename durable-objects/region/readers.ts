@@ -12,8 +12,10 @@ export interface Start {
   readonly hasHistory: boolean;
   /** Its progress until it reports any. */
   readonly heldIndex: number;
-  /** The version of the last barrier before `next`. */
-  readonly barrierVersion: number;
+  /** The name of the region's database. */
+  readonly database: string;
+  /** That database's version then. Every barrier up to it lies before `next`. */
+  readonly catalogVersion: number;
 }
 
 export interface ReaderRecord {

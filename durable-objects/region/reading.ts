@@ -15,6 +15,14 @@ export function pinId(readerId: string, lane: number | ""): string {
   return `${readerId}/${lane}`;
 }
 
+/** No barrier may lie between pinned files and now: their reader would see what it has removed. */
+export async function flushPastBarriers(
+  state: RegionState,
+  flush: () => Promise<void>,
+): Promise<void> {
+  while (state.lastBarrier.index > state.files.flushedIndex) await flush();
+}
+
 /** Gives the same start however often it is asked; null for a reader that has been dropped. */
 export async function attach(
   state: RegionState,
@@ -35,8 +43,7 @@ export async function attach(
   if (hasHistory) {
     readers.save(record);
     if (beginning === "flushed" || ttlsOf(state.database).length > 0) await flush();
-    // No barrier may lie between the files and now: the reader would see what it has removed.
-    while (state.lastBarrier.index > files.flushedIndex) await flush();
+    await flushPastBarriers(state, flush);
     const meanwhile = readers.find(reader.id);
     if (!meanwhile || meanwhile.start) return meanwhile?.start ?? null;
   }
@@ -45,7 +52,8 @@ export async function attach(
     next: handover + 1,
     hasHistory,
     heldIndex,
-    barrierVersion: state.lastBarrier.version,
+    database: state.database.name,
+    catalogVersion: Math.max(state.database.version, state.lastBarrier.version),
   };
   readers.save({ ...record, start });
   return start;

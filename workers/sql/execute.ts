@@ -1,4 +1,3 @@
-import { fail } from "../../core/errors.ts";
 import { canonicalName } from "../../core/path.ts";
 import type { ResultSet } from "../../core/result.ts";
 import { settingsOf } from "../../core/settings.ts";
@@ -9,17 +8,19 @@ import { version } from "../../package.json";
 import { accountExecutors } from "./accounts.ts";
 import { dataExecutors } from "./data.ts";
 import { databaseExecutors } from "./databases.ts";
+import { pipeExecutors } from "./pipes.ts";
 import { seriesExecutors } from "./series.ts";
 import { type Executors, listing, type Session } from "./session.ts";
 import { tableExecutors } from "./tables.ts";
 import { topicExecutors } from "./topics.ts";
 
-const EXECUTORS: Partial<Executors<Statement["kind"]>> = {
+const EXECUTORS: Executors<Statement["kind"]> = {
   ...databaseExecutors,
   ...seriesExecutors,
   ...tableExecutors,
   ...dataExecutors,
   ...topicExecutors,
+  ...pipeExecutors,
   ...accountExecutors,
   "show-version": async () => listing(["Version", "BuildInfo"], [[version, "Headrace"]]),
 };
@@ -44,6 +45,5 @@ export async function execute(statement: Statement, session: Session): Promise<R
     it: Statement,
     session: Session,
   ) => Promise<ResultSet | undefined>;
-  if (!run) fail("NOT_SUPPORTED", "Pipes are not supported.");
   return (await run(statement, session)) ?? null;
 }

@@ -1,0 +1,43 @@
+import { withDialect } from "../attributes/keys.ts";
+import { ROOT } from "../auth/grants.ts";
+import type { Database } from "../catalog/schema.ts";
+import type { PipeReader } from "../reader.ts";
+import type { Selection } from "../selection.ts";
+import type { Model } from "../tablet.ts";
+import { ALL_TIME, storeRange } from "../time.ts";
+import type { PipeAttributes } from "./lifecycle.ts";
+
+function everything(model: Model): Selection {
+  const range = storeRange(ALL_TIME);
+  if (model === "table") return { model, database: ".*", table: ".*", range };
+  return {
+    model,
+    include: { patterns: ["root.**"], prefixes: [] },
+    exclude: { patterns: [], prefixes: [] },
+    range,
+  };
+}
+
+/** The system pipe that feeds one replica of a database. Its dialect is the database's model. */
+export function consensusReader(id: string, database: Database, location: string): PipeReader {
+  return {
+    kind: "pipe",
+    id,
+    name: `__consensus.${database.name}_${database.id}_${location}`,
+    user: ROOT.name,
+    dialect: database.model,
+    selection: everything(database.model),
+    followsLog: true,
+    discovery: null,
+    replica: { databaseId: database.id, location },
+  };
+}
+
+/** What status shows for one. It is never split, and says nothing of `capture.*`. */
+export function consensusAttributes(dialect: Model, location: string): PipeAttributes {
+  return {
+    source: withDialect({ inclusion: "all" }, dialect),
+    processor: {},
+    sink: { sink: "consensus-sink", replica: location },
+  };
+}

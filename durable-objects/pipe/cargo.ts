@@ -1,0 +1,54 @@
+import { READ_BYTES_MAX } from "../../core/limits.ts";
+import type { Origin, TabletFrame } from "../../core/log/entry.ts";
+import { halveChange, halvesOf, halveTablet } from "../../core/pipe/halves.ts";
+import type { Tablet } from "../../core/tablet.ts";
+import { decodeTablet, encodeTablet, splitToFrames } from "../../formats/tablet/binary.ts";
+import { bytesSource, readTablets, TsFileReader } from "../../formats/tsfile/index.ts";
+import type { Payload } from "../../plugins/sinks/sink.ts";
+
+/** An event before it has its place in the stream. */
+export interface Cargo {
+  readonly payload: Payload;
+  /** Without this pipe. */
+  readonly origin: Origin;
+  /** Of a change from the catalog, its version there. */
+  readonly version?: number;
+}
+
+/** About what a change takes, which is little beside an insert. */
+const CHANGE_BYTES = 4096;
+
+export function framesOf(tablets: readonly Tablet[]): TabletFrame[] {
+  return tablets.flatMap((tablet) => splitToFrames(tablet, READ_BYTES_MAX));
+}
+
+export function sizeOf({ payload }: Cargo): number {
+  if (payload.type === "insert")
+    return payload.frames.reduce((sum, { bytes }) => sum + bytes.length, 0);
+  return payload.type === "file" ? payload.bytes.length : CHANGE_BYTES;
+}
+
+/** Smaller events that together say the same, in order; null when it does not come apart. */
+export function partsOf(payload: Exclude<Payload, { type: "file" }>): Payload[] | null {
+  if (payload.type === "change") {
+    return halveChange(payload.change)?.map((change) => ({ type: "change", change })) ?? null;
+  }
+  const { frames } = payload;
+  const halves =
+    frames.length > 1
+      ? halvesOf(frames)
+      : halveTablet(decodeTablet(frames[0]))?.map((half) => [encodeTablet(half)]);
+  return halves?.map((part) => ({ type: "insert", frames: part })) ?? null;
+}
+
+/** A file's points as inserts of bounded size. */
+export async function* insertsOf({
+  bytes,
+  database,
+}: Payload & { type: "file" }): AsyncGenerator<Payload> {
+  for await (const tablet of readTablets(await TsFileReader.open(bytesSource(bytes)), {
+    database,
+  })) {
+    yield { type: "insert", frames: framesOf([tablet]) };
+  }
+}

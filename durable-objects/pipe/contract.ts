@@ -1,0 +1,100 @@
+import type { AuthChange } from "../../core/auth/change.ts";
+import type { Principal } from "../../core/auth/grants.ts";
+import type { Change } from "../../core/catalog/schema.ts";
+import type { Subject } from "../../core/pipe/hold.ts";
+import type { PipeAttributes } from "../../core/pipe/lifecycle.ts";
+import type { SourceConfig } from "../../core/pipe/source.ts";
+import type { PipeReader } from "../../core/reader.ts";
+import type { RegionRef } from "../../core/region.ts";
+import type { Model } from "../../core/tablet.ts";
+
+/** What CREATE and ALTER decide about a pipe. */
+export interface PipeSettings {
+  /** With secrets sealed. */
+  readonly attributes: PipeAttributes;
+  readonly config: SourceConfig;
+  /** Whose privileges bound what it sends. */
+  readonly user: string;
+  /** The moment that `now` in its attributes stands for. */
+  readonly resolvedAt: number;
+}
+
+export interface NewPipe extends PipeSettings {
+  /** The incarnation, which is also its reader's id and its discovery's. */
+  readonly id: string;
+  readonly name: string;
+  readonly dialect: Model;
+  readonly creator: string;
+  readonly ifNotExists: boolean;
+  /** Set on a consensus pipe. */
+  readonly replica?: PipeReader["replica"];
+}
+
+export interface Pipe extends NewPipe {
+  readonly creationTime: number;
+  readonly state: "RUNNING" | "STOPPED";
+  /** Rises with every change, so that an ALTER or a task can tell what is out of date. */
+  readonly revision: number;
+  readonly regions: readonly RegionRef[];
+  /** The catalog version after which its metadata task starts; null while it needs none. */
+  readonly metadataAfter: number | null;
+}
+
+/** What a PipeRegistry tells a PipeTask. */
+export interface TaskSpec {
+  readonly pipe: Omit<Pipe, "regions">;
+  /** Null for the task that sends the catalog's changes. */
+  readonly region: RegionRef | null;
+  readonly principal: Principal;
+  readonly names: readonly string[] | null;
+  readonly deploymentId: string;
+}
+
+/** A metadata task's word to its pipe's other tasks. */
+export interface Clearance {
+  /** Rises with each one, since they may overtake each other. */
+  readonly edition: number;
+  /** Every change up to this catalog version is sent, or parked. */
+  readonly through: number;
+  /** What the parked ones are about. */
+  readonly holds: readonly Subject[];
+}
+
+export interface TaskStatus {
+  readonly remainingEvents: number;
+  readonly parked: number;
+  readonly lastError: string | null;
+  /** The log index that it has reported; absent for the metadata task. */
+  readonly progressIndex?: number;
+  /** Files and deletions of history that are not acknowledged yet. */
+  readonly historyRemaining?: number;
+  /** What the end of history reported; null until then. */
+  readonly historyProgressIndex?: number | null;
+}
+
+export interface ParkedEvent {
+  readonly key: number;
+  readonly parkedAt: number;
+  readonly reason: string;
+  readonly firstIndex: number | null;
+  readonly lastIndex: number | null;
+  /** Never with a password's verifier. Null for an insert. */
+  readonly change: Change | AuthChange | null;
+  /** An insert's frames, end to end. */
+  readonly frames: Uint8Array;
+}
+
+export function readerOf({ id, name, user, dialect, config, replica }: NewPipe): PipeReader {
+  const { selection, realtime, discovery } = config;
+  return {
+    kind: "pipe",
+    id,
+    name,
+    user,
+    dialect,
+    selection,
+    followsLog: realtime,
+    discovery: discovery && id,
+    replica,
+  };
+}

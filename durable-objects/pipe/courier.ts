@@ -1,0 +1,306 @@
+import {
+  handOut,
+  type Open,
+  rangeOfSpan,
+  type Span,
+  type Window,
+} from "../../core/commit/window.ts";
+import { heldBy, type Subject, subjectOf, subjectsOverlap } from "../../core/pipe/hold.ts";
+import type { IndexRange } from "../../core/reader.ts";
+import { type Batch, type Payload, type PipeEvent, SinkError } from "../../plugins/sinks/sink.ts";
+import { type Cargo, insertsOf, partsOf, sizeOf } from "./cargo.ts";
+import type { TaskSpec } from "./contract.ts";
+import { Depot, type Parking } from "./depot.ts";
+import type { Errand, Host } from "./job.ts";
+import { Outlet } from "./outlet.ts";
+
+/** What a pipe remembers about an event that is not acknowledged yet. */
+export interface Outgoing {
+  /** Which part it is of the event that had this sequence; empty for the whole. */
+  readonly part: string;
+  /** Its key in the depot, when it has no span. */
+  readonly kept?: number;
+  /** It was parked, so later values may have overtaken it. */
+  readonly redriven?: true;
+}
+
+type Entry = Open & Outgoing;
+
+/** Where a courier's events come from. */
+export interface Ledger {
+  window: Window<Outgoing>;
+  save(): void;
+  /** Null when nothing of the span is selected any more. */
+  reread(span: Span): Promise<Cargo | null>;
+  /** Only the cells that are still the source's latest; null when none is. */
+  refresh(cargo: Cargo): Promise<Cargo | null>;
+  /** What changes that are parked in another task hold back. */
+  holds(): readonly Subject[];
+}
+
+/** The window is one stored row, so a batch has a bounded number of events. */
+export const BATCH_EVENTS_MAX = 256;
+/** Finds a few dozen bad cells exactly, yet bounds what a receiver that refuses everything costs. */
+const SPLITS_PER_EVENT_MAX = 256;
+const NO_RANGE: IndexRange = { first: 0, last: 0 };
+const HELD: Parking = {
+  held: true,
+  reason: "It waits behind a parked change to the same data. Redrive or discard that.",
+};
+
+function positionOf({ sequence, part }: Entry): string {
+  return String(sequence).padStart(16, "0") + part;
+}
+
+/**
+ * Takes the open events of a window to the sink, one batch at a time and in order. What the sink
+ * refuses is split until the part at fault is alone, and that part is parked.
+ */
+export class Courier {
+  readonly depot: Depot;
+  readonly #host: Host;
+  readonly #ledger: Ledger;
+  /** By position. Only a cache: each can be loaded again. */
+  readonly #loaded = new Map<string, Cargo>();
+  readonly #retired: Outlet[] = [];
+  #spec: TaskSpec;
+  #outlet: Outlet | null = null;
+  /** Falls while a refused batch is narrowed down. */
+  #eventsMax = BATCH_EVENTS_MAX;
+  #splits = { sequence: 0, count: 0 };
+
+  constructor(host: Host, ledger: Ledger, spec: TaskSpec) {
+    this.depot = new Depot(host.ctx);
+    this.#host = host;
+    this.#ledger = ledger;
+    this.#spec = spec;
+  }
+
+  get isIdle(): boolean {
+    return this.#ledger.window.open.length === 0;
+  }
+
+  async outlet(): Promise<Outlet> {
+    this.#outlet ??= await Outlet.open(this.#host, this.#spec);
+    return this.#outlet;
+  }
+
+  /** A batch that is on its way keeps the sink that it has. */
+  change(spec: TaskSpec): void {
+    this.#spec = spec;
+    if (this.#outlet) this.#retired.push(this.#outlet);
+    this.#outlet = null;
+    this.#loaded.clear();
+  }
+
+  /** Closes connections. Not while a batch is on its way. */
+  async rest(): Promise<void> {
+    for (const outlet of [...this.#retired.splice(0), this.#outlet]) await outlet?.close();
+  }
+
+  /** Queues an event that `span` can bring back. */
+  add(cargo: Cargo, span: Span): void {
+    this.#open(span, { part: "" });
+    this.#loaded.set(positionOf(this.#ledger.window.open.at(-1) as Entry), cargo);
+  }
+
+  /** Queues an event by storing it. The ledger must be saved before the next await. */
+  keep(cargo: Cargo, range = NO_RANGE): void {
+    const kept = this.#ledger.window.nextSequence;
+    this.depot.put(kept, cargo, range);
+    this.#open(null, { part: "", kept });
+  }
+
+  /** Queues what was taken out of parking. Only when idle, so that positions rise as they are sent. */
+  takeRedriven(): void {
+    for (const kept of this.isIdle ? this.depot.unparked(BATCH_EVENTS_MAX) : []) {
+      this.#open(null, { part: "", kept, redriven: true });
+    }
+  }
+
+  /** The errand that sends the next batch; null when nothing is open. */
+  async next(): Promise<Errand | null> {
+    if (this.isIdle) return null;
+    const outlet = await this.outlet();
+    const chosen = await this.#choose(outlet);
+    // A position is on record before it is sent, so a retry after any crash repeats it exactly.
+    this.#ledger.save();
+    const entries = [...chosen.keys()];
+    return async () => {
+      try {
+        if (chosen.size > 0) await outlet.send(this.#batchOf(chosen));
+      } catch (error) {
+        if (!(error instanceof SinkError) || error.kind === "outage") throw error;
+        return () => this.#narrow(chosen, error);
+      }
+      return () => {
+        for (const entry of entries) this.#finish(entry);
+        if (this.isIdle) this.#eventsMax = BATCH_EVENTS_MAX;
+        this.#ledger.save();
+      };
+    };
+  }
+
+  #open(span: Span | null, details: Outgoing): void {
+    this.#ledger.window = handOut(this.#ledger.window, span, details);
+  }
+
+  async #choose({ batching }: Outlet): Promise<Map<Entry, Cargo>> {
+    const chosen = new Map<Entry, Cargo>();
+    const most = batching.enabled ? this.#eventsMax : 1;
+    let bytes = 0;
+    for (const entry of this.#ledger.window.open) {
+      if (chosen.size >= most || bytes >= batching.sizeBytes) break;
+      const cargo = await this.#load(entry);
+      if (!cargo) this.#finish(entry);
+      else if (!(await this.#holdBack(entry, cargo))) {
+        chosen.set(entry, cargo);
+        bytes += sizeOf(cargo);
+        continue;
+      }
+      this.#ledger.save();
+      // Its parts may have taken its place, and must not be overtaken.
+      if (cargo) break;
+    }
+    return chosen;
+  }
+
+  async #load(entry: Entry): Promise<Cargo | null> {
+    const { span, kept, redriven } = entry;
+    let cargo = this.#loaded.get(positionOf(entry)) ?? null;
+    if (cargo) return cargo;
+    if (span) cargo = await this.#ledger.reread(span);
+    else if (kept !== undefined) cargo = this.depot.get(kept)?.cargo ?? null;
+    if (cargo && redriven) cargo = await this.#ledger.refresh(cargo);
+    if (cargo) this.#loaded.set(positionOf(entry), cargo);
+    return cargo;
+  }
+
+  /** Parks as much of an event as must wait behind a parked change. Gives whether any must. */
+  async #holdBack(entry: Entry, cargo: Cargo): Promise<boolean> {
+    const subjects = [
+      ...this.#ledger.holds(),
+      ...this.depot.subjectsBefore(entry.redriven && entry.kept),
+    ];
+    if (subjects.length === 0) return false;
+    const { payload } = cargo;
+    if (payload.type === "file") await this.#replace(entry, cargo, insertsOf(payload));
+    else if (payload.type === "change") {
+      const subject = subjectOf(payload.change);
+      if (!subjects.some((other) => subjectsOverlap(subject, other))) return false;
+      this.#park(entry, cargo, HELD);
+    } else {
+      const isHeld = heldBy(subjects);
+      const held = payload.frames.filter(({ header }) => isHeld(header));
+      const free = payload.frames.filter(({ header }) => !isHeld(header));
+      if (held.length === 0) return false;
+      if (free.length === 0) this.#park(entry, cargo, HELD);
+      else
+        await this.#replace(
+          entry,
+          cargo,
+          [held, free].map((frames) => ({ type: "insert", frames })),
+        );
+    }
+    return true;
+  }
+
+  #batchOf(chosen: ReadonlyMap<Entry, Cargo>): Batch {
+    const { pipe, region, deploymentId } = this.#spec;
+    const hop = { deployment: deploymentId, pipe: pipe.id };
+    const events = Array.from(
+      chosen,
+      ([entry, { payload, origin, version }]): PipeEvent => ({
+        ...payload,
+        version,
+        position: positionOf(entry),
+        origin: [...origin, hop],
+      }),
+    );
+    const stream = `${pipe.id}_${region?.id ?? "metadata"}`;
+    return {
+      id: `${stream}_${events[0].position}_${events[events.length - 1].position}`,
+      stream,
+      events,
+    };
+  }
+
+  async #narrow(chosen: ReadonlyMap<Entry, Cargo>, error: SinkError): Promise<void> {
+    this.#eventsMax = Math.ceil(chosen.size / 2);
+    const [[entry, cargo]] = chosen;
+    if (chosen.size > 1 || !this.#ledger.window.open.includes(entry)) return;
+    if (this.#splits.sequence !== entry.sequence)
+      this.#splits = { sequence: entry.sequence, count: 0 };
+    const maySplit = error.kind === "too-large" || this.#splits.count++ < SPLITS_PER_EVENT_MAX;
+    const { payload } = cargo;
+    const parts = payload.type === "file" ? insertsOf(payload) : maySplit && partsOf(payload);
+    if (parts) await this.#replace(entry, cargo, parts);
+    else this.#park(entry, cargo, { reason: error.message, held: false });
+    this.#ledger.save();
+  }
+
+  /**
+   * Puts stored parts in an event's place. Their positions extend its own, so they sort after it
+   * and before the next. A crash before they are all stored leaves some that look redriven, which
+   * only sends those points twice.
+   */
+  async #replace(
+    entry: Entry,
+    cargo: Cargo,
+    payloads: Iterable<Payload> | AsyncIterable<Payload>,
+  ): Promise<void> {
+    const range = this.#rangeOf(entry);
+    const keys: number[] = [];
+    const store = (payload: Payload): void => {
+      keys.push(this.#newKey());
+      this.depot.put(keys[keys.length - 1], { ...cargo, payload }, range);
+    };
+    if (Symbol.asyncIterator in payloads) {
+      for await (const payload of payloads) {
+        store(payload);
+        this.#ledger.save();
+      }
+    } else for (const payload of payloads) store(payload);
+    const width = String(keys.length - 1).length;
+    const parts = keys.map((kept, at) => ({
+      ...entry,
+      span: null,
+      kept,
+      part: `${entry.part}.${String(at).padStart(width, "0")}`,
+    }));
+    this.#finish(entry, parts);
+    this.#ledger.save();
+  }
+
+  /** A redriven event keeps its key, and so its place among what is parked. */
+  #park(entry: Entry, cargo: Cargo, parking: Parking): void {
+    this.depot.put(entry.kept ?? this.#newKey(), cargo, this.#rangeOf(entry), parking);
+    this.#remove(entry, []);
+    this.#ledger.save();
+  }
+
+  #finish(entry: Entry, successors: readonly Entry[] = []): void {
+    if (entry.kept !== undefined) this.depot.remove(entry.kept);
+    this.#remove(entry, successors);
+  }
+
+  #remove(entry: Entry, successors: readonly Entry[]): void {
+    const { window } = this.#ledger;
+    this.#ledger.window = {
+      ...window,
+      open: window.open.flatMap((it) => (it === entry ? successors : it)),
+    };
+    this.#loaded.delete(positionOf(entry));
+  }
+
+  #newKey(): number {
+    const { window } = this.#ledger;
+    this.#ledger.window = { ...window, nextSequence: window.nextSequence + 1 };
+    return window.nextSequence;
+  }
+
+  #rangeOf({ span, kept }: Entry): IndexRange {
+    if (span) return rangeOfSpan(this.#ledger.window, span);
+    return (kept !== undefined && this.depot.get(kept)?.range) || NO_RANGE;
+  }
+}

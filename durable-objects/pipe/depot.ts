@@ -1,0 +1,155 @@
+import type { AuthChange } from "../../core/auth/change.ts";
+import type { Change } from "../../core/catalog/schema.ts";
+import { assert } from "../../core/errors.ts";
+import type { Origin } from "../../core/log/entry.ts";
+import { type Subject, subjectOf } from "../../core/pipe/hold.ts";
+import type { IndexRange } from "../../core/reader.ts";
+import { joinFrames, readFrames } from "../../formats/tablet/binary.ts";
+import { Document } from "../common/document.ts";
+import { Kept } from "../feed/kept.ts";
+import type { Cargo } from "./cargo.ts";
+import type { ParkedEvent } from "./contract.ts";
+
+interface Details {
+  readonly origin: Origin;
+  readonly change?: Change | AuthChange;
+  readonly version?: number;
+  readonly parking?: Parking;
+}
+
+export interface Parking {
+  readonly reason: string;
+  /** It was never sent, since it waits behind a parked change, and goes on by itself after that. */
+  readonly held: boolean;
+}
+
+interface Hold {
+  readonly key: number;
+  readonly subject: Subject;
+}
+
+const PAGE = 256;
+const NO_BYTES = new Uint8Array(0);
+
+/** The events that a pipe task stores by itself: parked ones, and those that no span can bring back. */
+export class Depot {
+  readonly #kept: Kept<Details>;
+  /** The changes that were parked and are not delivered yet. */
+  readonly #holds: Document<readonly Hold[]>;
+
+  constructor(ctx: DurableObjectState) {
+    this.#kept = new Kept(ctx);
+    this.#holds = new Document<readonly Hold[]>(ctx.storage, "holds", []);
+  }
+
+  get counts(): { parked: number; unparked: number } {
+    return this.#kept.counts();
+  }
+
+  /** What is held back for an event under `key`, or for a new one: a change holds what came after it. */
+  subjectsBefore(key = Number.POSITIVE_INFINITY): Subject[] {
+    return this.#holds.value.flatMap((hold) => (hold.key < key ? hold.subject : []));
+  }
+
+  put(
+    key: number,
+    { payload, origin, version }: Cargo,
+    range: IndexRange,
+    parking?: Parking,
+  ): void {
+    assert(payload.type !== "file", "a file is kept as the inserts that it holds");
+    const change = payload.type === "change" ? payload.change : undefined;
+    const record = {
+      key,
+      parkedAt: parking ? Date.now() : null,
+      range,
+      details: { origin, change, version, parking },
+    };
+    this.#kept.put(record, payload.type === "insert" ? joinFrames(payload.frames) : NO_BYTES);
+    if (change && parking && !this.#isHold(key))
+      this.#holds.set([...this.#holds.value, { key, subject: subjectOf(change) }]);
+  }
+
+  get(key: number): { cargo: Cargo; range: IndexRange } | null {
+    const record = this.#kept.find(key);
+    if (!record) return null;
+    const { origin, change, version } = record.details;
+    const payload = change
+      ? ({ type: "change", change } as const)
+      : ({ type: "insert", frames: readFrames(this.#kept.bytes(key)) } as const);
+    return { cargo: { payload, origin, version }, range: record.range };
+  }
+
+  remove(key: number): void {
+    this.#kept.remove(key);
+    if (!this.#isHold(key)) return;
+    this.#holds.set(this.#holds.value.filter((hold) => hold.key !== key));
+    this.releaseHeld();
+  }
+
+  /** Lets all that was only waiting try again. What still has to wait is parked anew. */
+  releaseHeld(): void {
+    for (
+      let page = this.#kept.parked(0, PAGE);
+      page.length > 0;
+      page = this.#kept.parked(page[page.length - 1].key, PAGE)
+    ) {
+      this.#kept.unpark(page.filter(({ details }) => details.parking?.held).map(({ key }) => key));
+    }
+  }
+
+  /** Gives the keys that were parked. */
+  redrive(keys: readonly number[] | null): number[] {
+    return this.#kept.unpark(keys);
+  }
+
+  /** Gives the keys that were parked. */
+  discard(keys: readonly number[]): number[] {
+    const parked = keys.filter((key) => this.#kept.find(key)?.parkedAt);
+    for (const key of parked) this.remove(key);
+    return parked;
+  }
+
+  /** The keys of what is not parked, oldest first. */
+  unparked(limit: number): number[] {
+    return this.#kept.unparked(limit).map(({ key }) => key);
+  }
+
+  stateOf(range: IndexRange): "parked" | "pending" | null {
+    return this.#kept.stateOf(range);
+  }
+
+  /** Why the oldest parked event is. */
+  get reason(): string | null {
+    return this.#kept.parked(0, 1)[0]?.details.parking?.reason ?? null;
+  }
+
+  parked(
+    after: number,
+    limit: number,
+    maxBytes: number,
+  ): { events: ParkedEvent[]; hasMore: boolean } {
+    const events: ParkedEvent[] = [];
+    let bytes = 0;
+    for (const { key, parkedAt, range, details } of this.#kept.parked(after, limit + 1)) {
+      if (events.length >= limit || bytes >= maxBytes) return { events, hasMore: true };
+      const { change = null, parking } = details;
+      const frames = this.#kept.bytes(key);
+      bytes += frames.length;
+      events.push({
+        key,
+        parkedAt: parkedAt ?? 0,
+        reason: parking?.reason ?? "",
+        firstIndex: range.first || null,
+        lastIndex: range.first ? range.last : null,
+        change: change && "verifier" in change ? { ...change, verifier: "" } : change,
+        frames,
+      });
+    }
+    return { events, hasMore: false };
+  }
+
+  #isHold(key: number): boolean {
+    return this.#holds.value.some((hold) => hold.key === key);
+  }
+}

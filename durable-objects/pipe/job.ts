@@ -1,0 +1,41 @@
+import type { Principal } from "../../core/auth/grants.ts";
+import type { DeliveryState, IndexRange } from "../../core/reader.ts";
+import type { Batch, SinkContext } from "../../plugins/sinks/sink.ts";
+import type { Env } from "../common/env.ts";
+import type { Offer } from "../feed/roles.ts";
+import type { TaskSpec, TaskStatus } from "./contract.ts";
+import type { Courier } from "./courier.ts";
+
+/** What a job has of the object that runs it. */
+export interface Host {
+  readonly ctx: DurableObjectState;
+  readonly env: Env;
+  writeBack(
+    batch: Batch,
+    login: Parameters<SinkContext["writeBack"]>[1],
+    owner: Principal,
+  ): Promise<void>;
+}
+
+/** Runs by itself, while the pipe can still be altered or dropped, and gives what to do afterwards. */
+export type Errand = () => Promise<() => void | Promise<void>>;
+
+/** The work of one PipeTask. The task calls the asynchronous methods one at a time. */
+export interface Job {
+  /** Absent where nothing is ever parked. */
+  readonly courier?: Courier;
+  /** A snapshot has sent everything. */
+  readonly isDone: boolean;
+  change(spec: TaskSpec): Promise<void>;
+  /** Gets the next piece of work ready; null when there is none until something happens. */
+  next(): Promise<Errand | null>;
+  /** Reports progress. */
+  tidy(): Promise<void>;
+  readonly isUntidy: boolean;
+  /** When `next` has work although nothing else happens. */
+  dueAt(): number | null;
+  status(): Promise<Omit<TaskStatus, "parked" | "lastError">>;
+  /** Gives whether it wants further offers. With `isReading` false it only notes where the log ends. */
+  offer?(offer: Offer, isReading: boolean): boolean;
+  stateOf?(range: IndexRange): Promise<DeliveryState>;
+}

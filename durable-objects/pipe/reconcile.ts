@@ -1,0 +1,73 @@
+import type { RegionRef } from "../../core/region.ts";
+import { allSettled } from "../common/async.ts";
+import type { Env } from "../common/env.ts";
+import { catalogOf, metadataTaskOf, pipeTaskOf } from "../common/stubs.ts";
+import { stopDiscovery } from "../discovery/control.ts";
+import { readerOf } from "./contract.ts";
+import type { PipeRecord, PipeStore } from "./pipe-store.ts";
+
+function needsMetadata({ config, replica }: PipeRecord): boolean {
+  return !replica && config.inclusion.some((leaf) => leaf !== "data.insert");
+}
+
+function hasFinished({ config, regions, finished, metadataAfter }: PipeRecord): boolean {
+  const tasks = [...regions.map(({ id }) => id), ...(metadataAfter === null ? [] : [null])];
+  return config.snapshot && tasks.every((task) => finished.includes(task));
+}
+
+/** Brings the catalog and a pipe's tasks in line with its record. Every step may be repeated. */
+export async function reconcile(env: Env, store: PipeStore, id: string): Promise<void> {
+  const pipe = store.load(id);
+  if (!pipe || pipe.reservedBy !== null) return;
+  const bound = pipe.dropping ? undefined : await bind(env, store, pipe);
+  if (bound && !hasFinished(bound)) return;
+  const { regions, config } = store.update(id, { dropping: true }) ?? pipe;
+  // Once the catalog and the regions have let it go, no late call can set up a task again.
+  await catalogOf(env).removeReader(id);
+  await allSettled([
+    metadataTaskOf(env, id).close(false),
+    ...regions.map((region) => pipeTaskOf(env, id, region).close(false)),
+  ]);
+  if (config.discovery) await stopDiscovery(env, id);
+  store.remove(id);
+}
+
+async function bind(
+  env: Env,
+  store: PipeStore,
+  before: PipeRecord,
+): Promise<PipeRecord | undefined> {
+  const { id } = before;
+  const catalog = catalogOf(env);
+  // Fixed before any region is attached, so that no barrier falls between the two starts.
+  if (before.metadataAfter === null && needsMetadata(before))
+    store.update(id, { metadataAfter: await catalog.version() });
+  const current = store.load(id) ?? before;
+  const view = await catalog.putReader(readerOf(current));
+  if (view.isDropped) return undefined;
+  const isBound = (region: RegionRef): boolean => view.regions.some((it) => it.id === region.id);
+  const leftOver = before.regions.filter((region) => !isBound(region));
+  // A dropped database's region is gone, but what was parked from it stays within reach.
+  const closed = await allSettled(
+    leftOver.map((region) => pipeTaskOf(env, id, region).close(true)),
+  );
+  // On record before any task exists, so that dropping finds them all.
+  const record = store.update(id, {
+    regions: [...view.regions, ...leftOver.filter((_, at) => !closed[at])],
+  });
+  if (!record || record.dropping) return undefined;
+  // An ALTER that came in meanwhile has recorded another round, with a view that fits it.
+  const { regions, ...pipe } = { ...current, revision: record.revision, regions: record.regions };
+  const spec = {
+    pipe,
+    principal: view.principal,
+    names: view.names,
+    deploymentId: await catalog.deploymentId(),
+  };
+  if (pipe.metadataAfter !== null)
+    await metadataTaskOf(env, id).configure({ ...spec, region: null });
+  await allSettled(
+    regions.map((region) => pipeTaskOf(env, id, region).configure({ ...spec, region })),
+  );
+  return store.load(id);
+}

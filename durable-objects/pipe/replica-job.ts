@@ -1,0 +1,100 @@
+import { READ_BYTES_MAX } from "../../core/limits.ts";
+import type { DeliveryState, IndexRange } from "../../core/reader.ts";
+import { type RegionRef, replicaRef } from "../../core/region.ts";
+import { Document } from "../common/document.ts";
+import { regionAt } from "../common/stubs.ts";
+import type { Offer } from "../feed/roles.ts";
+import type { TaskStatus } from "./contract.ts";
+import type { Errand, Host, Job } from "./job.ts";
+
+/**
+ * A consensus pipe's task: copies a leader's log to one follower, byte for byte and under the same
+ * indexes, so that a repeat is recognised by its index alone. It has read since the leader's birth.
+ */
+export class ReplicaJob implements Job {
+  readonly isDone = false;
+  readonly #host: Host;
+  readonly #readerId: string;
+  readonly #leader: RegionRef;
+  readonly #follower: RegionRef;
+  /** Stored only when it is reported, since the follower itself knows how far it is. */
+  readonly #reported: Document<number>;
+  #replicated: number;
+  #offered: Offer | null = null;
+  /** The leader will offer whatever comes after this index. */
+  #watchingAfter: number | null = null;
+
+  constructor(host: Host, readerId: string, leader: RegionRef, location: string) {
+    this.#host = host;
+    this.#readerId = readerId;
+    this.#leader = leader;
+    this.#follower = replicaRef(leader, location);
+    this.#reported = new Document(host.ctx.storage, "replicated", 0);
+    this.#replicated = this.#reported.value;
+  }
+
+  get isUntidy(): boolean {
+    return this.#replicated > this.#reported.value;
+  }
+
+  async change(): Promise<void> {}
+
+  offer(offer: Offer, isReading: boolean): boolean {
+    this.#offered = offer;
+    this.#watchingAfter = isReading ? offer.lastIndex : null;
+    return isReading;
+  }
+
+  async next(): Promise<Errand | null> {
+    if (this.#watchingAfter === this.#replicated) return null;
+    const isOffered =
+      this.#offered?.first === this.#replicated + 1 && this.#offered.entries.length > 0;
+    const run = isOffered ? this.#offered : await this.#read(this.#replicated + 1, true);
+    if (run === this.#offered) this.#offered = null;
+    if (!run || run.entries.length === 0) return null;
+    return async () => {
+      const lastIndex = await regionAt(this.#host.env, this.#follower).replicate(
+        this.#follower,
+        run,
+      );
+      return () => {
+        // With its database dropped there is no follower left, and nothing to copy for.
+        this.#replicated = lastIndex ?? run.first + run.entries.length - 1;
+      };
+    };
+  }
+
+  async tidy(): Promise<void> {
+    const index = this.#replicated;
+    if (!this.isUntidy) return;
+    await regionAt(this.#host.env, this.#leader).report(this.#leader, this.#readerId, 0, index);
+    this.#reported.set(index);
+  }
+
+  dueAt(): null {
+    return null;
+  }
+
+  async status(): Promise<Omit<TaskStatus, "parked" | "lastError">> {
+    const end = await this.#read(Number.MAX_SAFE_INTEGER, false);
+    return {
+      remainingEvents: Math.max(0, (end?.lastIndex ?? 0) - this.#replicated),
+      progressIndex: this.#replicated,
+    };
+  }
+
+  async stateOf({ last }: IndexRange): Promise<DeliveryState> {
+    return last <= this.#replicated ? "done" : "pending";
+  }
+
+  #read(from: number, watch: boolean): Promise<Offer | null> {
+    const request = {
+      region: this.#leader,
+      readerId: this.#readerId,
+      from,
+      maxBytes: READ_BYTES_MAX,
+      watch,
+    };
+    return regionAt(this.#host.env, this.#leader).read(request);
+  }
+}

@@ -1,0 +1,237 @@
+import type { Attributes } from "../../core/attributes/keys.ts";
+import { hasCommon, requireCommon } from "../../core/auth/checks.ts";
+import { openSecrets, sealSecrets } from "../../core/auth/secrets.ts";
+import { fail, HeadraceError, quoted } from "../../core/errors.ts";
+import {
+  alterAttributes,
+  type CreateRequest,
+  expandCreate,
+  type PipeAttributes,
+  resolveLegacy,
+} from "../../core/pipe/lifecycle.ts";
+import { parseSource } from "../../core/pipe/source.ts";
+import { settingsOf } from "../../core/settings.ts";
+import type { Model } from "../../core/tablet.ts";
+import { ticksOf } from "../../core/time.ts";
+import { catalogOf, registryOf } from "../../durable-objects/common/stubs.ts";
+import { startDiscovery, stopDiscovery } from "../../durable-objects/discovery/control.ts";
+import type { NewPipe, Pipe, PipeSettings } from "../../durable-objects/pipe/contract.ts";
+import { configureProcessor } from "../../plugins/processors/index.ts";
+import { configureSink } from "../../plugins/sinks/configure.ts";
+import { authenticate } from "../authenticate.ts";
+import type { Call } from "../http.ts";
+
+type Caller = Pick<Call, "env" | "principal">;
+export type Alterations = Parameters<typeof alterAttributes>[1];
+
+/** Someone else's ALTER of the same pipe at the same moment costs one round. */
+const ALTER_ROUNDS_MAX = 8;
+
+/** With a `dialect`, exactly that dialect's pipe. Without, the tree pipe if there is one, else the table pipe. */
+export async function findPipe(
+  { env, principal }: Caller,
+  name: string,
+  dialect?: Model,
+): Promise<Pipe | null> {
+  requireCommon(principal, "SYSTEM");
+  const find = (model: Model): Promise<Pipe | null> | null =>
+    (dialect ?? model) === model ? registryOf(env, model).find(name) : null;
+  const [tree, table] = await Promise.all([find("tree"), find("table")]);
+  return resolveLegacy({ tree, table });
+}
+
+export async function requirePipe(caller: Caller, name: string, dialect?: Model): Promise<Pipe> {
+  const pipe = await findPipe(caller, name, dialect);
+  return (
+    pipe ??
+    fail(
+      "PIPE_NOT_FOUND",
+      `There is no ${dialect ? `${dialect} ` : ""}pipe ${quoted(name)}. SHOW PIPES lists those of a dialect.`,
+    )
+  );
+}
+
+/** A pipe acts with its user's privileges and stored passwords, so not every operator may aim it elsewhere. */
+export function requireOwn({ principal }: Caller, pipe: Pipe): void {
+  if (pipe.creator === principal.name || hasCommon(principal, "SECURITY")) return;
+  fail(
+    "PERMISSION_DENIED",
+    `Pipe ${quoted(pipe.name)} was made by another user. This needs that user, or SECURITY.`,
+  );
+}
+
+function refuseConsensus(pipe: Pipe): void {
+  if (pipe.replica)
+    fail(
+      "INVALID_ATTRIBUTE",
+      `Pipe ${quoted(pipe.name)} feeds a replica, and lives as long as its database.`,
+    );
+}
+
+async function mapSections(
+  attributes: PipeAttributes,
+  map: (section: Attributes) => Promise<Attributes>,
+): Promise<PipeAttributes> {
+  return {
+    source: await map(attributes.source),
+    processor: await map(attributes.processor),
+    sink: await map(attributes.sink),
+  };
+}
+
+/** The user named in the source, who must have given its password unless root names it. */
+async function checkUser(
+  { env, principal }: Caller,
+  user: string,
+  password: string | null,
+): Promise<void> {
+  if (password !== null) await authenticate(env, { user, password });
+  else if (user === principal.name) return;
+  else if (!principal.root)
+    fail(
+      "INVALID_ATTRIBUTE",
+      `The attribute "password" is required beside the user ${quoted(user)}.`,
+      { key: "password" },
+    );
+  else if (!(await catalogOf(env).login(user)))
+    fail("INVALID_ATTRIBUTE", `The attribute "user" names ${quoted(user)}, who does not exist.`, {
+      key: "user",
+    });
+}
+
+/** Validates one pipe's attributes, which are its own copy with secrets open, and seals them. */
+async function settingsFor(
+  caller: Caller,
+  dialect: Model,
+  attributes: PipeAttributes,
+  before: Pick<Pipe, "creator" | "resolvedAt"> & { user: string | null },
+  warnings: Set<string>,
+): Promise<PipeSettings> {
+  const { env } = caller;
+  const { precision, secretKey } = settingsOf(env);
+  const { resolvedAt } = before;
+  const source = parseSource(attributes.source, { precision, now: ticksOf(resolvedAt, precision) });
+  const processor = configureProcessor(attributes.processor, { dialect, precision });
+  const sink = configureSink(attributes.sink, { dialect, env });
+  for (const warning of [source, processor, sink].flatMap((it) => it.warnings))
+    warnings.add(warning);
+  const user = source.config.user ?? before.creator;
+  if (source.config.user !== null && user !== before.user) {
+    await checkUser(caller, user, source.password);
+  }
+  const sealed = await mapSections(attributes, (section) =>
+    sealSecrets(section, secretKey ?? undefined),
+  );
+  return { attributes: sealed, config: source.config, user, resolvedAt };
+}
+
+async function discover(
+  { env }: Caller,
+  id: string,
+  { attributes, config }: PipeSettings,
+  warnings: Set<string>,
+): Promise<void> {
+  if (!config.discovery) return;
+  const started = await startDiscovery(env, {
+    id,
+    dialect: config.dialect,
+    attributes: attributes.source,
+    config: config.discovery,
+  });
+  for (const warning of started.warnings) warnings.add(warning);
+}
+
+/** Makes all the pipes that the request stands for, or none. Gives warnings. */
+export async function createPipes(
+  caller: Caller,
+  request: CreateRequest,
+  options: { split: boolean },
+): Promise<string[]> {
+  const { env, principal } = caller;
+  requireCommon(principal, "SYSTEM");
+  const warnings = new Set<string>();
+  const author = { user: null, creator: principal.name, resolvedAt: Date.now() };
+  const pipes: NewPipe[] = [];
+  for (const { name, dialect, ifNotExists, ...attributes } of expandCreate(request, options)) {
+    const settings = await settingsFor(caller, dialect, attributes, author, warnings);
+    if (ifNotExists && (await findPipe(caller, name, dialect))) continue;
+    pipes.push({
+      ...settings,
+      id: crypto.randomUUID(),
+      name,
+      dialect,
+      ifNotExists,
+      creator: principal.name,
+    });
+  }
+  if (pipes.length === 0) return [...warnings];
+  try {
+    for (const pipe of pipes) await discover(caller, pipe.id, pipe, warnings);
+    await registryOf(
+      env,
+      pipes.some(({ dialect }) => dialect === "tree") ? "tree" : "table",
+    ).create(pipes);
+  } catch (error) {
+    // After any other failure the pipes may exist. If they do not, their discoveries remove themselves.
+    const isRefused = error instanceof HeadraceError && !error.retryable;
+    for (const { id, config } of isRefused ? pipes : [])
+      if (config.discovery) await stopDiscovery(env, id);
+    throw error;
+  }
+  return [...warnings];
+}
+
+/** Keeps the pipe's dialect, state and progress. Gives warnings. */
+export async function alterPipe(
+  caller: Caller,
+  found: Pipe,
+  changes: Alterations,
+): Promise<string[]> {
+  const { env } = caller;
+  refuseConsensus(found);
+  requireOwn(caller, found);
+  const keyring = settingsOf(env).secretKey ?? undefined;
+  const saysNow = Object.values(changes.source?.attributes ?? {}).some((value) =>
+    /^\s*now\s*$/i.test(value),
+  );
+  let pipe = found;
+  for (let round = 0; round < ALTER_ROUNDS_MAX; round++) {
+    const warnings = new Set<string>();
+    // What is replaced is not opened, so that a pipe whose key is lost can be given its secrets anew.
+    const altered = await mapSections(alterAttributes(pipe.attributes, changes), (section) =>
+      openSecrets(section, keyring),
+    );
+    const resolvedAt = saysNow ? Date.now() : pipe.resolvedAt;
+    const settings = await settingsFor(
+      caller,
+      pipe.dialect,
+      altered,
+      { ...pipe, resolvedAt },
+      warnings,
+    );
+    const { realtime, snapshot, discovery } = settings.config;
+    if (realtime !== pipe.config.realtime || snapshot !== pipe.config.snapshot) {
+      fail(
+        "INVALID_ATTRIBUTE",
+        'ALTER keeps progress, so it cannot change "realtime.enable" or "mode". Make a new pipe.',
+      );
+    }
+    if (changes.source) await discover(caller, pipe.id, settings, warnings);
+    if (await registryOf(env, pipe.dialect).alter(pipe, settings)) {
+      if (pipe.config.discovery && !discovery) await stopDiscovery(env, pipe.id);
+      return [...warnings];
+    }
+    pipe = await requirePipe(caller, pipe.name, pipe.dialect);
+  }
+  fail("UNAVAILABLE", `Pipe ${quoted(pipe.name)} kept changing. Try again.`);
+}
+
+export function setPipeState({ env }: Caller, pipe: Pipe, state: Pipe["state"]): Promise<void> {
+  refuseConsensus(pipe);
+  return registryOf(env, pipe.dialect).setState(pipe, state);
+}
+
+export function dropPipe({ env }: Caller, pipe: Pipe): Promise<void> {
+  refuseConsensus(pipe);
+  return registryOf(env, pipe.dialect).drop(pipe);
+}

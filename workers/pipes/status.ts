@@ -1,0 +1,94 @@
+import type { Attributes } from "../../core/attributes/keys.ts";
+import { maskAttributes } from "../../core/attributes/mask.ts";
+import { requireCommon } from "../../core/auth/checks.ts";
+import type { DiscoveryStatus } from "../../core/discovery/status.ts";
+import { messageOf } from "../../core/errors.ts";
+import type { Model } from "../../core/tablet.ts";
+import type { Env } from "../../durable-objects/common/env.ts";
+import {
+  metadataTaskOf,
+  pipeTaskOf,
+  type Remote,
+  registryOf,
+} from "../../durable-objects/common/stubs.ts";
+import { discoveryStatus } from "../../durable-objects/discovery/control.ts";
+import type { Pipe, TaskStatus } from "../../durable-objects/pipe/contract.ts";
+import type { PipeTask } from "../../durable-objects/pipe/pipe-task.ts";
+import type { Call } from "../http.ts";
+
+/** What stands for the metadata task where a region's id would. */
+export const METADATA_TASK = "metadata";
+
+export interface PipeStatus {
+  readonly name: string;
+  readonly dialect: Model;
+  readonly creationTime: number;
+  readonly state: Pipe["state"];
+  readonly source: Attributes;
+  readonly processor: Attributes;
+  readonly sink: Attributes;
+  readonly user: string;
+  readonly consensus: boolean;
+  readonly remainingEvents: number;
+  readonly parked: number;
+  readonly lastError: string | null;
+  readonly regions: readonly (TaskStatus & { readonly region: string })[];
+  readonly discovery: DiscoveryStatus | null;
+}
+
+/** By region id, the metadata task first. */
+export function tasksOf(
+  env: Env,
+  { id, regions, metadataAfter }: Pipe,
+): Map<string, Remote<PipeTask>> {
+  return new Map([
+    ...(metadataAfter === null ? [] : [[METADATA_TASK, metadataTaskOf(env, id)] as const]),
+    ...regions.map((region) => [region.id, pipeTaskOf(env, id, region)] as const),
+  ]);
+}
+
+/** A task that is not there yet, or cannot be asked, must not pass for one with nothing left to do. */
+function unknownStatus(lastError: string | null): TaskStatus {
+  return { remainingEvents: 1, parked: 0, lastError };
+}
+
+export async function statusOf(env: Env, pipe: Pipe): Promise<PipeStatus> {
+  const { name, dialect, creationTime, state, user, attributes } = pipe;
+  const tasks = await Promise.all(
+    Array.from(tasksOf(env, pipe), async ([region, task]) => {
+      const status = await task.status().catch((error) => unknownStatus(messageOf(error)));
+      return { region, ...(status ?? unknownStatus(null)) };
+    }),
+  );
+  const discovery = pipe.config.discovery && (await discoveryStatus(env, pipe.id));
+  return {
+    name,
+    dialect,
+    creationTime,
+    state,
+    source: maskAttributes(attributes.source),
+    processor: maskAttributes(attributes.processor),
+    sink: maskAttributes(attributes.sink),
+    user,
+    consensus: pipe.replica !== undefined,
+    remainingEvents: tasks.reduce((sum, task) => sum + task.remainingEvents, 0),
+    parked: tasks.reduce((sum, task) => sum + task.parked, 0),
+    lastError: [...tasks, discovery].find((it) => it?.lastError)?.lastError ?? null,
+    regions: tasks.filter(({ region }) => region !== METADATA_TASK),
+    discovery,
+  };
+}
+
+/** By name, a tree pipe before its namesake. */
+export async function listPipes(
+  { env, principal }: Pick<Call, "env" | "principal">,
+  dialect: Model | undefined,
+  withConsensus: boolean,
+): Promise<Pipe[]> {
+  requireCommon(principal, "SYSTEM");
+  const dialects: readonly Model[] = dialect ? [dialect] : ["tree", "table"];
+  const pipes = (await Promise.all(dialects.map((model) => registryOf(env, model).list()))).flat();
+  return pipes
+    .filter(({ replica }) => withConsensus || !replica)
+    .sort((a, b) => Number(a.name > b.name) - Number(a.name < b.name));
+}
