@@ -1,0 +1,317 @@
+import { readdir, readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { Webhook } from "standardwebhooks";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { eventually, type Recorder, type Service, startService } from "../../support/service.ts";
+import {
+  pipe,
+  range,
+  recorderFor,
+  TABLE,
+  tableTablet,
+  timesIn,
+  timesTaken,
+  treeTablet,
+} from "./support.ts";
+
+const HOT_BYTES = 200_000;
+const DONE = { remainingEvents: 0, lastError: null };
+
+let service: Service;
+beforeAll(async () => {
+  service = await startService({ vars: { HEADRACE_LOG_HOT_BYTES: String(HOT_BYTES) } });
+});
+afterAll(() => service.stop());
+
+const hook = (
+  name: string,
+  { url }: Recorder,
+  sink = {},
+  source: object = { path: `root.${name}.**` },
+) => pipe(service, name, { ...source }, { sink: "http-sink", url, ...sink });
+
+const write = (name: string, times: number[]) =>
+  service.write(
+    treeTablet(`root.${name}.d`, Object.fromEntries(times.map((time) => [time, time]))),
+  );
+
+const tried = (recorder: Recorder, times: number) =>
+  eventually(() => expect(recorder.requests.length).toBeGreaterThanOrEqual(times));
+
+const stateOf = async (receipt: string) =>
+  (await service.ok("GET", `/v1/receipts/${receipt}`)).readers.map(
+    ({ state }: { state: string }) => state,
+  );
+
+test("one row arrives with no flush, signed, and until then the backlog is not 0", async () => {
+  const secret = `whsec_${btoa("a key of twenty-four bytes")}`;
+  let acknowledge = (_: number) => {};
+  const recorder = await recorderFor(
+    () =>
+      new Promise((resolve) => {
+        acknowledge = resolve;
+      }),
+  );
+  const live = await hook("live", recorder, { secret });
+  const { receipt } = await write("live", [1]);
+  expect((await live.status()).remainingEvents).toBeGreaterThan(0);
+  await tried(recorder, 1);
+  expect((await live.status()).remainingEvents).toBeGreaterThan(0);
+  expect(await stateOf(receipt)).toEqual(["pending"]);
+  acknowledge(204);
+  await live.reaches(DONE);
+  expect(await stateOf(receipt)).toEqual(["done"]);
+  const [{ text, headers }] = recorder.requests;
+  expect(new Webhook(secret).verify(text, headers as never)).toMatchObject({
+    pipe: "live",
+    dialect: "tree",
+    events: [{ type: "insert", tablet: treeTablet("root.live.d", { 1: 1 }) }],
+  });
+});
+
+test.for([401, 404, 429, 500, "drop-connection"] as const)(
+  "%s is retried under one id, and nothing is parked",
+  async (answer) => {
+    const name = `retry_${String(answer).slice(0, 3)}`;
+    const recorder = await recorderFor(() => answer);
+    const retrying = await hook(name, recorder);
+    await write(name, [1]);
+    await tried(recorder, 2);
+    await write(name, [2]);
+    await retrying.reaches({ state: "RUNNING", lastError: expect.stringContaining("127.0.0.1") });
+    expect((await retrying.status()).remainingEvents).toBeGreaterThan(0);
+    expect(await retrying.parked()).toEqual([]);
+    recorder.respond = () => 200;
+    await service.advanceClock(60_000);
+    await retrying.reaches(DONE);
+    expect(timesTaken(recorder)).toEqual([1, 2]);
+    const attempts = recorder.requests.filter((request) => timesIn(request).includes(1));
+    expect(new Set(attempts.map(({ text }) => text)).size).toBe(1);
+  },
+);
+
+test("retries slow down, level off at a minute, and go on after a crash", async () => {
+  const recorder = await recorderFor(() => 503);
+  const slow = await hook("slow", recorder);
+  await write("slow", [1]);
+  const retryWithinAMinute = async () => {
+    const { length } = recorder.requests;
+    await eventually(async () => {
+      await service.advanceClock(60_000);
+      expect(recorder.requests.length).toBeGreaterThan(length);
+    });
+  };
+  while (recorder.requests.length < 12) await retryWithinAMinute();
+  await service.restart();
+  await slow.reaches({ lastError: expect.stringContaining("503") });
+  await retryWithinAMinute();
+  // A write and a status request wake the task, and must not make it try early.
+  await slow.status();
+  const { length } = recorder.requests;
+  await service.advanceClock(20_000);
+  await write("slow", [2]);
+  await slow.status();
+  expect(recorder.requests).toHaveLength(length);
+  recorder.respond = () => 200;
+  await service.advanceClock(40_000);
+  await slow.reaches(DONE);
+  expect(timesTaken(recorder)).toEqual([1, 2]);
+});
+
+test("Retry-After is honoured", async () => {
+  const recorder = await recorderFor(() => ({ status: 429, headers: { "Retry-After": "50" } }));
+  const polite = await hook("polite", recorder);
+  await write("polite", [1]);
+  await polite.reaches({ lastError: expect.stringContaining("429") });
+  recorder.respond = () => 200;
+  await service.advanceClock(20_000);
+  expect((await polite.status()).remainingEvents).toBe(1);
+  expect(recorder.requests).toHaveLength(1);
+  await service.advanceClock(30_000);
+  await polite.reaches(DONE);
+});
+
+test("a silent receiver times out, and a lost alarm is set again by a status request", async () => {
+  const recorder = await recorderFor(() => new Promise(() => {}));
+  const silent = await hook("silent", recorder, { "timeout-ms": "300" });
+  await write("silent", [1]);
+  await silent.reaches({ lastError: expect.stringContaining("did not answer") });
+  await service.evict();
+  await service.loseAlarms();
+  recorder.respond = () => 200;
+  await silent.reaches(DONE);
+  expect(new Set(timesTaken(recorder))).toEqual(new Set([1]));
+});
+
+test("a 413 splits the batch, and the order holds", async () => {
+  const recorder = await recorderFor((request) => (timesIn(request).length > 10 ? 413 : 200));
+  const small = await hook("small", recorder);
+  await write("small", range(1, 100));
+  await write("small", range(101, 105));
+  await small.reaches(DONE);
+  expect(timesTaken(recorder)).toEqual(range(1, 105));
+});
+
+test("a 400 parks only the bad rows, which can be listed and redriven after a crash", async () => {
+  const isBad = (time: number) => time % 10 === 0;
+  const recorder = await recorderFor((request) =>
+    timesIn(request).some(isBad) ? { status: 400, body: "a round number" } : 200,
+  );
+  const picky = await hook("picky", recorder);
+  const { receipt } = await write("picky", range(1, 200));
+  await picky.reaches({
+    remainingEvents: 0,
+    parked: 20,
+    lastError: expect.stringContaining("round"),
+  });
+  expect(timesTaken(recorder)).toEqual(range(1, 200).filter((time) => !isBad(time)));
+  expect(await stateOf(receipt)).toEqual(["parked"]);
+  await service.restart();
+  const times = (await picky.parked()).flatMap(({ tablets }) => tablets[0].timestamps);
+  expect(times).toEqual(range(1, 200).filter(isBad));
+  await picky.post("parked/redrive");
+  await picky.reaches({ remainingEvents: 0, parked: 20 });
+  recorder.respond = () => 200;
+  await picky.post("parked/redrive");
+  await picky.reaches({ ...DONE, parked: 0 });
+  expect(timesTaken(recorder).slice(180)).toEqual(times);
+  expect(await stateOf(receipt)).toEqual(["done"]);
+});
+
+test("a batch waits for its delay, and batch.enable=false sends each write alone", async () => {
+  const [gathered, single] = [await recorderFor(), await recorderFor()];
+  const source = { path: "root.batch.**" };
+  const waiting = await hook("waiting", gathered, { "batch.max-delay-seconds": "600" }, source);
+  const alone = await hook("alone", single, { "batch.enable": "false" }, source);
+  await alone.post("stop");
+  for (const time of [1, 2, 3]) await write("batch", [time]);
+  await alone.post("start");
+  await alone.reaches(DONE);
+  expect(single.requests.map(timesIn)).toEqual([[1], [2], [3]]);
+  expect(await waiting.status()).toMatchObject({ remainingEvents: 3 });
+  expect(gathered.requests).toEqual([]);
+  await service.advanceClock(600_000);
+  await waiting.reaches(DONE);
+  expect(gathered.requests.map(timesIn)).toEqual([[1, 2, 3]]);
+});
+
+test("schema goes before its data, and a parked change holds back only its own table", async () => {
+  const recorder = await recorderFor(({ text }) => (text.includes("DELETE FROM") ? 422 : 200));
+  const source = { ...TABLE, "database-name": "held", inclusion: "data,schema" };
+  const held = await hook("held", recorder, {}, source);
+  const seen = () =>
+    recorder
+      .accepted()
+      .flatMap(({ body }) => body.events)
+      .map(
+        ({ sql, tablet }) =>
+          sql?.split(" ").slice(0, 2).join(" ") ?? `${tablet.table}${tablet.timestamps}`,
+      );
+  await service.write(tableTablet("held.a", "x", { 1: 1 }), tableTablet("held.b", "x", { 1: 1 }));
+  await service.table("DELETE FROM held.a");
+  await service.write(tableTablet("held.a", "x", { 2: 2 }), tableTablet("held.b", "x", { 2: 2 }));
+  await service.table("ALTER TABLE held.a ADD COLUMN w INT32 FIELD");
+  await service.table("DROP TABLE held.b");
+  await held.reaches({ remainingEvents: 0, parked: 3 });
+  expect(seen()).toEqual([
+    "CREATE DATABASE",
+    "CREATE TABLE",
+    "CREATE TABLE",
+    "a1",
+    "b1",
+    "b2",
+    "DROP TABLE",
+  ]);
+  recorder.respond = () => 200;
+  await held.post("parked/redrive");
+  await held.reaches({ ...DONE, parked: 0 });
+  expect(seen()[7]).toBe("DELETE FROM");
+  expect(seen().slice(8).sort()).toEqual(["ALTER TABLE", "a2"]);
+});
+
+test("a stopped pipe is named as holding the log, which leaves hot storage, and catches up", async () => {
+  const recorder = await recorderFor();
+  const stopped = await hook("stopped", recorder);
+  await stopped.post("stop");
+  for (const at of range(0, 19)) await write("stopped", range(at * 2000, at * 2000 + 1999));
+  await service.tree("FLUSH root.stopped");
+  await eventually(async () => {
+    await service.advanceClock(10_000);
+    const { regions } = await service.ok("GET", "/v1/regions");
+    const region = regions.find(
+      ({ database }: { database: string }) => database === "root.stopped",
+    );
+    expect(region.heldBy).toMatchObject([{ kind: "pipe", name: "stopped" }]);
+    expect(region.hotBytes).toBeLessThanOrEqual(HOT_BYTES);
+  });
+  expect(recorder.requests).toEqual([]);
+  await stopped.post("start");
+  await stopped.reaches(DONE);
+  expect(timesTaken(recorder)).toEqual(range(0, 39_999));
+});
+
+test("secrets are in no reply, log or stored byte, though the receiver repeats them", async () => {
+  const secrets = [
+    "hush-header",
+    "hush-query",
+    btoa("hush-signing-key"),
+    "hush-password",
+    "hush-token",
+  ];
+  const [header, query, secret, password, token] = secrets;
+  const recorder = await recorderFor(() => ({ status: 400, body: secrets.slice(0, 3).join() }));
+  const peer = await recorderFor(({ headers }) => ({
+    status: 401,
+    body: `${headers.authorization}`,
+  }));
+  const source = { path: "root.quiet.**" };
+  const pipes = [
+    await hook("quiet", recorder, {
+      url: `${recorder.url}/?token=${query}`,
+      secret,
+      "header.X-Key": header,
+    }),
+    await pipe(service, "password", source, { sink: "headrace-sink", url: peer.url, password }),
+    await pipe(service, "token", source, { sink: "headrace-sink", url: peer.url, token }),
+  ];
+  await write("quiet", [1]);
+  for (const each of pipes) await each.reaches({ lastError: expect.stringContaining("******") });
+  const entries = await readdir(service.dataDir, { recursive: true, withFileTypes: true });
+  const stored = entries
+    .filter((entry) => entry.isFile())
+    .map(({ parentPath, name }) => readFile(join(parentPath, name), "latin1").catch(() => ""));
+  const everything = [
+    JSON.stringify([await service.ok("GET", "/v1/pipes"), await pipes[0].parked()]),
+    String((await service.tree("SHOW PIPES")).rows),
+    ...service.logs,
+    ...(await Promise.all(stored)),
+  ];
+  expect(everything.slice(2 + service.logs.length).some((text) => text.includes("X-Key"))).toBe(
+    true,
+  );
+  const shown = [...secrets, btoa(`root:${password}`)].filter((one) =>
+    everything.some((text) => text.includes(one)),
+  );
+  expect(shown).toEqual([]);
+});
+
+test("write-back writes into the same deployment once, as its user", async () => {
+  await service.table("CREATE USER scribe 'hunter22'");
+  const source = { ...TABLE, "database-name": "raw|copy" };
+  const back = await pipe(service, "back", source, {
+    sink: "write-back-sink",
+    user: "scribe",
+    password: "hunter22",
+  });
+  await service.ok("PATCH", back.path, {
+    processor: { processor: "rename-database-processor", "new-db-name": "copy" },
+  });
+  await service.write(tableTablet("raw.t", "x", { 1: 1.5 }));
+  await back.reaches({ lastError: expect.stringContaining("INSERT") });
+  await service.table("GRANT INSERT ON DATABASE copy TO USER scribe");
+  await service.advanceClock(60_000);
+  await back.reaches(DONE);
+  expect((await service.table("SELECT time, v FROM copy.t")).rows).toEqual([[1, 1.5]]);
+  const { regions } = await service.ok("GET", "/v1/regions");
+  expect(regions).toContainEqual(expect.objectContaining({ database: "copy", lastIndex: 1 }));
+});

@@ -1,0 +1,281 @@
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { type Service, startService } from "../../support/service.ts";
+import {
+  agreed,
+  drained,
+  pipe,
+  range,
+  recorderFor,
+  relay,
+  sinkTo,
+  TABLE,
+  tableTablet,
+  treeTablet,
+} from "./support.ts";
+
+const DONE = { remainingEvents: 0, lastError: null };
+
+let a: Service;
+let b: Service;
+beforeAll(async () => {
+  [a, b] = await Promise.all([startService(), startService()]);
+});
+afterAll(() => Promise.all([a.stop(), b.stop()]));
+
+const rowsAt = async (service: Service, sql: string) => (await service.tree(sql)).rows;
+const lastIndexOf = async (service: Service, name: string) =>
+  (await service.ok("GET", "/v1/regions")).regions.find(
+    ({ database }: { database: string }) => database === name,
+  ).lastIndex;
+
+type Step = readonly ["tree" | "table", string];
+
+/** Everything that can happen to a deployment, under names that start with `n`. */
+function lifeOf(n: string): Step[] {
+  const tree = (...statements: string[]) => statements.map((sql): Step => ["tree", sql]);
+  const table = (...statements: string[]) => statements.map((sql): Step => ["table", sql]);
+  const pumps = (time: number) =>
+    range(1, 6).map((id) => `(${time}, 'p${id}', 'm${time}', ${id}.5, ${time})`);
+  return [
+    ...tree(
+      `CREATE DATABASE root.${n} WITH DATA_REGION_GROUP_NUM=3`,
+      `CREATE TIMESERIES root.${n}.idle.s WITH DATATYPE=INT32, ENCODING=RLE`,
+      `CREATE ALIGNED TIMESERIES root.${n}.pair(x INT64, y TEXT)`,
+      `INSERT INTO root.${n}.pair(time, x, y) ALIGNED VALUES (1, 9223372036854775807, 'é')`,
+      ...range(1, 6).map(
+        (id) =>
+          `INSERT INTO root.${n}.d${id}(time, s, t) VALUES (1, 1.5, true), (2, 2.5, false), (3, 3.5, null)`,
+      ),
+      `SET TTL TO root.${n}.idle 86400000`,
+      `INSERT INTO root.${n}_gone.d(time, s) VALUES (1, 1.5)`,
+      "FLUSH",
+      `CREATE USER ${n}_ann 'first-pw'`,
+      `CREATE USER ${n}_bob 'first-pw'`,
+      `CREATE ROLE ${n}_ops`,
+      `GRANT READ_DATA ON root.${n}.** TO ROLE ${n}_ops`,
+      `GRANT ROLE ${n}_ops TO ${n}_ann`,
+      `GRANT ALL ON root.** TO USER ${n}_bob`,
+    ),
+    ...table(
+      `CREATE DATABASE ${n} WITH (DATA_REGION_GROUP_NUM=3)`,
+      ...["pumps", "old"].map(
+        (name) =>
+          `CREATE TABLE ${n}.${name} (id STRING TAG, model STRING ATTRIBUTE, v DOUBLE FIELD COMMENT 'bar', w INT32 FIELD)`,
+      ),
+      `CREATE TABLE ${n}.empty (v DATE FIELD) WITH (TTL=5000)`,
+      ...["pumps", "old"].map(
+        (name) => `INSERT INTO ${n}.${name} VALUES ${[...pumps(1), ...pumps(2)]}`,
+      ),
+      `GRANT SELECT ON ${n}.pumps TO USER ${n}_ann WITH GRANT OPTION`,
+      `DELETE FROM ${n}.pumps WHERE id = 'p1' AND time = 1`,
+    ),
+    ...tree(
+      `DELETE FROM root.${n}.*.s WHERE time <= 2`,
+      `INSERT INTO root.${n}.d1(time, s) VALUES (1, 7.5)`,
+      `DELETE TIMESERIES root.${n}.d2.s`,
+      `INSERT INTO root.${n}.d2(time, s) VALUES (5, 'now text')`,
+      `DELETE DATABASE root.${n}_gone`,
+      `INSERT INTO root.${n}_gone.e(time, s) VALUES (2, 2.5)`,
+      `ALTER USER ${n}_ann SET PASSWORD 'second-pw'`,
+      `REVOKE SECURITY ON root.** FROM USER ${n}_bob`,
+      `DROP USER ${n}_bob`,
+      `CREATE USER ${n}_bob 'second-pw'`,
+    ),
+    ...table(
+      `ALTER TABLE ${n}.pumps DROP COLUMN w`,
+      `ALTER TABLE ${n}.pumps ADD COLUMN w STRING FIELD`,
+      `ALTER TABLE ${n}.pumps ADD COLUMN site STRING TAG`,
+      `INSERT INTO ${n}.pumps(time, id, site, w) VALUES (1, 'p1', null, 'back'), (3, 'p2', 'north', 'new')`,
+      `UPDATE ${n}.pumps SET model = 'updated' WHERE id = 'p3'`,
+      `ALTER TABLE ${n}.empty SET PROPERTIES TTL=9000`,
+      `DROP TABLE ${n}.old`,
+      `CREATE TABLE ${n}.old (k STRING TAG, v TEXT FIELD)`,
+      `INSERT INTO ${n}.old VALUES (1, 'k', 'again')`,
+      `CREATE DATABASE ${n}_gone`,
+      `DROP DATABASE ${n}_gone`,
+    ),
+  ];
+}
+
+test.for([
+  { n: "live", when: "before everything", done: 0, stopped: false },
+  { n: "backlog", when: "before everything, and stopped meanwhile", done: 0, stopped: true },
+  { n: "midway", when: "half-way", done: 27, stopped: false },
+  { n: "history", when: "after everything", done: Number.POSITIVE_INFINITY, stopped: false },
+])(
+  "inclusion=all keeps a second deployment equal when it is made $when",
+  async ({ n, done, stopped }) => {
+    const steps = lifeOf(n);
+    for (const [dialect, sql] of steps.slice(0, done)) await a[dialect](sql);
+    const source = {
+      inclusion: "all",
+      "mode.double-living": "true",
+      pattern: `root.${n}`,
+      "database-name": `${n}.*`,
+    };
+    const { path } = await pipe(a, n, source, sinkTo(b));
+    const both = (action: string) =>
+      Promise.all([false, true].map((is) => a.ok("POST", `${path}/${action}?isTableModel=${is}`)));
+    if (stopped) await both("stop");
+    for (const [dialect, sql] of steps.slice(done)) await a[dialect](sql);
+    await both("start");
+    const contents = await agreed(n, a, b);
+    expect(contents[`table: SELECT * FROM ${n}.pumps`]).toHaveLength(13);
+    expect(contents[`tree: LIST PRIVILEGES OF USER ${n}_bob`]).toEqual([]);
+    const auth = { user: `${n}_ann`, password: "second-pw" };
+    const sql = `SELECT s FROM root.${n}.d1`;
+    expect((await b.ok("POST", "/v1/sql", { dialect: "tree", sql }, { auth })).rows).toEqual([
+      [1, 7.5],
+      [3, 3.5],
+    ]);
+  },
+);
+
+test.for(["live", "history"])(
+  "from %s, text that is a number converts and other text is parked",
+  async (way) => {
+    const device = `root.conv_${way}.d`;
+    await b.tree(`CREATE TIMESERIES ${device}.s WITH DATATYPE=DOUBLE`);
+    const write = () => a.write(treeTablet(device, { 1: "12.5", 2: "oops", 3: "7" }, "TEXT"));
+    if (way === "history") await write();
+    const converting = await pipe(
+      a,
+      way,
+      { path: `${device}.**`, inclusion: "data,schema" },
+      sinkTo(b),
+    );
+    if (way === "live") await write();
+    await converting.reaches({
+      remainingEvents: 0,
+      parked: 1,
+      lastError: expect.stringContaining("oops"),
+    });
+    expect(await rowsAt(b, `SELECT s FROM ${device}`)).toEqual([
+      [1, 12.5],
+      [3, 7],
+    ]);
+    expect(await converting.parked()).toMatchObject([
+      { tablets: [treeTablet(device, { 2: "oops" }, "TEXT")] },
+    ]);
+  },
+);
+
+test("a redrive neither overwrites a newer value nor revives a deleted one", async () => {
+  const proxy = await recorderFor(() => 400);
+  const source = { ...TABLE, "database-name": "redrive", inclusion: "data" };
+  const redriving = await pipe(a, "redrive", source, sinkTo(proxy));
+  await a.write(tableTablet("redrive.t", "x", { 1: 1, 2: 2, 3: 3 }));
+  await redriving.reaches({ remainingEvents: 0, parked: 3 });
+  proxy.respond = (request) => relay(b, request);
+  await a.write(tableTablet("redrive.t", "x", { 1: 10 }));
+  await a.table("DELETE FROM redrive.t WHERE time = 2");
+  await redriving.reaches({ remainingEvents: 0, parked: 3 });
+  await redriving.post("parked/redrive");
+  await redriving.reaches({ ...DONE, parked: 0 });
+  expect((await b.table("SELECT time, v FROM redrive.t ORDER BY time")).rows).toEqual([
+    [1, 10],
+    [3, 3],
+  ]);
+});
+
+test("a batch whose reply is lost is not applied twice, also after the sender's crash", async () => {
+  const proxy = await recorderFor(async (request) => {
+    await relay(b, request);
+    return "drop-connection" as const;
+  });
+  const lossy = await pipe(a, "lossy", { path: "root.lossy.**" }, sinkTo(proxy));
+  await a.write(treeTablet("root.lossy.d", { 1: 1 }));
+  await lossy.reaches({ lastError: expect.any(String) });
+  await b.write(treeTablet("root.lossy.d", { 1: 9 }));
+  const before = await lastIndexOf(b, "root.lossy");
+  await a.write(treeTablet("root.lossy.d", { 2: 2 }));
+  await a.restart();
+  proxy.respond = (request) => relay(b, request);
+  await lossy.reaches(DONE);
+  expect(await rowsAt(b, "SELECT s FROM root.lossy.d")).toEqual([
+    [1, 9],
+    [2, 2],
+  ]);
+  expect(await lastIndexOf(b, "root.lossy")).toBe(before + 1);
+});
+
+test("a write that one of the receiver's regions failed is completed, and doubled in none", async () => {
+  await b.table("CREATE DATABASE spread WITH (DATA_REGION_GROUP_NUM=4)");
+  const spread = await pipe(a, "spread", { ...TABLE, "database-name": "spread" }, sinkTo(b));
+  await b.failRpc({ className: "Region", method: "append", skip: 1, times: 2 });
+  await a.write(...range(1, 20).map((id) => tableTablet("spread.t", `p${id}`, { 1: id })));
+  await spread.reaches(DONE);
+  expect((await b.table("SELECT count(*) FROM spread.t")).rows).toEqual([[20]]);
+  const { regions } = await b.ok("GET", "/v1/regions");
+  expect(
+    regions.filter(({ database }: { database: string }) => database === "spread"),
+  ).toMatchObject(Array(4).fill({ lastIndex: 1 }));
+});
+
+test("wrong credentials and missing privileges only delay, and ALTER mends them", async () => {
+  await b.tree("CREATE USER edge 'right-pw'");
+  const edge = await pipe(
+    a,
+    "edge",
+    { path: "root.edge.**" },
+    sinkTo(b, { user: "edge", password: "wrong-pw" }),
+  );
+  await a.write(treeTablet("root.edge.d", { 1: 1 }));
+  await edge.reaches({ lastError: expect.stringContaining("401"), parked: 0 });
+  await a.tree("ALTER PIPE edge MODIFY SINK ('password'='right-pw')");
+  await edge.reaches({ lastError: expect.stringContaining("WRITE_DATA"), parked: 0 });
+  await b.tree("GRANT WRITE_DATA ON root.edge.** TO USER edge");
+  await a.advanceClock(60_000);
+  await edge.reaches(DONE);
+  expect(await rowsAt(b, "SELECT s FROM root.edge.d")).toEqual([[1, 1]]);
+});
+
+test("a long outage of the receiver ends in a full catch-up", async () => {
+  const patient = await pipe(
+    a,
+    "patient",
+    { path: "root.patient.**", inclusion: "data,schema" },
+    sinkTo(b),
+  );
+  await b.kill();
+  for (const day of range(1, 5)) {
+    await a.write(treeTablet("root.patient.d", { 0: day, [day]: day }));
+    await a.tree("FLUSH root.patient");
+    await a.advanceClock(86_400_000);
+  }
+  await a.tree("COMPACT root.patient");
+  await patient.reaches({
+    state: "RUNNING",
+    lastError: expect.stringContaining("could not be reached"),
+  });
+  await b.restart();
+  await a.advanceClock(60_000);
+  expect((await agreed("patient", a, b))["tree: SELECT * FROM root.patient.**"]).toHaveLength(6);
+});
+
+test("another precision is refused, and nothing is parked", async () => {
+  const sender = await startService({ vars: { HEADRACE_TIMESTAMP_PRECISION: "ns" } });
+  onTestFinished(() => sender.stop());
+  const fine = await pipe(sender, "fine", {}, sinkTo(b));
+  await sender.write(treeTablet("root.fine.d", { 1: 1 }));
+  await fine.reaches({
+    remainingEvents: 1,
+    parked: 0,
+    lastError: expect.stringContaining("precision is ns"),
+  });
+  expect(await rowsAt(b, "SHOW DATABASES root.fine")).toEqual([]);
+});
+
+test("a sender that was wiped, and counts from 1 again, is not taken for a repeat", async () => {
+  for (const time of [1, 2]) {
+    const sender = await startService();
+    onTestFinished(() => sender.stop());
+    await pipe(sender, "wiped", {}, sinkTo(b));
+    await sender.write(treeTablet("root.wiped.d", { [time]: time }));
+    await drained(sender);
+  }
+  expect(await rowsAt(b, "SELECT s FROM root.wiped.d")).toEqual([
+    [1, 1],
+    [2, 2],
+  ]);
+});
