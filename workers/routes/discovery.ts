@@ -84,11 +84,17 @@ export function discoveryRoutes(app: App): void {
       summary: "Every subscribe id with its tables, and every running discovery",
       reply: z.object({
         subscribeIds: z.array(TABLES.extend({ subscribeId: z.string() })),
+        metadataError: z.string().nullable().describe("Why `subscribeIds` could not be read"),
         discoveries: z.array(DISCOVERY),
       }),
     },
     async (call) => {
-      const subscribeIds = await inMetadata(call, listSubscribeIds);
+      requireCommon(call.principal, "SYSTEM");
+      // Status matters most while the built-in database is down.
+      const builtIn = await inMetadata(call, listSubscribeIds).then(
+        (subscribeIds) => ({ subscribeIds, metadataError: null }),
+        (error) => ({ subscribeIds: [], metadataError: messageOf(error) }),
+      );
       const owners = Array.from(await discoveryOwners(call.env), ([id, it]) => ({ id, ...it }));
       const discoveries = await Promise.all(
         byName(owners).map(async ({ id, ...owner }) => {
@@ -96,7 +102,7 @@ export function discoveryRoutes(app: App): void {
           return status ? { owner, ...status } : [];
         }),
       );
-      return { subscribeIds, discoveries: discoveries.flat() };
+      return { ...builtIn, discoveries: discoveries.flat() };
     },
   );
 

@@ -1,0 +1,295 @@
+import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { eventually, type Service, startService } from "../../support/service.ts";
+import { builtIn, create, discoveryOf, follow, KINDS, put } from "./followers.ts";
+
+let service: Service;
+beforeAll(async () => {
+  service = await startService({ vars: { HEADRACE_LOG_REPLAY_MS: "0" } });
+});
+afterEach(() => service.clearFaults());
+afterAll(() => service?.stop());
+
+const row = (id, name) => `/v1/discovery/${id}/tables/${encodeURIComponent(name)}`;
+let scenes = 0;
+
+/** A database, a subscribe id and a follower, all of one name, with names `a` and `b` to list. */
+function scene(kind, dialect = "table") {
+  const id = `s${++scenes}`;
+  const database = dialect === "tree" ? `root.${id}` : id;
+  const [a, b] = ["a", "b"].map((it) => `${database}.${it}${dialect === "tree" ? ".v" : ""}`);
+  return {
+    id,
+    database,
+    a,
+    b,
+    list: (name) => service.ok("PUT", row(id, name)),
+    unlist: (name) => service.ok("DELETE", row(id, name)),
+    start: (attributes = {}, options = {}) =>
+      follow(service, kind, id, { ...builtIn(id), ...attributes }, { dialect, ...options }),
+  };
+}
+
+/** `a` is followed, and the backfill of `b` has begun and is not being acknowledged. */
+async function stuckBackfill(kind, options = {}) {
+  const made = scene(kind);
+  await put(service, made.b, 1, 1);
+  await put(service, made.b, 2, 1);
+  await made.list(made.a);
+  const follower = await made.start({}, options);
+  follower.refuses = made.b;
+  await made.list(made.b);
+  await follower.until(() => expect(follower.refusals).toBeGreaterThan(0));
+  return { ...made, follower };
+}
+
+describe.for(KINDS)("a %s", (kind) => {
+  describe.for(["table", "tree"])("of the %s dialect", (dialect) => {
+    test("selects nothing with an empty list, then backfills and follows a new name", async () => {
+      const { a, b, list, start } = scene(kind, dialect);
+      await put(service, a, 1, 1);
+      await service.tree("FLUSH");
+      await put(service, a, 2, 1);
+      const follower = await start();
+      await put(service, a, 3, 1);
+      await put(service, b, 1, 1);
+      expect(await follower.drain()).toEqual({});
+      await list(a);
+      await put(service, a, 1, 2);
+      expect(await follower.drain()).toEqual({ [a]: ["1=1", "2=1", "3=1", "1=2"] });
+      await put(service, a, 4, 1);
+      expect((await follower.drain())[a].slice(4)).toEqual(["4=1"]);
+    });
+
+    test("stops a removed name at once, and backfills it when it is listed again", async () => {
+      const { a, b, list, unlist, start } = scene(kind, dialect);
+      await list(a);
+      await list(b);
+      const follower = await start();
+      await put(service, a, 1, 1);
+      await follower.drain();
+      await unlist(a);
+      await put(service, a, 1, 2);
+      await put(service, a, 2, 2);
+      await put(service, b, 1, 1);
+      expect(await follower.drain()).toEqual({ [a]: ["1=1"], [b]: ["1=1"] });
+      await list(a);
+      await put(service, a, 2, 3);
+      expect((await follower.drain())[b]).toEqual(["1=1"]);
+      expect(follower.state[a]).toEqual({ 1: 2, 2: 3 });
+    });
+
+    test("follows a name whose table, and even database, comes only later", async () => {
+      const { a, b, list, start } = scene(kind, dialect);
+      const follower = await start();
+      await list(a);
+      await put(service, a, 1, 1);
+      expect(await follower.drain()).toEqual({ [a]: ["1=1"] });
+      await list(b);
+      await put(service, b, 1, 2);
+      expect(await follower.drain()).toEqual({ [a]: ["1=1"], [b]: ["1=2"] });
+    });
+
+    test("takes a new name from now on only, when told not to backfill", async () => {
+      const { a, b, list, start } = scene(kind, dialect);
+      await put(service, a, 1, 1);
+      await put(service, b, 1, 1);
+      await list(a);
+      const follower = await start({ "table.discoverer.backfill": "false" });
+      await put(service, b, 2, 1);
+      await list(b);
+      await put(service, b, 3, 1);
+      expect(await follower.drain()).toEqual({ [a]: ["1=1"], [b]: ["3=1"] });
+    });
+  });
+
+  test("takes only what both its selectors and its list allow", async () => {
+    const { a, b, list, start } = scene(kind);
+    const follower = await start({ table: "a" });
+    for (const name of [a, b]) {
+      await put(service, name, 1, 1);
+      await list(name);
+      await put(service, name, 2, 1);
+    }
+    expect(await follower.drain()).toEqual({ [a]: ["1=1", "2=1"] });
+  });
+
+  test("backfills from every region of a database", async () => {
+    const { database, list, start } = scene(kind, "tree");
+    await service.tree(`CREATE DATABASE ${database} WITH DATA_REGION_GROUP_NUM=3`);
+    const names = [0, 1, 2, 3, 4, 5, 6, 7].map((at) => `${database}.d${at}.v`);
+    for (const name of names) await put(service, name, 1, 1);
+    const follower = await start();
+    await list(`${database}.**`);
+    for (const name of names) await put(service, name, 1, 2);
+    expect(await follower.drain()).toEqual(
+      Object.fromEntries(names.map((name) => [name, ["1=1", "1=2"]])),
+    );
+  });
+
+  test("delivers a series once, however many patterns match it", async () => {
+    const { database, a, b, list, unlist, start } = scene(kind, "tree");
+    await put(service, a, 1, 1);
+    await put(service, b, 1, 1);
+    await list(a);
+    const follower = await start();
+    await follower.drain();
+    await list(`${database}.**`);
+    await list(`${database}.*.v`);
+    for (const name of [a, b]) await put(service, name, 2, 1);
+    await follower.drain();
+    expect(follower.received).toEqual({ [a]: ["1=1", "2=1"], [b]: ["1=1", "2=1"] });
+    await unlist(a);
+    await unlist(`${database}.**`);
+    for (const name of [a, b]) await put(service, name, 3, 1);
+    await follower.drain();
+    const all = { 1: 1, 2: 1, 3: 1 };
+    expect(follower.state).toEqual({ [a]: all, [b]: all });
+  });
+
+  test("loses nothing when a pattern gives way to a wider one that is still in backfill", async () => {
+    const { database, a, b, list, unlist, start } = scene(kind, "tree");
+    await put(service, b, 1, 1);
+    await list(a);
+    const follower = await start();
+    follower.refuses = b;
+    await list(`${database}.**`);
+    await follower.until(() => expect(follower.refusals).toBeGreaterThan(0));
+    await put(service, a, 1, 1);
+    await unlist(a);
+    await put(service, a, 2, 1);
+    follower.refuses = null;
+    await follower.drain();
+    expect(follower.state).toEqual({ [a]: { 1: 1, 2: 1 }, [b]: { 1: 1 } });
+  });
+
+  test.for(["true", "false"])(
+    "loses nothing unacknowledged when a pattern gives way to a wider one (backfill: %s)",
+    async (backfill) => {
+      const { database, a, list, unlist, start } = scene(kind, "tree");
+      await list(a);
+      const follower = await start({ "table.discoverer.backfill": backfill });
+      follower.refuses = a;
+      await put(service, a, 1, 1);
+      await list(`${database}.**`);
+      await put(service, a, 2, 1);
+      // Time for the wider pattern's backfill, which has nothing of its own, to end.
+      for (let looks = 0; looks < 5; looks++) {
+        await follower.backlog();
+        await service.advanceClock(3000);
+      }
+      await unlist(a);
+      await put(service, a, 3, 1);
+      follower.refuses = null;
+      await follower.drain();
+      expect(follower.state).toEqual({ [a]: { 1: 1, 2: 1, 3: 1 } });
+    },
+  );
+
+  test.for(kind === "topic" ? [true, false] : [true])(
+    "holds back only a stuck backfill's own live entries (ordered: %s)",
+    async (ordered) => {
+      const { a, b, follower } = await stuckBackfill(kind, { ordered });
+      for (const time of [1, 2, 3]) {
+        await put(service, b, 1, 1 + time);
+        await put(service, a, time, 1);
+        await follower.until(() => expect(follower.received[a]).toHaveLength(time));
+      }
+      expect(follower.received[b]).toBeUndefined();
+      expect(await follower.backlog()).toBeGreaterThan(0);
+      follower.refuses = null;
+      expect(await follower.drain()).toEqual({
+        [a]: ["1=1", "2=1", "3=1"],
+        [b]: ["1=1", "2=1", "1=2", "1=3", "1=4"],
+      });
+    },
+  );
+
+  test("goes on with other tables while a backfill's files cannot be read", async () => {
+    const { a, b, list, start } = scene(kind);
+    await put(service, b, 1, 1);
+    await service.tree("FLUSH");
+    await list(a);
+    const follower = await start();
+    await follower.drain();
+    await service.failR2({ operation: "get", times: Number.POSITIVE_INFINITY });
+    await list(b);
+    for (const time of [1, 2, 3]) {
+      await put(service, a, time, 1);
+      await follower.until(() => expect(follower.received[a]).toHaveLength(time));
+    }
+    await service.clearFaults();
+    expect((await follower.drain())[b]).toEqual(["1=1"]);
+  });
+
+  test("finishes a backfill across compaction and a crash, and then frees the log", async () => {
+    const { database, a, b, follower } = await stuckBackfill(kind);
+    await put(service, b, 1, 2);
+    await service.tree("FLUSH");
+    await put(service, b, 3, 2);
+    await service.tree("FLUSH");
+    await service.table(`COMPACT ${database}`);
+    await service.restart();
+    await put(service, a, 1, 1);
+    follower.refuses = null;
+    await follower.drain();
+    expect(follower.state).toEqual({ [a]: { 1: 1 }, [b]: { 1: 2, 2: 1, 3: 2 } });
+    await expectFreed(database);
+  });
+
+  test("gives up the backfill of a name that is removed meanwhile", async () => {
+    const { database, a, b, unlist, follower } = await stuckBackfill(kind);
+    await unlist(b);
+    await put(service, a, 1, 1);
+    expect(await follower.drain()).toEqual({ [a]: ["1=1"] });
+    await expectFreed(database);
+  });
+});
+
+async function expectFreed(database) {
+  await service.tree("FLUSH");
+  await eventually(async () => {
+    await service.advanceClock(3000);
+    const { regions } = await service.ok("GET", "/v1/regions");
+    const { firstIndex, lastIndex, safeDeleteIndex } = regions.find(
+      (it) => it.database === database,
+    );
+    expect([safeDeleteIndex, firstIndex]).toEqual([lastIndex, lastIndex + 1]);
+  });
+}
+
+test("a waiting poll wakes for a newly listed table", async () => {
+  const { id, a, list, start } = scene("topic");
+  await put(service, a, 1, 1);
+  await start();
+  await service.resetCounters();
+  const body = { consumer: "c", waitMs: 30_000 };
+  const polled = service.ok("POST", `/v1/groups/g/subscriptions/${id}/poll`, body);
+  await eventually(async () =>
+    expect((await service.counters()).objects.some(({ calls }) => calls.poll > 0)).toBe(true),
+  );
+  await list(a);
+  expect((await polled).messages).toMatchObject([{ tablets: [{ table: "a" }] }]);
+});
+
+test("ALTER gives a pipe another list, and a refused one leaves it as it was", async () => {
+  const { id, a, b, list, start } = scene("pipe");
+  await list(a);
+  await service.ok("PUT", row(`${id}_next`, b));
+  const follower = await start();
+  const alter = (source) => service.request("PATCH", `/v1/pipes/${id}`, { source });
+  expect((await alter({ "table.discoverer.jdbc.table-name": "absent" })).status).toBe(400);
+  expect(await discoveryOf(service, id)).toMatchObject({ names: [a], lastError: null });
+  for (const name of [a, b]) await put(service, name, 1, 1);
+  await follower.drain();
+  expect((await alter({ "table.discoverer.jdbc.subscribe-id": `${id}_next` })).status).toBe(200);
+  for (const name of [a, b]) await put(service, name, 2, 1);
+  expect(await follower.drain()).toEqual({ [a]: ["1=1"], [b]: ["1=1", "2=1"] });
+});
+
+test("a pipe whose name is taken leaves the first one's list alone", async () => {
+  const { id, a, list, start } = scene("pipe");
+  await list(a);
+  await start();
+  expect((await create(service, "pipe", id, builtIn("other"))).status).toBe(409);
+  expect(await discoveryOf(service, id)).toMatchObject({ names: [a] });
+});
