@@ -1,5 +1,5 @@
 import type { Database, DeviceSchema } from "../core/catalog/schema.ts";
-import { treeDeviceId } from "../core/device.ts";
+import { type DeviceId, treeDeviceId } from "../core/device.ts";
 import { fail, quoted } from "../core/errors.ts";
 import { splitPath } from "../core/path.ts";
 import { compilePattern } from "../core/pattern/path-pattern.ts";
@@ -8,7 +8,7 @@ import type { Env } from "../durable-objects/common/env.ts";
 import { catalogOf } from "../durable-objects/common/stubs.ts";
 import { seriesIn } from "../durable-objects/region/source.ts";
 
-/** The regions of `database` that have come to life: its leaders, or one replica's followers. */
+/** The regions of `database` that have come to life, in order: its leaders, or one replica's followers. */
 export async function regionsOf(
   env: Env,
   database: Database,
@@ -21,20 +21,20 @@ export async function regionsOf(
       `Database ${quoted(database.name)} has no replica ${quoted(replica)}. It has: ${known}.`,
     );
   }
-  const leaders = (await catalogOf(env).regions(database.id)).flatMap(({ ref }) =>
-    ref.replica ? [] : ref,
-  );
+  const leaders = (await catalogOf(env).regions(database.id))
+    .flatMap(({ ref }) => (ref.replica ? [] : ref))
+    .sort((a, b) => a.number - b.number);
   return replica === undefined ? leaders : leaders.map((leader) => replicaRef(leader, replica));
 }
 
-/** Those of `regions` that hold any of the tree-model `devices`. */
+/** Those of `regions` that hold any of `devices`; all of them for null. */
 export function regionsHolding(
   regions: readonly RegionRef[],
   database: Database,
-  devices: readonly string[],
+  devices: readonly DeviceId[] | null,
 ): RegionRef[] {
-  const numbers = new Set(devices.map((device) => regionOf(treeDeviceId(device), database)));
-  return regions.filter(({ number }) => numbers.has(number));
+  const numbers = devices && new Set(devices.map((device) => regionOf(device, database)));
+  return regions.filter(({ number }) => numbers?.has(number) ?? true);
 }
 
 /** The tree-model databases in which any of `patterns` can match a series. */
@@ -49,11 +49,11 @@ export function databasesMatching(
 }
 
 /** The devices that `patterns` name outright; null when any may match several. */
-function namedDevices(patterns: readonly string[]): string[] | null {
+function devicesNamedBy(patterns: readonly string[]): DeviceId[] | null {
   const devices = patterns.map((pattern) => splitPath(pattern).slice(0, -1).join("."));
   const isOutright = (device: string, at: number): boolean =>
     device.includes(".") && !device.includes("*") && !patterns[at].endsWith("**");
-  return devices.every(isOutright) ? [...new Set(devices)] : null;
+  return devices.every(isOutright) ? Array.from(new Set(devices), treeDeviceId) : null;
 }
 
 export interface FoundDevice extends DeviceSchema {
@@ -67,11 +67,10 @@ export async function findSeries(
   patterns: readonly string[],
   replica?: string,
 ): Promise<FoundDevice[]> {
-  const named = namedDevices(patterns);
+  const named = devicesNamedBy(patterns);
   const found = await Promise.all(
     databasesMatching(databases, patterns).map(async (database) => {
-      const all = await regionsOf(env, database, replica);
-      const regions = named ? regionsHolding(all, database, named) : all;
+      const regions = regionsHolding(await regionsOf(env, database, replica), database, named);
       const devices = await Promise.all(regions.map((region) => seriesIn(env, region, patterns)));
       return devices.flat().map(({ series, ...device }) => ({
         ...device,

@@ -1,4 +1,5 @@
 import type { DeviceSchema, TableSchema } from "../catalog/schema.ts";
+import type { DeviceId } from "../device.ts";
 import type { Scope } from "../selection.ts";
 import type { Precision } from "../time.ts";
 import type { DataSource } from "./source.ts";
@@ -17,10 +18,11 @@ export interface QueryContext {
   /**
    * One per region, each opened only when it is asked for. A device lives in exactly one. The query
    * lets go of each before it takes the next, unless it says that it holds them `together`.
+   * `devices` are all that it can want, or null when it may want any.
    */
   sources(
     target:
       | { model: "tree"; devices: readonly string[]; together: boolean }
-      | { model: "table"; database: string },
+      | { model: "table"; database: string; devices: readonly DeviceId[] | null },
   ): AsyncIterable<DataSource>;
 }

@@ -15,6 +15,7 @@ import { type Row, RowCollector, requireRoom, tooManyRows } from "./collector.ts
 import type { QueryContext } from "./context.ts";
 import { mayPass } from "./filter.ts";
 import { type DeviceValues, type Frame, factsOf, valueAt } from "./frame.ts";
+import { namedDevices } from "./named-devices.ts";
 import { collectRows, type Scan } from "./scan.ts";
 import { deviceReader, planTable, type TablePlan, type Term, termKey } from "./table-plan.ts";
 
@@ -47,7 +48,12 @@ async function* scansOf(
   ];
   const valuesOf = deviceReader(schema);
   const admits = (device: DeviceValues): boolean => mayPass(filter, factsOf({ range }, device));
-  for await (const source of context.sources({ model: "table", database: select.database })) {
+  const devices = namedDevices(select.where, schema);
+  for await (const source of context.sources({
+    model: "table",
+    database: select.database,
+    devices,
+  })) {
     for await (const stored of source.devices({
       table: select.table,
       accepts: (id) => admits(valuesOf(id)),

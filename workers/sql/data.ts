@@ -141,7 +141,12 @@ export const dataExecutors: Executors<DataStatement["kind"]> = {
       sources: (target) =>
         target.model === "tree"
           ? treeSources(env, databases, target, replica)
-          : tableSources(env, requireDatabase(databases, "table", target.database), replica),
+          : tableSources(
+              env,
+              requireDatabase(databases, "table", target.database),
+              target.devices,
+              replica,
+            ),
     });
   },
 };

@@ -1,10 +1,12 @@
 import { coversPattern, requirePattern, treeScope } from "../../core/auth/checks.ts";
-import type { Change, Database } from "../../core/catalog/schema.ts";
+import type { Change, Database, DeviceSchema } from "../../core/catalog/schema.ts";
 import { ttlOfPath } from "../../core/catalog/ttl.ts";
 import { fail, quoted } from "../../core/errors.ts";
+import { splitPath } from "../../core/path.ts";
 import { compilePattern, narrowPattern } from "../../core/pattern/path-pattern.ts";
 import type { SeriesStatement } from "../../core/statement.ts";
 import type { DataType } from "../../core/tablet.ts";
+import type { Env } from "../../durable-objects/common/env.ts";
 import { catalogOf } from "../../durable-objects/common/stubs.ts";
 import { type FoundDevice, findSeries } from "../regions.ts";
 import { createSeries } from "../write/create-series.ts";
@@ -71,10 +73,26 @@ async function changeTtl(
   await catalogOf(env).change([change]);
 }
 
+/** A region refuses this too, but knows only its own devices. */
+async function refuseNesting(env: Env, { device, series }: DeviceSchema): Promise<void> {
+  const databases = await catalogOf(env).databases([{ model: "tree", name: device }]);
+  const nodes = splitPath(device);
+  const above = nodes.map((_, at) => nodes.slice(0, at + 1).join(".")).slice(2);
+  const below = series.map(({ name }) => `${device}.${name}.**`);
+  const spread = databases.filter(({ regionCount }) => regionCount > 1);
+  const [found] = await findSeries(env, spread, [...above, ...below]);
+  if (!found) return;
+  fail(
+    "PATH_CONFLICT",
+    `${quoted(`${found.device}.${found.series[0].name}`)} is a series, and one series cannot lie below another. Choose another name.`,
+  );
+}
+
 export const seriesExecutors: Executors<SeriesStatement["kind"]> = {
   async "create-series"({ device }, { env, principal }) {
     for (const { name } of device.series)
       requirePattern(principal, "WRITE_SCHEMA", `${device.device}.${name}`);
+    await refuseNesting(env, device);
     const actual = await createSeries(env, device, "create");
     // As in IoTDB, a device keeps the alignment that it has.
     if (actual && (await createSeries(env, { ...device, aligned: actual.aligned }, "create"))) {

@@ -1,4 +1,5 @@
 import type { Database } from "../../core/catalog/schema.ts";
+import { type DeviceId, treeDeviceId } from "../../core/device.ts";
 import { KIB, MIB } from "../../core/limits.ts";
 import type { LogEntry } from "../../core/log/entry.ts";
 import { isUnder } from "../../core/path.ts";
@@ -7,7 +8,7 @@ import type { RegionRef } from "../../core/region.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { Env } from "../../durable-objects/common/env.ts";
 import { regionAt } from "../../durable-objects/common/stubs.ts";
-import { openSource } from "../../durable-objects/region/source.ts";
+import { openSource, reportDamage } from "../../durable-objects/region/source.ts";
 import { decodeEntry } from "../../formats/log-entry.ts";
 import { regionSource } from "../../storage/index.ts";
 import { regionsHolding, regionsOf } from "../regions.ts";
@@ -20,13 +21,14 @@ const JOINED_LOG_BYTES_MAX = 16 * MIB;
 /** Less than this is not worth a file, and comes to little even over all regions. */
 const SMALL_LOG_BYTES = 16 * KIB;
 
-/** Every region of a table-model database, in turn. */
+/** The regions of a table-model database that hold `devices`, or all for null, in turn. */
 export async function* tableSources(
   env: Env,
   database: Database,
+  devices: readonly DeviceId[] | null,
   replica?: string,
 ): AsyncGenerator<DataSource> {
-  for (const region of await regionsOf(env, database, replica)) {
+  for (const region of regionsHolding(await regionsOf(env, database, replica), database, devices)) {
     const opened = await openSource(env, region, database.version);
     if (opened) yield opened.source;
   }
@@ -44,7 +46,8 @@ export async function* treeSources(
   for (const database of databases) {
     const own = database.model === "tree" ? devices.filter((it) => isUnder(it, database.name)) : [];
     if (own.length === 0) continue;
-    for (const region of regionsHolding(await regionsOf(env, database, replica), database, own)) {
+    const regions = await regionsOf(env, database, replica);
+    for (const region of regionsHolding(regions, database, own.map(treeDeviceId))) {
       let opened = await openDevices(env, region, database.version, wanted);
       if (opened && opened.logBytes > Math.max(room, SMALL_LOG_BYTES)) {
         await regionAt(env, region).flush(region);
@@ -87,6 +90,7 @@ async function openDevices(
     now: Date.now(),
     unflushed,
     attributes: async () => [],
+    onReadFailure: (error) => reportDamage(env, region, error),
   });
   return { source, logBytes };
 }

@@ -7,11 +7,12 @@ import { requireTable } from "../../core/catalog/lookup.ts";
 import type { Change } from "../../core/catalog/schema.ts";
 import { ttlOfTable } from "../../core/catalog/ttl.ts";
 import type { ErrorCode } from "../../core/errors.ts";
+import { RowCollector } from "../../core/query/collector.ts";
+import { namedDevices } from "../../core/query/named-devices.ts";
 import type { StoredDevice } from "../../core/query/source.ts";
 import { deviceFilter, deviceReader } from "../../core/query/table-plan.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { Condition, TableName, TableStatement } from "../../core/statement.ts";
-import type { Value } from "../../core/tablet.ts";
 import { ALL_TIME } from "../../core/time.ts";
 import { catalogOf } from "../../durable-objects/common/stubs.ts";
 import {
@@ -42,8 +43,9 @@ export async function* matchingDevices(
 ): AsyncGenerator<StoredDevice> {
   requirePrivilege(principal, "SELECT", name, table);
   const database = await tableDatabase(env, name);
-  const passes = deviceFilter(where, requireTable(database, table), settingsOf(env).precision);
-  for await (const source of tableSources(env, database, replica)) {
+  const schema = requireTable(database, table);
+  const passes = deviceFilter(where, schema, settingsOf(env).precision);
+  for await (const source of tableSources(env, database, namedDevices(where, schema), replica)) {
     for await (const device of source.devices({ table, accepts: () => true, range: ALL_TIME })) {
       if (passes(device.id, device.attributes)) yield device;
     }
@@ -115,14 +117,16 @@ export const tableExecutors: Executors<TableStatement["kind"]> = {
     const schema = requireTable(await tableDatabase(session.env, database), table);
     const columns = schema.columns.filter(({ category }) => category !== "FIELD");
     const valuesOf = deviceReader(schema);
-    const rows: (Value | null)[][] = [];
+    const byTags = columns.flatMap(({ category }, column) =>
+      category === "TAG" ? { column, descending: false } : [],
+    );
+    const collector = new RowCollector(statement, session.rowLimit, byTags);
     for await (const { id, attributes } of matchingDevices(session, statement)) {
-      rows.push(columns.map(({ name }) => valuesOf(id, attributes)(name) ?? null));
+      collector.add(columns.map(({ name }) => valuesOf(id, attributes)(name) ?? null));
     }
     return listing(
       columns.map(({ name, type }) => ({ name, type })),
-      rows,
-      statement,
+      collector.finish(),
     );
   },
 

@@ -35,7 +35,8 @@ export async function updateAttributes(
     if (value === null) fail("NOT_SUPPORTED", "A null erases nothing. Set the attribute to ''.");
   }
   const rows: { device: StoredDevice["id"]; time: bigint }[] = [];
-  for await (const device of matchingDevices(session, update)) {
+  // A follower may lag, and name a last row that has been deleted.
+  for await (const device of matchingDevices({ ...session, replica: undefined }, update)) {
     const time = await lastTimeOf(device);
     if (time === undefined) {
       fail(
