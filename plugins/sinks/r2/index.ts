@@ -90,7 +90,7 @@ class LakeSink implements Sink {
       const { objects, truncated } = await bucket.list({ prefix, startAfter });
       const others = objects.map(({ key }) => key).filter((key) => !this.#progress.keys.has(key));
       const superseded = others.filter((key) =>
-        positions.has(key.slice(prefix.length, key.lastIndexOf("~") + 1)),
+        positions.has(key.slice(prefix.length, key.lastIndexOf("-") + 1)),
       );
       if (superseded.length > 0) await bucket.delete(superseded);
       tidy &&= superseded.length === others.length;

@@ -46,8 +46,8 @@ export function readPrefix(attributes: AttributeReader): string {
 }
 
 /** Percent-encoded, which readers undo. What is too long is cut, and ends in `~` and its digest. */
-function escaped(text: string, bytesMax: number): string {
-  const whole = text.replace(/[^\w.-]/gu, (character) =>
+function escaped(text: string, bytesMax: number, unsafe = /[^\w.-]/gu): string {
+  const whole = text.replace(unsafe, (character) =>
     Array.from(encodeUtf8(character), (byte) => `%${byte.toString(16).padStart(2, "0")}`)
       .join("")
       .toUpperCase(),
@@ -83,6 +83,7 @@ export function streamPart(stream: string): string {
   return `part-${escaped(stream, NAME_PART_BYTES_MAX)}~`;
 }
 
+/** Ends in its only `-`, which sorts before digits, letters and dots: a position precedes its extensions. */
 export function positionPart(position: string): string {
-  return `${escaped(position, NAME_PART_BYTES_MAX)}~`;
+  return `${escaped(position, NAME_PART_BYTES_MAX, /[^\w.]/gu)}-`;
 }
