@@ -1,8 +1,10 @@
 import { fail, HeadraceError, quoted } from "../core/errors.ts";
 import { BODY_BYTES_MAX, MIB } from "../core/limits.ts";
+import { joinBytes } from "../formats/text/pieces.ts";
 
 function refuseSize(maxBytes: number): never {
-  fail("TOO_LARGE", `The body is over ${maxBytes / MIB} MiB. Send it in parts.`);
+  const size = maxBytes < MIB ? `${maxBytes} bytes` : `${maxBytes / MIB} MiB`;
+  fail("TOO_LARGE", `The body is over ${size}. Send it in parts.`);
 }
 
 function encodingOf(request: Request): "gzip" | "deflate" | null {
@@ -42,5 +44,5 @@ export async function readBody(request: Request, maxBytes = BODY_BYTES_MAX): Pro
   if (declared !== null && !encodingOf(request)) return new Uint8Array(await request.arrayBuffer());
   const pieces: Uint8Array[] = [];
   for await (const piece of bodyPieces(request, maxBytes)) pieces.push(piece);
-  return new Uint8Array(await new Blob(pieces).arrayBuffer());
+  return joinBytes(pieces);
 }

@@ -1,5 +1,6 @@
 import { fail, quoted } from "../../core/errors.ts";
-import { encodeUtf8, readUtf8 } from "../utf8.ts";
+import { plainUtf8 } from "../text/encoding.ts";
+import { readUtf8 } from "../utf8.ts";
 import { divideLongDecimal, POWERS_OF_TEN } from "./decimal.ts";
 
 export const QUOTE = 0x22;
@@ -36,19 +37,6 @@ const whole = new BigInt64Array(halves.buffer);
 
 export function startsNumber(byte: number): boolean {
   return (byte >= ZERO && byte <= NINE) || byte === MINUS;
-}
-
-/** Windows tools write a byte order mark, and PowerShell writes UTF-16. */
-function plainUtf8(bytes: Uint8Array): Uint8Array {
-  if (bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf) return bytes.subarray(3);
-  const isLittleEndian = bytes[0] === 0xff && bytes[1] === 0xfe;
-  if (!isLittleEndian && !(bytes[0] === 0xfe && bytes[1] === 0xff)) return bytes;
-  try {
-    const encoding = isLittleEndian ? "utf-16le" : "utf-16be";
-    return encodeUtf8(new TextDecoder(encoding, { fatal: true, ignoreBOM: false }).decode(bytes));
-  } catch {
-    fail("INVALID_REQUEST", "The JSON starts as UTF-16 but is not. Send it as UTF-8.");
-  }
 }
 
 /** Reads JSON token by token from its bytes, so that numbers go exactly to where they belong. */

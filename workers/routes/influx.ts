@@ -1,3 +1,129 @@
-import type { App } from "../http.ts";
+import { z } from "@hono/zod-openapi";
+import type { Context, MiddlewareHandler } from "hono";
+import { fail } from "../../core/errors.ts";
+import { KIB } from "../../core/limits.ts";
+import { canonicalName } from "../../core/path.ts";
+import type { TimeUnit } from "../../formats/line-protocol/scanner.ts";
+import { plainUtf8 } from "../../formats/text/encoding.ts";
+import { type Credentials, credentialsOf } from "../authenticate.ts";
+import { readBody } from "../body.ts";
+import { asExpected } from "../errors.ts";
+import { type App, type Call, jsonResponse, keyOf, route } from "../http.ts";
+import { startUpQuery } from "../influx/query.ts";
+import { type ApiVersion, badLinesReply, influxError } from "../influx/replies.ts";
+import { writeLines } from "../influx/write.ts";
 
-export function influxRoutes(_app: App): void {}
+const UNITS = {
+  "": "ns",
+  n: "ns",
+  ns: "ns",
+  u: "us",
+  us: "us",
+  µ: "us",
+  ms: "ms",
+  s: "s",
+  m: "m",
+  h: "h",
+} as const satisfies Record<string, TimeUnit>;
+const PRECISION = z.enum(Object.keys(UNITS) as (keyof typeof UNITS)[]).default("ns");
+const LINES = { "text/plain": z.string().describe("Line protocol") };
+const FORM_BYTES_MAX = 64 * KIB;
+
+/** In InfluxDB's order: `u` and `p`, then the header. A password with no user is a token. */
+function influxCredentials({ req }: Context): Credentials {
+  const { u: user, p: password } = req.query();
+  if (password) return user ? { user, password } : { token: password };
+  const header = req.header("Authorization") ?? "";
+  const token = /^(?:Token|Bearer) +(\S.*)$/i.exec(header)?.[1];
+  if (token !== undefined) {
+    const colon = token.indexOf(":");
+    return colon < 0
+      ? { token }
+      : { user: token.slice(0, colon), password: token.slice(colon + 1) };
+  }
+  if (!/^Basic /i.test(header)) {
+    fail(
+      "CREDENTIALS_MISSING",
+      'Send "Authorization: Token" with a token or user:password, Basic credentials, or u and p.',
+    );
+  }
+  const basic = credentialsOf(header);
+  return "user" in basic && basic.user === "" ? { token: basic.password } : basic;
+}
+
+/** The app has logged the error and made a native reply by now, which this replaces. */
+function errorsAs(version: ApiVersion): MiddlewareHandler {
+  return async (context, next) => {
+    await next();
+    if (context.error) context.res = influxError(version, asExpected(context.error));
+  };
+}
+
+async function write(
+  call: Call<undefined, { precision: keyof typeof UNITS }>,
+  version: ApiVersion,
+  database: string,
+): Promise<Response> {
+  const body = await readBody(call.context.req.raw);
+  const lines = {
+    bytes: plainUtf8(body),
+    database: canonicalName(database, "database"),
+    unit: UNITS[call.query.precision],
+  };
+  const parsed = await writeLines(call, lines, () => keyOf(call, body));
+  return parsed.badCount > 0 ? badLinesReply(version, parsed) : new Response(null, { status: 204 });
+}
+
+export function influxRoutes(app: App): void {
+  app.use("/write", errorsAs(1));
+  app.use("/query", errorsAs(1));
+  app.use("/api/v2/*", errorsAs(2));
+
+  route(
+    app,
+    {
+      method: "post",
+      path: "/write",
+      summary: "Write line protocol as to InfluxDB 1. Success is 204",
+      reads: LINES,
+      query: z.object({ db: z.string("Name the database: db=NAME"), precision: PRECISION }),
+      credentials: influxCredentials,
+    },
+    (call) => write(call, 1, call.query.db),
+  );
+
+  route(
+    app,
+    {
+      method: "post",
+      path: "/api/v2/write",
+      summary: "Write line protocol as to InfluxDB 2. Success is 204",
+      reads: LINES,
+      query: z.object({ bucket: z.string("Name the database: bucket=NAME"), precision: PRECISION }),
+      credentials: influxCredentials,
+    },
+    // InfluxDB 1.8 spells a bucket "database/retention-policy".
+    (call) => write(call, 2, call.query.bucket.split("/")[0]),
+  );
+
+  for (const method of ["get", "post"] as const) {
+    route(
+      app,
+      {
+        method,
+        path: "/query",
+        summary: "CREATE DATABASE and SHOW DATABASES, for InfluxDB 1 writers that start with them",
+        query: z.object({ q: z.string().optional() }),
+        credentials: influxCredentials,
+      },
+      async (call) => {
+        const form = new TextDecoder().decode(await readBody(call.context.req.raw, FORM_BYTES_MAX));
+        const text = call.query.q ?? new URLSearchParams(form).get("q") ?? "";
+        return { results: [{ statement_id: 0, ...(await startUpQuery(call, text)) }] };
+      },
+    );
+  }
+
+  // Like /ping, this tells nothing and so needs no login.
+  app.get("/health", () => jsonResponse('{"name":"headrace","status":"pass","checks":[]}'));
+}

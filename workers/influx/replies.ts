@@ -1,0 +1,53 @@
+import { type HeadraceError, quoted } from "../../core/errors.ts";
+import type { ParsedLines } from "../../formats/line-protocol/parse.ts";
+import { errorResponse, statusOf } from "../errors.ts";
+
+export type ApiVersion = 1 | 2;
+
+const V2_CODES: Record<number, string> = {
+  400: "invalid",
+  401: "unauthorized",
+  403: "forbidden",
+  404: "not found",
+  409: "conflict",
+  413: "request too large",
+  422: "unprocessable entity",
+  429: "too many requests",
+  503: "unavailable",
+};
+/** A writer logs the message whole. The reply's `rejected` lists the rest. */
+const LINES_IN_MESSAGE_MAX = 100;
+const HEADER_CHARACTERS_MAX = 256;
+
+function refusal(version: ApiVersion, status: number, message: string, more = {}): Response {
+  const code = V2_CODES[status] ?? "internal error";
+  const body = version === 1 ? { error: message } : { code, message };
+  const response = errorResponse(status, { ...body, ...more });
+  if (version === 2) response.headers.set("X-Platform-Error-Code", code);
+  else {
+    const printable = message.slice(0, HEADER_CHARACTERS_MAX).replaceAll(/[^ -~]/g, "?");
+    response.headers.set("X-Influxdb-Error", printable);
+  }
+  return response;
+}
+
+export function influxError(version: ApiVersion, error: HeadraceError): Response {
+  return refusal(version, statusOf(error), error.message);
+}
+
+/** Writers look for "partial write" and "unable to parse" to tell that a retry is of no use. */
+export function badLinesReply(version: ApiVersion, parsed: ParsedLines): Response {
+  const { bad, badCount, tablets } = parsed;
+  const named = bad
+    .slice(0, LINES_IN_MESSAGE_MAX)
+    .map(
+      ({ line, text, cause, clashes }) =>
+        `unable to ${clashes ? "write" : "parse"} line ${line} ${quoted(text)}: ${cause}`,
+    );
+  if (badCount > named.length) named.push(`and ${badCount - named.length} more`);
+  const isPartial = tablets.length > 0 || bad.some(({ clashes }) => clashes);
+  const message = `${isPartial ? "partial write: " : ""}${named.join("\n")} dropped=${badCount}`;
+  const status = version === 2 && bad.every(({ clashes }) => clashes) ? 422 : 400;
+  const rejected = bad.map(({ line, cause }) => ({ line, cause }));
+  return refusal(version, status, message, { line: bad[0].line, dropped: badCount, rejected });
+}

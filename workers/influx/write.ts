@@ -1,0 +1,89 @@
+import { requireTable } from "../../core/auth/checks.ts";
+import type { Principal } from "../../core/auth/grants.ts";
+import { findTable } from "../../core/catalog/lookup.ts";
+import type { Database } from "../../core/catalog/schema.ts";
+import { expiryOf } from "../../core/catalog/ttl.ts";
+import { type ErrorCode, fail, HeadraceError } from "../../core/errors.ts";
+import { settingsOf } from "../../core/settings.ts";
+import type { Tablet } from "../../core/tablet.ts";
+import { ticksOf } from "../../core/time.ts";
+import type { Env } from "../../durable-objects/common/env.ts";
+import {
+  type LineOptions,
+  type ParsedLines,
+  parseLines,
+} from "../../formats/line-protocol/parse.ts";
+import { ingest } from "../write/ingest.ts";
+import type { WriteKey } from "../write/key.ts";
+import { cachedDatabases, freshDatabases } from "../write/schema-cache.ts";
+
+export type Lines = Pick<LineOptions, "database" | "unit" | "firstLine" | "continues"> & {
+  readonly bytes: Uint8Array;
+};
+
+interface Writer {
+  readonly env: Env;
+  readonly principal: Principal;
+}
+
+/** What `ingest` says when the schema or the clock has moved since the lines were judged. */
+const OVERTAKEN: readonly ErrorCode[] = ["TYPE_MISMATCH", "CATEGORY_MISMATCH", "OUTSIDE_TTL"];
+const ROUNDS_MAX = 6;
+
+/** The schema cache is asked by tablet. */
+function probeOf(database: string): Tablet[] {
+  return [{ model: "table", database, table: "", timestamps: new BigInt64Array(0), columns: [] }];
+}
+
+/**
+ * Parses by the cached schema, and asks the catalog only when that schema made a difference.
+ * `leadMs` judges the TTL that much ahead, so that a point on its edge cannot fail every round.
+ */
+export async function judgeLines(
+  { env, principal }: Writer,
+  lines: Lines,
+  leadMs = 0,
+): Promise<ParsedLines> {
+  const { precision } = settingsOf(env);
+  const parse = (database: Database | undefined): ParsedLines => {
+    const expiry = database && expiryOf(database, Date.now() + leadMs, precision);
+    return parseLines(lines.bytes, {
+      ...lines,
+      precision,
+      now: ticksOf(Date.now(), precision),
+      tableOf(name) {
+        requireTable(principal, "INSERT", lines.database, name);
+        return { schema: database && findTable(database, name), firstAlive: expiry?.ofTable(name) };
+      },
+    });
+  };
+  const probe = probeOf(lines.database);
+  const cached = cachedDatabases(probe)?.[0];
+  const parsed = cached && parse(cached);
+  if (parsed && !parsed.reliedOnSchema) return parsed;
+  const [fresh] = await freshDatabases(env, probe);
+  return parsed && fresh?.version === cached.version ? parsed : parse(fresh);
+}
+
+/** Stores the good lines, and tells of the bad. */
+export async function writeLines(
+  writer: Writer,
+  lines: Lines,
+  newKey: () => Promise<WriteKey> | undefined,
+): Promise<ParsedLines> {
+  const { env, principal } = writer;
+  for (let round = 0; round < ROUNDS_MAX; round++) {
+    const parsed = await judgeLines(writer, lines, round * 500);
+    const key = await newKey();
+    try {
+      if (parsed.tablets.length > 0) await ingest(env, parsed.tablets, { principal, key });
+      // With nothing to store the key stays free, but its use for another body is still refused.
+      else await key?.earlierReply();
+      return parsed;
+    } catch (error) {
+      // `ingest` refuses only by the catalog's word, which it has then put into the cache.
+      if (!(error instanceof HeadraceError && OVERTAKEN.includes(error.code))) throw error;
+    }
+  }
+  fail("UNAVAILABLE", "The schema kept changing during this write. Try again.");
+}
