@@ -15,16 +15,19 @@ import { readTablets } from "../../../formats/tsfile/tablets.ts";
 import { SinkError } from "../sink.ts";
 import { agrees, quotePath } from "./catalog.ts";
 import type { Receiver } from "./receiver.ts";
-import { CODE, expectSuccess, failuresOf, isRefusal } from "./status.ts";
+import { CODE, expectSuccess, failuresOf } from "./status.ts";
 import { sendTablets } from "./tablets.ts";
 
 /** A sound receiver asks once at most. */
 const RESUMPTIONS_MAX = 3;
+/** A load is stricter than an insert: it fails on another order of tags, for one. */
+const NOT_LOADABLE = [1100, 1109, 1112, 1810];
 /** Of a file that goes as tablets, about this many cells are decoded at a time. */
 const CELLS_AT_ONCE = 64 * 1024;
 const TABLETS_AT_ONCE = 256;
 
-async function load(receiver: Receiver, database: string, bytes: Uint8Array): Promise<void> {
+/** Returns false when the receiver will not load this file. */
+async function load(receiver: Receiver, database: string, bytes: Uint8Array): Promise<boolean> {
   // The receiver makes a path of the name, and expects its own pattern.
   const name = `${Date.now()}-1-0-0.tsfile`;
   for (let offset = 0, resumptions = 0; offset < bytes.length; ) {
@@ -39,7 +42,9 @@ async function load(receiver: Receiver, database: string, bytes: Uint8Array): Pr
     }
   }
   const into = receiver.identity.dialect === "table" ? database : null;
-  expectSuccess((await receiver.transfer(sealRequest(name, bytes.length, into))).status, "a file");
+  const { status } = await receiver.transfer(sealRequest(name, bytes.length, into));
+  expectSuccess(status, "a file", ({ code }) => NOT_LOADABLE.includes(code));
+  return failuresOf(status).length === 0;
 }
 
 /** Whether the sink's user may flush. A tree's data may lie in a database of another name there. */
@@ -85,23 +90,6 @@ async function* groupsOf(file: TsFileReader, database: string): AsyncGenerator<T
   yield group;
 }
 
-/** A pipe cannot split a file, so what is refused of it must not hold back the rest. */
-async function sendAsTablets(
-  receiver: Receiver,
-  database: string,
-  file: TsFileReader,
-): Promise<void> {
-  const refusals: Error[] = [];
-  const send = (tablets: readonly Tablet[]): Promise<void> =>
-    sendTablets(receiver, tablets).catch(async (error: unknown) => {
-      if (!isRefusal(error)) throw error;
-      if (tablets.length === 1) refusals[0] ??= error;
-      else for (const tablet of tablets) await send([tablet]);
-    });
-  for await (const group of groupsOf(file, database)) await send(group);
-  if (refusals.length > 0) throw refusals[0];
-}
-
 /**
  * Has the file loaded where that is safe, and sends its points as tablets otherwise:
  * - A load converts mismatched types, with loss, whatever the handshake said.
@@ -115,10 +103,10 @@ export async function sendFile(
 ): Promise<void> {
   try {
     const file = await TsFileReader.open(bytesSource(bytes));
-    if ((await flush(receiver, database)) && (await typesAgree(receiver, database, file))) {
-      await load(receiver, database, bytes);
-      await flush(receiver, database);
-    } else await sendAsTablets(receiver, database, file);
+    const isSafe =
+      (await flush(receiver, database)) && (await typesAgree(receiver, database, file));
+    if (isSafe && (await load(receiver, database, bytes))) await flush(receiver, database);
+    else for await (const group of groupsOf(file, database)) await sendTablets(receiver, group);
   } catch (error) {
     const isDamaged = error instanceof HeadraceError && error.code === "INVALID_FILE";
     throw isDamaged ? new SinkError("refused", error.message) : error;

@@ -1,4 +1,5 @@
 import { messageOf } from "../../../core/errors.ts";
+import { MIB } from "../../../core/limits.ts";
 import type { TabletFrame } from "../../../core/log/entry.ts";
 import { decodeTablet } from "../../../formats/tablet/binary.ts";
 import { type Payload, SinkError } from "../sink.ts";
@@ -15,7 +16,7 @@ const CONNECTIONS_MAX = 3;
 /** A node that has failed is tried last for this long. */
 const SHUN_MS = 30_000;
 /** Decoded together, so this bounds the memory that a batch takes beside its own bytes. */
-const STEP_BYTES_MAX = 2 * 1024 * 1024;
+const STEP_BYTES_MAX = 2 * MIB;
 /**
  * An idle object loses its memory, and with it how long a failure has lasted. So patience up to
  * this is spent within one `send`.
@@ -34,6 +35,12 @@ function sleep(ms: number): Promise<void> {
 function sizeOf(event: Payload): number {
   if (event.type === "insert") return event.frames.reduce((sum, f) => sum + f.bytes.length, 0);
   return event.type === "file" ? event.bytes.length : 0;
+}
+
+function isDivisible(events: readonly Payload[]): boolean {
+  const [first] = events;
+  if (events.length !== 1 || first.type === "file") return true;
+  return first.type === "insert" && first.frames.reduce((sum, f) => sum + f.header.rowCount, 0) > 1;
 }
 
 /** Inserts that adjoin travel together. */
@@ -87,7 +94,7 @@ export class IotdbSender {
   /** One call at a time. Throws `SinkError`s. Sending the same events again is harmless. */
   async send({ events }: { readonly events: readonly Payload[] }): Promise<void> {
     const bytes = events.reduce((sum, event) => sum + sizeOf(event), 0);
-    if (events.length > 1 && bytes > this.#config.bytesPerSecond * PACED_BATCH_SECONDS_MAX) {
+    if (isDivisible(events) && bytes > this.#config.bytesPerSecond * PACED_BATCH_SECONDS_MAX) {
       throw new SinkError("too-large", "The batch would take too long under the rate limit.");
     }
     const nodes = this.#nodesInTurn();

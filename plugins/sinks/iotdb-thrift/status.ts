@@ -63,8 +63,11 @@ function verdictOf({ code, message }: Status): Verdict {
 export function failuresOf(status: Status): Status[] {
   const inner = status.parts.flatMap(failuresOf);
   if (SUCCESS.has(status.code)) return inner;
-  const sumsUp = status.code === MULTIPLE_ERRORS || inner.some((part) => part.code === status.code);
-  return sumsUp && inner.length > 0 ? inner : [status, ...inner];
+  const sumsUp =
+    status.code === MULTIPLE_ERRORS
+      ? status.parts.length > 0
+      : inner.some((part) => part.code === status.code);
+  return sumsUp ? inner : [status, ...inner];
 }
 
 /** IoTDB answered, and not with success. The connection is still sound. */
