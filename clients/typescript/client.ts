@@ -5,7 +5,7 @@ import { Consumer } from "./consumer.ts";
 import { HeadraceError, withClientErrors } from "./errors.ts";
 import type { Message } from "./message.ts";
 import { type Cell, cellOfJson, encodeWrite, type TabletInput } from "./tablets.ts";
-import { pollingTransport, type Transport } from "./transport.ts";
+import { Transport } from "./transport.ts";
 
 export interface WriteOptions {
   /** Give one to make a repeat harmless across restarts of your program too. Good for 24 hours. */
@@ -50,13 +50,14 @@ export type SubscribeOptions = (
   readonly leaseMs?: number;
   /** The most messages of one topic fetched ahead of the loop. Default 16. */
   readonly maxMessages?: number;
-  /** How long one poll waits for a message. Default 5,000. */
+  /** Without a stream, how long one poll waits for a message. Default 5,000. */
   readonly waitMs?: number;
   /** Ends the loop, without an error. */
   readonly signal?: AbortSignal;
 };
 
 const LEASE_MS = 30_000;
+const MAX_MESSAGES = 16;
 /** A poll that waits when the loop ends is seen through, so it keeps a process up to this long. */
 const WAIT_MS = 5000;
 const READ_ONLY = /^\s*(select|show|count|list|desc|describe)\b/i;
@@ -144,8 +145,10 @@ export class Headrace {
    * extended until a message is settled, and leaving the loop hands back those that were not.
    */
   async *subscribe(options: SubscribeOptions): AsyncGenerator<Message, void> {
-    const { group, ordered, maxAttempts, from, maxMessages, signal } = options;
+    const { group, ordered, maxAttempts, from, maxMessages = MAX_MESSAGES, signal } = options;
     const { consumer = randomId(), leaseMs = LEASE_MS, waitMs = WAIT_MS } = options;
+    const terms = { consumer, waitMs, maxMessages, leaseMs };
+    const WebSocket = await this.#connection.webSocketClass();
     const transports = new Map<string, Transport>();
     for (const topic of options.topics ?? [options.topic]) {
       const path = `/v1/groups/${segment(group, "group")}/subscriptions/${segment(topic, "topic")}`;
@@ -155,10 +158,7 @@ export class Headrace {
         if (signal?.aborted) return;
         throw error;
       }
-      transports.set(
-        topic,
-        pollingTransport(this.#connection, path, { consumer, waitMs, maxMessages, leaseMs }),
-      );
+      transports.set(topic, new Transport(this.#connection, path, terms, WebSocket));
     }
     yield* new Consumer(transports, leaseMs).messages(signal);
   }

@@ -1,8 +1,11 @@
+import { toBase64Url } from "../../core/auth/base64url.ts";
+import { AUTHORIZATION_PROTOCOL, STREAM_PROTOCOL } from "../../core/commit/stream-protocols.ts";
 import { messageOf } from "../../core/errors.ts";
 import { parseJson } from "../../formats/json/parse.ts";
 import { stringifyJson } from "../../formats/json/stringify.ts";
 import { encodeUtf8 } from "../../formats/utf8.ts";
 import { errorOfReply, HeadraceError, withClientErrors } from "./errors.ts";
+import { defaultWebSocket, type WebSocketClass } from "./socket.ts";
 
 export interface ClientOptions {
   /** Where the service is, such as `http://127.0.0.1:8787`. */
@@ -14,6 +17,11 @@ export interface ClientOptions {
   readonly token?: string;
   /** In a Worker, pass a service binding's: `(url, init) => env.HEADRACE.fetch(url, init)`. */
   readonly fetch?: (url: string, init: RequestInit) => Promise<Response>;
+  /**
+   * What subscriptions stream through; null makes them poll. By default the global one or that of
+   * `ws`, unless `fetch` is given, since a socket would not go the same way.
+   */
+  readonly WebSocket?: WebSocketClass | null;
   /** How long a request that is safe to repeat is tried again. Default 30,000; 0 for never. */
   readonly retryMs?: number;
   /** How long one try of a write, poll or acknowledgement may take. Default 60,000. */
@@ -122,6 +130,23 @@ export class Connection {
   async json(call: Call): Promise<unknown> {
     const body = await this.bytes(call);
     return body.length === 0 ? undefined : withClientErrors(() => parseJson(body), "BAD_REPLY");
+  }
+
+  async webSocketClass(): Promise<WebSocketClass | null> {
+    const { WebSocket, fetch: ownFetch } = this.#options;
+    if (WebSocket !== undefined) return WebSocket;
+    return ownFetch ? null : defaultWebSocket();
+  }
+
+  /** The credentials go as a subprotocol, which is the one header that a browser lets us set. */
+  socketAddress(path: string): { url: string; protocols: string[] } {
+    const carriers = Object.values(this.#authorization).map(
+      (value) => AUTHORIZATION_PROTOCOL + toBase64Url(encodeUtf8(value)),
+    );
+    return {
+      url: this.#base.replace(/^http/, "ws") + path,
+      protocols: [STREAM_PROTOCOL, ...carriers],
+    };
   }
 
   #requestOf({ method, path, body, headers }: Call): RequestInit {

@@ -2,7 +2,7 @@ import type { PollReply } from "../../core/message.ts";
 import { HeadraceError } from "./errors.ts";
 import { Leases } from "./leases.ts";
 import { type Message, receivedMessage } from "./message.ts";
-import type { Transport } from "./transport.ts";
+import type { Inbox, Transport } from "./transport.ts";
 
 /** How long a consumer that is leaving keeps trying to commit and to hand messages back. */
 const LEAVING_MS = 5000;
@@ -11,7 +11,8 @@ interface Topic {
   readonly name: string;
   readonly transport: Transport;
   readonly leases: Leases;
-  state: "idle" | "receiving" | "done";
+  readonly inbox: Inbox;
+  isDone: boolean;
   /** Its messages in the queue. It is asked for more only when there are none. */
   queued: number;
 }
@@ -19,7 +20,7 @@ interface Topic {
 /** One consumer's loop over its topics. The loop's body sets the pace. */
 export class Consumer {
   readonly #topics: Topic[];
-  readonly #queue: { topic: Topic; message: Message }[] = [];
+  #queue: { topic: Topic; message: Message }[] = [];
   readonly #leaving = new AbortController();
   readonly #giveUp = new AbortController();
   #giveUpTimer: ReturnType<typeof setTimeout> | undefined;
@@ -29,7 +30,13 @@ export class Consumer {
   constructor(transports: ReadonlyMap<string, Transport>, leaseMs: number) {
     this.#topics = Array.from(transports, ([name, transport]) => {
       const leases = new Leases(transport, leaseMs, this.#giveUp.signal, this.#fail);
-      return { name, transport, leases, state: "idle", queued: 0 };
+      const inbox: Inbox = {
+        deliver: (reply) => this.#deliver(topic, reply),
+        disown: () => this.#disown(topic),
+        fail: this.#fail,
+      };
+      const topic: Topic = { name, transport, leases, inbox, isDone: false, queued: 0 };
+      return topic;
     });
   }
 
@@ -37,14 +44,14 @@ export class Consumer {
     signal?.addEventListener("abort", this.#leave);
     try {
       while (!signal?.aborted && !this.#failure) {
-        for (const topic of this.#topics) {
-          if (topic.state === "idle" && topic.queued === 0) this.#receive(topic).catch(this.#fail);
+        for (const { transport, inbox, isDone, queued } of this.#topics) {
+          if (!isDone && queued === 0) transport.demand(inbox, this.#leaving.signal);
         }
         const next = this.#queue.shift();
         if (next) {
           next.topic.queued--;
           if (next.topic.leases.holds(next.message.id)) yield next.message;
-        } else if (this.#topics.every((topic) => topic.state === "done")) break;
+        } else if (this.#topics.every((topic) => topic.isDone)) break;
         else {
           await new Promise<void>((resolve) => {
             this.#wake = resolve;
@@ -74,21 +81,31 @@ export class Consumer {
     this.#wake();
   };
 
-  async #receive(topic: Topic): Promise<void> {
-    topic.state = "receiving";
-    const reply: PollReply = await topic.transport.receive(this.#leaving.signal);
-    if (this.#leaving.signal.aborted) {
-      const ids = reply.messages.map((message) => message.id);
+  #deliver(topic: Topic, { messages, done }: PollReply): void {
+    if (topic.leases.isHandedBack) {
+      const ids = messages.map((message) => message.id);
       if (ids.length === 0) return;
-      await topic.transport.settle({ action: "release" }, ids, AbortSignal.timeout(LEAVING_MS));
+      topic.transport
+        .settle({ action: "release" }, ids, AbortSignal.timeout(LEAVING_MS))
+        .catch(this.#fail);
       return;
     }
-    for (const wire of reply.messages) {
+    for (const wire of messages) {
+      // After a failure the service may push one delivery twice.
+      if (topic.leases.holds(wire.id)) continue;
       topic.leases.hold(wire.id);
       this.#queue.push({ topic, message: receivedMessage(topic.name, wire, topic.leases) });
+      topic.queued++;
     }
-    topic.queued = reply.messages.length;
-    topic.state = reply.done ? "done" : "idle";
+    topic.isDone = done;
+    this.#wake();
+  }
+
+  /** What is still queued will be delivered anew. What the loop has seen may yet be acknowledged. */
+  #disown(topic: Topic): void {
+    for (const it of this.#queue) if (it.topic === topic) topic.leases.forget(it.message.id);
+    this.#queue = this.#queue.filter((it) => it.topic !== topic);
+    topic.queued = 0;
     this.#wake();
   }
 }

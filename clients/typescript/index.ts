@@ -11,4 +11,5 @@ export {
 export type { ClientOptions } from "./connection.ts";
 export { type ClientErrorCode, HeadraceError } from "./errors.ts";
 export type { Deletion, Message } from "./message.ts";
+export type { WebSocketClass } from "./socket.ts";
 export type { Cell, Tablet, TabletInput } from "./tablets.ts";

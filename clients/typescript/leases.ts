@@ -13,6 +13,8 @@ interface Commit {
 
 /** The messages of one topic that a consumer holds: kept alive until settled or handed back. */
 export class Leases implements Settler {
+  /** From here on, whatever still arrives must be handed back by whoever receives it. */
+  isHandedBack = false;
   readonly #transport: Transport;
   readonly #giveUp: AbortSignal;
   readonly #onError: (error: unknown) => void;
@@ -40,6 +42,10 @@ export class Leases implements Settler {
 
   hold(id: string): void {
     this.#held.add(id);
+  }
+
+  forget(id: string): void {
+    this.#held.delete(id);
   }
 
   holds(id: string): boolean {
@@ -73,6 +79,9 @@ export class Leases implements Settler {
     this.#isClosed = true;
     await Promise.allSettled(this.#calls);
     clearInterval(this.#timer);
+    // Closed first, or what is handed back would be pushed here again.
+    await this.#transport.close();
+    this.isHandedBack = true;
     // If this fails the leases run out, which hands the messages back too.
     await this.#settle({ action: "release" }, [...this.#held]).catch(() => {});
   }

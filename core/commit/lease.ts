@@ -1,4 +1,4 @@
-import type { Open, Window } from "./window.ts";
+import { type Open, versionOf, type Window } from "./window.ts";
 
 /** What a subscription remembers about a message that is not committed yet. */
 export interface Lease {
@@ -12,6 +12,8 @@ export interface Lease {
   readonly until: number;
   /** The key under which its content is kept, when that is not read again from its span. */
   readonly kept?: number;
+  /** The stream that it was last pushed to, whose closing ends the lease. */
+  readonly stream?: string;
 }
 
 export type Leases = Window<Lease>;
@@ -33,8 +35,25 @@ export const OPEN_MESSAGES_MAX = 1024;
 
 export const UNDELIVERED: Lease = { attempt: 0, turn: 0, consumer: null, until: 0 };
 
-export function nextLease(lease: OpenLease, consumer: string, until: number): OpenLease {
-  return { ...lease, attempt: lease.attempt + 1, turn: lease.turn + 1, consumer, until };
+export interface Holder {
+  readonly consumer: string;
+  readonly stream?: string;
+}
+
+export function nextLease(
+  lease: OpenLease,
+  { consumer, stream }: Holder,
+  until: number,
+): OpenLease {
+  return { ...lease, attempt: lease.attempt + 1, turn: lease.turn + 1, consumer, stream, until };
+}
+
+/** Ends the leases of every stream that is not among `streams`, as if they had run out. */
+export function expireAllBut(leases: Leases, streams: ReadonlySet<string>, now: number): Leases {
+  const isOrphan = (lease: Lease): boolean =>
+    lease.stream !== undefined && !streams.has(lease.stream) && isHeld(lease, now);
+  if (!leases.open.some(isOrphan)) return leases;
+  return { ...leases, open: leases.open.map((it) => (isOrphan(it) ? { ...it, until: now } : it)) };
 }
 
 export function replaceLease(leases: Leases, lease: OpenLease): Leases {
@@ -51,6 +70,13 @@ export function isHeld(lease: Lease, now: number): boolean {
 /** Messages whose last attempt was refused or has run out. They are to be parked. */
 export function exhausted(leases: Leases, rules: DeliveryRules, now: number): OpenLease[] {
   return leases.open.filter((lease) => lease.attempt >= rules.maxAttempts && !isHeld(lease, now));
+}
+
+/** When a message is next to be parked if its consumer stays silent. */
+export function parkingAt(leases: Leases, rules: DeliveryRules, now: number): number | null {
+  const last = leases.open.filter(({ attempt }) => attempt >= rules.maxAttempts);
+  const times = last.map((lease) => (isHeld(lease, now) ? lease.until : now));
+  return times.length > 0 ? Math.min(...times) : null;
 }
 
 /** The oldest message that is due to be delivered again. */
@@ -72,6 +98,16 @@ export function hasRoom(leases: Leases, rules: DeliveryRules): boolean {
 export function nextDeadline(leases: readonly Lease[], now: number): number | null {
   const future = leases.map(({ until }) => until).filter((until) => until > now);
   return future.length > 0 ? Math.min(...future) : null;
+}
+
+export function versionOfIndex(index: number): string {
+  const span = { kind: "log", lane: 0, first: index, last: index } as const;
+  return versionOf({ lanes: [], open: [], nextSequence: 0 }, { sequence: 0, span });
+}
+
+/** The version of the next message if it has no span: above all that has been handed out. */
+export function versionAfterAll({ lanes, nextSequence }: Leases): string {
+  return `${versionOfIndex(lanes[0].next - 1)}.${versionOfIndex(nextSequence)}`;
 }
 
 export type Verdict =

@@ -1,9 +1,10 @@
 import { DurableObject } from "cloudflare:workers";
-import { type Lease, nextDeadline, type Ticket, type Verdict } from "../../core/commit/lease.ts";
+import type { Lease, Ticket, Verdict } from "../../core/commit/lease.ts";
 import { committedIndex, remainingHistory } from "../../core/commit/window.ts";
 import { fail, HeadraceError, type Outcome, outcomeOf } from "../../core/errors.ts";
 import { retryDelayMs } from "../../core/pipe/backoff.ts";
 import type { DeliveryState, IndexRange } from "../../core/reader.ts";
+import type { RegionRef } from "../../core/region.ts";
 import { armBy, earliest } from "../common/alarm.ts";
 import { Serial, Wakeup } from "../common/async.ts";
 import { loadDocument, saveDocument } from "../common/document.ts";
@@ -13,7 +14,9 @@ import { Feed } from "../feed/feed.ts";
 import type { Offer } from "../feed/roles.ts";
 import type { SeekTarget } from "../region/contract.ts";
 import type { CommitSpec, CommitStatus, ParkedPage, PollRequest, PollResult } from "./contract.ts";
+import { Lookout } from "./lookout.ts";
 import type { FileSource } from "./parcel.ts";
+import { Pusher } from "./pusher.ts";
 import { Queue } from "./queue.ts";
 
 const SPEC = "spec";
@@ -29,24 +32,33 @@ export class CommitState extends DurableObject<Env> {
   readonly #serial = new Serial();
   readonly #wakeup = new Wakeup();
   readonly #polledAt = new Map<string, number>();
-  #queue: Queue | null = this.#resume();
+  readonly #lookout = new Lookout(this.env);
+  #queue: Queue | null = null;
+  #pusher: Pusher | null = null;
   #polls = 0;
   #readingUntil = 0;
   #failures = 0;
+
+  constructor(ctx: DurableObjectState, env: Env) {
+    super(ctx, env);
+    const spec = loadDocument<CommitSpec>(ctx.storage, SPEC);
+    const feed = spec && Feed.resume<Lease>(ctx.storage, env, spec);
+    if (feed) this.#start(feed);
+  }
 
   /** Creates it, or brings it up to date. Once its reader is dropped, this does nothing. */
   configure(spec: CommitSpec): Promise<Outcome<void>> {
     return outcomeOf(() =>
       this.#serial.run(async () => {
         if (this.#queue && this.#queue.spec.revision > spec.revision) return;
-        if (this.#queue) await this.#queue.feed.change(spec);
+        if (this.#queue) await this.#queue.change(spec);
         else {
           const feed = await Feed.begin<Lease>(this.ctx.storage, this.env, spec);
           if (!feed) return;
-          this.#queue = new Queue(this.ctx, this.env, feed);
+          this.#start(feed);
         }
         saveDocument(this.ctx.storage, SPEC, spec);
-        this.#wakeup.wakeAll();
+        this.#wake();
         await this.#arm();
       }),
     );
@@ -55,8 +67,12 @@ export class CommitState extends DurableObject<Env> {
   /** Frees all its state, unless `keepParked` and it holds messages. Gives whether it did. */
   close(keepParked: boolean): Promise<boolean> {
     return this.#serial.run(async () => {
-      const { parked = 0, unparked = 0 } = this.#queue?.keptCounts ?? {};
-      if (keepParked && parked + unparked > 0) return false;
+      const contents = this.#queue?.contents;
+      if (keepParked && contents && (contents.counts.parked > 0 || contents.holdsUndelivered)) {
+        return false;
+      }
+      this.#pusher?.close();
+      this.#pusher = null;
       this.#queue?.feed.tail.retain([]);
       this.#queue = null;
       this.#wakeup.wakeAll();
@@ -66,14 +82,50 @@ export class CommitState extends DurableObject<Env> {
     });
   }
 
-  offer(offer: Offer): boolean {
+  async offer(offer: Offer): Promise<boolean> {
     const tail = this.#queue?.feed.tail;
-    if (!tail) return false;
-    const isReading = this.#polls > 0 || Date.now() < this.#readingUntil;
+    if (!tail) return this.#lookout.hear();
+    const isReading =
+      this.#polls > 0 || Date.now() < this.#readingUntil || this.#pusher?.isHungry === true;
     const hadRoom = tail.accept(isReading ? offer : { ...offer, entries: [] });
-    tail.watching = isReading && hadRoom;
-    this.#wakeup.wakeAll();
-    return tail.watching;
+    const wantsMore = isReading && hadRoom;
+    tail.watching = wantsMore;
+    this.#wake();
+    // The region will not tell of these entries again, so the alarm takes over what a stream is owed.
+    await armBy(this.ctx.storage, this.#pusher?.dueAt ?? null);
+    return wantsMore;
+  }
+
+  /** A stream has opened, closed or been given credit. */
+  streamsChanged(): Promise<Outcome<void>> {
+    return outcomeOf(async () => {
+      await this.#pusher?.refresh();
+      await this.#arm();
+    });
+  }
+
+  async releaseStream(stream: string): Promise<void> {
+    this.#queue?.releaseStream(stream);
+    this.#wake();
+    await this.#arm();
+  }
+
+  isDone(): boolean {
+    return this.#queue?.isDone ?? false;
+  }
+
+  /** For tails, which all use one CommitState that has no subscription. */
+  readLog(region: RegionRef, from: number): Promise<Outcome<Offer | null>> {
+    return outcomeOf(() => this.#lookout.read(region, from));
+  }
+
+  awaitLog(
+    region: RegionRef,
+    index: number,
+    waitMs: number,
+    ended: () => Promise<void>,
+  ): Promise<Outcome<void>> {
+    return outcomeOf(() => this.#lookout.wait(region, index, waitMs, ended));
   }
 
   /**
@@ -90,10 +142,10 @@ export class CommitState extends DurableObject<Env> {
       try {
         for (;;) {
           const since = this.#wakeup.count;
+          const lookedAt = Date.now();
           const result = await this.#serial.run(() => (hasEnded ? EMPTY : this.#take(request)));
           const now = Date.now();
           if (result.status !== "empty" || hasEnded || now >= deadline) return result;
-          const feed = this.#queue?.feed;
           if (this.#wakeup.waiting >= WAITING_POLLS_MAX) {
             fail(
               "OVERLOADED",
@@ -105,7 +157,8 @@ export class CommitState extends DurableObject<Env> {
             Promise.allSettled([ended()]).then(() => {
               hasEnded = true;
             });
-          const wakeAt = earliest(deadline, nextDeadline(feed?.window.open ?? [], now)) ?? deadline;
+          const wakeAt =
+            earliest(deadline, this.#queue?.nextChangeAfter(lookedAt) ?? null) ?? deadline;
           await this.#wakeup.wait(since, this.#queue?.isSkipping ? 0 : wakeAt - now, ending);
         }
       } finally {
@@ -121,9 +174,9 @@ export class CommitState extends DurableObject<Env> {
       const queue = this.#queue;
       if (!queue) return null;
       const accepted = queue.judge(tickets, verdict);
+      this.#wake();
       await this.#arm();
-      if (verdict.kind === "nack") await this.#with((it) => it.parkExhausted());
-      this.#wakeup.wakeAll();
+      if (verdict.kind === "nack") await this.#with((it) => this.#park(it));
       return accepted;
     });
   }
@@ -136,8 +189,9 @@ export class CommitState extends DurableObject<Env> {
         const committed = committedIndex(feed.window);
         const lastIndex = Math.max(feed.tail.lastIndex, feed.window.lanes[0].next - 1);
         const historyFiles = remainingHistory(feed.window);
-        const { parked, unparked } = queue.keptCounts;
+        const { parked, owed } = queue.contents.counts;
         const holders = queue.holders();
+        const streaming = this.#pusher?.consumers ?? [];
         const recent = [...this.#polledAt].filter(([, at]) => at > Date.now() - MEMBER_MS);
         return {
           region: queue.spec.region.id,
@@ -145,10 +199,10 @@ export class CommitState extends DurableObject<Env> {
           lastIndex,
           inFlight: holders.length,
           // History whose log is trimmed has no entries to count, so it counts by its files.
-          lagEntries: Math.max(lastIndex - committed, historyFiles) + unparked,
+          lagEntries: Math.max(lastIndex - committed, historyFiles) + owed,
           historyFiles,
           parked,
-          consumers: [...new Set([...holders, ...recent.map(([consumer]) => consumer)])],
+          consumers: [...new Set([...holders, ...streaming, ...recent.map(([name]) => name)])],
           lastError,
         };
       }),
@@ -166,11 +220,11 @@ export class CommitState extends DurableObject<Env> {
   /** With `dryRun`, only checks that the target exists. */
   seek(target: SeekTarget, dryRun: boolean): Promise<Outcome<void>> {
     return outcomeOf(async () => {
-      await this.#with(async ({ feed }) => {
-        await feed.locate(target);
+      await this.#with(async (queue) => {
+        await queue.feed.locate(target);
         if (dryRun) return;
-        await feed.seek(target);
-        this.#wakeup.wakeAll();
+        await queue.seek(target);
+        this.#wake();
       });
     });
   }
@@ -178,7 +232,7 @@ export class CommitState extends DurableObject<Env> {
   parked(after: number, limit: number, maxBytes: number): Promise<Outcome<ParkedPage | null>> {
     return outcomeOf(() =>
       this.#with(async (queue) => {
-        await queue.parkExhausted();
+        await this.#park(queue);
         return queue.parked(after, limit, maxBytes);
       }),
     );
@@ -189,33 +243,49 @@ export class CommitState extends DurableObject<Env> {
       this.#with(async (queue) => {
         await queue.parkExhausted();
         const ids = queue.redrive(tickets);
-        this.#wakeup.wakeAll();
+        this.#wake();
         return ids;
       }),
     );
   }
 
   file(source: FileSource): Promise<Outcome<Uint8Array | null>> {
-    return outcomeOf(() => this.#with((queue) => queue.fileBytes(source)));
+    return outcomeOf(() => this.#with((queue) => queue.contents.fileBytes(source)));
   }
 
   override async alarm(): Promise<void> {
     try {
+      await this.#pusher?.resume();
       await this.#with(async (queue) => {
-        if (await queue.parkExhausted()) this.#wakeup.wakeAll();
+        await this.#park(queue);
         await queue.feed.report();
       });
       this.#failures = 0;
     } catch (error) {
       logFailure("report failed", error, { subscription: this.#queue?.spec.reader.name });
-      await this.ctx.storage.setAlarm(Date.now() + retryDelayMs(++this.#failures));
+      await armBy(this.ctx.storage, Date.now() + retryDelayMs(++this.#failures));
     }
   }
 
-  #resume(): Queue | null {
-    const spec = loadDocument<CommitSpec>(this.ctx.storage, SPEC);
-    const feed = spec && Feed.resume<Lease>(this.ctx.storage, this.env, spec);
-    return feed ? new Queue(this.ctx, this.env, feed) : null;
+  #start(feed: Feed<Lease>): void {
+    this.#queue = new Queue(this.ctx, this.env, feed);
+    this.#pusher = new Pusher(this.ctx.storage, this.env, this.#queue, {
+      withQueue: (work) => this.#serial.run(() => (this.#queue ? work() : null)),
+      changed: (leasesCameBack) => {
+        if (leasesCameBack) this.#wakeup.wakeAll();
+        return this.#arm();
+      },
+    });
+  }
+
+  /** Something may have become due. */
+  #wake(): void {
+    this.#wakeup.wakeAll();
+    this.#pusher?.kick();
+  }
+
+  async #park(queue: Queue): Promise<void> {
+    if (await queue.parkExhausted()) this.#wake();
   }
 
   /** Null when there is no such subscription here. */
@@ -233,10 +303,10 @@ export class CommitState extends DurableObject<Env> {
     if (!queue || queue.spec.revision > request.revision) return { status: "stale" };
     // A poll that will not wait cannot count on an offer that is still on its way.
     const fresh = request.waitMs === 0;
-    await queue.parkExhausted();
-    const messages = await queue.lease(request, fresh);
-    const isReady =
-      request.maxMessages > 0 ? messages.length > 0 : await queue.hasDue(fresh, !fresh);
+    const look = { fresh, watch: !fresh };
+    await this.#park(queue);
+    const messages = await queue.lease(request, look);
+    const isReady = request.maxMessages > 0 ? messages.length > 0 : await queue.hasDue(look);
     await this.#arm();
     return { status: isReady ? "ready" : queue.isDone ? "done" : "empty", messages };
   }
@@ -244,8 +314,10 @@ export class CommitState extends DurableObject<Env> {
   /** Gives the reason when it cannot, since status must still answer then. */
   async #catchUp(queue: Queue): Promise<string | null> {
     try {
-      if (await queue.parkExhausted()) this.#wakeup.wakeAll();
+      await this.#park(queue);
       await queue.feed.catchUp(queue.gathering);
+      // Should a wake-up have been lost with its alarm, asking for status makes up for it.
+      this.#pusher?.kick();
       return null;
     } catch (error) {
       if (error instanceof HeadraceError && error.code === "DATA_DAMAGED") return error.message;
@@ -267,7 +339,7 @@ export class CommitState extends DurableObject<Env> {
     if (!this.#queue) return;
     const { feed, parkingAt } = this.#queue;
     const reportAt = feed.owesReport ? Date.now() + REPORT_DELAY_MS : null;
-    await armBy(this.ctx.storage, earliest(reportAt, parkingAt));
+    await armBy(this.ctx.storage, earliest(reportAt, parkingAt, this.#pusher?.dueAt ?? null));
   }
 }
 

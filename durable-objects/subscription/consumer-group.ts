@@ -1,14 +1,24 @@
 import { DurableObject } from "cloudflare:workers";
 import { fail, HeadraceError, type Outcome, outcomeOf, quoted } from "../../core/errors.ts";
-import type { SubscriptionReader } from "../../core/reader.ts";
+import { settingsOf } from "../../core/settings.ts";
+import { configureProcessor } from "../../plugins/processors/index.ts";
 import type { ReaderView } from "../catalog/catalog.ts";
 import type { Topic } from "../catalog/topics.ts";
 import { allSettled, Serial, Wakeup } from "../common/async.ts";
-import { listDocuments, loadDocument, saveDocument } from "../common/document.ts";
+import { listDocuments, saveDocument } from "../common/document.ts";
 import type { Env } from "../common/env.ts";
 import { Outbox } from "../common/outbox.ts";
 import { catalogOf, commitStateOf } from "../common/stubs.ts";
-import type { CommitSpec, SubscribeOptions, SubscriptionView } from "./contract.ts";
+import {
+  type Push,
+  type PushReply,
+  STREAM_HEADER,
+  type SubscribeOptions,
+  type SubscriptionView,
+} from "./contract.ts";
+import { checkStart, feedSpecOf, newReader, processorAttributes } from "./spec.ts";
+import { NORMAL_CLOSURE } from "./stream.ts";
+import { Streams } from "./streams.ts";
 
 interface Subscription extends SubscriptionView {
   readonly topic: Topic;
@@ -16,17 +26,30 @@ interface Subscription extends SubscriptionView {
   readonly dropping: boolean;
 }
 
+/** Brings a subscription in line with its record, or tells its CommitStates of its streams. */
+interface Step {
+  readonly kind: "reconcile" | "announce";
+  readonly id: string;
+}
+
 const SUBSCRIPTION = "subscription:";
 const DEFAULT_DELIVERY = { ordered: false, maxAttempts: 10 };
 
-/** One group's subscriptions. It sets them up and takes them down; polls do not pass through it. */
+/** One group's subscriptions and WebSockets. Polls do not pass through it. */
 export class ConsumerGroup extends DurableObject<Env> {
   readonly #serial = new Serial();
   readonly #wakeup = new Wakeup();
-  /** Each step names a subscription to be brought in line with its record. */
-  readonly #outbox = new Outbox<string>(this.ctx.storage, (id) =>
-    this.#serial.run(() => this.#reconcile(id)),
+  readonly #outbox = new Outbox<Step>(this.ctx.storage, ({ kind, id }) =>
+    kind === "announce" ? this.#streams.announce(id) : this.#serial.run(() => this.#reconcile(id)),
   );
+  readonly #subscriptions = new Map(listDocuments<Subscription>(this.ctx.storage, SUBSCRIPTION));
+  readonly #streams: Streams = new Streams(this.ctx, this.env, {
+    subscription: (id) => (this.#load(id)?.dropping ? undefined : this.#load(id)),
+    announceLater: (id) => {
+      this.#outbox.record(`announce:${id}`, { kind: "announce", id });
+      return this.#outbox.arm();
+    },
+  });
 
   /** May be repeated: options that are given replace the earlier ones, and `from` counts once. */
   subscribe(
@@ -43,11 +66,11 @@ export class ConsumerGroup extends DurableObject<Env> {
         ordered: options.ordered ?? ordered,
         maxAttempts: options.maxAttempts ?? maxAttempts,
       };
-      const subscription = known ?? newSubscription(group, topic, user, options.from);
+      const subscription = known ?? this.#newSubscription(group, topic, user, options.from);
       const { id } = subscription.reader;
       if (!known || delivery.ordered !== ordered || delivery.maxAttempts !== maxAttempts) {
         this.#save({ ...subscription, delivery });
-        this.#outbox.record(id, id);
+        this.#planReconciling(id);
       }
       await this.#outbox.run([id]);
       return viewOf(this.#require(topicName));
@@ -59,7 +82,7 @@ export class ConsumerGroup extends DurableObject<Env> {
       const subscription = this.#load(readerId);
       if (!subscription) refuseAbsent(topic);
       this.#save({ ...subscription, dropping: true });
-      await this.#outbox.run([this.#outbox.record(readerId, readerId)]);
+      await this.#outbox.run([this.#planReconciling(readerId)]);
     });
   }
 
@@ -80,11 +103,68 @@ export class ConsumerGroup extends DurableObject<Env> {
   }
 
   async refresh(readerId: string): Promise<void> {
-    await this.#outbox.run([this.#outbox.record(readerId, readerId)]);
+    await this.#outbox.run([this.#planReconciling(readerId)]);
+  }
+
+  /** Opens a stream. A socket cannot cross a call, so this one request comes as HTTP. */
+  override async fetch(request: Request): Promise<Response> {
+    const asked = JSON.parse(decodeURIComponent(request.headers.get(STREAM_HEADER) ?? ""));
+    const outcome = await outcomeOf(() => this.#streams.accept(asked));
+    return outcome.ok
+      ? new Response(null, { status: 101, webSocket: outcome.value })
+      : Response.json(outcome);
+  }
+
+  /** From a CommitState: sends what it has leased, if anything, and tells it who takes more. */
+  push(
+    readerId: string,
+    regionId: string,
+    push: Push | null,
+    isDone: boolean,
+  ): Promise<Outcome<PushReply>> {
+    return outcomeOf(() => this.#streams.push(readerId, regionId, push, isDone));
+  }
+
+  override webSocketMessage(socket: WebSocket, data: string | ArrayBuffer): Promise<void> {
+    return this.#streams.receive(socket, data);
+  }
+
+  override webSocketClose(socket: WebSocket, code: number): Promise<void> {
+    return this.#streams.closed(socket, code === NORMAL_CLOSURE);
+  }
+
+  override webSocketError(socket: WebSocket): Promise<void> {
+    return this.#streams.closed(socket, false);
   }
 
   override alarm(): Promise<void> {
     return this.#outbox.runDue();
+  }
+
+  #planReconciling(id: string): string {
+    return this.#outbox.record(id, { kind: "reconcile", id });
+  }
+
+  #newSubscription(
+    group: string,
+    topic: Topic,
+    user: string,
+    from: SubscribeOptions["from"],
+  ): Subscription {
+    checkStart(topic, from);
+    // Refused here, and not by each region as it comes to life.
+    const context = { dialect: topic.dialect, precision: settingsOf(this.env).precision };
+    configureProcessor(processorAttributes(topic.attributes), context);
+    const reader = newReader(group, topic, user);
+    return {
+      reader,
+      topic,
+      from,
+      delivery: DEFAULT_DELIVERY,
+      regions: [],
+      revision: 0,
+      dropping: false,
+    };
   }
 
   async #reconcile(id: string): Promise<void> {
@@ -102,8 +182,10 @@ export class ConsumerGroup extends DurableObject<Env> {
         subscription.regions.map((region) => commitStateOf(this.env, id, region).close(false)),
       );
       this.ctx.storage.kv.delete(SUBSCRIPTION + id);
+      this.#subscriptions.delete(id);
     }
     this.#wakeup.wakeAll();
+    await this.#streams.review(id);
   }
 
   async #bind(id: string, view: ReaderView): Promise<void> {
@@ -113,29 +195,39 @@ export class ConsumerGroup extends DurableObject<Env> {
     const closed = await allSettled(
       leftOver.map((region) => commitStateOf(this.env, id, region).close(true)),
     );
+    const processes = this.#load(id)?.topic.config.processor;
+    const live = processes ? await catalogOf(this.env).regions() : [];
     const before = this.#load(id);
     if (!before) return;
     const regions = [...view.regions, ...leftOver.filter((_, at) => !closed[at])];
     // On record before any CommitState exists, so that dropping finds them all.
     const subscription = { ...before, regions, revision: before.revision + 1 };
     this.#save(subscription);
+    const { reader, revision, delivery, topic, from } = subscription;
+    const asFiles = topic.config.format === "files";
+    const spec = { ...feedSpecOf(topic, from, view), reader, revision, delivery, asFiles };
+    const attributes = processorAttributes(topic.attributes);
     await allSettled(
-      regions.map((region) =>
-        commitStateOf(this.env, id, region).configure({ ...specOf(subscription, view), region }),
-      ),
+      regions.map((region) => {
+        // A region that is gone has no name, and no more input that would need one.
+        const database = live.find((it) => it.id === region.id)?.database ?? "";
+        const processor = processes ? { attributes, database } : null;
+        return commitStateOf(this.env, id, region).configure({ ...spec, region, processor });
+      }),
     );
   }
 
   #load(id: string): Subscription | undefined {
-    return loadDocument(this.ctx.storage, SUBSCRIPTION + id);
+    return this.#subscriptions.get(id);
   }
 
   #save(subscription: Subscription): void {
     saveDocument(this.ctx.storage, SUBSCRIPTION + subscription.reader.id, subscription);
+    this.#subscriptions.set(subscription.reader.id, subscription);
   }
 
   #find(topic: string): Subscription | undefined {
-    const all = listDocuments<Subscription>(this.ctx.storage, SUBSCRIPTION).map(([, it]) => it);
+    const all = [...this.#subscriptions.values()];
     return all.find(({ reader, dropping }) => reader.topic === topic && !dropping);
   }
 
@@ -158,67 +250,4 @@ function unlessTopicIsGone(error: unknown): null {
 
 function viewOf({ reader, revision, delivery, regions }: Subscription): SubscriptionView {
   return { reader, revision, delivery, regions };
-}
-
-function newSubscription(
-  group: string,
-  topic: Topic,
-  user: string,
-  from: SubscribeOptions["from"],
-): Subscription {
-  const { selection, mode, discovery, deletions } = topic.config;
-  if (mode === "snapshot" && from === "latest") {
-    fail(
-      "INVALID_REQUEST",
-      `Topic ${quoted(topic.name)} is a snapshot, so nothing comes after "latest".`,
-    );
-  }
-  const reader: SubscriptionReader = {
-    kind: "subscription",
-    id: crypto.randomUUID(),
-    name: `${group}/${topic.name}`,
-    user,
-    selection,
-    followsLog: mode !== "snapshot",
-    discovery: discovery && topic.id,
-    group,
-    topic: topic.name,
-    takesDeletions: deletions,
-    createdAt: Date.now(),
-  };
-  return {
-    reader,
-    topic,
-    from,
-    delivery: DEFAULT_DELIVERY,
-    regions: [],
-    revision: 0,
-    dropping: false,
-  };
-}
-
-/** Topics of tablets read the log as it is; snapshots and files go the way of a pipe's history. */
-function specOf(
-  subscription: Subscription,
-  { principal, names }: ReaderView,
-): Omit<CommitSpec, "region"> {
-  const { reader, revision, delivery, from, topic } = subscription;
-  const { mode, format, orderByFlushTime, discovery, deletions, selection } = topic.config;
-  const hasHistory = from ? from === "earliest" : mode !== "incremental";
-  const needsFiles = mode === "snapshot" || format === "files";
-  return {
-    reader,
-    revision,
-    delivery,
-    attributes: topic.attributes,
-    principal,
-    names,
-    backfills: discovery?.backfill ?? false,
-    beginning: hasHistory ? (needsFiles ? "flushed" : "existing") : "now",
-    rules: { orderByFlushTime, inserts: true, deletions: false },
-    historyRange: selection.range,
-    wholeFiles: format === "files",
-    forwards: true,
-    changes: deletions ? "deletions" : "none",
-  };
 }

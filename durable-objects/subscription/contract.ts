@@ -1,9 +1,10 @@
 import type { Attributes } from "../../core/attributes/keys.ts";
-import type { DeliveryRules } from "../../core/commit/lease.ts";
+import type { DeliveryRules, Holder } from "../../core/commit/lease.ts";
 import type { Message } from "../../core/message.ts";
 import type { SubscriptionReader } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
 import type { FeedSpec } from "../feed/item.ts";
+import type { Proof } from "./access.ts";
 
 /** What a ConsumerGroup tells a CommitState. */
 export interface CommitSpec extends FeedSpec {
@@ -11,8 +12,10 @@ export interface CommitSpec extends FeedSpec {
   /** Rises whenever the subscription changes, so that an older spec or cache is recognised. */
   readonly revision: number;
   readonly delivery: DeliveryRules;
-  /** The topic's, with secrets sealed. */
-  readonly attributes: Attributes;
+  /** Whether messages carry files in place of tablets. */
+  readonly asFiles: boolean;
+  /** The topic's processor, and the name of the region's database. */
+  readonly processor: { readonly attributes: Attributes; readonly database: string } | null;
 }
 
 /** What a Worker needs in order to go straight to a subscription's CommitStates. */
@@ -27,15 +30,53 @@ export interface SubscribeOptions extends Partial<DeliveryRules> {
   readonly from?: "earliest" | "latest";
 }
 
-export interface PollRequest {
-  /** Of the caller's view of the subscription. */
-  readonly revision: number;
-  readonly consumer: string;
-  /** With 0 it leases nothing, and only tells whether it could. */
+export interface LeaseRequest extends Holder {
   readonly maxMessages: number;
   readonly maxBytes: number;
   readonly leaseMs: number;
+}
+
+/** With no `maxMessages` it leases nothing, and only tells whether it could. */
+export interface PollRequest extends LeaseRequest {
+  /** Of the caller's view of the subscription. */
+  readonly revision: number;
   readonly waitMs: number;
+}
+
+/** What a Worker asks of a ConsumerGroup, in the header `STREAM_HEADER` of an upgrade. */
+export interface StreamRequest {
+  readonly readerId: string;
+  readonly consumer: string;
+  readonly leaseMs: number;
+  readonly credits: number;
+  readonly format: "json" | "binary";
+  readonly int64: "number" | "string";
+  readonly proof: Proof;
+}
+
+export const STREAM_HEADER = "Headrace-Stream";
+
+export interface StreamTerms {
+  readonly stream: string;
+  readonly consumer: string;
+  readonly leaseMs: number;
+}
+
+/** A stream, and how many messages one region may lease to it. */
+export interface Taker extends StreamTerms {
+  readonly credits: number;
+}
+
+export interface Push {
+  readonly stream: string;
+  readonly messages: readonly Message[];
+}
+
+export interface PushReply {
+  /** How many of the messages went out, counted from the first. */
+  readonly sent: number;
+  /** Every stream of the subscription. */
+  readonly takers: readonly Taker[];
 }
 
 export type PollResult =

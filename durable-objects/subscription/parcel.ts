@@ -5,7 +5,7 @@ import type { Message } from "../../core/message.ts";
 import { toOpaque } from "../../core/opaque.ts";
 import { narrowDeletion } from "../../core/pattern/filter.ts";
 import { fileName } from "../../core/storage/manifest.ts";
-import type { Item } from "../feed/item.ts";
+import type { FeedSpec, Item } from "../feed/item.ts";
 import type { CommitSpec } from "./contract.ts";
 
 /** Where the bytes behind a file message's URL come from. */
@@ -31,7 +31,7 @@ export interface Parcel {
 }
 
 /** Null for a deletion that concerns nothing in the topic. */
-export function parcelOf(spec: CommitSpec, item: Item, version: string): Parcel | null {
+export function parcelOf(spec: FeedSpec, item: Item, version: string): Parcel | null {
   const { span, content } = item;
   const { first: firstIndex = null, last: lastIndex = null } = span.kind === "log" ? span : {};
   const label = { firstIndex, lastIndex, version };
@@ -47,8 +47,13 @@ export function parcelOf(spec: CommitSpec, item: Item, version: string): Parcel 
   }
   if (!spec.wholeFiles || span.kind !== "log") return { label, frames: content.frames };
   // New data does not wait for a flush: its file is made from the log when it is fetched.
-  const name = `${item.writtenAt}-${span.last}-0-0.tsfile`;
+  const name = madeFileName(item.writtenAt, span.last);
   return { label: { ...label, fileName: name }, frames: [], source: { span } };
+}
+
+/** For a file that a subscription makes by itself, in the form of IoTDB's names. */
+export function madeFileName(time: number, number: number): string {
+  return `${time}-${number}-0-0.tsfile`;
 }
 
 /** A view would take its whole buffer through the call, so a small one is copied out. */

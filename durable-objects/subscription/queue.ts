@@ -1,5 +1,6 @@
 import {
   exhausted,
+  expireAllBut,
   hasRoom,
   isHeld,
   judge,
@@ -7,41 +8,27 @@ import {
   nextDeadline,
   nextDue,
   nextLease,
-  OPEN_MESSAGES_MAX,
   type OpenLease,
+  parkingAt,
   replaceLease,
   type Ticket,
-  UNDELIVERED,
   type Verdict,
 } from "../../core/commit/lease.ts";
 import { printMessageId } from "../../core/commit/message-id.ts";
-import { handOut, isPending, laneOf, pass, settle, versionOf } from "../../core/commit/window.ts";
-import { assert } from "../../core/errors.ts";
+import { isPending, settle } from "../../core/commit/window.ts";
 import { ENTRY_BYTES_MAX, READ_BYTES_MAX } from "../../core/limits.ts";
 import type { Message } from "../../core/message.ts";
 import type { DeliveryState, IndexRange } from "../../core/reader.ts";
-import {
-  decodeTablet,
-  joinFrames,
-  readFrames,
-  splitToFrames,
-} from "../../formats/tablet/binary.ts";
-import { keepCurrentCells, tabletsToTsFile } from "../../storage/index.ts";
+import { earliest } from "../common/alarm.ts";
 import type { Env } from "../common/env.ts";
-import type { Feed } from "../feed/feed.ts";
-import type { Item } from "../feed/item.ts";
-import { Kept, type KeptRecord } from "../feed/kept.ts";
+import type { Feed, Looking } from "../feed/feed.ts";
 import type { Gathering } from "../feed/log-items.ts";
-import { openSource } from "../region/source.ts";
-import type { CommitSpec, ParkedPage, PollRequest } from "./contract.ts";
-import { type FileSource, type Label, messageOf, type Parcel, parcelOf, sizeOf } from "./parcel.ts";
+import type { SeekTarget } from "../region/contract.ts";
+import { Contents } from "./contents.ts";
+import type { CommitSpec, LeaseRequest, ParkedPage } from "./contract.ts";
+import { messageOf, type Parcel, sizeOf } from "./parcel.ts";
 
-interface KeptMessage {
-  readonly label: Label;
-  readonly attempt: number;
-  /** The delivery with which it was parked, whose id it keeps. */
-  readonly ticket: Ticket;
-}
+type Look = Omit<Looking, "gathering">;
 
 /** Up to this backlog a write is a message; beyond it, writes are gathered to catch up faster. */
 const GATHER_BEYOND_ENTRIES = 256;
@@ -49,33 +36,29 @@ const ONE_ENTRY: Gathering = { entries: 1, bytes: 0 };
 const CATCHING_UP: Gathering = { entries: 128, bytes: ENTRY_BYTES_MAX / 4 };
 const INTO_A_FILE: Gathering = { entries: 4096, bytes: READ_BYTES_MAX };
 
+/** Items that give no message, after which one look lets other work in. */
+const FRUITLESS_MAX = 64;
+
 /**
  * The messages of one subscription in one region: which are due, leased and parked. The owner runs
- * the asynchronous methods one at a time, and `judge` at any moment.
+ * the asynchronous methods one at a time, and the others at any moment.
  */
 export class Queue {
   readonly feed: Feed<Lease>;
-  readonly #env: Env;
-  readonly #kept: Kept<KeptMessage>;
-  /** The content of the message that was just opened, which saves reading it twice. */
-  #opened: { sequence: number; parcel: Parcel } | null = null;
+  readonly contents: Contents;
 
   constructor(ctx: DurableObjectState, env: Env, feed: Feed<Lease>) {
     this.feed = feed;
-    this.#env = env;
-    this.#kept = new Kept(ctx);
+    this.contents = new Contents(ctx, env, feed);
   }
 
   get spec(): CommitSpec {
     return this.feed.spec as CommitSpec;
   }
 
-  get keptCounts(): { parked: number; unparked: number } {
-    return this.#kept.counts();
-  }
-
+  /** A snapshot that has delivered everything. */
   get isDone(): boolean {
-    return this.feed.isDone && this.#kept.unparked(1).length === 0;
+    return !this.spec.reader.followsLog && this.feed.isDone && !this.contents.holdsUndelivered;
   }
 
   /** It found nothing yet only because it has more rejected entries to pass over. */
@@ -83,52 +66,59 @@ export class Queue {
     return this.feed.isBehind && hasRoom(this.feed.window, this.spec.delivery);
   }
 
-  /** When a message is next to be parked if its consumer stays silent. */
   get parkingAt(): number | null {
-    const last = this.feed.window.open.filter(
-      ({ attempt }) => attempt >= this.spec.delivery.maxAttempts,
-    );
-    return last.length > 0 ? (nextDeadline(last, Date.now()) ?? Date.now()) : null;
+    return parkingAt(this.feed.window, this.spec.delivery, Date.now());
+  }
+
+  /** When time alone may next make a message due. `time` is when the last look for one began. */
+  nextChangeAfter(time: number): number | null {
+    const { outputDueAt } = this.contents;
+    const outputAt = outputDueAt !== null && outputDueAt > time ? outputDueAt : null;
+    return earliest(nextDeadline(this.feed.window.open, time), outputAt);
   }
 
   readonly gathering = (backlog: number): Gathering => {
-    if (this.spec.wholeFiles) return INTO_A_FILE;
+    if (this.spec.asFiles) return INTO_A_FILE;
     return backlog > GATHER_BEYOND_ENTRIES ? CATCHING_UP : ONE_ENTRY;
   };
 
   /** Whether a message is ready to be leased. With `fresh`, every answered write is seen. */
-  async hasDue(fresh: boolean, watch: boolean): Promise<boolean> {
-    const { feed } = this;
+  async hasDue(look: Look): Promise<boolean> {
+    const { feed, contents } = this;
     const rules = this.spec.delivery;
-    while (!nextDue(feed.window, rules, Date.now())) {
-      if (!hasRoom(feed.window, rules)) return false;
-      if (this.#openRedriven()) continue;
-      const item = await feed.peek({ fresh, watch, gathering: this.gathering });
-      if (!item) return false;
-      this.#open(item);
+    for (let fruitless = 0; !nextDue(feed.window, rules, Date.now()); fruitless++) {
+      if (!hasRoom(feed.window, rules) || (fruitless >= FRUITLESS_MAX && feed.isBehind))
+        return false;
+      if (contents.openWaiting()) continue;
+      const item = await feed.peek({ ...look, gathering: this.gathering });
+      if (item) contents.open(item);
+      else if (feed.isBehind || !contents.openDueOutput()) return false;
     }
     return true;
   }
 
   /** Leases what is due, oldest first. It is stored before the reply can leave. */
-  async lease(request: PollRequest, fresh: boolean): Promise<Message[]> {
+  async lease(request: LeaseRequest, look: Look): Promise<Message[]> {
     const { feed } = this;
     const messages: Message[] = [];
+    const leased = new Set<number>();
     let bytes = 0;
     try {
       while (messages.length < request.maxMessages && bytes < request.maxBytes) {
-        const isFirst = messages.length === 0;
-        if (!(await this.hasDue(fresh, isFirst && request.waitMs > 0))) break;
+        if (!(await this.hasDue(look))) break;
         const due = nextDue(feed.window, this.spec.delivery, Date.now());
-        const parcel = due && (await this.#parcel(due));
+        // A very short lease can run out before the reply is full.
+        if (due && leased.has(due.sequence)) break;
+        const parcel = due && (await this.contents.forDelivery(due));
         // A verdict may have come in while its content was being read.
         if (!due || !feed.window.open.includes(due)) continue;
         if (!parcel) {
           this.#finish(due);
           continue;
         }
-        const lease = nextLease(due, request.consumer, Date.now() + request.leaseMs);
+        const lease = nextLease(due, request, Date.now() + request.leaseMs);
         feed.window = replaceLease(feed.window, lease);
+        leased.add(lease.sequence);
         messages.push(this.#message(parcel, lease, lease.attempt));
         bytes += sizeOf(messages[messages.length - 1]);
       }
@@ -139,6 +129,11 @@ export class Queue {
     if (messages.length > 0) feed.save();
     feed.readAhead();
     return messages;
+  }
+
+  isLeased({ sequence, turn }: Ticket): boolean {
+    const lease = this.feed.window.open.find((it) => it.sequence === sequence);
+    return lease?.turn === turn && isHeld(lease, Date.now());
   }
 
   /** Gives whether each ticket was accepted. */
@@ -157,34 +152,57 @@ export class Queue {
     return accepted;
   }
 
+  releaseStream(stream: string): void {
+    const now = Date.now();
+    const held = this.feed.window.open.filter((it) => it.stream === stream && isHeld(it, now));
+    if (held.length > 0) this.judge(held, { kind: "release" });
+  }
+
+  expireAllBut(streams: ReadonlySet<string>): void {
+    this.feed.window = expireAllBut(this.feed.window, streams, Date.now());
+    this.feed.save();
+  }
+
+  async change(spec: CommitSpec): Promise<void> {
+    const { open } = this.feed.window;
+    await this.feed.change(spec);
+    this.contents.forgetAbandoned(open);
+  }
+
+  /** What was redriven stays to be delivered, but its lease becomes stale like every other. */
+  async seek(target: SeekTarget): Promise<void> {
+    const { feed } = this;
+    const { open } = feed.window;
+    await feed.seek(target);
+    if (feed.position.staleBefore < feed.window.nextSequence) return;
+    feed.window = { ...feed.window, open: [] };
+    feed.save();
+    this.contents.forgetAbandoned(open);
+    this.contents.resetProcessor();
+  }
+
   /** Parks each message whose attempts are used up, with its data, so that progress moves on. */
   async parkExhausted(): Promise<boolean> {
     const { feed } = this;
     const going = exhausted(feed.window, this.spec.delivery, Date.now());
     for (const lease of going) {
-      const parcel = await this.#parcel(lease);
-      const bytes =
-        parcel && (parcel.source ? await this.fileBytes(parcel.source) : joinFrames(parcel.frames));
+      const park = await this.contents.prepareParking(lease);
       if (!feed.window.open.includes(lease)) continue;
-      const range = this.#rangeOf(lease);
       this.#finish(lease);
-      if (parcel && bytes) {
-        const { sequence, turn, attempt } = lease;
-        const details = { label: parcel.label, attempt, ticket: { sequence, turn } };
-        this.#kept.put({ key: sequence, parkedAt: Date.now(), range, details }, bytes);
-      }
+      park?.();
       feed.save();
     }
     return going.length > 0;
   }
 
   parked(after: number, limit: number, maxBytes: number): ParkedPage {
+    const { shelf } = this.contents;
     const messages: Message[] = [];
     let bytes = 0;
-    for (const record of this.#kept.parked(after, limit + 1)) {
+    for (const record of shelf.parked(after, limit + 1)) {
       if (messages.length >= limit || bytes >= maxBytes) return { messages, hasMore: true };
-      const { ticket, attempt } = record.details;
-      messages.push(this.#message(this.#keptParcel(record), ticket, attempt));
+      const { delivery } = record.details;
+      messages.push(this.#message(shelf.parcelOf(record), delivery, delivery.attempt));
       bytes += sizeOf(messages[messages.length - 1]);
     }
     return { messages, hasMore: false };
@@ -192,15 +210,16 @@ export class Queue {
 
   /** Gives the ids of those that were parked. They are delivered with their attempts renewed. */
   redrive(tickets: readonly Ticket[] | null): string[] {
-    const keys = this.#kept.unpark(tickets?.map(({ sequence }) => sequence) ?? null);
-    return keys.flatMap((key) => {
-      const ticket = this.#kept.find(key)?.details.ticket;
+    const { shelf } = this.contents;
+    return shelf.unpark(tickets?.map(({ sequence }) => sequence) ?? null).flatMap((key) => {
+      const ticket = shelf.find(key)?.details.delivery;
       return ticket ? printMessageId(this.spec.reader.id, this.spec.region.id, ticket) : [];
     });
   }
 
   stateOf(range: IndexRange): DeliveryState {
-    return this.#kept.stateOf(range) ?? (isPending(this.feed.window, range) ? "pending" : "done");
+    const kept = this.contents.shelf.stateOf(range);
+    return kept ?? (isPending(this.feed.window, range) ? "pending" : "done");
   }
 
   holders(): string[] {
@@ -210,73 +229,6 @@ export class Queue {
     );
   }
 
-  async fileBytes(source: FileSource): Promise<Uint8Array | null> {
-    if ("file" in source) return this.feed.exportFile(source.file, source.lane);
-    if ("kept" in source) {
-      return this.#kept.find(source.kept)?.details.label.fileName
-        ? this.#kept.bytes(source.kept)
-        : null;
-    }
-    const content = (await this.feed.reread(source.span))?.content;
-    return content?.kind === "tablets" ? tabletsToTsFile(content.frames.map(decodeTablet)) : null;
-  }
-
-  #open(item: Item): void {
-    const { feed } = this;
-    const { span } = item;
-    const sequence = feed.window.nextSequence;
-    const parcel = parcelOf(this.spec, item, versionOf(feed.window, { span, sequence }));
-    feed.window = parcel ? handOut(feed.window, span, UNDELIVERED) : pass(feed.window, span);
-    this.#opened = parcel && { sequence, parcel };
-  }
-
-  #openRedriven(): boolean {
-    const { window } = this.feed;
-    const open = window.open.flatMap(({ kept }) => kept ?? []);
-    const limit = Math.min(open.length, OPEN_MESSAGES_MAX) + 1;
-    const waiting = this.#kept.unparked(limit).find(({ key }) => !open.includes(key));
-    if (waiting) this.feed.window = handOut(window, null, { ...UNDELIVERED, kept: waiting.key });
-    return waiting !== undefined;
-  }
-
-  /** Null when nothing of it is left to deliver. */
-  async #parcel(lease: OpenLease): Promise<Parcel | null> {
-    const { span, sequence, kept } = lease;
-    const opened = this.#opened;
-    this.#opened = null;
-    if (opened?.sequence === sequence) return opened.parcel;
-    if (kept !== undefined) {
-      const record = this.#kept.find(kept);
-      if (!record) return null;
-      const parcel = this.#keptParcel(record);
-      return span === null && this.spec.delivery.ordered ? this.#stillCurrent(parcel) : parcel;
-    }
-    assert(span, "a message has a span unless its content is kept");
-    const version = versionOf(this.feed.window, { span, sequence });
-    const item = await this.feed.reread(span);
-    return item && parcelOf(this.spec, item, version);
-  }
-
-  /** Later messages have been handled since it was parked, and must not be overwritten. */
-  async #stillCurrent(parcel: Parcel): Promise<Parcel | null> {
-    if (parcel.frames.length === 0) return parcel;
-    const opened = await openSource(this.#env, this.spec.region, 0);
-    if (!opened) return parcel;
-    const tablets = await keepCurrentCells(
-      parcel.frames.map(decodeTablet),
-      opened.source,
-      opened.database,
-    );
-    const frames = tablets.flatMap((tablet) => splitToFrames(tablet, READ_BYTES_MAX));
-    return frames.length > 0 ? { ...parcel, frames } : null;
-  }
-
-  #keptParcel({ key, details: { label } }: KeptRecord<KeptMessage>): Parcel {
-    return label.fileName === undefined
-      ? { label, frames: readFrames(this.#kept.bytes(key)) }
-      : { label, frames: [], source: { kept: key } };
-  }
-
   #message(parcel: Parcel, ticket: Ticket, attempt: number): Message {
     const { reader, region } = this.spec;
     return messageOf(this.spec, parcel, printMessageId(reader.id, region.id, ticket), attempt);
@@ -284,15 +236,7 @@ export class Queue {
 
   #finish({ sequence, kept }: OpenLease): void {
     this.feed.window = settle(this.feed.window, [sequence]);
-    if (kept !== undefined) this.#kept.remove(kept);
-  }
-
-  #rangeOf({ span, kept }: OpenLease): IndexRange {
-    if (span?.kind === "log") return { first: span.first, last: span.last };
-    const handover = span && laneOf(this.feed.window, span.lane).history?.handover;
-    return (
-      (kept !== undefined && this.#kept.find(kept)?.range) || { first: 0, last: handover ?? 0 }
-    );
+    if (kept !== undefined) this.contents.shelf.remove(kept);
   }
 
   /** A commit may be repeated. What was handed out and is neither open nor parked was committed. */
@@ -301,7 +245,7 @@ export class Queue {
     return (
       sequence >= position.staleBefore &&
       sequence < window.nextSequence &&
-      !this.#kept.find(sequence)
+      !this.contents.shelf.find(sequence)
     );
   }
 }

@@ -1,43 +1,37 @@
 import { z } from "@hono/zod-openapi";
 import type { Verdict } from "../../core/commit/lease.ts";
-import { fail, HeadraceError, quoted } from "../../core/errors.ts";
+import { fail, quoted } from "../../core/errors.ts";
 import type { Message } from "../../core/message.ts";
 import { fromOpaque } from "../../core/opaque.ts";
 import { allSettled } from "../../durable-objects/common/async.ts";
 import { catalogOf, groupNamed } from "../../durable-objects/common/stubs.ts";
 import type { SeekTarget } from "../../durable-objects/region/contract.ts";
 import { sizeOf } from "../../durable-objects/subscription/parcel.ts";
+import {
+  CONSUMER,
+  CREDITS_MAX,
+  DEFAULT_LEASE_MS,
+  DELAY_MS,
+  IDS,
+  LEASE_MS,
+} from "../../durable-objects/subscription/stream-protocol.ts";
+import { ticketsByRegion } from "../../durable-objects/subscription/verdicts.ts";
 import { BINARY_TYPE, encodePoll, messageJson, pollJson } from "../../formats/message.ts";
 import { type App, BYTES, type Call, INT64_QUERY, jsonResponse, route } from "../http.ts";
 import { MESSAGE } from "../shapes.ts";
-import { poll, REPLY_BYTES } from "../subscriptions/poll.ts";
+import { directoryRoutes, requireReading, unlessUnsubscribed } from "../subscriptions/directory.ts";
+import { poll, REPLY_BYTES, WAIT_MS } from "../subscriptions/poll.ts";
+import { STATUS, statusOf } from "../subscriptions/status.ts";
+import { openStream, streamCredentials } from "../subscriptions/stream.ts";
 import { checkName, Subscription } from "../subscriptions/subscription.ts";
 import { tsFileResponse } from "./files.ts";
 
 const S = "/v1/groups/{group}/subscriptions/{topic}";
-const DAY_MS = 86_400_000;
-/** Longer waits are cut to this: proxies close a silent connection soon after. */
-const WAIT_MS_MAX = 90_000;
 const PARKED_PAGE = 1000;
 
 const count = z.number().int().min(0);
-const LEASE_MS = z.number().int().min(1).max(DAY_MS).default(30_000);
-const IDS = z.array(z.string()).max(10_000);
+const LEASE = LEASE_MS.default(DEFAULT_LEASE_MS);
 const JUDGED = z.object({ accepted: z.array(z.string()), stale: z.array(z.string()) });
-const STATUS = z
-  .looseObject({
-    lagEntries: z.number(),
-    parked: z.number(),
-    regions: z.array(
-      z.looseObject({
-        region: z.string(),
-        committedIndex: z.number(),
-        lastIndex: z.number(),
-        inFlight: z.number(),
-      }),
-    ),
-  })
-  .openapi("SubscriptionStatus");
 const SEEK = z.union(
   [
     z.strictObject({ to: z.enum(["earliest", "latest"]) }),
@@ -63,33 +57,6 @@ const open = (call: AnyCall): Promise<Subscription> =>
 const cached = (call: AnyCall): Promise<Subscription> =>
   Subscription.cached(call, call.param("group"), call.param("topic"));
 
-export async function statusOf(subscription: Subscription): Promise<Record<string, unknown>> {
-  const regions = await subscription.regionStatuses();
-  const { reader, delivery } = subscription.view;
-  return {
-    group: reader.group,
-    topic: reader.topic,
-    dialect: reader.selection.model,
-    ...delivery,
-    lagEntries: regions.reduce((sum, { lagEntries }) => sum + lagEntries, 0),
-    parked: regions.reduce((sum, { parked }) => sum + parked, 0),
-    regions,
-  };
-}
-
-/** Refuses a user to whom the topic could give nothing, who would otherwise just hold the log. */
-async function requireReadable({ env, principal }: AnyCall, topicName: string): Promise<void> {
-  if (principal.root) return;
-  const { dialect } = await catalogOf(env).topic(topicName);
-  const reads = ({ model, privilege }: (typeof principal.grants)[number]): boolean =>
-    model === dialect && ["READ_DATA", "WRITE_DATA", "SELECT"].includes(privilege);
-  if (principal.grants.some(reads)) return;
-  fail(
-    "PERMISSION_DENIED",
-    `User ${quoted(principal.name)} may read no ${dialect} data, so cannot subscribe.`,
-  );
-}
-
 function lifecycleRoutes(app: App): void {
   route(
     app,
@@ -107,12 +74,9 @@ function lifecycleRoutes(app: App): void {
     async (call) => {
       const [group, topic] = [call.param("group"), call.param("topic")];
       checkName(group, "group");
-      await requireReadable(call, topic);
+      requireReading(call.principal, (await catalogOf(call.env).topic(topic)).dialect);
       // Someone else's subscription is refused before anything about it changes.
-      await open(call).catch((error) => {
-        if (!(error instanceof HeadraceError) || error.code !== "SUBSCRIPTION_NOT_FOUND")
-          throw error;
-      });
+      await open(call).catch(unlessUnsubscribed);
       await groupNamed(call.env, group).subscribe(group, topic, call.principal.name, call.body);
       return statusOf(await open(call));
     },
@@ -194,22 +158,40 @@ function consumingRoutes(app: App): void {
       summary: "Lease messages, as soon as there is one",
       query: INT64_QUERY,
       body: z.object({
-        consumer: z.string().min(1).max(255),
-        waitMs: count.default(0),
+        consumer: CONSUMER,
+        waitMs: WAIT_MS,
         maxMessages: z.number().int().min(1).default(16),
-        leaseMs: LEASE_MS,
+        leaseMs: LEASE,
       }),
       reply: z.object({ messages: z.array(MESSAGE), done: z.boolean() }),
     },
     async (call) => {
-      const reply = await poll(await cached(call), {
-        ...call.body,
-        waitMs: Math.min(call.body.waitMs, WAIT_MS_MAX),
-      });
-      if (!call.context.req.header("Accept")?.includes(BINARY_TYPE))
+      const { req, executionCtx } = call.context;
+      const polling = poll(await cached(call), call.body, req.raw.signal);
+      // After a disconnect it has yet to end its wait, and to hand back what it was given.
+      executionCtx.waitUntil(polling.catch(() => {}));
+      const reply = await polling;
+      if (!req.header("Accept")?.includes(BINARY_TYPE))
         return jsonResponse(pollJson(reply, call.query));
       return new Response(encodePoll(reply), { headers: { "Content-Type": BINARY_TYPE } });
     },
+  );
+
+  route(
+    app,
+    {
+      method: "get",
+      path: `${S}/stream`,
+      summary: "A WebSocket on which messages are pushed, with credits and acknowledgements",
+      query: INT64_QUERY.extend({
+        consumer: CONSUMER.default("stream"),
+        credits: z.coerce.number().int().min(0).max(CREDITS_MAX).default(16),
+        leaseMs: z.coerce.number().pipe(LEASE_MS).default(DEFAULT_LEASE_MS),
+        format: z.enum(["json", "binary"]).default("json"),
+      }),
+      credentials: streamCredentials,
+    },
+    openStream,
   );
 
   const ids = z.object({ ids: IDS });
@@ -218,7 +200,7 @@ function consumingRoutes(app: App): void {
     app,
     "nack",
     "Refuse messages, to be delivered again",
-    ids.extend({ delayMs: count.max(365 * DAY_MS).default(0) }),
+    ids.extend({ delayMs: DELAY_MS }),
   );
   verdictRoute(
     app,
@@ -226,7 +208,7 @@ function consumingRoutes(app: App): void {
     "Hand back messages that were not handled, at no cost of an attempt",
     ids,
   );
-  verdictRoute(app, "extend", "Renew leases", ids.extend({ leaseMs: LEASE_MS }));
+  verdictRoute(app, "extend", "Renew leases", ids.extend({ leaseMs: LEASE }));
 
   route(
     app,
@@ -263,7 +245,7 @@ function parkedRoutes(app: App): void {
     async (call) => {
       const subscription = await open(call);
       const { regions } = subscription.view;
-      const [from] = subscription.tickets(call.query.after ? [call.query.after] : []);
+      const [from] = ticketsByRegion(subscription.view, call.query.after ? [call.query.after] : []);
       const messages: Message[] = [];
       let bytes = 0;
       let hasMore = false;
@@ -297,7 +279,7 @@ function parkedRoutes(app: App): void {
       const subscription = await open(call);
       const { ids } = call.body;
       const work = ids
-        ? Array.from(subscription.tickets(ids), ([region, tickets]) =>
+        ? Array.from(ticketsByRegion(subscription.view, ids), ([region, tickets]) =>
             subscription.at(region).redrive([...tickets.values()]),
           )
         : subscription.view.regions.map((region) => subscription.at(region).redrive(null));
@@ -311,4 +293,5 @@ export function subscriptionRoutes(app: App): void {
   lifecycleRoutes(app);
   consumingRoutes(app);
   parkedRoutes(app);
+  directoryRoutes(app);
 }

@@ -1,3 +1,4 @@
+import { z } from "@hono/zod-openapi";
 import { MIB } from "../../core/limits.ts";
 import type { Message, PollReply } from "../../core/message.ts";
 import type { RegionRef } from "../../core/region.ts";
@@ -14,26 +15,51 @@ export interface PollOptions {
 
 /** A reply stops growing here. As JSON it is a few times larger, and still fits an isolate. */
 export const REPLY_BYTES = 4 * MIB;
+/** Longer waits are cut to this: proxies close a silent connection soon after. */
+const WAIT_MS_MAX = 90_000;
+export const WAIT_MS = z
+  .number()
+  .int()
+  .min(0)
+  .overwrite((ms) => Math.min(ms, WAIT_MS_MAX))
+  .default(0);
+const NOTHING: PollReply = { messages: [], done: false };
 
 /** Answers as soon as any region has a message, and leases only what it returns. */
-export async function poll(subscription: Subscription, options: PollOptions): Promise<PollReply> {
+export async function poll(
+  subscription: Subscription,
+  options: PollOptions,
+  disconnected: AbortSignal,
+): Promise<PollReply> {
+  const reply = await gather(subscription, options, disconnected);
+  if (!disconnected.aborted || reply.messages.length === 0) return reply;
+  await subscription.judge(
+    reply.messages.map(({ id }) => id),
+    { kind: "release" },
+  );
+  return NOTHING;
+}
+
+async function gather(
+  subscription: Subscription,
+  options: PollOptions,
+  disconnected: AbortSignal,
+): Promise<PollReply> {
   const deadline = Date.now() + options.waitMs;
   let unreachable: readonly string[] = [];
-  for (;;) {
+  while (!disconnected.aborted) {
     const round = new Round(subscription, options, deadline);
-    const regions = subscription.view.regions.filter(({ id }) => !unreachable.includes(id));
+    const { reader, regions: all } = subscription.view;
+    const regions = all.filter(({ id }) => !unreachable.includes(id));
+    disconnected.addEventListener("abort", round.end);
     try {
       if (regions.length > 0) await round.run(regions);
-      else if (
-        await subscription.refresh(
-          subscription.view.reader.followsLog ? round.waitMs : 0,
-          round.ended,
-        )
-      ) {
+      else if (await subscription.refresh(reader.followsLog ? round.waitMs : 0, round.ended)) {
         unreachable = [];
         continue;
       }
     } finally {
+      disconnected.removeEventListener("abort", round.end);
       round.end();
     }
     const { messages, stale } = round;
@@ -43,10 +69,12 @@ export async function poll(subscription: Subscription, options: PollOptions): Pr
       unreachable = (await subscription.refresh()) ? [] : [...unreachable, ...stale];
       continue;
     }
-    const { reader, regions: all } = subscription.view;
     const done = !reader.followsLog && round.done.size === all.length;
-    if (done || Date.now() >= deadline || regions.length === 0) return { messages, done };
+    // A snapshot gains no region later, so it has none to wait for.
+    const isHopeless = !reader.followsLog && regions.every(({ id }) => round.done.has(id));
+    if (done || isHopeless || Date.now() >= deadline) return { messages, done };
   }
+  return NOTHING;
 }
 
 /** One attempt with one view of the subscription. */

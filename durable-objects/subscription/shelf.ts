@@ -1,0 +1,94 @@
+import { readScope } from "../../core/auth/checks.ts";
+import type { Ticket } from "../../core/commit/lease.ts";
+import { survivorsOf } from "../../core/commit/survivors.ts";
+import type { Deletion } from "../../core/deletion.ts";
+import { READ_BYTES_MAX } from "../../core/limits.ts";
+import { filterTablet, selectedWithin } from "../../core/pattern/filter.ts";
+import type { Tablet } from "../../core/tablet.ts";
+import { loadRange } from "../../core/time.ts";
+import {
+  decodeTablet,
+  joinFrames,
+  readFrames,
+  splitToFrames,
+} from "../../formats/tablet/binary.ts";
+import { bytesSource, readTablets, TsFileReader } from "../../formats/tsfile/index.ts";
+import { keepCurrentCells, tabletsToTsFile } from "../../storage/index.ts";
+import type { Env } from "../common/env.ts";
+import { Kept, type KeptRecord } from "../feed/kept.ts";
+import { openSource } from "../region/source.ts";
+import type { CommitSpec } from "./contract.ts";
+import type { Label, Parcel } from "./parcel.ts";
+
+export interface KeptMessage {
+  readonly label: Label;
+  /** Its values are the source's, and later messages may be handled before it. */
+  readonly mayBeOvertaken: boolean;
+  /** The delivery with which it was parked, whose id it keeps. */
+  readonly delivery: Ticket & { readonly attempt: number };
+}
+
+/** Tablets as a subscription keeps them: a TsFile or frames. Null for none. */
+export function packTablets(tablets: readonly Tablet[], asFile: boolean): Uint8Array | null {
+  const filled = tablets.filter(({ timestamps }) => timestamps.length > 0);
+  if (filled.length === 0) return null;
+  if (asFile) return tabletsToTsFile(filled);
+  return joinFrames(filled.flatMap((tablet) => splitToFrames(tablet, READ_BYTES_MAX)));
+}
+
+/** What a late deletion would take from values written after it, as far as the topic has them. */
+export async function* restorationsOf(
+  env: Env,
+  { region, reader, principal }: CommitSpec,
+  deletion: Deletion,
+): AsyncGenerator<Tablet> {
+  const opened = await openSource(env, region, 0);
+  if (!opened) return;
+  const scope = selectedWithin(reader.selection, readScope(principal));
+  for await (const tablet of survivorsOf(deletion, opened.source, opened.database)) {
+    const selected = filterTablet(tablet, scope, loadRange(reader.selection.range));
+    if (selected) yield selected;
+  }
+}
+
+/** The messages that cannot be read again from the region: parked ones, and a processor's output. */
+export class Shelf extends Kept<KeptMessage> {
+  parcelOf({ key, details: { label } }: KeptRecord<KeptMessage>): Parcel {
+    return label.fileName === undefined
+      ? { label, frames: readFrames(this.bytes(key)) }
+      : { label, frames: [], source: { kept: key } };
+  }
+
+  fileBytes(key: number): Uint8Array | null {
+    return this.find(key)?.details.label.fileName ? this.bytes(key) : null;
+  }
+
+  /** Drops the cells that were overwritten or deleted since. Gives whether any are left. */
+  async narrowToCurrent(
+    env: Env,
+    { region }: CommitSpec,
+    record: KeptRecord<KeptMessage>,
+  ): Promise<boolean> {
+    const opened = await openSource(env, region, 0);
+    const isKept = (): boolean => this.find(record.key) !== undefined;
+    if (!opened || !isKept()) return isKept();
+    const { source, database } = opened;
+    const isFile = record.details.label.fileName !== undefined;
+    const before = this.bytes(record.key);
+    const tablets = isFile
+      ? await tabletsOfFile(before, database.name)
+      : readFrames(before).map(decodeTablet);
+    const bytes = packTablets(await keepCurrentCells(tablets, source, database), isFile);
+    // A late commit may have taken it meanwhile.
+    if (!bytes || !isKept()) return false;
+    this.put(record, bytes);
+    return true;
+  }
+}
+
+async function tabletsOfFile(bytes: Uint8Array, database: string): Promise<Tablet[]> {
+  const tablets: Tablet[] = [];
+  const file = await TsFileReader.open(bytesSource(bytes));
+  for await (const tablet of readTablets(file, { database })) tablets.push(tablet);
+  return tablets;
+}

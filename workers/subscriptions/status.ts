@@ -1,0 +1,34 @@
+import { z } from "@hono/zod-openapi";
+import type { Subscription } from "./subscription.ts";
+
+export const STATUS = z
+  .looseObject({
+    group: z.string(),
+    topic: z.string(),
+    lagEntries: z.number(),
+    parked: z.number(),
+    regions: z.array(
+      z.looseObject({
+        region: z.string(),
+        committedIndex: z.number(),
+        lastIndex: z.number(),
+        inFlight: z.number(),
+      }),
+    ),
+  })
+  .openapi("SubscriptionStatus");
+
+export async function statusOf(subscription: Subscription): Promise<z.infer<typeof STATUS>> {
+  const regions = await subscription.regionStatuses();
+  const { reader, delivery } = subscription.view;
+  return {
+    group: reader.group,
+    topic: reader.topic,
+    dialect: reader.selection.model,
+    user: reader.user,
+    ...delivery,
+    lagEntries: regions.reduce((sum, { lagEntries }) => sum + lagEntries, 0),
+    parked: regions.reduce((sum, { parked }) => sum + parked, 0),
+    regions: regions.map((region) => ({ ...region })),
+  };
+}
