@@ -8,6 +8,7 @@ import type { SeriesStatement } from "../../core/statement.ts";
 import type { DataType } from "../../core/tablet.ts";
 import type { Env } from "../../durable-objects/common/env.ts";
 import { catalogOf } from "../../durable-objects/common/stubs.ts";
+import { DEFAULT_ENCODINGS } from "../../formats/tsfile/encodings/values.ts";
 import { type FoundDevice, findSeries } from "../regions.ts";
 import { createSeries } from "../write/create-series.ts";
 import { type Executors, listing, type Session, ttlText } from "./session.ts";
@@ -26,18 +27,8 @@ const SERIES_COLUMNS = [
   "ViewType",
 ];
 
-const DEFAULT_ENCODINGS: Record<DataType, string> = {
-  BOOLEAN: "RLE",
-  INT32: "TS_2DIFF",
-  INT64: "TS_2DIFF",
-  FLOAT: "GORILLA",
-  DOUBLE: "GORILLA",
-  TEXT: "PLAIN",
-  TIMESTAMP: "TS_2DIFF",
-  DATE: "TS_2DIFF",
-  BLOB: "PLAIN",
-  STRING: "PLAIN",
-};
+/** What IoTDB shows for a series that declares none. */
+const SHOWN_ENCODINGS: Record<DataType, string> = { ...DEFAULT_ENCODINGS, BOOLEAN: "RLE" };
 
 /** What of `patterns` lies in one database, so that a change never reaches beyond it downstream. */
 export function patternsWithin(database: Database, patterns: readonly string[]): string[] {
@@ -119,7 +110,7 @@ export const seriesExecutors: Executors<SeriesStatement["kind"]> = {
   async "show-series"(statement, session) {
     const rows = (await visibleSeries(session, statement.pattern)).flatMap(
       ({ device, database, series }) =>
-        series.map(({ name, type, encoding = DEFAULT_ENCODINGS[type], compression = "LZ4" }) => {
+        series.map(({ name, type, encoding = SHOWN_ENCODINGS[type], compression = "LZ4" }) => {
           const unused = [null, null, null, null];
           return [
             `${device}.${name}`,
