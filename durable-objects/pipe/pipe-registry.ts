@@ -3,6 +3,7 @@ import { fail, HeadraceError, type Outcome, outcomeOf, quoted } from "../../core
 import { consensusAttributes } from "../../core/pipe/consensus.ts";
 import { parseSource } from "../../core/pipe/source.ts";
 import type { PipeReader } from "../../core/reader.ts";
+import type { Model } from "../../core/tablet.ts";
 import { Serial } from "../common/async.ts";
 import type { Env } from "../common/env.ts";
 import { Outbox } from "../common/outbox.ts";
@@ -39,9 +40,9 @@ export class PipeRegistry extends DurableObject<Env> {
    */
   create(pipes: readonly NewPipe[]): Promise<Outcome<void>> {
     return outcomeOf(async () => {
-      await this.#settle();
       const creation = crypto.randomUUID();
       const spansBoth = pipes.some(({ dialect }) => dialect !== pipes[0].dialect);
+      await this.#settle(spansBoth ? "tree" : pipes[0].dialect);
       const others = pipes.filter(({ dialect }) => spansBoth && dialect === "table");
       const after = this.#store.reserve(
         creation,
@@ -81,14 +82,15 @@ export class PipeRegistry extends DurableObject<Env> {
     }
   }
 
-  async list(): Promise<Pipe[]> {
-    await this.#settle();
+  /** `dialect` is this registry's own. */
+  async list(dialect: Model): Promise<Pipe[]> {
+    await this.#settle(dialect);
     await this.#outbox.arm();
     return this.#store.visible();
   }
 
-  async find(name: string): Promise<Pipe | null> {
-    return (await this.list()).find((pipe) => pipe.name === name) ?? null;
+  async find(dialect: Model, name: string): Promise<Pipe | null> {
+    return (await this.list(dialect)).find((pipe) => pipe.name === name) ?? null;
   }
 
   /** Gives false when the pipe is no longer as `before`, and the caller must read it again. */
@@ -159,12 +161,9 @@ export class PipeRegistry extends DurableObject<Env> {
   }
 
   /** Nobody is shown half of a double-living pair, or refused a name that is about to be free. */
-  async #settle(): Promise<void> {
-    await this.finishCreations();
-    const reserved = this.#store
-      .all()
-      .filter(({ reservedBy, dialect }) => reservedBy !== null && dialect === "table");
-    if (reserved.length === 0) return;
+  async #settle(dialect: Model): Promise<void> {
+    if (dialect === "tree") return this.finishCreations();
+    const reserved = this.#store.all().filter(({ reservedBy }) => reservedBy !== null);
     await registryOf(this.env, "tree").finishCreations();
     // What is still reserved now came late, after its creation was refused.
     for (const { id } of reserved) if (this.#store.load(id)?.reservedBy) this.#store.remove(id);

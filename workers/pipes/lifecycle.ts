@@ -35,7 +35,7 @@ export async function findPipe(
 ): Promise<Pipe | null> {
   requireCommon(principal, "SYSTEM");
   const find = (model: Model): Promise<Pipe | null> | null =>
-    (dialect ?? model) === model ? registryOf(env, model).find(name) : null;
+    (dialect ?? model) === model ? registryOf(env, model).find(model, name) : null;
   const [tree, table] = await Promise.all([find("tree"), find("table")]);
   return resolveLegacy({ tree, table });
 }

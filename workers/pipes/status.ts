@@ -87,7 +87,9 @@ export async function listPipes(
 ): Promise<Pipe[]> {
   requireCommon(principal, "SYSTEM");
   const dialects: readonly Model[] = dialect ? [dialect] : ["tree", "table"];
-  const pipes = (await Promise.all(dialects.map((model) => registryOf(env, model).list()))).flat();
+  const pipes = (
+    await Promise.all(dialects.map((model) => registryOf(env, model).list(model)))
+  ).flat();
   return pipes
     .filter(({ replica }) => withConsensus || !replica)
     .sort((a, b) => Number(a.name > b.name) - Number(a.name < b.name));
