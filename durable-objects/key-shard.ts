@@ -39,6 +39,12 @@ export class KeyShard extends DurableObject<Env> {
     });
   }
 
+  /** The write goes to other regions than were claimed, since its database was made anew. */
+  redirect(digest: string, claim: Claim): void {
+    if (this.#find(digest, claim.fingerprint))
+      this.#claims.remember({ kind: "key", digest }, claim);
+  }
+
   /** Frees the key of a write that was refused, so that it can be corrected and sent again. */
   release(digest: string): void {
     this.#claims.forget({ kind: "key", digest });

@@ -62,8 +62,8 @@ function damaged(region: string, index: number, cause: string): never {
   });
 }
 
-/** Decodes the entry that should be number `index` of `region`, and no value in it. */
-export function decodeEntry(bytes: Uint8Array, region: string, index: number): LogEntry {
+/** Fails unless these are the very bytes that were written as number `index` of `region`. */
+export function checkEntry(bytes: Uint8Array, region: string, index: number): void {
   const view = viewOf(bytes);
   if (bytes.length < FIXED_BYTES || view.getUint32(32, true) !== bytes.length) {
     damaged(region, index, "its length is wrong");
@@ -72,6 +72,12 @@ export function decodeEntry(bytes: Uint8Array, region: string, index: number): L
     damaged(region, index, "its checksum is wrong");
   }
   if (view.getFloat64(8, true) !== index) damaged(region, index, "another entry is in its place");
+}
+
+/** Checks and decodes an entry, but no value in it. */
+export function decodeEntry(bytes: Uint8Array, region: string, index: number): LogEntry {
+  checkEntry(bytes, region, index);
+  const view = viewOf(bytes);
   if (bytes[4] !== FORMAT_VERSION) {
     fail("NOT_SUPPORTED", `Log entry ${index} has format ${bytes[4]}, from a newer release.`);
   }

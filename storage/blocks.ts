@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
 import { crc32 } from "node:zlib";
-import { assert, fail } from "../core/errors.ts";
+import { assert, fail, messageOf } from "../core/errors.ts";
 import { KIB } from "../core/limits.ts";
 import { type FileRecord, fileName } from "../core/storage/manifest.ts";
 
@@ -24,16 +24,18 @@ export function checksumsOf(bytes: Uint8Array): string {
   return sums.toString("base64");
 }
 
-function damaged(file: FileRecord, cause: string): never {
-  fail(
-    "DATA_DAMAGED",
-    `The file ${fileName(file)} is damaged: ${cause}. Restore the R2 object ${file.key} from a backup.`,
-    { fileId: file.id, file: fileName(file) },
-  );
+export function describeDamage(file: FileRecord, cause: string): string {
+  return `The file ${fileName(file)} is damaged: ${cause}. Restore the R2 object ${file.key} from a backup.`;
 }
 
-/** R2's code for a range that starts past the end of the object. */
-const INVALID_RANGE = "(10039)";
+function damaged(file: FileRecord, cause: string): never {
+  fail("DATA_DAMAGED", describeDamage(file, cause), { fileId: file.id, file: fileName(file) });
+}
+
+/** R2 fails now and then by design, so its failure is one to try again and not a bug. */
+export function r2Failed(error: unknown): never {
+  fail("UNAVAILABLE", `A call to R2 failed: ${messageOf(error)}`);
+}
 
 /** Blocks `first` up to but not including `end`, verified. Without them, the whole file. */
 export async function readBlocks(
@@ -44,12 +46,14 @@ export async function readBlocks(
 ): Promise<Uint8Array> {
   const offset = first * BLOCK_BYTES;
   const length = Math.min(end * BLOCK_BYTES, file.bytes) - offset;
-  const object = await bucket.get(file.key, { range: { offset, length } }).catch((error) => {
-    if (String(error).includes(INVALID_RANGE)) damaged(file, "it is cut short");
-    throw error;
+  const object = await bucket.get(file.key, { range: { offset, length } }).catch(async (error) => {
+    // A range that starts past the end of the object fails too, and trying again would not help.
+    const stored = await bucket.head(file.key).catch(r2Failed);
+    if (stored && stored.size < file.bytes) damaged(file, "it is cut short");
+    r2Failed(error);
   });
   if (!object) damaged(file, "it is missing");
-  const bytes = new Uint8Array(await object.arrayBuffer());
+  const bytes = new Uint8Array(await object.arrayBuffer().catch(r2Failed));
   if (bytes.length !== length) damaged(file, "it is cut short");
   const sums = Buffer.from(file.checksums, "base64");
   for (let block = first; block < end; block++) {
@@ -67,6 +71,8 @@ export async function readBlocks(
 export class BlockReader {
   /** Whoever takes the reader over brings a binding of their own. */
   bucket: R2Bucket;
+  /** Hears of a failed read before its caller does. */
+  onFailure: ((error: unknown) => Promise<void>) | undefined;
   readonly #blocksMax: number;
   readonly #blocksAhead: number;
   /** The least recently used comes first. */
@@ -82,7 +88,11 @@ export class BlockReader {
   async read(file: FileRecord, offset: number, length: number): Promise<Uint8Array> {
     assert(offset >= 0 && offset + length <= file.bytes, "a verified index points into its file");
     const first = Math.floor(offset / BLOCK_BYTES);
-    const blocks = await Promise.all(this.#load(file, first, blockCount(offset + length)));
+    const loading = Promise.all(this.#load(file, first, blockCount(offset + length)));
+    const blocks = await loading.catch(async (error) => {
+      await this.onFailure?.(error);
+      throw error;
+    });
     const joined = blocks.length === 1 ? blocks[0] : Buffer.concat(blocks);
     return new Uint8Array(joined.buffer, joined.byteOffset + (offset % BLOCK_BYTES), length);
   }

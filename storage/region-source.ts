@@ -48,6 +48,7 @@ export interface RegionView {
   /** The log after `manifest.flushedIndex`. The manifest's tombstones cover its deletions. */
   readonly unflushed: readonly LogEntry[];
   attributes(table: string): Promise<readonly DeviceAttributes[]>;
+  onReadFailure?(error: unknown): Promise<void>;
 }
 
 type DevicesRequest = Parameters<DataSource["devices"]>[0];
@@ -55,6 +56,7 @@ type DevicesRequest = Parameters<DataSource["devices"]>[0];
 /** One consistent view of a region's files and unflushed log, for one request. */
 export function regionSource(view: RegionView): DataSource {
   const blocks = new BlockReader(view.bucket, KEPT_BLOCK_BYTES);
+  blocks.onFailure = view.onReadFailure;
   const deletions = new Deletions(view.manifest.tombstones);
   const expiry = expiryOf(view.database, view.now, view.precision);
   const { model } = view.database;

@@ -1,3 +1,6 @@
+/** Every query reads the unflushed log, and tiny entries cost it more than their bytes. */
+export const FLUSH_ENTRIES = 10_000;
+
 /** The highest index that nobody needs: it is in files, and every reader has passed it. */
 export function safeDeleteIndex(flushedIndex: number, readerIndexes: readonly number[]): number {
   return readerIndexes.reduce((least, index) => Math.min(least, index), flushedIndex);

@@ -15,6 +15,8 @@ export interface Mark {
 const MARK = { index: log.index, writtenAt: log.writtenAt, endOffset: log.endOffset };
 /** Bounds a read of many tiny entries, whose count costs more than their bytes. */
 const READ_ENTRIES_MAX = 4096;
+/** Every write asks for the same few marks: where the flush and the trim have got to. */
+const RECENT_MARKS_MAX = 64;
 
 function prepare(db: Db) {
   const given = sql.placeholder;
@@ -48,6 +50,7 @@ export class HotLog {
   readonly #statements: ReturnType<typeof prepare>;
   /** The last entry that has left, so that indexes and times go on rising in an empty table. */
   readonly #before: Document<Mark>;
+  readonly #recentMarks = new Map<number, Mark>();
   #last: Mark;
 
   constructor(db: Db, storage: DurableObjectStorage) {
@@ -80,8 +83,11 @@ export class HotLog {
   /** `index` may also be the one just before the first. */
   markOf(index: number): Mark {
     if (index === this.#before.value.index) return this.#before.value;
-    const mark = index === this.#last.index ? this.#last : this.#statements.mark.get({ index });
+    if (index === this.#last.index) return this.#last;
+    const mark = this.#recentMarks.get(index) ?? this.#statements.mark.get({ index });
     assert(mark, "the hot log has no gap");
+    if (this.#recentMarks.size === RECENT_MARKS_MAX) this.#recentMarks.clear();
+    this.#recentMarks.set(index, mark);
     return mark;
   }
 
@@ -95,8 +101,13 @@ export class HotLog {
   read(first: number, maxBytes: number, through = this.#last.index): Uint8Array[] {
     const bound = Math.min(through, this.#last.index, first + READ_ENTRIES_MAX - 1);
     if (first > bound) return [];
-    const last = this.endOfRun(first, bound, maxBytes);
-    return this.#statements.range.all({ first, last }).map(({ bytes }) => bytes);
+    return this.range(first, this.endOfRun(first, bound, maxBytes));
+  }
+
+  range(first: number, last: number): Uint8Array[] {
+    const rows = this.#statements.range.all({ first, last });
+    assert(rows.length === last - first + 1, "the hot log has no gap");
+    return rows.map(({ bytes }) => bytes);
   }
 
   /** The first entry written at or after `time`, or the index after the last. */

@@ -1,12 +1,16 @@
-import { and, asc, eq, gte, lte } from "drizzle-orm";
+import { and, asc, eq, gte, lte, min } from "drizzle-orm";
 import { fail } from "../../core/errors.ts";
 import { READ_BYTES_MAX } from "../../core/limits.ts";
-import { firstWhere } from "../../core/log/retention.ts";
-import { decodeEntry } from "../../formats/log-entry.ts";
+import type { LogEntry } from "../../core/log/entry.ts";
+import { FLUSH_ENTRIES, firstWhere } from "../../core/log/retention.ts";
+import { GRACE_MS } from "../../core/storage/ledger.ts";
+import { checkEntry, decodeEntry } from "../../formats/log-entry.ts";
 import { decodeSegment, encodeSegment } from "../../formats/log-segment.ts";
 import { segments } from "../../schema/region.ts";
+import { r2Failed } from "../../storage/blocks.ts";
 import type { Db } from "../common/database.ts";
 import { Document } from "../common/document.ts";
+import { isDamage, LogDamage } from "./damage.ts";
 import { HotLog } from "./hot-log.ts";
 
 type Segment = typeof segments.$inferSelect;
@@ -18,6 +22,7 @@ const R2_DELETE_KEYS_MAX = 1000;
 /** A region's whole log: the hot part, and before it the segments that have moved to R2. */
 export class RegionLog {
   readonly hot: HotLog;
+  readonly damage: LogDamage;
   readonly #db: Db;
   readonly #bucket: R2Bucket;
   readonly #region: string;
@@ -32,6 +37,7 @@ export class RegionLog {
     prefix: string,
   ) {
     this.hot = new HotLog(db, storage);
+    this.damage = new LogDamage(storage, region);
     this.#db = db;
     this.#bucket = bucket;
     this.#region = region;
@@ -47,19 +53,63 @@ export class RegionLog {
     return this.hot.last.index;
   }
 
-  /** Entries from `first` on, at least one if there is any. Their checksums are the reader's job. */
+  /** Entries from `first` on, at least one if there is any. They stop short of a damaged one. */
   async read(first: number, maxBytes: number): Promise<Uint8Array[]> {
-    if (first >= this.hot.firstIndex) return this.hot.read(first, maxBytes);
+    if (first >= this.hot.firstIndex) return this.readHot(first, maxBytes);
     const segment = this.#firstSegment(gte(segments.last, first));
     if (!segment || segment.first > first) this.refuseGone(first);
-    const entries = (await this.#load(segment)).slice(first - segment.first);
+    const entries = await this.#load(segment).catch((error) => {
+      if (isDamage(error)) this.damage.found(first, error);
+      throw error;
+    });
     let bytes = 0;
-    const fitting = entries.filter((entry, at) => {
+    const fitting = entries.slice(first - segment.first).filter((entry, at) => {
       bytes += entry.length;
       return at === 0 || bytes <= maxBytes;
     });
     // A view would drag its whole segment along through the call.
-    return fitting.map((entry) => entry.slice());
+    return this.#soundOf(first, fitting).map((entry) => entry.slice());
+  }
+
+  /** As `read`, for entries that are known to be hot. */
+  readHot(first: number, maxBytes: number): Uint8Array[] {
+    return this.#soundOf(first, this.hot.read(first, maxBytes));
+  }
+
+  /** The last entry that a flush takes in when it starts at `first`. */
+  endOfFlush(first: number, maxBytes: number): number {
+    return this.hot.endOfRun(first, Math.min(this.lastIndex, first + FLUSH_ENTRIES - 1), maxBytes);
+  }
+
+  /**
+   * A damaged entry has no other copy to wait for, and would keep all after it out of the files
+   * until the log is full. So it is put on record as lost, and flushed as an empty one.
+   */
+  readForFlush(first: number, maxBytes: number): LogEntry[] {
+    return this.hot.range(first, this.endOfFlush(first, maxBytes)).map((bytes, at) => {
+      const index = first + at;
+      try {
+        return decodeEntry(bytes, this.#region, index);
+      } catch (error) {
+        if (!isDamage(error)) throw error;
+        this.damage.lose(index, error);
+        const { writtenAt } = this.hot.markOf(index);
+        return { kind: "insert", frames: [], index, writtenAt, catalogVersion: 0, origin: [] };
+      }
+    });
+  }
+
+  #soundOf(first: number, entries: Uint8Array[]): Uint8Array[] {
+    let count = 0;
+    try {
+      for (; count < entries.length; count++)
+        checkEntry(entries[count], this.#region, first + count);
+    } catch (error) {
+      if (isDamage(error)) this.damage.found(first + count, error);
+      if (count === 0) throw error;
+    }
+    this.damage.sound(first, first + count - 1);
+    return entries.slice(0, count);
   }
 
   refuseGone(index: number): never {
@@ -91,9 +141,11 @@ export class RegionLog {
     const key = `${this.#prefix}log/${first}-${last}-${crypto.randomUUID()}`;
     const lastWrittenAt = this.hot.markOf(last).writtenAt;
     // The key is on record before the object exists, so that a crash leaves no orphan.
-    this.#db.insert(segments).values({ key, first, last, lastWrittenAt, live: false }).run();
-    await this.#bucket.put(key, encodeSegment(entries));
-    this.#db.update(segments).set({ live: true }).where(eq(segments.key, key)).run();
+    // Until it is live, its time is that of the put, which a sweep must not overtake.
+    const reserved = { key, first, last, lastWrittenAt: Date.now(), live: false };
+    this.#db.insert(segments).values(reserved).run();
+    await this.#bucket.put(key, encodeSegment(entries)).catch(r2Failed);
+    this.#db.update(segments).set({ live: true, lastWrittenAt }).where(eq(segments.key, key)).run();
     this.hot.removeThrough(last);
   }
 
@@ -116,27 +168,33 @@ export class RegionLog {
     const through = Math.min(expired, this.hot.firstIndex + TRIM_ENTRIES_MAX);
     if (through < this.firstIndex) return true;
     this.#firstIndex.set(through + 1);
-    this.#db.update(segments).set({ live: false }).where(lte(segments.last, through)).run();
+    const passed = and(eq(segments.live, true), lte(segments.last, through));
+    this.#db.update(segments).set({ live: false }).where(passed).run();
     this.hot.removeThrough(through);
     return through === expired;
   }
 
-  /** Keys of segments that were trimmed, or never finished. Not to be swept during a spill. */
-  deadSegments(): string[] {
+  /** When the first of the segments that were trimmed, or never finished, can be deleted. */
+  sweepDueAt(): number | null {
+    const dead = eq(segments.live, false);
+    const oldest = this.#db
+      .select({ at: min(segments.lastWrittenAt) })
+      .from(segments)
+      .where(dead);
+    const at = oldest.get()?.at ?? null;
+    return at === null ? null : at + GRACE_MS;
+  }
+
+  /** Not to be run during a spill. */
+  async sweep(now: number): Promise<void> {
     const rows = this.#db
       .select({ key: segments.key })
       .from(segments)
-      .where(eq(segments.live, false))
+      .where(and(eq(segments.live, false), lte(segments.lastWrittenAt, now - GRACE_MS)))
       .limit(R2_DELETE_KEYS_MAX)
       .all();
-    return rows.map(({ key }) => key);
-  }
-
-  async sweep(): Promise<void> {
-    for (let keys = this.deadSegments(); keys.length > 0; keys = this.deadSegments()) {
-      await this.#bucket.delete(keys);
-      for (const key of keys) this.#db.delete(segments).where(eq(segments.key, key)).run();
-    }
+    await this.#bucket.delete(rows.map(({ key }) => key));
+    for (const { key } of rows) this.#db.delete(segments).where(eq(segments.key, key)).run();
   }
 
   #firstSegment(condition?: ReturnType<typeof gte>): Segment | undefined {
@@ -145,7 +203,7 @@ export class RegionLog {
   }
 
   async #load({ key, first, last }: Segment): Promise<Uint8Array[]> {
-    const object = await this.#bucket.get(key);
+    const object = await this.#bucket.get(key).catch(r2Failed);
     if (!object && last < this.firstIndex) this.refuseGone(first);
     if (!object) fail("DATA_DAMAGED", `The log segment ${key} is missing from the bucket.`);
     return decodeSegment(new Uint8Array(await object.arrayBuffer()), last - first + 1, key);

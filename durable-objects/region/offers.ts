@@ -51,7 +51,9 @@ export class Offers {
 
   /** `fresh` are the entries just appended, which saves reading them back. */
   offerAll(fresh: readonly Uint8Array[] = []): void {
-    for (const record of this.#readers.all()) void this.#offer(record.reader.id, fresh);
+    for (const record of this.#readers.all()) {
+      if (this.#isOwed(record)) void this.#offer(record.reader.id, fresh);
+    }
   }
 
   forget(readerId: string): void {

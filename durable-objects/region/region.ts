@@ -1,9 +1,10 @@
 import { DurableObject } from "cloudflare:workers";
 import type { DeviceId } from "../../core/device.ts";
-import { fail, type Outcome, outcomeOf } from "../../core/errors.ts";
+import { type Outcome, outcomeOf } from "../../core/errors.ts";
 import { FLUSH_BYTES } from "../../core/limits.ts";
 import type { IndexRange, Reader } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
+import { settingsOf } from "../../core/settings.ts";
 import type { DeviceAttributes } from "../../core/storage/manifest.ts";
 import { KEY_LIFETIME_MS, type Once } from "../../core/write/once.ts";
 import { armBy } from "../common/alarm.ts";
@@ -29,7 +30,16 @@ import type {
   Snapshot,
 } from "./contract.ts";
 import type { Start } from "./readers.ts";
-import { attach, locate, pinId, pinnedFiles, read, readersOf, rewind } from "./reading.ts";
+import {
+  attach,
+  flushPastBarriers,
+  locate,
+  pinId,
+  pinnedFiles,
+  read,
+  readersOf,
+  rewind,
+} from "./reading.ts";
 import type { SeriesPage } from "./series.ts";
 import { found, RegionState } from "./state.ts";
 import { Upkeep } from "./upkeep.ts";
@@ -43,15 +53,16 @@ interface Life {
   readonly since: number;
 }
 
+interface Health {
+  readonly lastError: string | null;
+  readonly lostEntries: readonly number[];
+}
+
 interface Living {
   readonly state: RegionState;
   readonly upkeep: Upkeep;
 }
 
-/** Writers wait for the flush from here on, and a query's snapshot stays within one call. */
-const UNFLUSHED_BYTES_HIGH = 2 * FLUSH_BYTES;
-/** With R2 out of reach, writes are taken until this much waits in SQLite. */
-const UNFLUSHED_BYTES_MAX = 128 * FLUSH_BYTES;
 /** How long a region's first writes wait for its readers to learn of it. */
 const ANNOUNCE_TIMEOUT_MS = 2000;
 const RETRY_MS = 5000;
@@ -64,7 +75,6 @@ export class Region extends DurableObject<Env> {
   #announced: Promise<void> | null = null;
   #gathering: Promise<void> | null = null;
   #following: Promise<void> | null = null;
-  #flushFailedAt = 0;
 
   append(request: AppendRequest): Promise<Outcome<AppendResult>> {
     return this.#write(request, (state) => append(state, this.#applied, request));
@@ -151,7 +161,8 @@ export class Region extends DurableObject<Env> {
     flushFirst: boolean,
   ): Promise<Outcome<Files | null>> {
     return this.#with(region, async ({ state, upkeep }) => {
-      if (flushFirst) await upkeep.flush();
+      if (flushFirst)
+        await upkeep.flush().then(() => flushPastBarriers(state, () => upkeep.flush()));
       return pinnedFiles(state, readerId, lane);
     });
   }
@@ -202,11 +213,11 @@ export class Region extends DurableObject<Env> {
   snapshot(region: RegionRef, catalogVersion: number): Promise<Outcome<Snapshot | null>> {
     return this.#with(region, async ({ state, upkeep }) => {
       if (state.database.version < catalogVersion) await this.#sync(state);
-      while (state.unflushedBytes > UNFLUSHED_BYTES_HIGH) await upkeep.flush();
+      while (upkeep.isBehind) await upkeep.flush();
       const manifest = state.files.manifest();
       const unflushed: Uint8Array[] = [];
       for (let next = manifest.flushedIndex + 1; next <= state.log.lastIndex; ) {
-        const entries = state.log.hot.read(next, FLUSH_BYTES);
+        const entries = state.log.readHot(next, FLUSH_BYTES);
         unflushed.push(...entries);
         next += entries.length;
       }
@@ -222,7 +233,12 @@ export class Region extends DurableObject<Env> {
     return this.#do(region, ({ state }) => state.files.compact());
   }
 
-  status(region: RegionRef): Promise<Outcome<RegionStatus | null>> {
+  /** Others read the files, so it is they who find one damaged. */
+  noteDamagedFile(region: RegionRef, id: number): Promise<Outcome<void>> {
+    return this.#do(region, ({ state }) => state.files.noteDamage(id));
+  }
+
+  status(region: RegionRef): Promise<Outcome<(RegionStatus & Health) | null>> {
     return this.#with(region, async ({ state, upkeep }) => {
       await upkeep.skipRejected();
       const { log, files, readers, safeDeleteIndex, lastBarrier } = state;
@@ -234,6 +250,9 @@ export class Region extends DurableObject<Env> {
         hotBytes: log.hot.bytes,
         dropped: lastBarrier.dropsDatabase,
         heldBy: readers.following().map(({ reader, index }) => ({ reader, index })),
+        lastError:
+          upkeep.lastError ?? files.describeDamage() ?? log.damage.describe(log.firstIndex),
+        lostEntries: log.damage.lost,
       };
     });
   }
@@ -284,10 +303,10 @@ export class Region extends DurableObject<Env> {
     return outcomeOf(async () => {
       const living = await this.#open(request.region);
       if (!living) return { status: "stale" };
-      const { state } = living;
+      const { state, upkeep } = living;
       // A write that knows of a barrier belongs after it.
       if (request.barrierVersion > state.lastBarrier.version) await this.#sync(state);
-      if (state.unflushedBytes > UNFLUSHED_BYTES_HIGH) await this.#makeRoom(living);
+      if (upkeep.isBehind) await upkeep.makeRoom();
       await this.#announced;
       await this.#gather();
       const result = work(state);
@@ -317,24 +336,12 @@ export class Region extends DurableObject<Env> {
     return this.#following;
   }
 
-  /** Slows writers to the pace of the flush. While that fails, the log takes up the slack. */
-  async #makeRoom({ state, upkeep }: Living): Promise<void> {
-    if (Date.now() - this.#flushFailedAt > RETRY_MS) {
-      await upkeep.flush().catch((error) => {
-        this.#flushFailedAt = Date.now();
-        logFailure("flush failed", error, { region: state.ref.id });
-      });
-    }
-    if (state.unflushedBytes <= UNFLUSHED_BYTES_MAX) return;
-    fail("UNAVAILABLE", `Region ${state.ref.id} cannot write its files, and its log is full.`);
-  }
-
   async #open(region: RegionRef): Promise<Living | null> {
     if (!this.#life.value) {
       const catalog = catalogOf(this.env);
       const birth = await catalog.openRegion(region);
       if (birth && !this.#life.value) {
-        found(this.ctx.storage, birth.database, birth.readers);
+        found(this.ctx.storage, birth.database, birth.readers, settingsOf(this.env).precision);
         this.#life.set({ ref: region, stage: "open", since: Date.now() });
         if (birth.readers.length > 0) {
           // They hold the log already. This only lets a poll right after the write find it.

@@ -6,6 +6,7 @@ import { decodeEntry } from "../../formats/log-entry.ts";
 import { regionSource } from "../../storage/index.ts";
 import type { Env } from "../common/env.ts";
 import { regionAt } from "../common/stubs.ts";
+import { isDamage } from "./damage.ts";
 import type { SeriesPage } from "./series.ts";
 
 // How other objects and the Worker read a region's data. They do the decoding, not the region.
@@ -30,8 +31,26 @@ export async function openSource(
       decodeEntry(bytes, region.id, manifest.flushedIndex + 1 + at),
     ),
     attributes: async (table) => (await stub.attributes(region, table, null)) ?? [],
+    onReadFailure: (error) => reportDamage(env, region, error),
   });
   return { source, database };
+}
+
+/** Tells the region if `error` is about one of its files. The reader still has its error to raise. */
+async function reportDamage(env: Env, region: RegionRef, error: unknown): Promise<void> {
+  const fileId = isDamage(error) && error.details?.fileId;
+  if (typeof fileId !== "number") return;
+  await regionAt(env, region)
+    .noteDamagedFile(region, fileId)
+    .catch(() => {});
+}
+
+/** Gives what a read of the region's files gives, and lets the region know of damage that it meets. */
+export function watchForDamage<T>(env: Env, region: RegionRef, read: Promise<T>): Promise<T> {
+  return read.catch(async (error) => {
+    await reportDamage(env, region, error);
+    throw error;
+  });
 }
 
 export async function seriesIn(

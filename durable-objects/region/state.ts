@@ -7,10 +7,12 @@ import { safeDeleteIndex } from "../../core/log/retention.ts";
 import type { IndexRange, Reader } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
 import { type Settings, settingsOf } from "../../core/settings.ts";
+import type { Precision } from "../../core/time.ts";
+import { requirePrecision } from "../../core/write/precision.ts";
 import { decodeEntry, type EntryDraft, encodeEntry } from "../../formats/log-entry.ts";
 import migrations from "../../schema/migrations/region/index.ts";
 import { openDatabase } from "../common/database.ts";
-import { Document, saveDocument } from "../common/document.ts";
+import { Document, loadDocument, saveDocument } from "../common/document.ts";
 import type { Env } from "../common/env.ts";
 import { loadLongText, saveLongText } from "../common/long-text.ts";
 import { taskOf } from "../common/stubs.ts";
@@ -28,6 +30,7 @@ interface LastBarrier {
 }
 
 const LAST_BARRIER = "last-barrier";
+const PRECISION = "precision";
 /** With the longest paths and names, this many series still fit an entry's header. */
 const SERIES_PER_ENTRY = 64;
 
@@ -48,11 +51,13 @@ export function found(
   storage: DurableObjectStorage,
   database: Database,
   readers: readonly Reader[],
+  precision: Precision,
 ): void {
+  saveDocument(storage, PRECISION, precision);
   saveDatabase(storage, database);
   saveDocument(storage, LAST_BARRIER, barrierAtBirth(database));
-  const { barrierVersion } = database;
-  const start = { next: 1, hasHistory: false, heldIndex: 0, barrierVersion };
+  const { name, version: catalogVersion } = database;
+  const start = { next: 1, hasHistory: false, heldIndex: 0, database: name, catalogVersion };
   const records = new RegionReaders(storage);
   for (const reader of readers)
     records.save({ reader, start, index: 0, epoch: 0, watching: false });
@@ -77,6 +82,8 @@ export class RegionState {
     const prefix = `regions/${ref.id}/`;
     this.ref = ref;
     this.settings = settingsOf(env);
+    const { precision } = this.settings;
+    requirePrecision(loadDocument(ctx.storage, PRECISION) ?? precision, precision);
     this.#storage = ctx.storage;
     this.#database = loadDatabase(ctx.storage);
     this.#lastBarrier = new Document(ctx.storage, LAST_BARRIER, barrierAtBirth(this.#database));
@@ -90,9 +97,9 @@ export class RegionState {
       db,
       bucket: env.FILES,
       prefix,
-      precision: this.settings.precision,
+      precision,
       database: () => this.#database,
-      readLog: (from, maxBytes) => this.decode(from, this.log.hot.read(from, maxBytes)),
+      readLog: (from, maxBytes) => this.log.readForFlush(from, maxBytes),
     });
   }
 

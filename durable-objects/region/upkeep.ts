@@ -1,4 +1,6 @@
-import { FLUSH_BYTES, READ_BYTES_MAX } from "../../core/limits.ts";
+import { fail, messageOf } from "../../core/errors.ts";
+import { FLUSH_BYTES, READ_BYTES_MAX, WRITE_BYTES_MAX } from "../../core/limits.ts";
+import { FLUSH_ENTRIES } from "../../core/log/retention.ts";
 import { retryDelayMs } from "../../core/pipe/backoff.ts";
 import { earliest } from "../common/alarm.ts";
 import { logFailure } from "../common/log.ts";
@@ -7,8 +9,12 @@ import type { RegionState } from "./state.ts";
 
 /** IoTDB's own default: a quiet region still gets its files, and few small ones. */
 const FLUSH_AGE_MS = 600_000;
-/** Every query reads the unflushed log, and tiny entries cost it more than their bytes. */
-const FLUSH_ENTRIES = 10_000;
+/** Writers wait for the flush from here on, and a query's snapshot stays within one call. */
+const UNFLUSHED_BYTES_HIGH = 2 * FLUSH_BYTES;
+/** With R2 out of reach, writes are taken until this much waits in SQLite. */
+const UNFLUSHED_BYTES_MAX = 128 * FLUSH_BYTES;
+/** A writer waits for more log to leave than it can add, but not for a whole outage's backlog. */
+const FLUSHES_PER_WRITE_MAX = WRITE_BYTES_MAX / FLUSH_BYTES + 1;
 /** How soon an offer that may have been lost is made again. */
 const OFFER_AGAIN_MS = 3000;
 /** Under steady writing an entry is always just expiring, so trims are gathered. */
@@ -22,28 +28,37 @@ interface Chore {
   run(now: number): void | Promise<void>;
 }
 
+interface Setback {
+  readonly failures: number;
+  readonly until: number;
+  readonly message: string;
+}
+
 /** What a region does by alarm. Each chore says when it is due, and none is when nothing happens. */
 export class Upkeep {
   readonly #state: RegionState;
   readonly #syncSchema: () => Promise<void>;
-  readonly #setbacks = new Map<string, { failures: number; until: number }>();
+  readonly #setbacks = new Map<string, Setback>();
   /** For each subscription, the index of an entry that is known to concern it. */
   readonly #blockedAt = new Map<string, number>();
   #trimmedAt = 0;
-  /** Anything that a crash left is found by the first round after it. */
-  #mayHaveDeadSegments: boolean;
+  /** Kept here so that a write need not ask. What a crash left is found on waking. */
+  #sweepDueAt: number | null;
+  #flushing: Promise<void> | null = null;
+
+  readonly #flushChore: Chore = {
+    name: "flush",
+    dueAt: (now) => this.#flushDueAt(now),
+    run: () => this.#flushOldest(),
+  };
 
   readonly #chores: readonly Chore[] = [
-    { name: "flush", dueAt: (now) => this.#flushDueAt(now), run: () => this.flush() },
+    this.#flushChore,
     { name: "trim", dueAt: () => this.#trimDueAt(), run: (now) => this.#trim(now) },
     { name: "spill", dueAt: (now) => (this.#canSpill() ? now : null), run: () => this.#spill() },
+    { name: "sweep", dueAt: () => this.#sweepDueAt, run: (now) => this.#sweep(now) },
     {
-      name: "sweep",
-      dueAt: (now) => (this.#mayHaveDeadSegments ? now : null),
-      run: () => this.#sweep(),
-    },
-    {
-      name: "files",
+      name: "compaction",
       dueAt: () => this.#state.files.dueAt(),
       run: () => this.#state.files.maintain(),
     },
@@ -52,7 +67,20 @@ export class Upkeep {
   constructor(state: RegionState, syncSchema: () => Promise<void>) {
     this.#state = state;
     this.#syncSchema = syncSchema;
-    this.#mayHaveDeadSegments = state.log.deadSegments().length > 0;
+    this.#sweepDueAt = state.log.sweepDueAt();
+  }
+
+  /** Why a chore that is still to be done has failed. */
+  get lastError(): string | null {
+    const now = Date.now();
+    const failing = this.#chores.find(
+      (chore) => this.#setbacks.has(chore.name) && chore.dueAt(now) !== null,
+    );
+    return (failing && this.#setbacks.get(failing.name)?.message) ?? null;
+  }
+
+  get isBehind(): boolean {
+    return this.#state.unflushedBytes > UNFLUSHED_BYTES_HIGH;
   }
 
   dueAt(): number | null {
@@ -65,28 +93,53 @@ export class Upkeep {
   async run(): Promise<void> {
     this.#state.offers.offerAll();
     await this.skipRejected();
-    for (const chore of this.#chores) {
-      const now = Date.now();
-      if ((this.#dueAt(chore, now) ?? Number.POSITIVE_INFINITY) > now) continue;
-      try {
-        await chore.run(now);
-        this.#setbacks.delete(chore.name);
-      } catch (error) {
-        logFailure(`${chore.name} failed`, error, { region: this.#state.ref.id });
-        const failures = (this.#setbacks.get(chore.name)?.failures ?? 0) + 1;
-        this.#setbacks.set(chore.name, { failures, until: Date.now() + retryDelayMs(failures) });
-      }
+    for (const chore of this.#chores) await this.#runIfDue(chore);
+  }
+
+  /** Slows a writer to the pace of the flush. While that fails, the log takes up the slack. */
+  async makeRoom(): Promise<void> {
+    for (let flushes = 0; flushes < FLUSHES_PER_WRITE_MAX && this.isBehind; flushes++) {
+      await this.#runIfDue(this.#flushChore);
+    }
+    const { unflushedBytes, ref } = this.#state;
+    if (unflushedBytes <= UNFLUSHED_BYTES_MAX) return;
+    fail("UNAVAILABLE", `Region ${ref.id} cannot write its files, and its log is full.`);
+  }
+
+  async #runIfDue(chore: Chore): Promise<void> {
+    const { name } = chore;
+    const now = Date.now();
+    if ((this.#dueAt(chore, now) ?? Number.POSITIVE_INFINITY) > now) return;
+    const failures = (this.#setbacks.get(name)?.failures ?? 0) + 1;
+    try {
+      await chore.run(now);
+      this.#setbacks.delete(name);
+    } catch (error) {
+      logFailure(`${name} failed`, error, { region: this.#state.ref.id });
+      const message = `The ${name} failed, and will be tried again: ${messageOf(error)}`;
+      this.#setbacks.set(name, { failures, until: Date.now() + retryDelayMs(failures), message });
     }
   }
 
-  /** Puts all that is in the log now into files. */
-  async flush(): Promise<void> {
-    const { log, files, database } = this.#state;
-    const through = log.lastIndex;
+  /** One file's worth, since what lies beyond would make a tiny file. All who wait share it. */
+  #flushOldest(): Promise<void> {
+    const { log, files } = this.#state;
+    this.#flushing ??= this.flush(log.endOfFlush(files.flushedIndex + 1, FLUSH_BYTES)).finally(
+      () => {
+        this.#flushing = null;
+      },
+    );
+    return this.#flushing;
+  }
+
+  /** Puts the log into files: all that is in it now, unless told how far. */
+  async flush(through = this.#state.log.lastIndex): Promise<void> {
+    const { files, database } = this.#state;
     if (files.flushedIndex >= through) return;
     // Tables and columns come without a barrier, so the region learns of them only by asking.
     if (database.model === "table") await this.#syncSchema();
     await files.flush(through);
+    this.#setbacks.delete(this.#flushChore.name);
   }
 
   /**
@@ -144,9 +197,9 @@ export class Upkeep {
 
   #trim(now: number): void {
     const { log, settings, safeDeleteIndex } = this.#state;
-    this.#mayHaveDeadSegments ||= log.firstIndex < log.hot.firstIndex;
     const finished = log.trim(safeDeleteIndex, now - settings.logReplayMs);
     if (finished) this.#trimmedAt = now;
+    this.#sweepDueAt = log.sweepDueAt();
   }
 
   #canSpill(): boolean {
@@ -160,14 +213,13 @@ export class Upkeep {
     const { flushedIndex } = files;
     try {
       while (this.#canSpill() && log.hot.firstIndex <= flushedIndex) await log.spill(flushedIndex);
-    } catch (error) {
-      this.#mayHaveDeadSegments = true;
-      throw error;
+    } finally {
+      this.#sweepDueAt = log.sweepDueAt();
     }
   }
 
-  async #sweep(): Promise<void> {
-    await this.#state.log.sweep();
-    this.#mayHaveDeadSegments = false;
+  async #sweep(now: number): Promise<void> {
+    await this.#state.log.sweep(now);
+    this.#sweepDueAt = this.#state.log.sweepDueAt();
   }
 }

@@ -7,6 +7,7 @@ import { inFlushOrder } from "../../core/storage/order.ts";
 import { ALL_TIME } from "../../core/time.ts";
 import type { LiveRegion } from "../../durable-objects/catalog/bindings.ts";
 import { regionAt } from "../../durable-objects/common/stubs.ts";
+import { watchForDamage } from "../../durable-objects/region/source.ts";
 import { exportFile, tabletsToTsFile } from "../../storage/index.ts";
 import { type App, BYTES, type Call, route } from "../http.ts";
 import { visibleRegions } from "./regions.ts";
@@ -89,13 +90,13 @@ export function fileRoutes(app: App): void {
       const region = (await readableRegions(call)).find(({ id }) => id === call.param("region"));
       const found =
         region && (await regionAt(env, region.ref).file(region.ref, Number(call.param("id"))));
-      if (!found || fileName(found.file) !== call.param("name")) {
+      if (!region || !found || fileName(found.file) !== call.param("name")) {
         fail(
           "FILE_NOT_FOUND",
           `There is no file ${quoted(call.param("name"))}. It may have been compacted: list the files again.`,
         );
       }
-      const bytes = await exportFile({
+      const exported = exportFile({
         ...found,
         bucket: env.FILES,
         precision: settingsOf(env).precision,
@@ -103,6 +104,7 @@ export function fileRoutes(app: App): void {
         scope: principal.root ? null : readScope(principal),
         range: ALL_TIME,
       });
+      const bytes = await watchForDamage(env, region.ref, exported);
       return tsFileResponse(bytes ?? tabletsToTsFile([]));
     },
   );

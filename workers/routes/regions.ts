@@ -50,6 +50,8 @@ export function regionRoutes(app: App): void {
             safeDeleteIndex: z.number(),
             hotBytes: z.number(),
             dropped: z.boolean(),
+            lastError: z.string().nullable().describe("Damage, or upkeep that keeps failing"),
+            lostEntries: z.array(z.number()).describe("Log entries damaged before their flush"),
             heldBy: z.array(z.looseObject({ ...READER, index: z.number() })),
           }),
         ),

@@ -145,9 +145,10 @@ class Write {
         this.#trustsCache = false;
         continue;
       }
-      const shares = partition(plan.placed).filter(({ region }) => !this.#stored.has(region.id));
+      const allShares = partition(plan.placed);
+      const shares = allShares.filter(({ region }) => !this.#stored.has(region.id));
       const entries = shares.map(({ tablets }) => entriesOf(tablets));
-      const earlier = await key?.claim(shares, this.#points);
+      const earlier = await key?.claim(allShares, this.#points);
       if (earlier) return earlier;
       if ((await this.#settle(shares)) && (await this.#append(shares, entries))) {
         return { points: this.#points, receipt: this.#stored };

@@ -1,5 +1,6 @@
 import { fail } from "../../core/errors.ts";
 import type { IndexRange } from "../../core/reader.ts";
+import type { RegionRef } from "../../core/region.ts";
 import type { Once } from "../../core/write/once.ts";
 import type { Share } from "../../core/write/partition.ts";
 import type { Env } from "../../durable-objects/common/env.ts";
@@ -14,6 +15,10 @@ const DIGEST_DIGITS = 32;
 /** One hex digit: 16 objects, each good for about a thousand keys a second. Stored keys rely on it. */
 const SHARD_DIGITS = 1;
 
+function idsOf(regions: readonly RegionRef[]): string {
+  return regions.map(({ id }) => id).join();
+}
+
 /** One use of an `Idempotency-Key`: by this user, for this request. */
 export class WriteKey {
   readonly once: Once;
@@ -22,6 +27,8 @@ export class WriteKey {
   readonly #digest: string;
   readonly #fingerprint: string;
   #state: "unclaimed" | "first" | "repeat" = "unclaimed";
+  /** Where the key's home will look for this write when it is repeated. */
+  #claimed: readonly RegionRef[] = [];
 
   private constructor(env: Env, digest: string, fingerprint: string) {
     this.#env = env;
@@ -56,15 +63,18 @@ export class WriteKey {
 
   /** As `earlierReply`, and from now on the key is refused for any other request. */
   async claim(shares: readonly Share[], points: number): Promise<Written | null> {
-    if (this.#state !== "unclaimed") return null;
     const regions = shares.map(({ region }) => region);
-    const earlier = await this.#home.claim(this.#digest, {
-      fingerprint: this.#fingerprint,
-      regions,
-      points,
-    });
-    this.#state = earlier ? "repeat" : "first";
-    return this.#replyOf(earlier);
+    const claim = { fingerprint: this.#fingerprint, regions, points };
+    if (this.#state === "unclaimed") {
+      const earlier = await this.#home.claim(this.#digest, claim);
+      this.#state = earlier ? "repeat" : "first";
+      this.#claimed = (earlier ?? claim).regions;
+      const reply = await this.#replyOf(earlier);
+      if (reply) return reply;
+    }
+    if (idsOf(regions) !== idsOf(this.#claimed)) await this.#home.redirect(this.#digest, claim);
+    this.#claimed = regions;
+    return null;
   }
 
   /** For a refused write. An earlier attempt may have stored a part, so only a first claim is undone. */

@@ -2,7 +2,7 @@ import type { ByteBudget } from "../../../core/budget.ts";
 import type { Database } from "../../../core/catalog/schema.ts";
 import { ttlsOf } from "../../../core/catalog/ttl.ts";
 import type { DeviceId } from "../../../core/device.ts";
-import { assert, fail, HeadraceError } from "../../../core/errors.ts";
+import { assert, fail } from "../../../core/errors.ts";
 import { FLUSH_BYTES, MIB } from "../../../core/limits.ts";
 import type { LogEntry } from "../../../core/log/entry.ts";
 import { storeAttributes } from "../../../core/storage/attributes.ts";
@@ -28,7 +28,10 @@ import type {
 } from "../../../core/storage/store.ts";
 import { Watermarks } from "../../../core/storage/watermarks.ts";
 import { type Precision, storeRange, ticksOf } from "../../../core/time.ts";
-import { checksumsOf } from "../../../storage/blocks.ts";
+import { checksumsOf, describeDamage, r2Failed, readBlocks } from "../../../storage/blocks.ts";
+import { Serial } from "../../common/async.ts";
+import { logFailure } from "../../common/log.ts";
+import { isDamage } from "../damage.ts";
 import { holdsDeadData, mergeFiles, type Snapshot } from "./compaction.ts";
 import { writeEntries } from "./flush.ts";
 import { OUTPUT_BYTES_MAX, Outputs } from "./outputs.ts";
@@ -62,17 +65,6 @@ export interface Platform {
   sleep(ms: number): Promise<void>;
 }
 
-/** Runs tasks one after another, whatever becomes of each. */
-class Queue {
-  #tail: Promise<unknown> = Promise.resolve();
-
-  run<T>(task: () => Promise<T>): Promise<T> {
-    const result = this.#tail.then(task);
-    this.#tail = result.catch(() => {});
-    return result;
-  }
-}
-
 function sizeOfEntries(entries: readonly LogEntry[]): number {
   const frames = entries.flatMap((entry) => (entry.kind === "insert" ? entry.frames : []));
   return frames.reduce((sum, frame) => sum + frame.bytes.length, 0);
@@ -86,8 +78,8 @@ export class FileKeeper {
   readonly #options: FileOptions;
   readonly #platform: Platform;
   readonly #ledger: Ledger;
-  readonly #flushes = new Queue();
-  readonly #upkeep = new Queue();
+  readonly #flushes = new Serial();
+  readonly #upkeep = new Serial();
   /** Reserved keys that a step under way may yet commit. */
   readonly #writing = new Set<number>();
   #due: { revision: number; version: number; at: number } | undefined;
@@ -109,8 +101,15 @@ export class FileKeeper {
     this.#ledger.recordDeletion(tombstone, this.#platform.now());
   }
 
-  hasTombstoneAfter(index: number): boolean {
-    return this.#ledger.currentTombstones().some(({ tombstone }) => tombstone.index > index);
+  /** Compaction passes over the file until `compact` finds it restored. */
+  noteDamage(id: number): void {
+    const isNews = this.#ledger.currentFiles().some((entry) => entry.id === id && !entry.damaged);
+    if (isNews) this.#ledger.annotate(id, { damaged: true });
+  }
+
+  describeDamage(): string | null {
+    const entry = this.#ledger.currentFiles().find(({ damaged }) => damaged);
+    return entry ? describeDamage(entry.file, "a read of it failed its check") : null;
   }
 
   manifest(): Manifest {
@@ -180,8 +179,12 @@ export class FileKeeper {
     return this.#upkeep.run(async () => {
       const ledger = this.#ledger;
       // A damaged file may have been restored.
-      for (const { id, damaged } of ledger.currentFiles()) {
-        if (damaged) ledger.annotate(id, { damaged: false });
+      for (const { file } of ledger.currentFiles().filter(({ damaged }) => damaged)) {
+        await this.#passingOverDamage(async () => {
+          await readBlocks(this.#options.bucket, file);
+          ledger.annotate(file.id, { damaged: false });
+          return true;
+        });
       }
       // Files and deletions that come meanwhile are left for later, so that this ends.
       const { lastVersion } = ledger.state();
@@ -319,9 +322,10 @@ export class FileKeeper {
     try {
       return await work();
     } catch (error) {
-      if (!(error instanceof HeadraceError) || error.code !== "DATA_DAMAGED") throw error;
-      console.error(error.message);
-      this.#ledger.annotate(error.details?.fileId as number, { damaged: true });
+      const fileId = isDamage(error) && error.details?.fileId;
+      if (typeof fileId !== "number") throw error;
+      logFailure("file damaged", error);
+      this.noteDamage(fileId);
       return true;
     }
   }
@@ -342,7 +346,7 @@ export class FileKeeper {
       reserved.push(id);
       this.#writing.add(id);
       const checksums = checksumsOf(bytes);
-      await bucket.put(key, bytes);
+      await bucket.put(key, bytes).catch(r2Failed);
       const sealedAt = this.#platform.now();
       const contents = { range: storeRange(range), points, bytes: bytes.length, checksums };
       return {
