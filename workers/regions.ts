@@ -27,13 +27,14 @@ export async function regionsOf(
   return replica === undefined ? leaders : leaders.map((leader) => replicaRef(leader, replica));
 }
 
-/** Those of `regions` that hold any of `devices`; all of them for null. */
+/** Those of `regions` that hold any of `devices`, which are ids or tree paths; all of them for null. */
 export function regionsHolding(
   regions: readonly RegionRef[],
   database: Database,
-  devices: readonly DeviceId[] | null,
+  devices: readonly (DeviceId | string)[] | null,
 ): RegionRef[] {
-  const numbers = devices && new Set(devices.map((device) => regionOf(device, database)));
+  const ids = devices?.map((it) => (typeof it === "string" ? treeDeviceId(it) : it));
+  const numbers = ids && new Set(ids.map((id) => regionOf(id, database)));
   return regions.filter(({ number }) => numbers?.has(number) ?? true);
 }
 
@@ -49,11 +50,11 @@ export function databasesMatching(
 }
 
 /** The devices that `patterns` name outright; null when any may match several. */
-function devicesNamedBy(patterns: readonly string[]): DeviceId[] | null {
+function devicesNamedBy(patterns: readonly string[]): string[] | null {
   const devices = patterns.map((pattern) => splitPath(pattern).slice(0, -1).join("."));
   const isOutright = (device: string, at: number): boolean =>
     device.includes(".") && !device.includes("*") && !patterns[at].endsWith("**");
-  return devices.every(isOutright) ? Array.from(new Set(devices), treeDeviceId) : null;
+  return devices.every(isOutright) ? [...new Set(devices)] : null;
 }
 
 export interface FoundDevice extends DeviceSchema {

@@ -1,5 +1,5 @@
 import type { Database } from "../../core/catalog/schema.ts";
-import { type DeviceId, treeDeviceId } from "../../core/device.ts";
+import type { DeviceId } from "../../core/device.ts";
 import { KIB, MIB } from "../../core/limits.ts";
 import type { LogEntry } from "../../core/log/entry.ts";
 import { isUnder } from "../../core/path.ts";
@@ -8,7 +8,7 @@ import type { RegionRef } from "../../core/region.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { Env } from "../../durable-objects/common/env.ts";
 import { regionAt } from "../../durable-objects/common/stubs.ts";
-import { openSource, reportDamage } from "../../durable-objects/region/source.ts";
+import { openSource, watchForDamage } from "../../durable-objects/region/source.ts";
 import { decodeEntry } from "../../formats/log-entry.ts";
 import { regionSource } from "../../storage/index.ts";
 import { regionsHolding, regionsOf } from "../regions.ts";
@@ -47,7 +47,7 @@ export async function* treeSources(
     const own = database.model === "tree" ? devices.filter((it) => isUnder(it, database.name)) : [];
     if (own.length === 0) continue;
     const regions = await regionsOf(env, database, replica);
-    for (const region of regionsHolding(regions, database, own.map(treeDeviceId))) {
+    for (const region of regionsHolding(regions, database, own)) {
       let opened = await openDevices(env, region, database.version, wanted);
       if (opened && opened.logBytes > Math.max(room, SMALL_LOG_BYTES)) {
         await regionAt(env, region).flush(region);
@@ -90,7 +90,7 @@ async function openDevices(
     now: Date.now(),
     unflushed,
     attributes: async () => [],
-    onReadFailure: (error) => reportDamage(env, region, error),
+    onReadFailure: (error) => watchForDamage(env, region, Promise.reject(error)),
   });
   return { source, logBytes };
 }
