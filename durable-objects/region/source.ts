@@ -37,7 +37,7 @@ export async function openSource(
 }
 
 /** Tells the region if `error` is about one of its files. The reader still has its error to raise. */
-async function reportDamage(env: Env, region: RegionRef, error: unknown): Promise<void> {
+export async function reportDamage(env: Env, region: RegionRef, error: unknown): Promise<void> {
   const fileId = isDamage(error) && error.details?.fileId;
   if (typeof fileId !== "number") return;
   await regionAt(env, region)
