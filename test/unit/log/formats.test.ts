@@ -1,0 +1,120 @@
+import { crc32 } from "node:zlib";
+import { describe, expect, test } from "vitest";
+import { firstWhere, safeDeleteIndex } from "../../../core/log/retention.ts";
+import { decodeEntry, encodeEntry } from "../../../formats/log-entry.ts";
+import { decodeSegment, encodeSegment } from "../../../formats/log-segment.ts";
+import { decodeTablet, encodeTablet } from "../../../formats/tablet/binary.ts";
+import { tabletFromJson } from "../../../formats/tablet/json.ts";
+
+const hex = (bytes) => Buffer.from(bytes).toString("hex");
+const bytesOf = (...parts) =>
+  new Uint8Array(Buffer.from(parts.join("").replaceAll(" ", ""), "hex"));
+const damaged = expect.objectContaining({ code: "DATA_DAMAGED" });
+
+const TABLET = tabletFromJson({
+  model: "tree",
+  device: "root.a.d",
+  timestamps: [10],
+  columns: [{ name: "v", type: "INT32", values: [5] }],
+});
+const INSERT = {
+  kind: "insert",
+  index: 8,
+  writtenAt: 1_700_000_000_001,
+  catalogVersion: 12,
+  origin: [{ deployment: "edge", pipe: "up" }],
+};
+const BARRIER = {
+  kind: "barrier",
+  index: 7,
+  writtenAt: 1_700_000_000_000,
+  catalogVersion: 12,
+  origin: [],
+  change: { kind: "drop-table", database: "farm", table: "t" },
+};
+
+// Logs hold these bytes for years. Other bytes need another format version.
+const BARRIER_BYTES = bytesOf(
+  "25794fc501030000 0000000000001c40 00008056febc7842 0000000000002840 680000003e000000",
+  "7b226368616e6765 223a7b226b696e64 223a2264726f702d 7461626c65222c22 6461746162617365",
+  "223a226661726d22 2c227461626c6522 3a2274227d7d0000",
+);
+const INSERT_BYTES = bytesOf(
+  "9bb7608901000000 0000000000002040 00108056febc7842 0000000000002840 a00000002e000000",
+  "7b226f726967696e 223a5b7b22646570 6c6f796d656e7422 3a2265646765222c 2270697065223a22",
+  "7570227d5d7d0000 4854010048000000 3800000001000000 0100000001000000 0a00000000000000",
+  "0a00000000000000 0101000800726f6f 742e612e64010076 0a00000000000000 0500000000000000",
+);
+const SEGMENT_BYTES = bytesOf(
+  "01000000 02000000 78000000 18010000",
+  hex(BARRIER_BYTES),
+  hex(INSERT_BYTES),
+);
+
+/** Every copy of `bytes` with one bit flipped, and every shorter one. */
+function* harmed(bytes) {
+  for (let bit = 0; bit < 8 * bytes.length; bit++) {
+    yield bytes.map((byte, at) => (at === bit >> 3 ? byte ^ (1 << (bit & 7)) : byte));
+  }
+  for (let length = 0; length < bytes.length; length++) yield bytes.slice(0, length);
+}
+
+describe("a log entry", () => {
+  test("is written as it always was", () => {
+    expect(hex(encodeEntry(BARRIER))).toBe(hex(BARRIER_BYTES));
+    expect(hex(encodeEntry({ ...INSERT, tablets: encodeTablet(TABLET).bytes }))).toBe(
+      hex(INSERT_BYTES),
+    );
+  });
+
+  test("is read as it always was", () => {
+    expect(decodeEntry(BARRIER_BYTES, "1-0", 7)).toEqual(BARRIER);
+    const { frames, ...header } = decodeEntry(INSERT_BYTES, "1-0", 8);
+    expect(header).toEqual(INSERT);
+    expect(frames.map(decodeTablet)).toEqual([TABLET]);
+  });
+
+  test("shows every flipped bit, every truncation, and being in the wrong place", () => {
+    for (const bytes of harmed(INSERT_BYTES))
+      expect(() => decodeEntry(bytes, "1-0", 8)).toThrow(damaged);
+    expect(() => decodeEntry(INSERT_BYTES, "1-0", 9)).toThrow(damaged);
+  });
+
+  test("from a newer release is not taken for damage, which a flush would pass over", () => {
+    const bytes = Buffer.from(BARRIER_BYTES).fill(2, 4, 5);
+    bytes.writeUInt32LE(crc32(bytes.subarray(4)));
+    expect(() => decodeEntry(bytes, "1-0", 7)).toThrow(
+      expect.objectContaining({ code: "NOT_SUPPORTED" }),
+    );
+  });
+});
+
+describe("a segment", () => {
+  const read = (bytes) =>
+    decodeSegment(bytes, 2, "key").map((entry, at) => decodeEntry(entry, "1-0", 7 + at));
+
+  test("is written and read as it always was", () => {
+    expect(hex(encodeSegment([BARRIER_BYTES, INSERT_BYTES]))).toBe(hex(SEGMENT_BYTES));
+    expect(read(SEGMENT_BYTES)).toMatchObject([BARRIER, INSERT]);
+  });
+
+  test("shows every flipped bit and every truncation", () => {
+    // An end offset that points past the object still gives the whole of the last entry.
+    const lastEnd = (bytes) => (bytes.length < 16 ? 0 : Buffer.from(bytes).readUInt32LE(12));
+    for (const bytes of harmed(SEGMENT_BYTES)) {
+      if (lastEnd(bytes) > SEGMENT_BYTES.length) expect(read(bytes)).toEqual(read(SEGMENT_BYTES));
+      else expect(() => read(bytes)).toThrow(damaged);
+    }
+  });
+});
+
+test("the safe-delete index is the least of the flush and the readers", () => {
+  expect([safeDeleteIndex(5, []), safeDeleteIndex(5, [9, 3]), safeDeleteIndex(5, [9])]).toEqual([
+    5, 3, 5,
+  ]);
+});
+
+test("firstWhere finds every boundary, and the end when there is none", () => {
+  const found = [2, 3, 4, 7, 8, 9].map((edge) => firstWhere(3, 7, (index) => index >= edge));
+  expect(found).toEqual([3, 3, 4, 7, 8, 8]);
+});
