@@ -7,6 +7,7 @@ import { columnOf, countPoints, type DataType, type Rows, type Value } from "../
 import { bytesSource, TsFileReader, TsFileWriter } from "../formats/tsfile/index.ts";
 import { javaPeer } from "../test/interop/tsfile/peers.ts";
 import { seeded } from "../test/unit/tsfile/samples.ts";
+import type { Comparison, Section } from "./section.ts";
 
 const DEVICES = 10;
 const ROWS = 20_000;
@@ -91,24 +92,30 @@ async function measureJava(devices: readonly Rows[]): Promise<number[]> {
   }
 }
 
-export async function benchTsFile(): Promise<
-  { name: string; ours: number; peer: number; unit: string }[]
-> {
+async function compare(): Promise<Comparison[]> {
   const devices = Array.from({ length: DEVICES }, (_, seed) => sensorRows(seed));
   const points = devices.reduce((sum, rows) => sum + countPoints(rows), 0);
   const file = encode(devices);
   const encodeSeconds = await fastest(() => encode(devices));
   const decodeSeconds = await fastest(() => decode(file, points));
   const [javaBytes, javaEncodeSeconds, javaDecodeSeconds] = await measureJava(devices);
-  const speed = (name: string, ours: number, peer: number) => ({
+  const pair = (name: string, unit: string, ours: number, java: number): Comparison => ({
     name,
-    ours: points / ours / 1e6,
-    peer: points / peer / 1e6,
-    unit: "M points/s",
+    unit,
+    ours: { name: "Headrace", samples: [ours] },
+    against: { name: "Apache TsFile for Java", samples: [java] },
   });
+  const millions = points / 1e6;
   return [
-    { name: "TsFile size", ours: file.length, peer: javaBytes, unit: "bytes" },
-    speed("TsFile encode", encodeSeconds, javaEncodeSeconds),
-    speed("TsFile decode", decodeSeconds, javaDecodeSeconds),
+    { ...pair("file size", "bytes", file.length, javaBytes), target: { atMost: 1.1 } },
+    pair("encoding", "M points/s", millions / encodeSeconds, millions / javaEncodeSeconds),
+    pair("decoding", "M points/s", millions / decodeSeconds, millions / javaDecodeSeconds),
   ];
 }
+
+export const tsFile: Section = {
+  name: "tsfile",
+  summary: `the codec beside the Java library, each at its fastest of ${ROUNDS} rounds`,
+  fullOnly: true,
+  run: compare,
+};

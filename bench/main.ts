@@ -1,0 +1,55 @@
+/** `npm run bench -- [--quick] [--json] [section...]`. A new section is a file and a line here. */
+import { cpus, loadavg } from "node:os";
+import { Argument, Command } from "commander";
+import { messageOf } from "../core/errors.ts";
+import { printResults, type Result, resultOf } from "./report.ts";
+import type { Effort, Section } from "./section.ts";
+import { catchUp } from "./sections/catch-up.ts";
+import { idleGroups } from "./sections/idle-groups.ts";
+import { latency } from "./sections/latency.ts";
+import { memory } from "./sections/memory.ts";
+import { rows } from "./sections/rows.ts";
+import { tablets } from "./sections/tablets.ts";
+import { tsFile } from "./tsfile.ts";
+
+const SECTIONS: readonly Section[] = [tablets, rows, latency, catchUp, idleGroups, tsFile, memory];
+
+const QUICK: Effort = { quick: true, warmUpMs: 700, rounds: 3, roundMs: 700 };
+/** Over a minute in all, since compaction touches no younger file. */
+const FULL: Effort = { quick: false, warmUpMs: 3000, rounds: 7, roundMs: 10_000 };
+
+const names = SECTIONS.map(({ name }) => name);
+const command = new Command("npm run bench --")
+  .addArgument(new Argument("[sections...]", "all, unless named").choices(names))
+  .option("--quick", "short rounds and no outside peers: under a minute")
+  .option("--json", "print the results, with every sample, as JSON")
+  .addHelpText("after", `\n${SECTIONS.map((it) => `  ${it.name}: ${it.summary}`).join("\n")}`)
+  .parse();
+const { quick = false, json = false } = command.opts<{ quick?: boolean; json?: boolean }>();
+const chosen = SECTIONS.filter(({ name, fullOnly }) =>
+  command.args.length > 0 ? command.args.includes(name) : !(quick && fullOnly),
+);
+
+const machine = {
+  cpu: cpus()[0]?.model,
+  cores: cpus().length,
+  load: loadavg()[0],
+  node: process.version,
+};
+console.error(`${machine.cores} x ${machine.cpu}, load ${machine.load}, Node ${machine.node}`);
+
+const sections: { name: string; results?: Result[]; error?: string }[] = [];
+for (const { name, summary, run } of chosen) {
+  console.error(`\n${name}: ${summary}`);
+  try {
+    const results = (await run(quick ? QUICK : FULL)).map(resultOf);
+    sections.push({ name, results });
+    if (!json) printResults(results);
+  } catch (error) {
+    // A missed target is a result. Only a section that could not be measured fails the run.
+    console.error(error);
+    sections.push({ name, error: messageOf(error) });
+    process.exitCode = 1;
+  }
+}
+if (json) console.log(JSON.stringify({ machine, quick, sections }, null, 2));

@@ -1,0 +1,34 @@
+/** What a section of the benchmark is given, and what it gives back. */
+
+/** How long to measure. */
+export interface Effort {
+  readonly quick: boolean;
+  readonly warmUpMs: number;
+  readonly rounds: number;
+  readonly roundMs: number;
+}
+
+/** One contender's result, with a sample for each round. */
+export interface Measurement {
+  readonly name: string;
+  readonly samples: readonly number[];
+}
+
+/** Two measurements from the same run. The target is for the ratio of their medians. */
+export interface Comparison {
+  readonly name: string;
+  readonly unit: string;
+  readonly ours: Measurement;
+  readonly against: Measurement;
+  readonly target?: { readonly atLeast: number } | { readonly atMost: number };
+}
+
+export interface Section {
+  /** Selects it on the command line. */
+  readonly name: string;
+  readonly summary: string;
+  /** Left out by `--quick` unless it is named, since it is long or needs an outside peer. */
+  readonly fullOnly?: boolean;
+  /** Throws if a point went missing, since the speed of a wrong answer means nothing. */
+  run(effort: Effort): Promise<Comparison[]>;
+}

@@ -1,0 +1,57 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Section } from "../section.ts";
+import { TABLET_WRITERS, writeWhile } from "../support/contender.ts";
+import { type Inspect, withInspectedHeadrace } from "../support/inspector.ts";
+import { binaryTablets } from "../support/sensors.ts";
+
+const SMALL_POINTS = 5e6;
+const LARGE_POINTS = 50e6;
+const ISOLATE_MB = 128;
+const SAMPLE_PAUSE_MS = 20;
+
+/** The heap and the buffers outside it, both of which count against an isolate's limit. */
+async function liveMegabytes(inspect: Inspect): Promise<number> {
+  // A local workerd has no limit, so it lets garbage pile up that production would collect.
+  await inspect("HeapProfiler.collectGarbage");
+  const usage = await inspect<{ usedSize: number; backingStorageSize: number }>(
+    "Runtime.getHeapUsage",
+  );
+  return (usage.usedSize + usage.backingStorageSize) / 1e6;
+}
+
+/** The isolate answers only between turns, so what lives within one turn is not seen. */
+async function peakDuring(inspect: Inspect, work: () => Promise<unknown>): Promise<number> {
+  let [peak, working] = [0, true];
+  const sample = async (): Promise<void> => {
+    for (; working; await sleep(SAMPLE_PAUSE_MS))
+      peak = Math.max(peak, await liveMegabytes(inspect));
+  };
+  await Promise.all([sample(), work().finally(() => (working = false))]);
+  return peak;
+}
+
+export const memory: Section = {
+  name: "memory",
+  summary: "the isolate's peak while a region is written, compacted and queried",
+  fullOnly: true,
+  run: () =>
+    withInspectedHeadrace(async (headrace, inspect) => {
+      const source = binaryTablets();
+      const growTo = async (points: number): Promise<{ name: string; samples: number[] }> => {
+        const peak = await peakDuring(inspect, async () => {
+          await writeWhile(headrace, source, TABLET_WRITERS, () => headrace.pointsWritten < points);
+          await headrace.sql("FLUSH");
+          await headrace.sql("COMPACT");
+          await headrace.pointsStored();
+        });
+        return { name: `Headrace, ${points / 1e6} M points`, samples: [peak] };
+      };
+      const small = await growTo(SMALL_POINTS);
+      const ours = await growTo(LARGE_POINTS);
+      const limit = { name: "an isolate's limit", samples: [ISOLATE_MB] };
+      return [
+        { name: "ten times the points", unit: "MB", ours, against: small, target: { atMost: 1.5 } },
+        { name: "fits an isolate", unit: "MB", ours, against: limit, target: { atMost: 1 } },
+      ];
+    }),
+};

@@ -1,0 +1,107 @@
+/** What every system under test offers, and the measurement that they all go through. */
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { type ServerOptions, startServer } from "../../cli/serve/server.ts";
+import type { Effort } from "../section.ts";
+import type { HttpClient } from "./http.ts";
+import { inRounds, stepsPerSecond } from "./measure.ts";
+import type { Batch, Source } from "./sensors.ts";
+
+/** Enough to keep a server busy while replies and syncs are under way. */
+export const TABLET_WRITERS = 8;
+
+export abstract class Contender {
+  readonly http: HttpClient;
+  /** Those of the writes that have been acknowledged. */
+  pointsWritten = 0;
+
+  constructor(http: HttpClient) {
+    this.http = http;
+  }
+
+  async write({ body, contentType, points }: Batch): Promise<void> {
+    await this.http.send("POST", "/v1/write", body, { "Content-Type": contentType });
+    this.pointsWritten += points;
+  }
+
+  abstract pointsStored(): Promise<number>;
+}
+
+export function expectPoints(actual: number, expected: number, what: string): void {
+  if (actual !== expected) throw new Error(`${actual} points were ${what}, and not ${expected}.`);
+}
+
+/** Runs `work`, checks that all that it wrote is stored, and closes the client. */
+export async function checked<C extends Contender, T>(
+  contender: C,
+  work: (contender: C) => Promise<T>,
+): Promise<T> {
+  try {
+    const result = await work(contender);
+    expectPoints(await contender.pointsStored(), contender.pointsWritten, "stored");
+    return result;
+  } finally {
+    contender.http.close();
+  }
+}
+
+export async function withDataDir<T>(work: (dataDir: string) => Promise<T>): Promise<T> {
+  const dataDir = await mkdtemp(join(tmpdir(), "headrace-bench-"));
+  try {
+    return await work(dataDir);
+  } finally {
+    await rm(dataDir, { recursive: true, force: true });
+  }
+}
+
+/** A Worker with no data yet, run as `npm start` runs it, for as long as `work` takes. */
+export function withWorker<T>(
+  config: ServerOptions["config"],
+  work: (url: string) => Promise<T>,
+): Promise<T> {
+  return withDataDir(async (dataDir) => {
+    const server = await startServer({
+      host: "127.0.0.1",
+      port: 0,
+      dataDir,
+      environment: {},
+      config,
+    });
+    try {
+      return await work(server.url);
+    } finally {
+      await server.stop();
+    }
+  });
+}
+
+/** Points acknowledged per second, for as long as `goesOn`. */
+export async function writeWhile(
+  contender: Contender,
+  source: Source,
+  writers: number,
+  goesOn: (started: number, elapsedMs: number) => boolean,
+): Promise<number> {
+  let points = 0;
+  const writes = await stepsPerSecond(writers, goesOn, (writer) => {
+    const batch = source(writer);
+    points = batch.points;
+    return contender.write(batch);
+  });
+  return writes * points;
+}
+
+/** Millions of points per second, for each round. */
+export function writeRates(
+  contender: Contender,
+  source: Source,
+  effort: Effort,
+  writers = TABLET_WRITERS,
+): Promise<number[]> {
+  return inRounds(
+    effort,
+    async (ms) =>
+      (await writeWhile(contender, source, writers, (_, elapsed) => elapsed < ms)) / 1e6,
+  );
+}

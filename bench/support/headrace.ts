@@ -1,0 +1,59 @@
+import { DEFAULT_ROOT_PASSWORD } from "../../cli/serve/variables.ts";
+import { countPoints } from "../../core/tablet.ts";
+import { BINARY_TYPE, decodePoll } from "../../formats/message.ts";
+import { decodeTablet, readFrames } from "../../formats/tablet/binary.ts";
+import { Contender, checked, withWorker } from "./contender.ts";
+import { HttpClient } from "./http.ts";
+import { DATABASE } from "./sensors.ts";
+
+/** What one poll gave, decoded as a consumer would. */
+export interface Delivery {
+  readonly points: number;
+  commit(): Promise<unknown>;
+}
+
+export class Headrace extends Contender {
+  constructor(url: string) {
+    super(new HttpClient(url, { Authorization: `Basic ${btoa(`root:${DEFAULT_ROOT_PASSWORD}`)}` }));
+  }
+
+  async sql(sql: string): Promise<unknown[][]> {
+    const body = { dialect: "tree", sql };
+    return (await this.http.json<{ rows: unknown[][] }>("POST", "/v1/sql", body)).rows;
+  }
+
+  async pointsStored(): Promise<number> {
+    const counts = await this.sql(`SELECT count(*) FROM ${DATABASE}.**`);
+    return counts.flat().reduce((sum: number, count) => sum + Number(count), 0);
+  }
+
+  /** Subscribes a group to all that the benchmark writes, and gives the subscription's path. */
+  async subscribe(group: string, mode: "incremental" | "live"): Promise<string> {
+    const topic = `all_${mode}`;
+    await this.sql(
+      `CREATE TOPIC IF NOT EXISTS ${topic} WITH ('path'='${DATABASE}.**', 'mode'='${mode}')`,
+    );
+    const path = `/v1/groups/${group}/subscriptions/${topic}`;
+    await this.http.json("PUT", path, {});
+    return path;
+  }
+
+  async poll(subscription: string, waitMs: number): Promise<Delivery> {
+    const body = JSON.stringify({ consumer: "bench", waitMs });
+    const reply = await this.http.send("POST", `${subscription}/poll`, body, {
+      Accept: BINARY_TYPE,
+    });
+    const { messages } = decodePoll(reply);
+    const frames = messages.flatMap((message) => message.frames.flatMap((it) => readFrames(it)));
+    const ids = messages.map(({ id }) => id);
+    return {
+      points: frames.reduce((sum, frame) => sum + countPoints(decodeTablet(frame)), 0),
+      commit: async () =>
+        ids.length > 0 && this.http.json("POST", `${subscription}/commit`, { ids }),
+    };
+  }
+}
+
+export function withHeadrace<T>(work: (headrace: Headrace) => Promise<T>): Promise<T> {
+  return withWorker(undefined, (url) => checked(new Headrace(url), work));
+}

@@ -1,0 +1,88 @@
+/** Sensor-like writes that cost the client almost nothing to make. No two share a point. */
+import { columnOf } from "../../core/tablet.ts";
+import { BINARY_TYPE } from "../../formats/message.ts";
+import { encodeTablet, joinFrames } from "../../formats/tablet/binary.ts";
+import { seeded } from "../../test/unit/tsfile/samples.ts";
+
+export const DATABASE = "root.plant";
+const SENSORS = 10;
+const TABLET_ROWS = 1000;
+/** Sets of readings, which take turns. A file's pages are too short to gain from the repeat. */
+const VARIANTS = 16;
+const ROW_MS = 1000;
+const FIRST_TIME = 1.7e12;
+
+export interface Batch {
+  readonly body: Uint8Array;
+  readonly contentType: string;
+  readonly points: number;
+}
+
+/** Gives the next batch of a writer, which has a device to itself. */
+export type Source = (writer: number) => Batch;
+
+interface Readings {
+  readonly name: string;
+  readonly values: number[];
+}
+
+/** Each sensor drifts about its own level, and is read to two decimals. */
+function readings(rows: number): Readings[][] {
+  const random = seeded(1);
+  const levels = Array.from({ length: SENSORS }, (_, sensor) => 2000 + 9000 * sensor);
+  const next = (sensor: number): number => {
+    levels[sensor] += random(11) - 5;
+    return levels[sensor] / 100;
+  };
+  return Array.from({ length: VARIANTS }, () =>
+    levels.map((_, sensor) => ({
+      name: `s${sensor}`,
+      values: Array.from({ length: rows }, () => next(sensor)),
+    })),
+  );
+}
+
+function sourceOf(
+  rows: number,
+  contentType: string,
+  encode: (device: string, start: number, variant: number) => Uint8Array,
+): Source {
+  const sent: number[] = [];
+  return (writer) => {
+    const count = sent[writer] ?? 0;
+    sent[writer] = count + 1;
+    const start = FIRST_TIME + count * rows * ROW_MS;
+    const body = encode(`${DATABASE}.d${writer}`, start, (count + writer) % VARIANTS);
+    return { body, contentType, points: rows * SENSORS };
+  };
+}
+
+export function jsonTablets(rows = TABLET_ROWS): Source {
+  const tails = readings(rows).map((sensors) => {
+    const columns = sensors.map(({ name, values }) => ({ name, type: "DOUBLE", values }));
+    return Buffer.from(`],"columns":${JSON.stringify(columns)}}]}`);
+  });
+  return sourceOf(rows, "application/json", (device, start, variant) => {
+    // Whole seconds print far faster than milliseconds, which are too large for a small integer.
+    const seconds = Array.from({ length: rows }, (_, row) => (start / ROW_MS + row) | 0);
+    const head = `{"tablets":[{"model":"tree","device":"${device}","aligned":true,"timestamps":[`;
+    return Buffer.concat([Buffer.from(`${head}${seconds.join("000,")}000`), tails[variant]]);
+  });
+}
+
+export function binaryTablets(rows = TABLET_ROWS): Source {
+  const variants = readings(rows).map((sensors) =>
+    sensors.map(({ name, values }) =>
+      columnOf({ name, type: "DOUBLE", category: "FIELD" }, values),
+    ),
+  );
+  const offsets = BigInt64Array.from({ length: rows }, (_, row) => BigInt(row * ROW_MS));
+  return sourceOf(rows, BINARY_TYPE, (device, start, variant) => {
+    const first = BigInt(start);
+    const timestamps = offsets.map((offset) => first + offset);
+    const columns = variants[variant];
+    return joinFrames([
+      encodeTablet({ model: "tree", device, aligned: true, timestamps, columns }),
+    ]);
+  });
+}
