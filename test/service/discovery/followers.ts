@@ -82,15 +82,17 @@ class Follower {
   refuses = null;
   refusals = 0;
 
-  take(tablets) {
-    const points = pointsOf(tablets);
+  /** With a `version`, that and not the order of arrival says which values are later. */
+  take(tablets, version = "") {
+    const points = pointsOf(tablets).map((point) => ({ ...point, version }));
     const isRefused = points.some(({ name }) => name === this.refuses);
     if (isRefused) this.refusals++;
     else this.points.push(...points);
+    this.points.sort((x, y) => Number(x.version > y.version) - Number(x.version < y.version));
     return !isRefused;
   }
 
-  /** Each name's `time=value`, in the order of arrival and with every repeat. */
+  /** Each name's `time=value`, in order and with every repeat. */
   get received() {
     const byName = {};
     for (const { name, time, value } of this.points) {
@@ -132,8 +134,8 @@ class Consumer extends Follower {
     this.backlog = async () => (await service.ok("GET", path)).lagEntries;
     this.pull = async () => {
       const { messages } = await service.ok("POST", `${path}/poll`, { consumer: "c" });
-      for (const { id, tablets } of messages) {
-        await (this.take(tablets ?? [])
+      for (const { id, tablets, version } of messages) {
+        await (this.take(tablets ?? [], ordered ? "" : version)
           ? service.ok("POST", `${path}/commit`, { ids: [id] })
           : service.ok("POST", `${path}/nack`, { ids: [id], delayMs: 100 }));
       }
@@ -146,11 +148,16 @@ class Consumer extends Follower {
 }
 
 class Receiver extends Follower {
+  /** Each one's SQL, or else its type. */
+  events = [];
+
   async start(service, name, attributes, { dialect = "table" }) {
     const path = `/v1/pipes/${name}`;
-    const recorder = await startRecorder(({ body }) =>
-      this.take(body.events.flatMap(({ tablet }) => tablet ?? [])) ? 200 : 503,
-    );
+    const recorder = await startRecorder(({ body: { events } }) => {
+      if (!this.take(events.flatMap(({ tablet }) => tablet ?? []))) return 503;
+      this.events.push(...events.map(({ type, sql }) => sql ?? type));
+      return 200;
+    });
     onTestFinished(() => recorder.stop());
     const reply = await create(service, "pipe", name, attributes, { dialect, url: recorder.url });
     expect(reply.status, JSON.stringify(reply.body)).toBeLessThan(300);

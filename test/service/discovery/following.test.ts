@@ -185,25 +185,6 @@ describe.for(KINDS)("a %s", (kind) => {
     },
   );
 
-  test.for(kind === "topic" ? [true, false] : [true])(
-    "holds back only a stuck backfill's own live entries (ordered: %s)",
-    async (ordered) => {
-      const { a, b, follower } = await stuckBackfill(kind, { ordered });
-      for (const time of [1, 2, 3]) {
-        await put(service, b, 1, 1 + time);
-        await put(service, a, time, 1);
-        await follower.until(() => expect(follower.received[a]).toHaveLength(time));
-      }
-      expect(follower.received[b]).toBeUndefined();
-      expect(await follower.backlog()).toBeGreaterThan(0);
-      follower.refuses = null;
-      expect(await follower.drain()).toEqual({
-        [a]: ["1=1", "2=1", "3=1"],
-        [b]: ["1=1", "2=1", "1=2", "1=3", "1=4"],
-      });
-    },
-  );
-
   test("goes on with other tables while a backfill's files cannot be read", async () => {
     const { a, b, list, start } = scene(kind);
     await put(service, b, 1, 1);
@@ -214,11 +195,14 @@ describe.for(KINDS)("a %s", (kind) => {
     await service.failR2({ operation: "get", times: Number.POSITIVE_INFINITY });
     await list(b);
     for (const time of [1, 2, 3]) {
+      await put(service, b, 1, 1 + time);
       await put(service, a, time, 1);
       await follower.until(() => expect(follower.received[a]).toHaveLength(time));
     }
+    expect(follower.received[b]).toBeUndefined();
     await service.clearFaults();
-    expect((await follower.drain())[b]).toEqual(["1=1"]);
+    await service.advanceClock(60_000);
+    expect((await follower.drain())[b]).toEqual(["1=1", "1=2", "1=3", "1=4"]);
   });
 
   test("finishes a backfill across compaction and a crash, and then frees the log", async () => {
@@ -256,6 +240,38 @@ async function expectFreed(database) {
     expect([safeDeleteIndex, firstIndex]).toEqual([lastIndex, lastIndex + 1]);
   });
 }
+
+test.for([true, false])(
+  "a topic holds back only the live entries of a backfill that is refused (ordered: %s)",
+  async (ordered) => {
+    const { a, b, follower } = await stuckBackfill("topic", { ordered });
+    for (const time of [1, 2, 3]) {
+      await put(service, b, 1, 1 + time);
+      await put(service, a, time, 1);
+      await follower.until(() => expect(follower.received[a]).toHaveLength(time));
+    }
+    expect(follower.received[b]).toBeUndefined();
+    expect(await follower.backlog()).toBeGreaterThan(0);
+    follower.refuses = null;
+    expect(await follower.drain()).toEqual({
+      [a]: ["1=1", "2=1", "3=1"],
+      [b]: ["1=1", "2=1", "1=2", "1=3", "1=4"],
+    });
+  },
+);
+
+test("a pipe sends a newly listed table's schema before its data, and no other table's", async () => {
+  const { a, b, list, start } = scene("pipe");
+  for (const name of [a, b]) await put(service, name, 1, 1);
+  const follower = await start({ inclusion: "data, schema" });
+  await follower.drain();
+  await list(a);
+  await follower.drain();
+  expect(follower.events.filter((event) => !/DATABASE/.test(event))).toEqual([
+    expect.stringMatching(/^CREATE TABLE .*\ba\b/),
+    "insert",
+  ]);
+});
 
 test("a waiting poll wakes for a newly listed table", async () => {
   const { id, a, list, start } = scene("topic");
