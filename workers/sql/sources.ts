@@ -8,7 +8,7 @@ import type { RegionRef } from "../../core/region.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { Env } from "../../durable-objects/common/env.ts";
 import { regionAt } from "../../durable-objects/common/stubs.ts";
-import { openSource, watchForDamage } from "../../durable-objects/region/source.ts";
+import { openSource, reportDamage } from "../../durable-objects/region/source.ts";
 import { decodeEntry } from "../../formats/log-entry.ts";
 import { regionSource } from "../../storage/index.ts";
 import { regionsHolding, regionsOf } from "../regions.ts";
@@ -90,7 +90,7 @@ async function openDevices(
     now: Date.now(),
     unflushed,
     attributes: async () => [],
-    onReadFailure: (error) => watchForDamage(env, region, Promise.reject(error)),
+    onReadFailure: (error) => reportDamage(env, region, error),
   });
   return { source, logBytes };
 }
