@@ -1,0 +1,41 @@
+import { fail } from "../../core/errors.ts";
+import { KIB } from "../../core/limits.ts";
+
+export const FILE_FORMATS = ["csv", "tsfile", "json", "line-protocol"] as const;
+export type FileFormat = (typeof FILE_FORMATS)[number];
+
+export const SNIFFED_BYTES = 64 * KIB;
+
+const FOREIGN: readonly (readonly [magic: string, what: string])[] = [
+  ["PK\x03\x04", "a ZIP archive, such as an .xlsx or .ods workbook"],
+  ["\xd0\xcf\x11\xe0", "an .xls workbook"],
+  ["PAR1\x15", "a Parquet file"],
+  ["%PDF-", "a PDF file"],
+  ["\x1f\x8b", "gzip-compressed twice"],
+];
+/** A measurement, any tags, and the first field's "=". */
+const LINE = /^(?:\\.|[^\\\s,;"=])+(?:,(?:\\.|[^\\\s,=])+=(?:\\.|[^\\\s,])*)* +(?:\\.|[^\\\s,=])+=/;
+/** Most of these must be line protocol, so that neither one bad line nor a title decides. */
+const LINES_TRIED = 3;
+
+export function isGzip(head: Uint8Array): boolean {
+  return head[0] === 0x1f && head[1] === 0x8b;
+}
+
+/** Tells a file's format by its first bytes. What is nothing else is taken for CSV. */
+export function sniffFormat(head: Uint8Array): FileFormat {
+  const start = String.fromCharCode(...head.subarray(0, 8));
+  if (start.startsWith("TsFile") && (head[6] < 9 || start === "TsFile00")) return "tsfile";
+  const foreign = FOREIGN.find(([magic]) => start.startsWith(magic));
+  if (foreign) fail("INVALID_FILE", `This is ${foreign[1]}. Save the data as CSV and send that.`);
+  // Without its zeros and its mark, UTF-16 is near enough to tell by.
+  const text = new TextDecoder().decode(head.filter((byte) => byte > 0 && byte < 0xfe));
+  const lines = text
+    .split(/[\r\n]+/)
+    .map((line) => line.trim())
+    .filter((line) => line !== "" && !/^(#|```)/.test(line))
+    .slice(0, LINES_TRIED);
+  if (/^(\{|\[\s*(\{|$))/.test(lines[0] ?? "")) return "json";
+  const matching = lines.filter((line) => LINE.test(line)).length;
+  return 2 * matching > lines.length ? "line-protocol" : "csv";
+}

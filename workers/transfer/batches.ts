@@ -1,0 +1,163 @@
+import { requireTable, treeScope } from "../../core/auth/checks.ts";
+import { findTable } from "../../core/catalog/lookup.ts";
+import { fail, quoted } from "../../core/errors.ts";
+import { BODY_BYTES_MAX, MIB } from "../../core/limits.ts";
+import { canonicalName } from "../../core/path.ts";
+import { settingsOf } from "../../core/settings.ts";
+import type { Tablet } from "../../core/tablet.ts";
+import { catalogOf } from "../../durable-objects/common/stubs.ts";
+import { type CsvOptions, type Destination, readCsv } from "../../formats/csv/read.ts";
+import { frameSize } from "../../formats/tablet/encode.ts";
+import { parseWriteBody } from "../../formats/tablet/json.ts";
+import { decodeText } from "../../formats/text/encoding.ts";
+import { likelyUnit } from "../../formats/text/epoch.ts";
+import { blocksOf, joinBytes, type Pieces } from "../../formats/text/pieces.ts";
+import type { FileFormat } from "../../formats/text/sniff.ts";
+import { readTablets, TsFileReader } from "../../formats/tsfile/index.ts";
+import { encodeUtf8 } from "../../formats/utf8.ts";
+import type { Call } from "../http.ts";
+import { judgeLines } from "../influx/write.ts";
+import { findSeries } from "../regions.ts";
+import { Spool } from "./spool.ts";
+
+export type Import = Call<undefined, CsvOptions>;
+
+/** One write of an import. The same file always gives the same batches. */
+export interface Batch {
+  readonly tablets: readonly Tablet[];
+  /** Differs for any other file that has the same batches before this one. */
+  identity(): Uint8Array;
+  /** In a file of lines. */
+  readonly lastLine?: number;
+  readonly warnings?: readonly string[];
+}
+
+/** A few log entries: large enough that a call's cost vanishes, small beside an isolate's memory. */
+const BATCH_BYTES = 4 * MIB;
+const BATCH_TABLETS_MAX = 5000;
+const LINES_BLOCK_BYTES = 2 * MIB;
+
+function destinationOf({ env, principal }: Import): Destination {
+  return {
+    precision: settingsOf(env).precision,
+    async table(name, table) {
+      requireTable(principal, "INSERT", name, table);
+      const [database] = await catalogOf(env).databases([{ model: "table", name }]);
+      const schema = database && findTable(database, table);
+      return schema && new Map(schema.columns.map((column) => [column.name, column]));
+    },
+    async devices(devices) {
+      // A message may name a series' type, which only who may write it should learn.
+      const writable = treeScope(principal, "WRITE_DATA");
+      const patterns = devices.map((device) => `${device}.*`);
+      const found = await findSeries(env, await catalogOf(env).databases(), patterns);
+      return new Map(
+        found.map(({ device, series }) => [
+          device,
+          new Map(
+            series
+              .filter(({ name }) => writable.hasSeries(device, name))
+              .map(({ name, type }) => [name, { type, category: "FIELD" as const }]),
+          ),
+        ]),
+      );
+    },
+  };
+}
+
+async function* csvBatches(call: Import, pieces: Pieces): AsyncGenerator<Batch> {
+  for await (const batch of readCsv(pieces, call.query, destinationOf(call))) {
+    yield { ...batch, identity: () => encodeUtf8(`${batch.isLast} ${batch.source}`) };
+  }
+}
+
+async function* tsFileBatches({ env, query }: Import, pieces: Pieces): AsyncGenerator<Batch> {
+  const spool = new Spool(env.FILES);
+  try {
+    const { source, digest } = await spool.fill(pieces);
+    const identity = (): Uint8Array => encodeUtf8(digest);
+    let tablets: Tablet[] = [];
+    let bytes = 0;
+    for await (const tablet of readTablets(await TsFileReader.open(source), query)) {
+      if (bytes >= BATCH_BYTES || tablets.length >= BATCH_TABLETS_MAX) {
+        yield { tablets, identity };
+        tablets = [];
+        bytes = 0;
+      }
+      tablets.push(tablet);
+      bytes += frameSize(tablet, 0, tablet.timestamps.length);
+    }
+    yield { tablets, identity };
+  } finally {
+    await spool.discard();
+  }
+}
+
+async function* asUtf8(pieces: Pieces, encoding: string | undefined): Pieces {
+  for await (const text of decodeText(pieces, encoding)) yield encodeUtf8(text);
+}
+
+async function* jsonBatches({ query }: Import, pieces: Pieces): AsyncGenerator<Batch> {
+  for await (const bytes of blocksOf(asUtf8(pieces, query.encoding), BODY_BYTES_MAX + 1)) {
+    if (bytes.length > BODY_BYTES_MAX) {
+      fail(
+        "TOO_LARGE",
+        `A JSON file is one write of at most ${BODY_BYTES_MAX / MIB} MiB. Split it.`,
+      );
+    }
+    yield { tablets: parseWriteBody(bytes), identity: () => bytes };
+  }
+}
+
+/** A file cannot say its unit, and seconds that are read as nanoseconds all fall on one instant. */
+function checkUnit(bytes: Uint8Array): void {
+  const text = new TextDecoder().decode(bytes);
+  const time = /^[ \t]*[^#\s].* (\d{10,16})[ \t]*$/m.exec(text)?.[1];
+  const unit = likelyUnit(Number(time));
+  if (!unit) return;
+  fail(
+    "INVALID_FILE",
+    `The time ${time} looks like a count of ${unit}, but line protocol's own unit is ns. ` +
+      `Give precision=${unit}, or precision=ns to take it as it is.`,
+  );
+}
+
+async function* lineBatches(call: Import, pieces: Pieces): AsyncGenerator<Batch> {
+  const { database: name, precision: unit = "ns", encoding } = call.query;
+  if (name === undefined) {
+    fail("INVALID_REQUEST", "Line protocol does not name its database. Give database=.");
+  }
+  if (unit === "spreadsheet") fail("INVALID_REQUEST", "Give precision as s, ms, us or ns.");
+  const database = canonicalName(name, "database");
+  let rest: Uint8Array = new Uint8Array(0);
+  let firstLine = 1;
+  for await (const block of blocksOf(asUtf8(pieces, encoding), LINES_BLOCK_BYTES)) {
+    if (rest.length > LINES_BLOCK_BYTES) {
+      fail("INVALID_FILE", `Line ${firstLine} does not end. Is a quote left open?`, {
+        line: firstLine,
+      });
+    }
+    const all = joinBytes([rest, block]);
+    const continues = block.length === LINES_BLOCK_BYTES;
+    // A last CR may be half of a line end.
+    const cut = continues
+      ? Math.max(all.lastIndexOf(0x0a), all.lastIndexOf(0x0d, -2)) + 1
+      : all.length;
+    const bytes = all.subarray(0, cut);
+    if (firstLine === 1 && !call.query.precision) checkUnit(bytes);
+    const parsed = await judgeLines(call, { bytes, database, unit, firstLine, continues });
+    for (const { line, text, cause } of parsed.bad) {
+      fail("INVALID_FILE", `Line ${line}, ${quoted(text)}: ${cause}.`, { line });
+    }
+    rest = all.subarray(parsed.consumed);
+    firstLine = parsed.nextLine;
+    const identity = (): Uint8Array =>
+      joinBytes([Uint8Array.of(Number(continues)), all.subarray(0, parsed.consumed)]);
+    yield { tablets: parsed.tablets, lastLine: firstLine - 1, identity };
+  }
+}
+
+export const BATCH_READERS: Record<
+  FileFormat,
+  (call: Import, pieces: Pieces) => AsyncGenerator<Batch>
+> = { csv: csvBatches, tsfile: tsFileBatches, json: jsonBatches, "line-protocol": lineBatches };
