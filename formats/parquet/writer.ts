@@ -64,6 +64,12 @@ function append(into: unknown[], type: DataType, cells: Cells, count: number): v
   }
 }
 
+/** The library chooses, unless there is a -0: its dictionaries take that and 0 for one value. */
+function encodingOf(type: DataType, data: readonly unknown[]): "PLAIN" | undefined {
+  const isFloat = type === "FLOAT" || type === "DOUBLE";
+  return isFloat && data.some((value) => Object.is(value, -0)) ? "PLAIN" : undefined;
+}
+
 /** Builds a Parquet file of flat columns, compressed with Snappy. The first is the time. */
 export class ParquetBuilder {
   /** The most rows that one `add` should bring. */
@@ -109,12 +115,15 @@ export class ParquetBuilder {
   #writeGroup(): void {
     const rowGroupSize = this.#pending[0].length;
     if (rowGroupSize === 0) return;
-    const columnData = this.#columns.map(({ name }, at) => ({
-      name,
-      data: this.#pending[at],
+    const columnData = this.#columns.map(({ name, type }, at) => {
+      const data = this.#pending[at];
       // Sorted times differ by little, and by much the same.
-      ...(at === 0 && { encoding: "DELTA_BINARY_PACKED" as const }),
-    }));
+      return {
+        name,
+        data,
+        encoding: at === 0 ? ("DELTA_BINARY_PACKED" as const) : encodingOf(type, data),
+      };
+    });
     // Into memory, the library writes at once and returns no promise.
     void this.#writer.write({ columnData, rowGroupSize });
     this.#pending = this.#columns.map(() => []);

@@ -77,10 +77,6 @@ export class DeviceStates<State extends Scalar[], Notes = never> {
     }
   }
 
-  get isEmpty(): boolean {
-    return this.#texts.size === 0;
-  }
-
   keys(): string[] {
     return [...this.#texts.keys()];
   }
@@ -112,8 +108,8 @@ export class DeviceStates<State extends Scalar[], Notes = never> {
     }
   }
 
-  save(): string | null {
-    if (this.isEmpty) return null;
+  /** Text even with no device, so that it replaces what was saved before they were forgotten. */
+  save(): string {
     const lines = [JSON.stringify([FORMAT_VERSION, this.#kind, this.notes])];
     for (const [key, text] of this.#texts) lines.push(`${key}\t${text}`);
     return lines.join("\n");

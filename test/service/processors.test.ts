@@ -10,6 +10,17 @@ const STEPS = [
   { 1600: 4, 2300: 20 },
   { 2400: 20.25, 9000: -500 },
 ];
+const CHANGING = {
+  processor: "changing-value-sampling-processor",
+  attributes: { "changing-value.compression-deviation": 1 },
+  sent: [
+    [0, 0],
+    [800, 2],
+    [1600, 4],
+    [2300, 20],
+    [9000, -500],
+  ],
+};
 /** Had a step started without the state, it would have sent its first point, or a partial window. */
 const CASES = [
   {
@@ -25,15 +36,7 @@ const CASES = [
   },
   {
     name: "changing",
-    processor: "changing-value-sampling-processor",
-    attributes: { "changing-value.compression-deviation": 1 },
-    sent: [
-      [0, 0],
-      [800, 2],
-      [1600, 4],
-      [2300, 20],
-      [9000, -500],
-    ],
+    ...CHANGING,
   },
   {
     name: "doors",
@@ -71,15 +74,7 @@ const CASES = [
   {
     name: "changing_rows",
     dialect: "table",
-    processor: "changing-value-sampling-processor",
-    attributes: { "changing-value.compression-deviation": 1 },
-    sent: [
-      [0, 0],
-      [800, 2],
-      [1600, 4],
-      [2300, 20],
-      [9000, -500],
-    ],
+    ...CHANGING,
     database: "plant",
   },
 ].map((given) => ({ dialect: "tree", ...given }));
@@ -105,7 +100,7 @@ function write(step, cases = CASES) {
     cases.map(({ name, dialect }) => {
       const target =
         dialect === "tree" ? { device: `root.plant.${name}` } : { database: "plant", table: name };
-      return service.write({ ...target, timestamps, columns });
+      return service.write({ model: dialect, ...target, timestamps, columns });
     }),
   );
 }

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { eventually, type Service, startService } from "../support/service.ts";
 import { fieldCells, tabletsIn } from "../unit/r2-sink/support.ts";
 
@@ -26,6 +26,7 @@ async function cellsOf(name) {
 
 const write = (name, timestamps, values) =>
   service.write({
+    model: "tree",
     device: `root.${name}.p1`,
     timestamps,
     columns: [{ name: "s", type: "INT64", values }],
@@ -74,6 +75,7 @@ test("writes within the delay share a file", async () => {
 });
 
 test("a lost reply and a crash leave each point in the lake once", async () => {
+  onTestFinished(() => service.clearFaults());
   await createPipe("retried");
   await service.failR2({ binding: "LAKE", operation: "put", kind: "reply-lost", times: 1000 });
   await write("retried", [1, DAY], [1, 2]);

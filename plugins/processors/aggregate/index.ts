@@ -57,7 +57,7 @@ class Aggregator implements Processor {
 
   dueAt(): number | null {
     const { maxDelayMs } = this.#settings;
-    const inputAt = this.#devices.isEmpty ? null : (this.#devices.notes?.inputAt ?? null);
+    const inputAt = this.#devices.notes?.inputAt ?? null;
     return maxDelayMs === null || inputAt === null ? null : inputAt + maxDelayMs;
   }
 
@@ -74,7 +74,7 @@ class Aggregator implements Processor {
     return this.#takeOutput();
   }
 
-  save(): string | null {
+  save(): string {
     return this.#devices.save();
   }
 

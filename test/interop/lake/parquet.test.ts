@@ -7,6 +7,7 @@ import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { formatDate } from "../../../core/calendar.ts";
 import { cellAt, DATA_TYPES } from "../../../core/tablet.ts";
 import { TIME_MAX, TIME_MIN } from "../../../core/time.ts";
+import { eventually, startService } from "../../support/service.ts";
 import { VALUES } from "../../unit/formats/support.ts";
 import { pointsOf, tableTablet, treeTablet } from "../../unit/processors/support.ts";
 import { batchOf, insert, MemoryBucket, openSink } from "../../unit/r2-sink/support.ts";
@@ -28,9 +29,13 @@ async function land(batches, dialect, precision = "ms") {
   const sink = openSink(bucket, { format: "parquet", prefix: "lake" }, dialect, precision);
   for (const [at, tablets] of batches.entries())
     await sink.send(batchOf(insert(`${at}`, ...tablets)));
+  return copyOut(bucket.objects);
+}
+
+async function copyOut(objects) {
   const directory = await mkdtemp(join(tmpdir(), "headrace-lake-"));
   onTestFinished(() => rm(directory, { recursive: true, force: true }));
-  for (const [key, bytes] of bucket.objects) {
+  for (const [key, bytes] of objects) {
     await mkdir(dirname(join(directory, key)), { recursive: true });
     await writeFile(join(directory, key), bytes);
   }
@@ -45,6 +50,8 @@ async function read(reader, cwd, sql = "FROM read_parquet('lake/**/*.parquet')")
   );
   return { types: Object.fromEntries(types), records };
 }
+
+const manualsQuery = async () => /```sql\n(SELECT[^`]*)```/.exec(await readFile(MANUAL, "utf8"))[1];
 
 /** As read.py spells a value. */
 function spell(type, value) {
@@ -187,7 +194,7 @@ test("DuckDB reads a file of several row groups", async () => {
 });
 
 test("the manual's query settles overwrites, across a new column", async () => {
-  const [, sql] = /```sql\n(SELECT[^`]*)```/.exec(await readFile(MANUAL, "utf8"));
+  const sql = await manualsQuery();
   const write = (times, columns) => [
     tableTablet(times, { id: ["STRING", times.map(() => "a"), "TAG"], ...columns }),
   ];
@@ -199,4 +206,49 @@ test("the manual's query settles overwrites, across a new column", async () => {
     { time: "1000", id: "a", flow: "1", head: "4" },
     { time: "2000", id: "a", flow: "3", head: null },
   ]);
+});
+
+test("DuckDB's answer from a running pipe's lake equals the service's own", async () => {
+  const service = await startService();
+  onTestFinished(() => service.stop());
+  const write = (round) => {
+    const rows = Array.from({ length: 2000 }, (_, row) => row * (round + 1));
+    const columns = [
+      { name: "id", type: "STRING", category: "TAG", values: rows.map((row) => `p${row % 7}`) },
+      {
+        name: "flow",
+        type: "INT64",
+        values: rows.map((row) => (row % 5 === round ? null : TIME_MAX - BigInt(row + round))),
+      },
+      { name: "head", type: "INT32", values: rows.map(() => round) },
+    ];
+    const timestamps = rows.map((row) => row * 60_000);
+    return service.write({ model: "table", database: "farm", table: "pumps", timestamps, columns });
+  };
+  await service.table("CREATE DATABASE farm WITH (DATA_REGION_GROUP_NUM=2)");
+  await write(0);
+  await service.table("FLUSH");
+  await service.table(
+    "CREATE PIPE lake WITH SINK ('sink'='r2-sink', 'format'='parquet', 'prefix'='lake')",
+  );
+  for (const round of [1, 2]) {
+    await write(round);
+    await eventually(
+      async () =>
+        expect(await service.ok("GET", "/v1/pipes/lake")).toMatchObject({ remainingEvents: 0 }),
+      60_000,
+    );
+  }
+  const objects = new Map();
+  for (const key of await service.bucketKeys("LAKE"))
+    objects.set(key, await service.readObject(key, "LAKE"));
+  const { records } = await read("duckdb", await copyOut(objects), await manualsQuery());
+  const { rows } = await service.table(
+    "SELECT time, id, flow, head FROM pumps ORDER BY time",
+    "farm",
+  );
+  expect(rows).toHaveLength(4000);
+  expect(records.map(Object.values)).toEqual(
+    rows.map(([time, ...cells]) => [time * 1000, ...cells].map((cell) => spell("STRING", cell))),
+  );
 });

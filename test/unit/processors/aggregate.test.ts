@@ -100,7 +100,7 @@ test("values that are not numbers are left out", () => {
   };
   const processor = aggregator("max");
   expect(feed(processor, treeTablet([0, 1000], columns))).toEqual([]);
-  expect(processor.save()).toBeNull();
+  expect(processor.save()).not.toContain("p1");
 });
 
 test("a change of type sends the window so far", () => {

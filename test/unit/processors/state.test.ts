@@ -66,7 +66,7 @@ test.for([
           );
           expect(output).toEqual(expected);
           expect(reopened.dueAt()).toBe(steady.dueAt());
-          expect(Buffer.byteLength(reopened.save() ?? "")).toBeLessThanOrEqual(Number(limit));
+          expect(Buffer.byteLength(reopened.save())).toBeLessThanOrEqual(Number(limit));
           sent += output.length;
         }
       }),
@@ -119,7 +119,7 @@ test("state of format 1 is written and read", () => {
 });
 
 test("another processor's state is left behind, and a newer release's is refused", () => {
-  expect(setUp(SAMPLERS[2]).setup.open(SAVED).save()).toBeNull();
+  expect(setUp(SAMPLERS[2]).setup.open(SAVED).save()).toBe(open(SAMPLERS[2]).save());
   const newer = () => setUp(CHANGING).setup.open(SAVED.replace("[1", "[2"));
   expect(refusal(newer).code).toBe("NOT_SUPPORTED");
 });

@@ -151,7 +151,7 @@ test("however failed attempts grouped the events, each point ends up in the lake
     const cells = await Promise.all(bucket.keys().map((key) => cellsAt(bucket, key)));
     expect(cells.flat().sort()).toEqual(fieldCells(tablets).sort());
   });
-  await fc.assert(property, SEEDED);
+  await fc.assert(property, { ...SEEDED, numRuns: 120 });
 });
 
 test("a retry goes on where the failure was, so a batch of many dates gets to its end", async () => {
