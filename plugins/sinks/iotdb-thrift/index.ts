@@ -1,3 +1,4 @@
+import { fail, messageOf } from "../../../core/errors.ts";
 import type { SinkFactory } from "../sink.ts";
 import { readIotdbConfig } from "./config.ts";
 import { type Address, type Duplex, printAddress } from "./connection.ts";
@@ -18,13 +19,18 @@ async function dialWorkerSocket(address: Address, tls: boolean): Promise<Duplex>
     secureTransport: tls ? "on" : "off",
     allowHalfOpen: false,
   });
+  // The runtime gives one message for a closed port and for a certificate that it distrusts.
+  const opened = socket.opened.catch((error: unknown) => {
+    const checks = tls ? "the address, and that its certificate is trusted" : "the address";
+    fail("UNAVAILABLE", `No connection could be made (${messageOf(error)}). Check ${checks}.`);
+  });
   // Whatever ends the socket also fails the read or write that is under way.
-  socket.opened.catch(ignore);
+  opened.catch(ignore);
   socket.closed.catch(ignore);
   const reader = socket.readable.getReader();
   const writer = socket.writable.getWriter();
   return {
-    write: (bytes) => socket.opened.then(() => writer.write(bytes)),
+    write: (bytes) => opened.then(() => writer.write(bytes)),
     read: async () => (await reader.read()).value ?? null,
     close: () => void socket.close().catch(ignore),
   };
