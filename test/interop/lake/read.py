@@ -1,6 +1,7 @@
 """Prints, as JSON, what pyarrow or DuckDB reads from a lake: `read.py pyarrow DIR` or `read.py duckdb SQL`."""
 
 import json
+import math
 import struct
 import sys
 
@@ -12,7 +13,7 @@ import pyarrow.dataset as ds
 def spell(value: object) -> object:
     """Text that loses nothing: a float is its bits, and so keeps the sign of zero."""
     if isinstance(value, float):
-        return "NaN" if value != value else struct.pack(">d", value).hex()
+        return "NaN" if math.isnan(value) else struct.pack(">d", value).hex()
     if isinstance(value, bytes):
         return value.hex()
     if isinstance(value, int):
