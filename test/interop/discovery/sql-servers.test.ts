@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { openDiscovery } from "../../../plugins/discoverers/discovery.ts";
 import { create, follow, jdbc } from "../../service/discovery/followers.ts";
 import { jdbcSuite } from "../../service/discovery/jdbc-suite.ts";
 import { eventually } from "../../support/service.ts";
@@ -14,6 +15,7 @@ describe.for([
     name: "PostgreSQL",
     start: startPostgresql,
     quote: (name) => `"${name}"`,
+    awkwardId: "'it''s \\ 泵'",
     wipe: `CREATE FUNCTION wipe() RETURNS text LANGUAGE sql
       AS $$ DELETE FROM cdc_subscriptions; SELECT 'farm.pumps' $$;`,
     sleep: "SELECT pg_sleep(60)",
@@ -23,13 +25,14 @@ describe.for([
     name: "MariaDB",
     start: startMariadb,
     quote: (name) => `\`${name}\``,
+    awkwardId: "'it''s \\\\ 泵'",
     wipe: `DELIMITER //
       CREATE FUNCTION wipe() RETURNS TEXT
       BEGIN DELETE FROM cdc_subscriptions; RETURN 'farm.pumps'; END //`,
     sleep: "SELECT sleep(60)",
     connections: "SELECT id FROM information_schema.processlist WHERE user = 'cdc'",
   },
-])("$name", ({ start, quote, wipe, sleep, connections }) => {
+])("$name", ({ start, quote, awkwardId, wipe, sleep, connections }) => {
   async function startDatabase() {
     const server = await start();
     await server.sql(TABLE);
@@ -67,6 +70,21 @@ describe.for([
       await service.table("DROP TOPIC near");
       await follow(service, "topic", "distant", jdbc(shared("x")));
       await closed();
+    });
+
+    test("a stand-in for a Hyperdrive binding gives the address and the credentials", async () => {
+      const { database, shared, list } = context();
+      const id = "it's \\ 泵";
+      await list("other", "farm.pumps");
+      await database.sql(`INSERT INTO cdc_subscriptions VALUES (${awkwardId}, 'farm.fans')`);
+      const connectionString = database.url.slice("jdbc:".length);
+      const { hostname: host, port } = new URL(connectionString);
+      const { user, password } = database;
+      const META = { connectionString, host, port: Number(port), database: "meta", user, password };
+      const own = { url: "jdbc:hyperdrive:META", username: undefined, password: undefined };
+      const env = { META, HEADRACE_PLUGIN_BINDINGS: "META" };
+      const discovery = await openDiscovery(jdbc(shared(id, own)), { dialect: "table", env });
+      expect((await discovery.discover().finally(discovery.close)).names).toEqual(["farm.fans"]);
     });
 
     test("a password is never shown or logged, also when it is wrong or in the URL", async () => {

@@ -17,6 +17,8 @@ function scene(kind, dialect = "table") {
   const id = `s${++scenes}`;
   const database = dialect === "tree" ? `root.${id}` : id;
   const [a, b] = ["a", "b"].map((it) => `${database}.${it}${dialect === "tree" ? ".v" : ""}`);
+  // Without it, each follower would also read the regions of all earlier tests.
+  const selector = dialect === "tree" ? { path: `${database}.**` } : { database };
   return {
     id,
     database,
@@ -25,7 +27,13 @@ function scene(kind, dialect = "table") {
     list: (name) => service.ok("PUT", row(id, name)),
     unlist: (name) => service.ok("DELETE", row(id, name)),
     start: (attributes = {}, options = {}) =>
-      follow(service, kind, id, { ...builtIn(id), ...attributes }, { dialect, ...options }),
+      follow(
+        service,
+        kind,
+        id,
+        { ...builtIn(id), ...selector, ...attributes },
+        { dialect, ...options },
+      ),
   };
 }
 
@@ -271,6 +279,15 @@ test("a pipe sends a newly listed table's schema before its data, and no other t
     expect.stringMatching(/^CREATE TABLE .*\ba\b/),
     "insert",
   ]);
+});
+
+test("a snapshot takes the names that are listed when it starts", async () => {
+  const { a, b, list, start } = scene("topic");
+  for (const name of [a, b]) await put(service, name, 1, 1);
+  await list(a);
+  const follower = await start({ mode: "snapshot" });
+  await list(b);
+  expect(await follower.drain()).toEqual({ [a]: ["1=1"] });
 });
 
 test("a waiting poll wakes for a newly listed table", async () => {

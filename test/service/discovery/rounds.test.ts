@@ -182,11 +182,18 @@ test("a taken name is settled without asking the discoverer, and a refused DROP 
 
 test("a topic's discoverer keys ignore case, and a slip in one is pointed out", async () => {
   const list = await lister(["shout.a"]);
-  const entries = Object.entries({ ...list.attributes, "table.discoverer.http.tokn": "x" });
+  const entries = Object.entries({
+    ...list.attributes,
+    "table.discoverer.http.tokn": "x",
+    "table.discoverer.http.header.x-site": "Farm",
+  });
   const loud = Object.fromEntries(entries.map(([key, value]) => [key.toUpperCase(), value]));
   const { body } = await create(service, "topic", "shout", loud);
   expect(body.warnings).toEqual([expect.stringContaining("http.token")]);
-  expect(list.requests[0].headers.authorization).toBe(`Bearer ${TOKEN}`);
+  expect(list.requests[0].headers).toMatchObject({
+    authorization: `Bearer ${TOKEN}`,
+    "x-site": "Farm",
+  });
   await service.table("DROP TOPIC shout");
 });
 
