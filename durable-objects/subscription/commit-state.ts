@@ -15,7 +15,7 @@ import type { Offer } from "../feed/roles.ts";
 import type { SeekTarget } from "../region/contract.ts";
 import type { CommitSpec, CommitStatus, ParkedPage, PollRequest, PollResult } from "./contract.ts";
 import { Lookout } from "./lookout.ts";
-import type { FileSource } from "./parcel.ts";
+import { type FileSource, parcelOf } from "./parcel.ts";
 import { Pusher } from "./pusher.ts";
 import { Queue } from "./queue.ts";
 
@@ -87,9 +87,7 @@ export class CommitState extends DurableObject<Env> {
     if (!tail) return this.#lookout.hear();
     const isReading =
       this.#polls > 0 || Date.now() < this.#readingUntil || this.#pusher?.isHungry === true;
-    const hadRoom = tail.accept(isReading ? offer : { ...offer, entries: [] });
-    const wantsMore = isReading && hadRoom;
-    tail.watching = wantsMore;
+    const wantsMore = tail.accept(offer, isReading);
     this.#wake();
     // The region will not tell of these entries again, so the alarm takes over what a stream is owed.
     await armBy(this.ctx.storage, this.#pusher?.dueAt ?? null);
@@ -315,7 +313,7 @@ export class CommitState extends DurableObject<Env> {
   async #catchUp(queue: Queue): Promise<string | null> {
     try {
       await this.#park(queue);
-      await queue.feed.catchUp(queue.gathering);
+      await queue.feed.catchUp(queue.gathering, (item) => !parcelOf(queue.spec, item, ""));
       // Should a wake-up have been lost with its alarm, asking for status makes up for it.
       this.#pusher?.kick();
       return null;

@@ -1,7 +1,5 @@
 import { DurableObject } from "cloudflare:workers";
 import { fail, HeadraceError, type Outcome, outcomeOf, quoted } from "../../core/errors.ts";
-import { settingsOf } from "../../core/settings.ts";
-import { configureProcessor } from "../../plugins/processors/index.ts";
 import type { ReaderView } from "../catalog/catalog.ts";
 import type { Topic } from "../catalog/topics.ts";
 import { allSettled, Serial, Wakeup } from "../common/async.ts";
@@ -66,7 +64,7 @@ export class ConsumerGroup extends DurableObject<Env> {
         ordered: options.ordered ?? ordered,
         maxAttempts: options.maxAttempts ?? maxAttempts,
       };
-      const subscription = known ?? this.#newSubscription(group, topic, user, options.from);
+      const subscription = known ?? newSubscription(group, topic, user, options.from);
       const { id } = subscription.reader;
       if (!known || delivery.ordered !== ordered || delivery.maxAttempts !== maxAttempts) {
         this.#save({ ...subscription, delivery });
@@ -145,28 +143,6 @@ export class ConsumerGroup extends DurableObject<Env> {
     return this.#outbox.record(id, { kind: "reconcile", id });
   }
 
-  #newSubscription(
-    group: string,
-    topic: Topic,
-    user: string,
-    from: SubscribeOptions["from"],
-  ): Subscription {
-    checkStart(topic, from);
-    // Refused here, and not by each region as it comes to life.
-    const context = { dialect: topic.dialect, precision: settingsOf(this.env).precision };
-    configureProcessor(processorAttributes(topic.attributes), context);
-    const reader = newReader(group, topic, user);
-    return {
-      reader,
-      topic,
-      from,
-      delivery: DEFAULT_DELIVERY,
-      regions: [],
-      revision: 0,
-      dropping: false,
-    };
-  }
-
   async #reconcile(id: string): Promise<void> {
     const subscription = this.#load(id);
     if (!subscription) return;
@@ -195,8 +171,6 @@ export class ConsumerGroup extends DurableObject<Env> {
     const closed = await allSettled(
       leftOver.map((region) => commitStateOf(this.env, id, region).close(true)),
     );
-    const processes = this.#load(id)?.topic.config.processor;
-    const live = processes ? await catalogOf(this.env).regions() : [];
     const before = this.#load(id);
     if (!before) return;
     const regions = [...view.regions, ...leftOver.filter((_, at) => !closed[at])];
@@ -204,16 +178,16 @@ export class ConsumerGroup extends DurableObject<Env> {
     const subscription = { ...before, regions, revision: before.revision + 1 };
     this.#save(subscription);
     const { reader, revision, delivery, topic, from } = subscription;
-    const asFiles = topic.config.format === "files";
-    const spec = { ...feedSpecOf(topic, from, view), reader, revision, delivery, asFiles };
-    const attributes = processorAttributes(topic.attributes);
+    const spec = {
+      ...feedSpecOf(topic, from, view),
+      reader,
+      revision,
+      delivery,
+      asFiles: topic.config.format === "files",
+      processor: processorAttributes(topic.attributes),
+    };
     await allSettled(
-      regions.map((region) => {
-        // A region that is gone has no name, and no more input that would need one.
-        const database = live.find((it) => it.id === region.id)?.database ?? "";
-        const processor = processes ? { attributes, database } : null;
-        return commitStateOf(this.env, id, region).configure({ ...spec, region, processor });
-      }),
+      regions.map((region) => commitStateOf(this.env, id, region).configure({ ...spec, region })),
     );
   }
 
@@ -250,4 +224,23 @@ function unlessTopicIsGone(error: unknown): null {
 
 function viewOf({ reader, revision, delivery, regions }: Subscription): SubscriptionView {
   return { reader, revision, delivery, regions };
+}
+
+function newSubscription(
+  group: string,
+  topic: Topic,
+  user: string,
+  from: SubscribeOptions["from"],
+): Subscription {
+  checkStart(topic, from);
+  const reader = newReader(group, topic, user);
+  return {
+    reader,
+    topic,
+    from,
+    delivery: DEFAULT_DELIVERY,
+    regions: [],
+    revision: 0,
+    dropping: false,
+  };
 }

@@ -4,7 +4,7 @@ import {
   UNDELIVERED,
   versionAfterAll,
 } from "../../core/commit/lease.ts";
-import { handOut, laneOf, pass, type Span, versionOf } from "../../core/commit/window.ts";
+import { handOut, pass, rangeOfSpan, type Span, versionOf } from "../../core/commit/window.ts";
 import type { Deletion } from "../../core/deletion.ts";
 import { assert } from "../../core/errors.ts";
 import type { IndexRange } from "../../core/reader.ts";
@@ -35,11 +35,15 @@ export class Contents {
     this.shelf = new Shelf(ctx);
     this.#env = env;
     this.#feed = feed;
-    this.#processing = Processing.of(ctx.storage, env, this.#spec);
+    this.#processing = Processing.of(ctx.storage, env, this.#spec, feed.position.start.database);
   }
 
   get outputDueAt(): number | null {
     return this.#processing?.dueAt ?? null;
+  }
+
+  get isCostlyToOpen(): boolean {
+    return this.#processing?.hasLargeState ?? false;
   }
 
   /** Whether anything is owed that the feed does not know of. */
@@ -204,8 +208,7 @@ export class Contents {
   /** What has no span counts as part of the last entry that was read. */
   #rangeOf(span: Span | null): IndexRange {
     const { window } = this.#feed;
-    if (span?.kind === "log") return { first: span.first, last: span.last };
-    if (span) return { first: 0, last: laneOf(window, span.lane).history?.handover ?? 0 };
+    if (span) return rangeOfSpan(window, span);
     const last = window.lanes[0].next - 1;
     return { first: last, last };
   }

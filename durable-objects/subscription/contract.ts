@@ -14,8 +14,8 @@ export interface CommitSpec extends FeedSpec {
   readonly delivery: DeliveryRules;
   /** Whether messages carry files in place of tablets. */
   readonly asFiles: boolean;
-  /** The topic's processor, and the name of the region's database. */
-  readonly processor: { readonly attributes: Attributes; readonly database: string } | null;
+  /** The topic's `processor` and `processor.*` attributes. */
+  readonly processor: Attributes;
 }
 
 /** What a Worker needs in order to go straight to a subscription's CommitStates. */

@@ -7,6 +7,7 @@ import { loadLongText, saveLongText } from "../common/long-text.ts";
 import type { CommitSpec } from "./contract.ts";
 
 const STATE = "processor";
+const LARGE_STATE_CHARACTERS = 64 * 1024;
 
 /**
  * A topic's processor in one region, with its stored state. Whoever takes its output must store
@@ -27,16 +28,24 @@ export class Processing {
   }
 
   /** Null when the topic has no processor, or one that changes nothing. */
-  static of(storage: DurableObjectStorage, env: Env, spec: CommitSpec): Processing | null {
-    if (!spec.processor) return null;
-    const { attributes, database } = spec.processor;
+  static of(
+    storage: DurableObjectStorage,
+    env: Env,
+    spec: CommitSpec,
+    database: string,
+  ): Processing | null {
     const context = { dialect: spec.reader.selection.model, precision: settingsOf(env).precision };
-    const { setup } = configureProcessor(attributes, context);
+    const { setup } = configureProcessor(spec.processor, context);
     return setup && new Processing(storage, setup, database);
   }
 
   get derivesValues(): boolean {
     return this.#setup.derivesValues;
+  }
+
+  /** Each step stores the whole state, so with a large one it pays to take few, large steps. */
+  get hasLargeState(): boolean {
+    return this.#saved.length > LARGE_STATE_CHARACTERS;
   }
 
   get dueAt(): number | null {

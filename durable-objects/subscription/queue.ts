@@ -79,7 +79,9 @@ export class Queue {
 
   readonly gathering = (backlog: number): Gathering => {
     if (this.spec.asFiles) return INTO_A_FILE;
-    return backlog > GATHER_BEYOND_ENTRIES ? CATCHING_UP : ONE_ENTRY;
+    return backlog > GATHER_BEYOND_ENTRIES || this.contents.isCostlyToOpen
+      ? CATCHING_UP
+      : ONE_ENTRY;
   };
 
   /** Whether a message is ready to be leased. With `fresh`, every answered write is seen. */

@@ -141,3 +141,33 @@ test("a writer and a consumer carry on when the service is killed", async () => 
   await recovery;
   expect(times).toEqual([1n, 2n]);
 });
+
+test("it follows several topics by stream, with no poll, and hears when one is dropped", async () => {
+  await topicOver("left");
+  await topicOver("right");
+  await service.resetCounters();
+  const messages = client.subscribe({ topics: ["left", "right"], group: "g", maxMessages: 1 });
+  for (const [time, topic] of ["left", "right", "right", "left"].entries()) {
+    const [{ value }] = await Promise.all([messages.next(), client.write([point(topic, time)])]);
+    expect([value.topic, value.tablets[0].timestamps, await value.ack()]).toEqual([
+      topic,
+      [BigInt(time)],
+      true,
+    ]);
+  }
+  const calls = (await service.counters()).objects.flatMap((object) => Object.keys(object.calls));
+  expect([calls.includes("push"), calls.includes("poll")]).toEqual([true, false]);
+  await client.request("DELETE", "/v1/groups/g/subscriptions/left");
+  await expect(messages.next()).rejects.toMatchObject({ code: "SUBSCRIPTION_NOT_FOUND" });
+});
+
+test("a snapshot ends the loop, by stream and by poll", async () => {
+  await client.write([point("still", 1)]);
+  await client.sql("CREATE TOPIC still WITH ('path' = 'root.still.**', 'mode' = 'snapshot')");
+  const polling = new Headrace({ url: service.url, password: "root", WebSocket: null });
+  for (const [group, each] of Object.entries({ client, polling })) {
+    const acks = [];
+    for await (const message of each.subscribe({ topic: "still", group })) acks.push(message.ack());
+    expect(await Promise.all(acks)).toEqual([true]);
+  }
+});

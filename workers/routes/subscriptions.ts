@@ -16,7 +16,7 @@ import {
   LEASE_MS,
 } from "../../durable-objects/subscription/stream-protocol.ts";
 import { ticketsByRegion } from "../../durable-objects/subscription/verdicts.ts";
-import { BINARY_TYPE, encodePoll, messageJson, pollJson } from "../../formats/message.ts";
+import { messageJson } from "../../formats/message.ts";
 import { type App, BYTES, type Call, INT64_QUERY, jsonResponse, route } from "../http.ts";
 import { MESSAGE } from "../shapes.ts";
 import { directoryRoutes, requireReading, unlessUnsubscribed } from "../subscriptions/directory.ts";
@@ -166,14 +166,10 @@ function consumingRoutes(app: App): void {
       reply: z.object({ messages: z.array(MESSAGE), done: z.boolean() }),
     },
     async (call) => {
-      const { req, executionCtx } = call.context;
-      const polling = poll(await cached(call), call.body, req.raw.signal);
+      const polling = poll(call, await cached(call));
       // After a disconnect it has yet to end its wait, and to hand back what it was given.
-      executionCtx.waitUntil(polling.catch(() => {}));
-      const reply = await polling;
-      if (!req.header("Accept")?.includes(BINARY_TYPE))
-        return jsonResponse(pollJson(reply, call.query));
-      return new Response(encodePoll(reply), { headers: { "Content-Type": BINARY_TYPE } });
+      call.context.executionCtx.waitUntil(polling.catch(() => {}));
+      return polling;
     },
   );
 

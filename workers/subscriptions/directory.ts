@@ -9,7 +9,7 @@ import { messageJson } from "../../formats/message.ts";
 import { type App, type Call, INT64_QUERY, jsonResponse, route } from "../http.ts";
 import { DIALECT, MESSAGE } from "../shapes.ts";
 import { byName } from "../sql/session.ts";
-import { WAIT_MS } from "./poll.ts";
+import { requireStillValid, WAIT_MS } from "./poll.ts";
 import { STATUS, statusOf } from "./status.ts";
 import { Subscription } from "./subscription.ts";
 import { tail } from "./tail.ts";
@@ -125,6 +125,7 @@ export function directoryRoutes(app: App): void {
         call.body,
         call.context.req.raw.signal,
       );
+      await requireStillValid(call);
       const spelled = messages.map((message) => messageJson(message, call.query));
       return jsonResponse(`{"messages":[${spelled}],"cursor":"${cursor}","missed":${missed}}`);
     },

@@ -4,6 +4,10 @@ import type { Message, PollReply } from "../../core/message.ts";
 import type { RegionRef } from "../../core/region.ts";
 import type { PollResult } from "../../durable-objects/subscription/contract.ts";
 import { sizeOf } from "../../durable-objects/subscription/parcel.ts";
+import { BINARY_TYPE, encodePoll, pollJson } from "../../formats/message.ts";
+import type { JsonOptions } from "../../formats/tablet/json.ts";
+import { authenticate, credentialsOf } from "../authenticate.ts";
+import type { Call } from "../http.ts";
 import type { Subscription } from "./subscription.ts";
 
 export interface PollOptions {
@@ -12,6 +16,8 @@ export interface PollOptions {
   readonly maxMessages: number;
   readonly leaseMs: number;
 }
+
+type PollCall = Call<PollOptions, JsonOptions>;
 
 /** A reply stops growing here. As JSON it is a few times larger, and still fits an isolate. */
 export const REPLY_BYTES = 4 * MIB;
@@ -23,21 +29,56 @@ export const WAIT_MS = z
   .min(0)
   .overwrite((ms) => Math.min(ms, WAIT_MS_MAX))
   .default(0);
+/** A client that has waited this long may have left without `request.signal` saying so. */
+const MAY_HAVE_LEFT_MS = 25;
 const NOTHING: PollReply = { messages: [], done: false };
 
-/** Answers as soon as any region has a message, and leases only what it returns. */
-export async function poll(
-  subscription: Subscription,
-  options: PollOptions,
-  disconnected: AbortSignal,
-): Promise<PollReply> {
-  const reply = await gather(subscription, options, disconnected);
-  if (!disconnected.aborted || reply.messages.length === 0) return reply;
-  await subscription.judge(
-    reply.messages.map(({ id }) => id),
-    { kind: "release" },
-  );
-  return NOTHING;
+/** Answers as soon as any region has a message, and leases only what its client is there to take. */
+export async function poll(call: PollCall, subscription: Subscription): Promise<Response> {
+  const { req, executionCtx } = call.context;
+  const startedAt = Date.now();
+  const reply = await gather(subscription, call.body, req.raw.signal);
+  const handBack = async (): Promise<void> => {
+    const ids = reply.messages.map(({ id }) => id);
+    if (ids.length > 0) await subscription.judge(ids, { kind: "release" });
+  };
+  await requireStillValid(call).catch(async (error) => {
+    await handBack();
+    throw error;
+  });
+  if (req.raw.signal.aborted) await handBack();
+  const isBinary = req.header("Accept")?.includes(BINARY_TYPE);
+  const body = isBinary ? encodePoll(reply) : pollJson(reply, call.query);
+  const headers = { "Content-Type": isBinary ? BINARY_TYPE : "application/json" };
+  if (reply.messages.length === 0 || Date.now() - startedAt < MAY_HAVE_LEFT_MS) {
+    return new Response(body, { headers });
+  }
+  const bytes = typeof body === "string" ? new TextEncoder().encode(body) : body;
+  const { readable, writable } = new FixedLengthStream(bytes.length);
+  executionCtx.waitUntil(sendAfterHeaders(writable.getWriter(), bytes).catch(handBack));
+  return new Response(readable, { headers });
+}
+
+/**
+ * workerd on its own notices a reset connection, but not one that was closed politely. Headers that
+ * go ahead provoke the reset, and writing the body then fails.
+ */
+async function sendAfterHeaders(
+  writer: WritableStreamDefaultWriter,
+  body: Uint8Array,
+): Promise<void> {
+  await scheduler.wait(0);
+  await writer.write(body);
+  // The client has all of it, and may hang up as it likes.
+  await writer.close().catch(() => {});
+}
+
+/** A wait may outlast the credentials that it began with. */
+export async function requireStillValid(
+  call: Call<{ readonly waitMs: number }, unknown>,
+): Promise<void> {
+  if (call.body.waitMs === 0) return;
+  await authenticate(call.env, credentialsOf(call.context.req.header("Authorization")));
 }
 
 async function gather(

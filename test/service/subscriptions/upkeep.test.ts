@@ -1,0 +1,144 @@
+import { expect, test } from "vitest";
+import { eventually } from "../../support/service.ts";
+import {
+  expectQuiet,
+  handle,
+  point,
+  service,
+  subscribed,
+  timesOf,
+  upTo,
+  useService,
+  waiting,
+} from "./support.ts";
+
+useService({ vars: { HEADRACE_LOG_REPLAY_MS: "0", HEADRACE_LOG_HOT_BYTES: "65536" } });
+
+const regionOf = async (name) =>
+  (await service.ok("GET", "/v1/regions")).regions.find(
+    ({ database }) => database === `root.${name}`,
+  );
+
+/** Repeats `assertion` while the clock moves, so that the alarms that it depends on fire. */
+const inTime = (assertion) =>
+  eventually(async () => {
+    await service.advanceClock(5000);
+    await assertion();
+  });
+
+test("a deployment that has caught up goes quiet", async () => {
+  const subscription = await subscribed("quiet");
+  await subscription.write(1, 2);
+  await subscription.drain();
+  await expectQuiet(["CommitState", "ConsumerGroup", "Region", "Catalog"]);
+});
+
+test("the safe-delete index follows commits, also when the alarm is lost", async () => {
+  const subscription = await subscribed("held");
+  await subscription.write(1, 2);
+  await service.tree("FLUSH root.held");
+  const [first, second] = await subscription.poll({ leaseMs: 3_600_000 });
+  await subscription.commit([first]);
+  await inTime(async () =>
+    expect(await regionOf("held")).toMatchObject({
+      safeDeleteIndex: first.lastIndex,
+      heldBy: [{ kind: "subscription", name: "g/held", index: first.lastIndex }],
+    }),
+  );
+  await subscription.commit([second]);
+  await service.loseAlarms("CommitState");
+  await subscription.status();
+  await inTime(async () => expect((await regionOf("held")).safeDeleteIndex).toBe(second.lastIndex));
+});
+
+test("a seek to an index that is gone names the earliest, and a tail says what it missed", async () => {
+  const subscription = await subscribed("trimmed");
+  await subscription.write(1);
+  const tail = (body) => service.ok("POST", "/v1/topics/trimmed/tail", body);
+  const { cursor } = await tail();
+  await subscription.write(2, 3);
+  const [{ region }, , { lastIndex }] = await subscription.drain();
+  await service.tree("FLUSH root.trimmed");
+  await inTime(async () => expect((await regionOf("trimmed")).firstIndex).toBe(lastIndex + 1));
+  await expect(subscription.post("seek", { indexes: { [region]: 1 } })).rejects.toThrow(
+    `The earliest is ${lastIndex + 1}`,
+  );
+  expect(await tail({ cursor })).toMatchObject({ messages: [], missed: 2 });
+});
+
+test("an abandoned group bounds no writer, is named, and catches up from R2", async () => {
+  const subscription = await subscribed("abandoned");
+  const columns = [{ name: "v", type: "TEXT", values: ["x".repeat(20_000)] }];
+  for (const time of upTo(20)) await service.write({ ...point("abandoned.d", time), columns });
+  await inTime(async () =>
+    expect((await regionOf("abandoned")).hotBytes).toBeLessThanOrEqual(65_536),
+  );
+  expect((await regionOf("abandoned")).heldBy).toMatchObject([{ name: "g/abandoned" }]);
+  expect(timesOf(await subscription.drain())).toEqual(upTo(20));
+});
+
+test("a dropped database is drained first, and what is parked from it stays", async () => {
+  const subscription = await subscribed("doomed", {}, { maxAttempts: 1 });
+  await subscription.write(1, 2);
+  await service.tree("DROP DATABASE root.doomed");
+  await subscription.nack(await subscription.poll({ maxMessages: 1 }));
+  await subscription.write(3);
+  expect(timesOf(await subscription.drain()).sort()).toEqual([2, 3]);
+  await inTime(async () => {
+    const { regions } = await service.ok("GET", "/v1/regions");
+    expect(regions.filter(({ database }) => database === "root.doomed")).toMatchObject([
+      { dropped: false },
+    ]);
+  });
+  await service.evict();
+  await subscription.redrive();
+  expect(timesOf(await subscription.drain())).toEqual([1]);
+  expect(await subscription.status()).toMatchObject({ lagEntries: 0, parked: 0 });
+});
+
+test("dropping frees all state, even when a step of it fails", async () => {
+  const known = new Set(service.objects("CommitState").map(({ name }) => name));
+  await service.tree(
+    "CREATE TOPIC freed WITH ('path' = 'root.freed.**', 'processor' = 'changing-value-sampling-processor')",
+  );
+  const subscription = handle("freed", "freed");
+  await subscription.put({ maxAttempts: 1 });
+  await subscription.write(1, 2);
+  await subscription.nack(await subscription.poll({ maxMessages: 1 }));
+  await (await subscription.stream()).take();
+  await expect(service.tree("DROP TOPIC freed")).rejects.toThrow("TOPIC_IN_USE");
+  await service.failRpc({ className: "CommitState", method: "close" });
+  await expect(subscription.drop()).rejects.toThrow("UNAVAILABLE");
+  const objects = [
+    ...service.objects("CommitState").filter(({ name }) => !known.has(name)),
+    { className: "ConsumerGroup", name: "freed" },
+  ];
+  await inTime(async () => {
+    const sizes = await Promise.all(
+      objects.map((object) => service.objectSql(object, "SELECT name FROM sqlite_master")),
+    );
+    expect(sizes[0]).toEqual([]);
+  });
+  expect((await regionOf("freed")).heldBy).toEqual([]);
+  await expect(subscription.status()).rejects.toThrow("SUBSCRIPTION_NOT_FOUND");
+  await service.tree("DROP TOPIC freed");
+  await expectQuiet();
+});
+
+test("50 groups that are not reading cost a write no call", async () => {
+  const subscription = await subscribed("crowd");
+  await subscription.write(1);
+  await Promise.all(upTo(50).map((number) => handle("crowd", `idle${number}`).put()));
+  // One has been reading, which costs a single offer to find out.
+  await subscription.drain();
+  await (await waiting(subscription, { waitMs: 1 })).reply;
+  await service.advanceClock(10_000);
+  await subscription.write(2);
+  await expectQuiet();
+  await subscription.write(3, 4, 5);
+  const { objects } = await service.counters();
+  expect(objects.filter(({ className }) => /CommitState|ConsumerGroup/.test(className))).toEqual(
+    [],
+  );
+  expect(timesOf(await handle("crowd", "idle50").drain())).toEqual(upTo(5));
+});
