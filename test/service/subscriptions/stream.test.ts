@@ -234,7 +234,7 @@ test.for([0, 2])("a snapshot of %i writes ends its stream once all is committed"
   await writeEach(`snap${count}.d`, upTo(count));
   const stream = await (await subscribed(`snap${count}`, { mode: "snapshot" })).stream();
   if (count > 0) await stream.ask("commit", await stream.take());
-  expect(await stream.closed).toBe(1000);
+  expect(await stream.closeCode()).toBe(1000);
   expect([timesOf(stream.messages), stream.frames.at(-1)]).toEqual([upTo(count), { type: "done" }]);
 });
 
@@ -284,7 +284,7 @@ test.for(["token", "password", "user"])("revoking its %s ends a stream", async (
     );
   await service.advanceClock(5000);
   await subscription.write(2);
-  expect(await stream.closed).toBe(1008);
+  expect(await stream.closeCode()).toBe(1008);
   expect(stream.frames.at(-1).error.code).toBe("CREDENTIALS_WRONG");
   expect(timesOf(stream.messages)).toEqual([1]);
 });
@@ -292,7 +292,7 @@ test.for(["token", "password", "user"])("revoking its %s ends a stream", async (
 test("dropping the subscription ends its streams", async () => {
   const { subscription, stream } = await primed("dropped");
   await subscription.drop();
-  expect(await stream.closed).toBe(1008);
+  expect(await stream.closeCode()).toBe(1008);
   expect(stream.frames.at(-1).error.code).toBe("SUBSCRIPTION_NOT_FOUND");
 });
 
@@ -307,7 +307,7 @@ test("a bad frame ends the stream, and says why", async () => {
   ]) {
     const stream = await subscription.stream();
     stream.socket.send(frame);
-    expect(await stream.closed).toBe(1008);
+    expect(await stream.closeCode()).toBe(1008);
     expect(stream.frames[0].error.message).toContain(cause);
   }
 });

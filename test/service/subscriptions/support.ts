@@ -135,7 +135,12 @@ async function connect(client, path, query, { auth, protocols = [], headers }) {
     socket,
     messages,
     frames,
-    closed,
+    /** A local workerd keeps the connection of a socket that never spoke for 10 s after closing it. */
+    async closeCode() {
+      await eventually(() => expect(socket.readyState).not.toBe(WebSocket.OPEN));
+      socket.terminate();
+      return closed;
+    },
     send,
     /** The next `count` messages. */
     async take(count = 1) {
