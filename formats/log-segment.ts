@@ -8,7 +8,7 @@ const FORMAT_VERSION = 1;
 const TABLE_AT = 8;
 
 export function encodeSegment(entries: readonly Uint8Array[]): Uint8Array {
-  let end = TABLE_AT + 4 * entries.length;
+  let end = segmentTableBytes(entries.length);
   const bytes = new Uint8Array(entries.reduce((sum, entry) => sum + entry.length, end));
   const view = new DataView(bytes.buffer);
   view.setUint32(0, FORMAT_VERSION, true);
@@ -21,10 +21,18 @@ export function encodeSegment(entries: readonly Uint8Array[]): Uint8Array {
   return bytes;
 }
 
-/** The bytes of each of the `count` entries, unchecked: `decodeEntry` finds what is damaged. */
-export function decodeSegment(bytes: Uint8Array, count: number, key: string): Uint8Array[] {
+/** How much of a segment's start `decodeSegmentTable` needs. */
+export function segmentTableBytes(count: number): number {
+  return TABLE_AT + 4 * count;
+}
+
+/**
+ * Where each of the `count` entries starts, and then where the last one ends. Nothing vouches for
+ * these: a wrong one shows when the entries on either side of it are checked.
+ */
+export function decodeSegmentTable(bytes: Uint8Array, count: number, key: string): number[] {
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength);
-  let start = TABLE_AT + 4 * count;
+  const start = segmentTableBytes(count);
   if (
     bytes.length < start ||
     view.getUint32(0, true) !== FORMAT_VERSION ||
@@ -32,10 +40,6 @@ export function decodeSegment(bytes: Uint8Array, count: number, key: string): Ui
   ) {
     fail("DATA_DAMAGED", `The log segment ${key} is damaged: its header is wrong or cut short.`);
   }
-  return Array.from({ length: count }, (_, at) => {
-    const end = view.getUint32(TABLE_AT + 4 * at, true);
-    const entry = bytes.subarray(start, end);
-    start = end;
-    return entry;
-  });
+  const ends = Array.from({ length: count }, (_, at) => view.getUint32(TABLE_AT + 4 * at, true));
+  return [start, ...ends];
 }

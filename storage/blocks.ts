@@ -1,8 +1,9 @@
 import { Buffer } from "node:buffer";
 import { crc32 } from "node:zlib";
-import { assert, fail, messageOf } from "../core/errors.ts";
+import { assert, fail } from "../core/errors.ts";
 import { KIB } from "../core/limits.ts";
 import { type FileRecord, fileName } from "../core/storage/manifest.ts";
+import { readRange } from "./bucket.ts";
 
 /** The unit of checksums, and so the least that is read. Stored records depend on it. */
 const BLOCK_BYTES = 64 * KIB;
@@ -32,11 +33,6 @@ function damaged(file: FileRecord, cause: string): never {
   fail("DATA_DAMAGED", describeDamage(file, cause), { fileId: file.id, file: fileName(file) });
 }
 
-/** R2 fails now and then by design, so its failure is one to try again and not a bug. */
-export function r2Failed(error: unknown): never {
-  fail("UNAVAILABLE", `A call to R2 failed: ${messageOf(error)}`);
-}
-
 /** Blocks `first` up to but not including `end`, verified. Without them, the whole file. */
 export async function readBlocks(
   bucket: R2Bucket,
@@ -46,14 +42,8 @@ export async function readBlocks(
 ): Promise<Uint8Array> {
   const offset = first * BLOCK_BYTES;
   const length = Math.min(end * BLOCK_BYTES, file.bytes) - offset;
-  const object = await bucket.get(file.key, { range: { offset, length } }).catch(async (error) => {
-    // A range that starts past the end of the object fails too, and trying again would not help.
-    const stored = await bucket.head(file.key).catch(r2Failed);
-    if (stored && stored.size < file.bytes) damaged(file, "it is cut short");
-    r2Failed(error);
-  });
-  if (!object) damaged(file, "it is missing");
-  const bytes = new Uint8Array(await object.arrayBuffer().catch(r2Failed));
+  const bytes = await readRange(bucket, file.key, offset, length);
+  if (!bytes) damaged(file, "it is missing");
   if (bytes.length !== length) damaged(file, "it is cut short");
   const sums = Buffer.from(file.checksums, "base64");
   for (let block = first; block < end; block++) {

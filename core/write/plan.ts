@@ -29,11 +29,13 @@ export interface PlacedTablet {
   readonly database: Database;
 }
 
+/** Every write asks for its database, and only a quoted node needs the path to be split. */
+const PLAIN_DATABASE = /^root\.[^.`]+/;
+
 /** The database that a write creates when none holds its target: in the tree model, at level 1. */
 export function defaultDatabaseOf(tablet: Tablet): string {
-  return tablet.model === "table"
-    ? tablet.database
-    : splitPath(tablet.device).slice(0, 2).join(".");
+  if (tablet.model === "table") return tablet.database;
+  return PLAIN_DATABASE.exec(tablet.device)?.[0] ?? splitPath(tablet.device).slice(0, 2).join(".");
 }
 
 /** Tries the whole write on a copy of the schemas, so that one bad column creates nothing. */

@@ -70,6 +70,10 @@ export interface RegionStatus {
   readonly safeDeleteIndex: number;
   readonly hotBytes: number;
   readonly dropped: boolean;
+  /** Upkeep that keeps failing, or else damage. */
+  readonly lastError: string | null;
+  /** The entries that were damaged before they were flushed. */
+  readonly lostEntries: readonly number[];
   readonly heldBy: readonly { readonly reader: Reader; readonly index: number }[];
 }
 

@@ -5,9 +5,10 @@ import type { LogEntry } from "../../core/log/entry.ts";
 import { FLUSH_ENTRIES, firstWhere } from "../../core/log/retention.ts";
 import { GRACE_MS } from "../../core/storage/ledger.ts";
 import { checkEntry, decodeEntry } from "../../formats/log-entry.ts";
-import { decodeSegment, encodeSegment } from "../../formats/log-segment.ts";
+import { encodeSegment } from "../../formats/log-segment.ts";
 import { segments } from "../../schema/region.ts";
-import { r2Failed } from "../../storage/blocks.ts";
+import { r2Failed } from "../../storage/bucket.ts";
+import { readSegment } from "../../storage/segment.ts";
 import type { Db } from "../common/database.ts";
 import { Document } from "../common/document.ts";
 import { isDamage, LogDamage } from "./damage.ts";
@@ -58,17 +59,7 @@ export class RegionLog {
     if (first >= this.hot.firstIndex) return this.readHot(first, maxBytes);
     const segment = this.#firstSegment(gte(segments.last, first));
     if (!segment || segment.first > first) this.refuseGone(first);
-    const entries = await this.#load(segment).catch((error) => {
-      if (isDamage(error)) this.damage.found(first, error);
-      throw error;
-    });
-    let bytes = 0;
-    const fitting = entries.slice(first - segment.first).filter((entry, at) => {
-      bytes += entry.length;
-      return at === 0 || bytes <= maxBytes;
-    });
-    // A view would drag its whole segment along through the call.
-    return this.#soundOf(first, fitting).map((entry) => entry.slice());
+    return this.#soundOf(first, await this.#load(segment, first, maxBytes));
   }
 
   /** As `read`, for entries that are known to be hot. */
@@ -126,7 +117,7 @@ export class RegionLog {
   async indexAtTime(time: number): Promise<number> {
     const segment = this.#firstSegment(gte(segments.lastWrittenAt, time));
     if (!segment) return this.hot.indexAtTime(time);
-    const entries = await this.#load(segment);
+    const entries = await this.#load(segment, segment.first, Number.POSITIVE_INFINITY);
     const isLater = (index: number): boolean =>
       decodeEntry(entries[index - segment.first], this.#region, index).writtenAt >= time;
     return Math.max(this.firstIndex, firstWhere(segment.first, segment.last, isLater));
@@ -202,10 +193,14 @@ export class RegionLog {
     return this.#db.select().from(segments).where(live).orderBy(asc(segments.last)).limit(1).get();
   }
 
-  async #load({ key, first, last }: Segment): Promise<Uint8Array[]> {
-    const object = await this.#bucket.get(key).catch(r2Failed);
-    if (!object && last < this.firstIndex) this.refuseGone(first);
-    if (!object) fail("DATA_DAMAGED", `The log segment ${key} is missing from the bucket.`);
-    return decodeSegment(new Uint8Array(await object.arrayBuffer()), last - first + 1, key);
+  async #load(segment: Segment, from: number, maxBytes: number): Promise<Uint8Array[]> {
+    try {
+      return await readSegment(this.#bucket, segment, from, maxBytes);
+    } catch (error) {
+      // It may have been trimmed and swept meanwhile.
+      if (segment.last < this.firstIndex) this.refuseGone(from);
+      if (isDamage(error)) this.damage.found(from, error);
+      throw error;
+    }
   }
 }

@@ -1,7 +1,6 @@
 import { ttlsOf } from "../../core/catalog/ttl.ts";
 import { fail } from "../../core/errors.ts";
 import { READ_BYTES_MAX } from "../../core/limits.ts";
-import type { LogEntry } from "../../core/log/entry.ts";
 import type { IndexRange, Reader } from "../../core/reader.ts";
 import type { Offer } from "../feed/roles.ts";
 import type { Beginning, Files, ReadRequest, SeekTarget } from "./contract.ts";
@@ -10,6 +9,8 @@ import type { RegionState } from "./state.ts";
 
 /** The lane whose history is pinned when a reader attaches. */
 export const MAIN_LANE = 0;
+/** Enough for the largest write. An import's receipt may span any amount of log. */
+const RECEIPT_READS_MAX = 8;
 
 export function pinId(readerId: string, lane: number | ""): string {
   return `${readerId}/${lane}`;
@@ -101,15 +102,19 @@ export function rewind(state: RegionState, readerId: string, epoch: number, next
 /** The readers that a write is or was on its way to. */
 export async function readersOf(state: RegionState, range: IndexRange): Promise<Reader[]> {
   const { log, readers } = state;
-  const entries: LogEntry[] = [];
-  // What has been trimmed can no longer rule a reader out.
-  const isKept = range.first >= log.firstIndex && range.last <= log.lastIndex;
-  for (let index = range.first; isKept && index <= range.last; index++) {
-    entries.push(...state.decode(index, await log.read(index, 0)));
-  }
-  return readers.all().flatMap(({ reader, start, index }) => {
+  const candidates = readers.all().flatMap(({ reader, start, index }) => {
     const isBefore = start !== null && range.last < start.next;
-    if (isBefore ? !start.hasHistory && range.last <= index : !reader.followsLog) return [];
-    return !isKept || entries.some(mayConcern(reader)) ? reader : [];
+    return (isBefore ? !start.hasHistory && range.last <= index : !reader.followsLog) ? [] : reader;
   });
+  let unconcerned = candidates;
+  for (let next = range.first, reads = 0; next <= range.last && unconcerned.length > 0; reads++) {
+    // What has been trimmed, or is too much to read, cannot rule a reader out.
+    if (next < log.firstIndex || next > log.lastIndex || reads === RECEIPT_READS_MAX)
+      return candidates;
+    const bytes = await log.read(next, next === range.last ? 0 : READ_BYTES_MAX);
+    const entries = state.decode(next, bytes.slice(0, range.last - next + 1));
+    unconcerned = unconcerned.filter((reader) => !entries.some(mayConcern(reader)));
+    next += entries.length;
+  }
+  return candidates.filter((reader) => !unconcerned.includes(reader));
 }

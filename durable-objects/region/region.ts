@@ -53,11 +53,6 @@ interface Life {
   readonly since: number;
 }
 
-interface Health {
-  readonly lastError: string | null;
-  readonly lostEntries: readonly number[];
-}
-
 interface Living {
   readonly state: RegionState;
   readonly upkeep: Upkeep;
@@ -238,7 +233,7 @@ export class Region extends DurableObject<Env> {
     return this.#do(region, ({ state }) => state.files.noteDamage(id));
   }
 
-  status(region: RegionRef): Promise<Outcome<(RegionStatus & Health) | null>> {
+  status(region: RegionRef): Promise<Outcome<RegionStatus | null>> {
     return this.#with(region, async ({ state, upkeep }) => {
       await upkeep.skipRejected();
       const { log, files, readers, safeDeleteIndex, lastBarrier } = state;

@@ -28,7 +28,8 @@ import type {
 } from "../../../core/storage/store.ts";
 import { Watermarks } from "../../../core/storage/watermarks.ts";
 import { type Precision, storeRange, ticksOf } from "../../../core/time.ts";
-import { checksumsOf, describeDamage, r2Failed, readBlocks } from "../../../storage/blocks.ts";
+import { checksumsOf, describeDamage, readBlocks } from "../../../storage/blocks.ts";
+import { r2Failed } from "../../../storage/bucket.ts";
 import { Serial } from "../../common/async.ts";
 import { logFailure } from "../../common/log.ts";
 import { isDamage } from "../damage.ts";

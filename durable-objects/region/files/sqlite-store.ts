@@ -77,6 +77,20 @@ function prepareDeviceStatements(db: Db) {
   };
 }
 
+function prepareWatermarkStatements(db: Db) {
+  const [bucket, partition, marks] = ["bucket", "partition", "marks"].map(sql.placeholder);
+  const matches = and(eq(watermarks.bucket, bucket), eq(watermarks.partition, partition));
+  const target = [watermarks.bucket, watermarks.partition];
+  return {
+    select: db.select().from(watermarks).where(matches).prepare(),
+    put: db
+      .insert(watermarks)
+      .values({ bucket, partition, marks })
+      .onConflictDoUpdate({ target, set: { marks: sql`${marks}` } })
+      .prepare(),
+  };
+}
+
 function boundsOf(device: DeviceId): { table: string; key: string; end: string } {
   const key = deviceKey(device);
   return { table: device[0] as string, key, end: `${key}~` };
@@ -85,10 +99,12 @@ function boundsOf(device: DeviceId): { table: string; key: string; end: string }
 export class SqliteFileStore implements FileStore {
   readonly #db: Db;
   readonly #device: ReturnType<typeof prepareDeviceStatements>;
+  readonly #watermarks: ReturnType<typeof prepareWatermarkStatements>;
 
   constructor(db: Db) {
     this.#db = db;
     this.#device = prepareDeviceStatements(db);
+    this.#watermarks = prepareWatermarkStatements(db);
   }
 
   transaction<T>(work: () => T): T {
@@ -153,15 +169,12 @@ export class SqliteFileStore implements FileStore {
   }
 
   watermarks(bucket: number, partition: string): Marks {
-    const matches = and(eq(watermarks.bucket, bucket), eq(watermarks.partition, partition));
-    const [row] = this.#db.select().from(watermarks).where(matches).all();
+    const [row] = this.#watermarks.select.all({ bucket, partition });
     return row ? JSON.parse(row.marks) : [];
   }
 
   putWatermarks({ bucket, partition, marks }: WatermarkRow): void {
-    const set = { marks: JSON.stringify(marks) };
-    const insert = this.#db.insert(watermarks).values({ bucket, partition, ...set });
-    insert.onConflictDoUpdate({ target: [watermarks.bucket, watermarks.partition], set }).run();
+    this.#watermarks.put.run({ bucket, partition, marks: JSON.stringify(marks) });
   }
 
   device(device: DeviceId): DeviceAttributes | undefined {

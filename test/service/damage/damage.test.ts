@@ -8,6 +8,7 @@ import {
   inTime,
   keysOf,
   MINUTE,
+  range,
   regionOf,
   SECOND,
   series,

@@ -77,6 +77,17 @@ describe("flush", () => {
     expect((await service.tree("SELECT count(v) FROM root.size.d")).rows).toEqual([[900]]);
   });
 
+  test("groups that have stopped reading cannot take the memory that it needs", async () => {
+    await service.write(series("root.crowd.first", [0]));
+    for (const at of range(12)) {
+      const subscription = await subscribe(service, "root.crowd", "incremental", `crowd${at}`);
+      await service.ok("POST", `${subscription}/poll`, { consumer: "c", waitMs: 1 });
+    }
+    for (const at of range(7)) await service.write(bulky("root.crowd.d", at * 100, 100, 10_000));
+    await service.tree("FLUSH root.crowd");
+    expect(await filesOf(service, "root.crowd")).toMatchObject([{ points: 701 }]);
+  });
+
   test("a lost alarm is set again by the next write", async () => {
     await service.write(series("root.lost.d", [1]));
     const region = await regionOf(service, "root.lost");

@@ -12,6 +12,7 @@ import {
   regionsOf,
   series,
   stored,
+  subscribe,
   tableRows,
 } from "./support.ts";
 
@@ -211,6 +212,21 @@ describe("a refused write stores nothing", () => {
     expect(await entries()).toBe(before);
     expect((await write(everywhere(4).slice(0, 1))).status).toBe(200);
   });
+});
+
+test("a receipt names the readers that any entry of its write concerns", async () => {
+  for (const name of ["first", "last", "other"]) {
+    await subscribe(service, `root.receipt.${name}`, "incremental", `on_${name}`);
+  }
+  const { receipt } = await service.write(
+    bulky("root.receipt.first", 0, 500, 10_000),
+    series("root.receipt.last", [1]),
+  );
+  await service.write(series("root.receipt.other", [1]));
+  expect((await service.ok("GET", `/v1/receipts/${receipt}`)).readers).toMatchObject([
+    { group: "on_first", state: "pending" },
+    { group: "on_last", state: "pending" },
+  ]);
 });
 
 describe("cost", () => {

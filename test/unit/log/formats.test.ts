@@ -2,9 +2,11 @@ import { crc32 } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { firstWhere, safeDeleteIndex } from "../../../core/log/retention.ts";
 import { decodeEntry, encodeEntry } from "../../../formats/log-entry.ts";
-import { decodeSegment, encodeSegment } from "../../../formats/log-segment.ts";
+import { encodeSegment } from "../../../formats/log-segment.ts";
 import { decodeTablet, encodeTablet } from "../../../formats/tablet/binary.ts";
 import { tabletFromJson } from "../../../formats/tablet/json.ts";
+import { readSegment } from "../../../storage/segment.ts";
+import { MemoryBucket } from "../storage/harness.ts";
 
 const hex = (bytes) => Buffer.from(bytes).toString("hex");
 const bytesOf = (...parts) =>
@@ -90,20 +92,33 @@ describe("a log entry", () => {
 });
 
 describe("a segment", () => {
-  const read = (bytes) =>
-    decodeSegment(bytes, 2, "key").map((entry, at) => decodeEntry(entry, "1-0", 7 + at));
+  async function read(bytes, from = 7, maxBytes = Infinity) {
+    const bucket = new MemoryBucket();
+    bucket.objects.set("key", bytes);
+    const entries = await readSegment(bucket, { key: "key", first: 7, last: 8 }, from, maxBytes);
+    return entries.map((entry, at) => decodeEntry(entry, "1-0", from + at));
+  }
 
-  test("is written and read as it always was", () => {
+  test("is written and read as it always was", async () => {
     expect(hex(encodeSegment([BARRIER_BYTES, INSERT_BYTES]))).toBe(hex(SEGMENT_BYTES));
-    expect(read(SEGMENT_BYTES)).toMatchObject([BARRIER, INSERT]);
+    expect(await read(SEGMENT_BYTES)).toMatchObject([BARRIER, INSERT]);
   });
 
-  test("shows every flipped bit and every truncation", () => {
+  test.for([
+    { from: 7, maxBytes: 0, entries: [BARRIER] },
+    { from: 7, maxBytes: BARRIER_BYTES.length + INSERT_BYTES.length - 1, entries: [BARRIER] },
+    { from: 8, maxBytes: 0, entries: [INSERT] },
+  ])("gives what fits $maxBytes bytes from $from, and one at least", async (row) => {
+    expect(await read(SEGMENT_BYTES, row.from, row.maxBytes)).toMatchObject(row.entries);
+  });
+
+  test("shows every flipped bit and every truncation", async () => {
     // An end offset that points past the object still gives the whole of the last entry.
     const lastEnd = (bytes) => (bytes.length < 16 ? 0 : Buffer.from(bytes).readUInt32LE(12));
     for (const bytes of harmed(SEGMENT_BYTES)) {
-      if (lastEnd(bytes) > SEGMENT_BYTES.length) expect(read(bytes)).toEqual(read(SEGMENT_BYTES));
-      else expect(() => read(bytes)).toThrow(damaged);
+      const isHarmless = bytes.length === SEGMENT_BYTES.length && lastEnd(bytes) > bytes.length;
+      if (isHarmless) expect(await read(bytes)).toEqual(await read(SEGMENT_BYTES));
+      else await expect(read(bytes)).rejects.toEqual(damaged);
     }
   });
 });

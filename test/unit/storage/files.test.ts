@@ -183,7 +183,7 @@ describe("damage", () => {
     { name: "a truncation", harm: (bytes) => bytes.slice(0, -1) },
     { name: "a missing object", harm: () => undefined },
   ])("$name is named, and blocks only its own file", async ({ harm }) => {
-    const logged = vi.spyOn(console, "error").mockImplementation(() => {});
+    const logged = vi.spyOn(console, "warn").mockImplementation(() => {});
     const region = await flushed(...count(5, (time) => point(time)));
     const file = filesOf(region)[2];
     const intact = region.bucket.objects.get(file.key);

@@ -3,7 +3,7 @@ import { applyChange } from "../../../core/catalog/apply.ts";
 import { toOpaque } from "../../../core/opaque.ts";
 import { regionOf } from "../../../core/region.ts";
 import { partition } from "../../../core/write/partition.ts";
-import { conformToSeries, planWrite } from "../../../core/write/plan.ts";
+import { conformToSeries, defaultDatabaseOf, planWrite } from "../../../core/write/plan.ts";
 import { parseReceipt, printReceipt, uniteReceipts } from "../../../core/write/receipt.ts";
 import { tabletFromJson } from "../../../formats/tablet/json.ts";
 
@@ -39,6 +39,14 @@ const table = (database, name, column, value = 1) =>
     timestamps: [1],
     columns: [{ ...column, values: [value] }],
   });
+
+test.for([
+  ["root.farm", "root.farm"],
+  ["root.farm.`a.b`.d", "root.farm"],
+  ["root.`a.b`.d", "root.`a.b`"],
+])("a write to %s would create %s", ([device, database]) => {
+  expect(defaultDatabaseOf(tree(device))).toBe(database);
+});
 
 describe("planWrite", () => {
   test.for([
