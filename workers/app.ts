@@ -1,18 +1,20 @@
 import { OpenAPIHono } from "@hono/zod-openapi";
 import { cors } from "hono/cors";
 import { fail, quoted } from "../core/errors.ts";
-import { logFailure } from "../durable-objects/common/log.ts";
 import { version } from "../package.json";
 import { requireRootPassword } from "./authenticate.ts";
-import { asExpected, iotdbError, nativeError, statusOf } from "./errors.ts";
+import { asExpected, iotdbError, nativeError } from "./errors.ts";
 import { type App, jsonResponse } from "./http.ts";
+import { observeRequest, REQUEST_ID_HEADER } from "./observability/requests.ts";
 import { dataRoutes } from "./routes/data.ts";
 import { discoveryRoutes } from "./routes/discovery.ts";
 import { fileRoutes } from "./routes/files.ts";
 import { influxRoutes } from "./routes/influx.ts";
 import { iotdbRoutes, SUCCESS } from "./routes/iotdb.ts";
+import { metricsRoutes } from "./routes/metrics.ts";
 import { pipeRoutes } from "./routes/pipes.ts";
 import { regionRoutes } from "./routes/regions.ts";
+import { rejectionRoutes } from "./routes/rejections.ts";
 import { replicationRoutes } from "./routes/replication.ts";
 import { subscriptionRoutes } from "./routes/subscriptions.ts";
 import { tokenRoutes } from "./routes/tokens.ts";
@@ -20,8 +22,10 @@ import { transferRoutes } from "./routes/transfer.ts";
 
 export const app: App = new OpenAPIHono();
 
+app.use(observeRequest);
+
 // Any page may call, since credentials travel in a header that it must set itself, never in a cookie.
-const allowBrowsers = cors({ exposeHeaders: ["Retry-After"], maxAge: 86_400 });
+const allowBrowsers = cors({ exposeHeaders: ["Retry-After", REQUEST_ID_HEADER], maxAge: 86_400 });
 app.use((context, next) => (context.req.header("Origin") ? allowBrowsers(context, next) : next()));
 
 app.get("/ping", () => jsonResponse(SUCCESS));
@@ -38,6 +42,8 @@ for (const addRoutes of [
   influxRoutes,
   transferRoutes,
   tokenRoutes,
+  metricsRoutes,
+  rejectionRoutes,
 ]) {
   addRoutes(app);
 }
@@ -62,7 +68,5 @@ app.notFound(({ req, env }) => {
 
 app.onError((thrown, { req }) => {
   const error = asExpected(thrown);
-  if (statusOf(error) >= 500)
-    logFailure("request failed", thrown, { method: req.method, path: req.path });
   return req.path.startsWith("/rest/") ? iotdbError(error) : nativeError(error);
 });

@@ -7,6 +7,7 @@ import { parseJson } from "../formats/json/parse.ts";
 import { stringifyJson } from "../formats/json/stringify.ts";
 import { authenticate, credentialsOf } from "./authenticate.ts";
 import { readBody } from "./body.ts";
+import { type Attempt, noteBadLines, noteError } from "./observability/refusals.ts";
 import { WriteKey } from "./write/key.ts";
 
 export type App = OpenAPIHono<{ Bindings: Env }>;
@@ -30,7 +31,10 @@ export interface RouteSpec<Body, Query> {
   readonly summary: string;
   /** A JSON body, parsed and checked whatever its Content-Type. An empty one is `{}`. */
   readonly body?: z.ZodType<Body>;
-  /** Instead of `body`: the content types of a body that the handler reads by itself. */
+  /**
+   * Instead of `body`: the content types of data that the handler reads by itself. What such a
+   * route refuses is listed as a refused write.
+   */
   readonly reads?: Readonly<Record<string, z.ZodType>>;
   readonly query?: z.ZodType<Query> & z.ZodObject;
   readonly reply?: z.ZodType;
@@ -54,11 +58,14 @@ export function route<Body = undefined, Query = undefined>(
   handle: (call: Call<Body, Query>) => Promise<unknown>,
 ): void {
   app.openAPIRegistry.registerPath(describe(spec));
-  app.on(spec.method, spec.path.replaceAll(/\{(\w+)\}/g, ":$1"), async (context) => {
+  const answer = async (attempt: Attempt): Promise<Response> => {
+    const { context } = attempt;
     const { env, req } = context;
-    const credentials = spec.credentials?.(context) ?? credentialsOf(req.header("Authorization"));
-    const principal = await authenticate(env, credentials);
+    attempt.credentials = spec.credentials?.(context) ?? credentialsOf(req.header("Authorization"));
+    const principal = await authenticate(env, attempt.credentials);
+    attempt.principal = principal;
     const bytes = spec.body ? await readBody(req.raw) : NO_BYTES;
+    attempt.bytes = bytes;
     const result = await handle({
       env,
       principal,
@@ -70,6 +77,18 @@ export function route<Body = undefined, Query = undefined>(
       param: (name) => req.param(name) ?? "",
     });
     return result instanceof Response ? result : jsonResponse(stringifyJson(result ?? {}));
+  };
+  const isWriteRoute = spec.reads !== undefined;
+  app.on(spec.method, spec.path.replaceAll(/\{(\w+)\}/g, ":$1"), async (context) => {
+    const attempt: Attempt = { context, path: spec.path, isWriteRoute };
+    try {
+      const response = await answer(attempt);
+      if (isWriteRoute && !response.ok) await noteBadLines(attempt, response);
+      return response;
+    } catch (error) {
+      await noteError(attempt, error);
+      throw error;
+    }
   });
 }
 

@@ -5,6 +5,7 @@ export { Discovery } from "../durable-objects/discovery/discovery.ts";
 export { KeyShard } from "../durable-objects/key-shard.ts";
 export { PipeRegistry } from "../durable-objects/pipe/pipe-registry.ts";
 export { Region } from "../durable-objects/region/region.ts";
+export { Rejections } from "../durable-objects/rejections/rejections.ts";
 export { CommitState } from "../durable-objects/subscription/commit-state.ts";
 export { ConsumerGroup } from "../durable-objects/subscription/consumer-group.ts";
 export { PipeTask } from "./pipes/pipe-task.ts";

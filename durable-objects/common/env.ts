@@ -7,6 +7,7 @@ export interface Env {
   readonly CONSUMER_GROUP: DurableObjectNamespace;
   readonly COMMIT_STATE: DurableObjectNamespace;
   readonly DISCOVERY: DurableObjectNamespace;
+  readonly REJECTIONS: DurableObjectNamespace;
   readonly FILES: R2Bucket;
   readonly METADATA: D1Database;
   readonly [variable: `HEADRACE_${string}`]: unknown;

@@ -1,0 +1,43 @@
+/** An isolate's way to the Rejections object: in the background, and in batches. */
+import type { Context } from "hono";
+import { sleep } from "../../durable-objects/common/async.ts";
+import type { Env } from "../../durable-objects/common/env.ts";
+import { logFailure } from "../../durable-objects/common/log.ts";
+import { type Remote, remote } from "../../durable-objects/common/stubs.ts";
+import { EMPTY_JOURNAL, type Journal, merged } from "../../durable-objects/rejections/journal.ts";
+import type { Rejections } from "../../durable-objects/rejections/rejections.ts";
+
+/** A flood costs each isolate one call in this time. */
+const SEND_EVERY_MS = 2000;
+
+let unsent = EMPTY_JOURNAL;
+/** When the latest batch left or will leave. A time, since a flag would stay set if its request died. */
+let sendAt = 0;
+
+function rejectionsOf(env: Env): Remote<Rejections> {
+  return remote(env.REJECTIONS, "rejections");
+}
+
+/** A batch that fails is not sent again, since it may have been counted. */
+async function send(env: Env): Promise<void> {
+  const news = unsent;
+  if (news === EMPTY_JOURNAL) return;
+  unsent = EMPTY_JOURNAL;
+  await rejectionsOf(env)
+    .record(news)
+    .catch((error) => logFailure("rejections not recorded", error));
+}
+
+export function report(context: Context<{ Bindings: Env }>, news: Partial<Journal>): void {
+  unsent = merged(unsent, { ...EMPTY_JOURNAL, ...news });
+  const now = Date.now();
+  if (now < sendAt) return;
+  sendAt = Math.max(now, sendAt + SEND_EVERY_MS);
+  const { env, executionCtx } = context;
+  executionCtx.waitUntil(sendAt === now ? send(env) : sleep(sendAt - now).then(() => send(env)));
+}
+
+export async function readJournal(env: Env): Promise<Journal> {
+  await send(env);
+  return rejectionsOf(env).read();
+}

@@ -1,0 +1,163 @@
+import { hasCommon } from "../../core/auth/checks.ts";
+import { logFailure } from "../../durable-objects/common/log.ts";
+import { catalogOf, regionAt } from "../../durable-objects/common/stubs.ts";
+import { discoveryStatus } from "../../durable-objects/discovery/control.ts";
+import { discoveryOwners } from "../../durable-objects/discovery/owners.ts";
+import { version } from "../../package.json";
+import { type App, BYTES, type Call, route } from "../http.ts";
+import { EXPOSITION_TYPE, Exposition } from "../observability/exposition.ts";
+import { readJournal } from "../observability/reports.ts";
+import { listPipes, statusOf } from "../pipes/status.ts";
+import { unlessUnsubscribed } from "../subscriptions/directory.ts";
+import { Subscription } from "../subscriptions/subscription.ts";
+import { visibleRegions } from "./regions.ts";
+
+const HELP = {
+  headrace_build_info: "The running release.",
+  headrace_scrape_errors: "Objects that this scrape could not ask, and whose samples it lacks.",
+  headrace_log_entries_total: "Entries appended to a region's log: about one for each write.",
+  headrace_log_hot_bytes: "Bytes of log in a region's SQLite.",
+  headrace_log_unflushed_entries: "Entries that are in no TsFile yet.",
+  headrace_log_needed_entries: "Entries that a flush, replica, pipe or subscription still needs.",
+  headrace_log_lost_entries: "Entries that were damaged before their flush.",
+  headrace_region_failing: "1 while a region is damaged or its upkeep keeps failing.",
+  headrace_pipe_running: "1 for a running pipe, and 0 for a stopped one.",
+  headrace_pipe_entries_total: "Entries of a region's log that a pipe has got past.",
+  headrace_pipe_remaining_events: "History and log that a pipe's sink has not acknowledged.",
+  headrace_pipe_parked_events: "Events that a pipe's sink refused.",
+  headrace_pipe_failing: "1 while a pipe has an error.",
+  headrace_subscription_committed_index: "The log index that a group has committed through.",
+  headrace_subscription_lag_entries: "Entries that a group has not committed.",
+  headrace_subscription_in_flight_messages: "Messages leased to consumers.",
+  headrace_subscription_parked_messages: "Messages that ran out of attempts.",
+  headrace_subscription_failing: "1 while a subscription cannot go on.",
+  headrace_discovery_names: "Names that a discovery found last.",
+  headrace_discovery_last_success_timestamp_seconds: "When a discovery last succeeded.",
+  headrace_discovery_failing: "1 while a discovery has an error.",
+  headrace_rejected_writes_total: "Write requests that were refused, wholly or in part.",
+  headrace_server_errors_total: "Requests that failed through no fault of their own.",
+};
+
+/** Every figure is read from the object that stores it, so none depends on who served the scrape. */
+class Scrape {
+  readonly #call: Call;
+  readonly #out = new Exposition(HELP);
+  #errors = 0;
+
+  constructor(call: Call) {
+    this.#call = call;
+  }
+
+  async run(): Promise<string> {
+    const parts = [this.#regions(), this.#subscriptions()];
+    if (hasCommon(this.#call.principal, "SYSTEM"))
+      parts.push(this.#pipes(), this.#discoveries(), this.#refusals());
+    await this.#each(parts, (part) => part);
+    this.#out.add({ version }, { headrace_build_info: 1 });
+    this.#out.add({}, { headrace_scrape_errors: this.#errors });
+    return this.#out.toString();
+  }
+
+  /** One object in trouble must not blind the operator to the rest. */
+  async #each<T>(items: Iterable<T>, collect: (item: T) => Promise<unknown>): Promise<void> {
+    for (const result of await Promise.allSettled(Array.from(items, collect))) {
+      if (result.status === "rejected" && this.#errors++ === 0)
+        logFailure("scrape incomplete", result.reason);
+    }
+  }
+
+  async #regions(): Promise<void> {
+    const leaders = (await visibleRegions(this.#call)).filter(({ ref }) => !ref.replica);
+    await this.#each(leaders, async ({ id, ref, model, database }) => {
+      const status = await regionAt(this.#call.env, ref).status(ref);
+      if (!status) return;
+      this.#out.add(
+        { model, database, region: id },
+        {
+          headrace_log_entries_total: status.lastIndex,
+          headrace_log_hot_bytes: status.hotBytes,
+          headrace_log_unflushed_entries: status.lastIndex - status.flushedIndex,
+          headrace_log_needed_entries: status.lastIndex - status.safeDeleteIndex,
+          headrace_log_lost_entries: status.lostEntries.length,
+          headrace_region_failing: status.lastError !== null,
+        },
+      );
+    });
+  }
+
+  async #pipes(): Promise<void> {
+    await this.#each(await listPipes(this.#call, undefined, true), async (pipe) => {
+      const status = await statusOf(this.#call.env, pipe);
+      const labels = { dialect: pipe.dialect, pipe: pipe.name };
+      this.#out.add(labels, {
+        headrace_pipe_running: status.state === "RUNNING",
+        headrace_pipe_remaining_events: status.remainingEvents,
+        headrace_pipe_parked_events: status.parked,
+        headrace_pipe_failing: status.lastError !== null,
+      });
+      for (const { region, progressIndex } of status.regions)
+        this.#out.add({ ...labels, region }, { headrace_pipe_entries_total: progressIndex });
+    });
+  }
+
+  async #subscriptions(): Promise<void> {
+    const { env, principal } = this.#call;
+    const seesAll = hasCommon(principal, "SYSTEM");
+    await this.#each(await catalogOf(env).readers(), async (reader) => {
+      if (reader.kind !== "subscription" || !(seesAll || reader.user === principal.name)) return;
+      const statuses = await Subscription.listed(this.#call, reader)
+        .then((subscription) => subscription.regionStatuses())
+        .catch(unlessUnsubscribed);
+      for (const status of statuses ?? []) {
+        this.#out.add(
+          { group: reader.group, topic: reader.topic, region: status.region },
+          {
+            headrace_subscription_committed_index: status.committedIndex,
+            headrace_subscription_lag_entries: status.lagEntries,
+            headrace_subscription_in_flight_messages: status.inFlight,
+            headrace_subscription_parked_messages: status.parked,
+            headrace_subscription_failing: status.lastError !== null,
+          },
+        );
+      }
+    });
+  }
+
+  async #discoveries(): Promise<void> {
+    const { env } = this.#call;
+    await this.#each(await discoveryOwners(env), async ([id, { kind, dialect, name }]) => {
+      const status = await discoveryStatus(env, id);
+      if (!status) return;
+      this.#out.add(
+        { kind, dialect, name },
+        {
+          headrace_discovery_names: status.names.length,
+          headrace_discovery_last_success_timestamp_seconds: status.lastSuccessAt / 1000,
+          headrace_discovery_failing: status.lastError !== null,
+        },
+      );
+    });
+  }
+
+  async #refusals(): Promise<void> {
+    const { refused, faults } = await readJournal(this.#call.env);
+    for (const [code, count] of Object.entries(refused))
+      this.#out.add({ code }, { headrace_rejected_writes_total: count });
+    for (const [code, count] of Object.entries(faults))
+      this.#out.add({ code }, { headrace_server_errors_total: count });
+  }
+}
+
+export function metricsRoutes(app: App): void {
+  route(
+    app,
+    {
+      method: "get",
+      path: "/metrics",
+      summary: "Rates, lag, parked events, hot bytes and errors, in Prometheus's text format",
+      reply: BYTES,
+    },
+    async (call) =>
+      new Response(await new Scrape(call).run(), { headers: { "Content-Type": EXPOSITION_TYPE } }),
+  );
+}
