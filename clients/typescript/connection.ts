@@ -1,5 +1,5 @@
 import { toBase64Url } from "../../core/auth/base64url.ts";
-import { AUTHORIZATION_PROTOCOL, STREAM_PROTOCOL } from "../../core/commit/stream-protocols.ts";
+import { AUTHORIZATION_PROTOCOL, STREAM_PROTOCOL } from "../../core/commit/subprotocols.ts";
 import { messageOf } from "../../core/errors.ts";
 import { parseJson } from "../../formats/json/parse.ts";
 import { stringifyJson } from "../../formats/json/stringify.ts";

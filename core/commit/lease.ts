@@ -1,4 +1,4 @@
-import { type Open, versionOf, type Window } from "./window.ts";
+import type { Open, Window } from "./window.ts";
 
 /** What a subscription remembers about a message that is not committed yet. */
 export interface Lease {
@@ -98,16 +98,6 @@ export function hasRoom(leases: Leases, rules: DeliveryRules): boolean {
 export function nextDeadline(leases: readonly Lease[], now: number): number | null {
   const future = leases.map(({ until }) => until).filter((until) => until > now);
   return future.length > 0 ? Math.min(...future) : null;
-}
-
-export function versionOfIndex(index: number): string {
-  const span = { kind: "log", lane: 0, first: index, last: index } as const;
-  return versionOf({ lanes: [], open: [], nextSequence: 0 }, { sequence: 0, span });
-}
-
-/** The version of the next message if it has no span: above all that has been handed out. */
-export function versionAfterAll({ lanes, nextSequence }: Leases): string {
-  return `${versionOfIndex(lanes[0].next - 1)}.${versionOfIndex(nextSequence)}`;
 }
 
 export type Verdict =

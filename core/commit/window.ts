@@ -160,12 +160,21 @@ export function remainingHistory<T>(window: Window<T>): number {
 const DIGITS = 16;
 const padded = (number: number): string => String(number).padStart(DIGITS, "0");
 
+export function versionOfIndex(index: number): string {
+  return padded(index);
+}
+
+/** The version of the next message if it has no span: above all that has been handed out. */
+export function versionAfterAll<T>({ lanes, nextSequence }: Window<T>): string {
+  return `${padded(lanes[0].next - 1)}.${padded(nextSequence)}`;
+}
+
 /**
  * Sorts higher the later the values are. History holds the log up to its handover, so it sorts
  * just above that index, in the order in which it is read.
  */
 export function versionOf<T>(window: Window<T>, { span, sequence }: Open & { span: Span }): string {
-  if (span.kind === "log") return padded(span.last);
+  if (span.kind === "log") return versionOfIndex(span.last);
   const { history } = laneOf(window, span.lane);
   assert(history, "a lane keeps its history while a part of it is open");
   return `${padded(history.handover)}.${padded(sequence)}`;

@@ -1,10 +1,12 @@
+import { type Lease, type OpenLease, UNDELIVERED } from "../../core/commit/lease.ts";
 import {
-  type Lease,
-  type OpenLease,
-  UNDELIVERED,
+  handOut,
+  pass,
+  rangeOfSpan,
+  type Span,
   versionAfterAll,
-} from "../../core/commit/lease.ts";
-import { handOut, pass, rangeOfSpan, type Span, versionOf } from "../../core/commit/window.ts";
+  versionOf,
+} from "../../core/commit/window.ts";
 import type { Deletion } from "../../core/deletion.ts";
 import { assert } from "../../core/errors.ts";
 import type { IndexRange } from "../../core/reader.ts";

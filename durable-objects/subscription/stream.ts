@@ -6,7 +6,7 @@ import { encodePoll, messageJson } from "../../formats/message.ts";
 import type { Env } from "../common/env.ts";
 import { checkProof } from "./access.ts";
 import type { StreamRequest } from "./contract.ts";
-import { CREDITS_MAX } from "./stream-protocol.ts";
+import { CREDITS_MAX } from "./frames.ts";
 
 /** All that a stream is. It lives on the socket, and so outlasts hibernation and costs no row. */
 interface Attachment extends StreamRequest {

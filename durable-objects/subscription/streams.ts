@@ -5,8 +5,8 @@ import type { Env } from "../common/env.ts";
 import { logFailure } from "../common/log.ts";
 import { commitStateOf } from "../common/stubs.ts";
 import type { Push, PushReply, StreamRequest, SubscriptionView } from "./contract.ts";
+import { parseFrame, verdictOf } from "./frames.ts";
 import { Stream } from "./stream.ts";
-import { parseFrame, verdictOf } from "./stream-protocol.ts";
 import { judgedOf, sendVerdict } from "./verdicts.ts";
 
 /** What Streams needs of the group. */

@@ -6,7 +6,6 @@ import { fromOpaque } from "../../core/opaque.ts";
 import { allSettled } from "../../durable-objects/common/async.ts";
 import { catalogOf, groupNamed } from "../../durable-objects/common/stubs.ts";
 import type { SeekTarget } from "../../durable-objects/region/contract.ts";
-import { sizeOf } from "../../durable-objects/subscription/parcel.ts";
 import {
   CONSUMER,
   CREDITS_MAX,
@@ -14,7 +13,8 @@ import {
   DELAY_MS,
   IDS,
   LEASE_MS,
-} from "../../durable-objects/subscription/stream-protocol.ts";
+} from "../../durable-objects/subscription/frames.ts";
+import { sizeOf } from "../../durable-objects/subscription/parcel.ts";
 import { ticketsByRegion } from "../../durable-objects/subscription/verdicts.ts";
 import { messageJson } from "../../formats/message.ts";
 import { type App, BYTES, type Call, INT64_QUERY, jsonResponse, route } from "../http.ts";

@@ -2,7 +2,7 @@ import type { Context } from "hono";
 import { fromBase64Url } from "../../core/auth/base64url.ts";
 import { ROOT } from "../../core/auth/grants.ts";
 import { verifyPassword } from "../../core/auth/password.ts";
-import { AUTHORIZATION_PROTOCOL, STREAM_PROTOCOL } from "../../core/commit/stream-protocols.ts";
+import { AUTHORIZATION_PROTOCOL, STREAM_PROTOCOL } from "../../core/commit/subprotocols.ts";
 import { fail, messageOf, type Outcome, unwrap } from "../../core/errors.ts";
 import type { Env } from "../../durable-objects/common/env.ts";
 import { catalogOf } from "../../durable-objects/common/stubs.ts";

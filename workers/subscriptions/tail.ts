@@ -1,6 +1,6 @@
 import { z } from "@hono/zod-openapi";
 import { readScope } from "../../core/auth/checks.ts";
-import { versionOfIndex } from "../../core/commit/lease.ts";
+import { versionOfIndex } from "../../core/commit/window.ts";
 import { fail } from "../../core/errors.ts";
 import type { Message } from "../../core/message.ts";
 import { fromOpaque, toOpaque } from "../../core/opaque.ts";

@@ -1,4 +1,8 @@
-import { describe, expect, test } from "vitest";
+import { execFile } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { promisify } from "node:util";
+import { describe, expect, onTestFinished, test } from "vitest";
+import WebSocket from "ws";
 import { bytesSource, readTablets, TsFileReader } from "../../../formats/tsfile/index.ts";
 import { eventually } from "../../support/service.ts";
 import {
@@ -396,4 +400,24 @@ describe("tail", () => {
     await writeEach("unborn.open", [2]);
     expect(timesOf((await tail("unborn", { cursor }, { auth })).messages)).toEqual([2]);
   });
+});
+
+test("the manual's commands and its stream example run", async () => {
+  const page = readFileSync(new URL("../../../docs/subscriptions.md", import.meta.url), "utf8");
+  const example = (language) =>
+    new RegExp(`\`\`\`${language}\n([^]*?)\n\`\`\`\n`)
+      .exec(page)[1]
+      .replace("127.0.0.1:8787", new URL(service.url).host);
+  const { stdout } = await promisify(execFile)("sh", ["-c", example("sh")]);
+  expect(stdout).toContain('"timestamps":[10]');
+  const { token } = await service.ok("POST", "/v1/tokens", {});
+  const printed = [];
+  const open = new Function("WebSocket", "token", "console", `${example("js")}; return socket`);
+  const socket = open(WebSocket, token, { log: (messages) => printed.push(...messages) });
+  onTestFinished(() => socket.terminate());
+  await service.advanceClock(31_000);
+  await eventually(async () =>
+    expect((await handle("farm", "alerts").status()).lagEntries).toBe(0),
+  );
+  expect(timesOf(printed)).toEqual([10]);
 });

@@ -109,16 +109,10 @@ test("dropping frees all state, even when a step of it fails", async () => {
   await expect(service.tree("DROP TOPIC freed")).rejects.toThrow("TOPIC_IN_USE");
   await service.failRpc({ className: "CommitState", method: "close" });
   await expect(subscription.drop()).rejects.toThrow("UNAVAILABLE");
-  const objects = [
-    ...service.objects("CommitState").filter(({ name }) => !known.has(name)),
-    { className: "ConsumerGroup", name: "freed" },
-  ];
-  await inTime(async () => {
-    const sizes = await Promise.all(
-      objects.map((object) => service.objectSql(object, "SELECT name FROM sqlite_master")),
-    );
-    expect(sizes[0]).toEqual([]);
-  });
+  const state = service.objects("CommitState").find(({ name }) => !known.has(name));
+  await inTime(async () =>
+    expect(await service.objectSql(state, "SELECT name FROM sqlite_master")).toEqual([]),
+  );
   expect((await regionOf("freed")).heldBy).toEqual([]);
   await expect(subscription.status()).rejects.toThrow("SUBSCRIPTION_NOT_FOUND");
   await service.tree("DROP TOPIC freed");

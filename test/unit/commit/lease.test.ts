@@ -12,8 +12,6 @@ import {
   parkingAt,
   replaceLease,
   UNDELIVERED,
-  versionAfterAll,
-  versionOfIndex,
 } from "../../../core/commit/lease.ts";
 import { parseMessageId, printMessageId } from "../../../core/commit/message-id.ts";
 import { committedIndex, handOut, settle } from "../../../core/commit/window.ts";
@@ -151,12 +149,6 @@ test("a message is with one consumer at a time, and ends committed or parked exa
     }),
     RUNS,
   );
-});
-
-test("a message with no span sorts after what was read, and before what comes next", () => {
-  const at = (nextSequence) => versionAfterAll({ lanes: [{ next: 10 }], nextSequence });
-  const versions = [versionOfIndex(9), at(9), at(10), versionOfIndex(10)];
-  expect(versions).toEqual([...new Set(versions)].sort());
 });
 
 test("an id gives back its ticket, and other text gives nothing", () => {

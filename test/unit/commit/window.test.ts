@@ -7,7 +7,9 @@ import {
   pass,
   remainingHistory,
   settle,
+  versionAfterAll,
   versionOf,
+  versionOfIndex,
 } from "../../../core/commit/window.ts";
 
 const RUNS = { seed: 20_261_225, numRuns: 300 };
@@ -106,4 +108,10 @@ test("progress is the end of the settled prefix, whatever the order of history, 
 
 test("the log cannot be passed with a gap", () => {
   expect(() => pass(windowAt(1), logSpan(2))).toThrow("without a gap");
+});
+
+test("a message with no span sorts after what was read, and before what comes next", () => {
+  const at = (nextSequence) => versionAfterAll({ lanes: [{ next: 10 }], nextSequence });
+  const versions = [versionOfIndex(9), at(9), at(10), versionOfIndex(10)];
+  expect(versions).toEqual([...new Set(versions)].sort());
 });
