@@ -15,6 +15,8 @@ const FOREIGN: readonly (readonly [magic: string, what: string])[] = [
 ];
 /** A measurement, any tags, and the first field's "=". */
 const LINE = /^(?:\\.|[^\\\s,;"=])+(?:,(?:\\.|[^\\\s,=])+=(?:\\.|[^\\\s,])*)* +(?:\\.|[^\\\s,=])+=/;
+/** It may span lines. */
+const STRING_FIELD = /="(?:\\.|[^"\\])*"?/gs;
 /** Most of these must be line protocol, so that neither one bad line nor a title decides. */
 const LINES_TRIED = 3;
 
@@ -31,6 +33,7 @@ export function sniffFormat(head: Uint8Array): FileFormat {
   // Without its zeros and its mark, UTF-16 is near enough to tell by.
   const text = new TextDecoder().decode(head.filter((byte) => byte > 0 && byte < 0xfe));
   const lines = text
+    .replaceAll(STRING_FIELD, '=""')
     .split(/[\r\n]+/)
     .map((line) => line.trim())
     .filter((line) => line !== "" && !/^(#|```)/.test(line))

@@ -19,7 +19,6 @@ const UNITS = {
   ns: "ns",
   u: "us",
   us: "us",
-  µ: "us",
   ms: "ms",
   s: "s",
   m: "m",

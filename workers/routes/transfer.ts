@@ -135,13 +135,17 @@ function linesOf(call: Call<undefined, z.infer<typeof EXPORT_QUERY>>): AsyncGene
   return layout(request, canonicalPattern(pattern));
 }
 
-/** A failure after the header breaks the connection, so that nobody takes a part for the whole. */
+/** Its open quote makes a CSV reader fail, since workerd may end a failed response as if whole. */
+const FAILURE_LINE = '"The export failed here, and this file is incomplete. Export it again.\n';
+
+/** The status has been sent by now, so a failure can only spoil the body. */
 async function* encoded(header: string, lines: AsyncIterable<string>): Pieces {
   yield encodeUtf8(header);
   try {
     for await (const text of lines) yield encodeUtf8(text);
   } catch (error) {
     logFailure("an export failed", error);
+    yield encodeUtf8(FAILURE_LINE);
     throw error;
   }
 }

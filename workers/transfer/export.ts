@@ -84,11 +84,15 @@ async function readableSeries({ env, principal }: Export, pattern: string): Prom
 async function* inputsOf(
   request: Export,
   found: readonly FoundDevice[],
+  together: boolean,
 ): AsyncGenerator<JoinInput> {
   const byPath = new Map(found.map((it) => [it.device, it]));
   const databases = [...new Set(found.map(({ database }) => database))];
   const accepts = (id: DeviceId): boolean => byPath.has(treeDevicePath(id));
-  for await (const source of treeSources(request.env, databases, [...byPath.keys()])) {
+  for await (const source of treeSources(request.env, databases, {
+    devices: [...byPath.keys()],
+    together,
+  })) {
     for await (const scan of source.devices({ table: null, accepts, range: request.range })) {
       const path = treeDevicePath(scan.id);
       yield { path, scan, fields: byPath.get(path)?.series.map(({ name }) => name) ?? [] };
@@ -119,7 +123,7 @@ export async function* exportByTime(request: Export, pattern: string): AsyncGene
   requireWidth(header, "Give layout=device or a narrower path.");
   yield headerLine(["Time"], header, "tree", request.style);
   const inputs: JoinInput[] = [];
-  for await (const input of inputsOf(request, found)) inputs.push(input);
+  for await (const input of inputsOf(request, found, true)) inputs.push(input);
   yield* linesOf(
     joined(inputs, request),
     (columns) => header.map(({ name }) => columns.get(name)),
@@ -138,7 +142,7 @@ export async function* exportByDevice(request: Export, pattern: string): AsyncGe
   const header = [...distinct.values()];
   requireWidth(header, "Give a narrower path.");
   yield headerLine(["Time", "Device"], header, "tree", style);
-  for await (const input of inputsOf(request, found)) {
+  for await (const input of inputsOf(request, found, false)) {
     const device = { cell: headerCell(input.path) };
     const contentsOf = (columns: ReadonlyMap<string, Column>): ColumnContent[] =>
       header.map(({ name, type }) => {
