@@ -1,5 +1,6 @@
 import { type AuthChange, isAuthChange, trimToModel } from "../auth/change.ts";
 import type { Change } from "../catalog/schema.ts";
+import type { Deletion } from "../deletion.ts";
 import { narrowDeletion, selectedWithin } from "../pattern/filter.ts";
 import { literalPrefixOf } from "../pattern/path-pattern.ts";
 import { EVERYTHING, narrowToScope } from "../pattern/scope.ts";
@@ -36,12 +37,23 @@ function leafOf(change: Change | AuthChange): Leaf {
     : LEAF_OF_KIND[change.kind];
 }
 
+/**
+ * History also holds what dropping a table or a column deleted. Sent as the drop, that would remove
+ * a successor of the same name, which the snapshot of the schema has just created.
+ */
+function ofRowsOnly(deletion: Deletion): Deletion | null {
+  if (deletion.model === "tree") return deletion;
+  const { devices: _, ...rows } = deletion;
+  return rows.column === undefined ? rows : null;
+}
+
 function narrowChange(config: SourceConfig, change: Change, scope: Scope): Change | null {
   const selected = selectedWithin(config.selection, scope);
   const keptIf = (concerned: boolean): Change | null => (concerned ? change : null);
   switch (change.kind) {
     case "delete": {
-      const deletion = narrowDeletion(change.deletion, config.selection, scope);
+      const rows = ofRowsOnly(change.deletion);
+      const deletion = rows && narrowDeletion(rows, config.selection, scope);
       return deletion && { ...change, deletion };
     }
     case "create-database":

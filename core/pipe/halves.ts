@@ -27,6 +27,29 @@ export function halveTablet(tablet: Tablet): [Tablet, Tablet] | null {
   ];
 }
 
+/** Parts the fields of all their devices or tables in two, keeping every row. Null for one field. */
+export function halveByField(tablets: readonly Tablet[]): Tablet[][] | null {
+  const keyOf = (tablet: Tablet, field = ""): string =>
+    JSON.stringify([tablet.model === "tree" ? tablet.device : tablet.table, field]);
+  const keysOf = (tablet: Tablet): string[] => {
+    const fields = tablet.columns.filter(({ category }) => category === "FIELD");
+    return fields.length > 0 ? fields.map(({ name }) => keyOf(tablet, name)) : [keyOf(tablet)];
+  };
+  const keys = [...new Set(tablets.flatMap(keysOf))].sort();
+  if (keys.length < 2) return null;
+  return halvesOf(keys).map((half) => {
+    const kept = new Set(half);
+    return tablets
+      .filter((tablet) => keysOf(tablet).some((key) => kept.has(key)))
+      .map((tablet) => ({
+        ...tablet,
+        columns: tablet.columns.filter(
+          ({ name, category }) => category !== "FIELD" || kept.has(keyOf(tablet, name)),
+        ),
+      }));
+  });
+}
+
 /** Only the creation of several series comes apart. */
 export function halveChange(change: Change | AuthChange): Change[] | null {
   if (isAuthChange(change) || change.kind !== "create-series") return null;

@@ -1,6 +1,6 @@
 import { READ_BYTES_MAX } from "../../core/limits.ts";
 import type { Origin, TabletFrame } from "../../core/log/entry.ts";
-import { halveChange, halvesOf, halveTablet } from "../../core/pipe/halves.ts";
+import { halveByField, halveChange, halvesOf, halveTablet } from "../../core/pipe/halves.ts";
 import type { Tablet } from "../../core/tablet.ts";
 import { decodeTablet, encodeTablet, splitToFrames } from "../../formats/tablet/binary.ts";
 import { bytesSource, readTablets, TsFileReader } from "../../formats/tsfile/index.ts";
@@ -29,11 +29,18 @@ export function sizeOf({ payload }: Cargo): number {
 }
 
 /** Smaller events that together say the same, in order; null when it does not come apart. */
-export function partsOf(payload: Exclude<Payload, { type: "file" }>): Payload[] | null {
+export function partsOf(
+  payload: Exclude<Payload, { type: "file" }>,
+  by: "row" | "field",
+): Payload[] | null {
   if (payload.type === "change") {
     return halveChange(payload.change)?.map((change) => ({ type: "change", change })) ?? null;
   }
   const { frames } = payload;
+  if (by === "field") {
+    const halves = halveByField(frames.map(decodeTablet));
+    return halves?.map((half) => ({ type: "insert", frames: framesOf(half) })) ?? null;
+  }
   const halves =
     frames.length > 1
       ? halvesOf(frames)

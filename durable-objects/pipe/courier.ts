@@ -41,7 +41,9 @@ export interface Ledger {
 /** The window is one stored row, so a batch has a bounded number of events. */
 export const BATCH_EVENTS_MAX = 256;
 /** Finds a few dozen bad cells exactly, yet bounds what a receiver that refuses everything costs. */
-const SPLITS_PER_EVENT_MAX = 256;
+const ROW_SPLITS_MAX = 256;
+/** More bad cells than that mean a bad series, so further splits set the other series free of it. */
+const SPLITS_MAX = ROW_SPLITS_MAX + 512;
 const NO_RANGE: IndexRange = { first: 0, last: 0 };
 const HELD: Parking = {
   held: true,
@@ -231,9 +233,12 @@ export class Courier {
     if (chosen.size > 1 || !this.#ledger.window.open.includes(entry)) return;
     if (this.#splits.sequence !== entry.sequence)
       this.#splits = { sequence: entry.sequence, count: 0 };
-    const maySplit = error.kind === "too-large" || this.#splits.count++ < SPLITS_PER_EVENT_MAX;
+    const splits = error.kind === "too-large" ? 0 : this.#splits.count++;
     const { payload } = cargo;
-    const parts = payload.type === "file" ? insertsOf(payload) : maySplit && partsOf(payload);
+    const parts =
+      payload.type === "file"
+        ? insertsOf(payload)
+        : splits < SPLITS_MAX && partsOf(payload, splits < ROW_SPLITS_MAX ? "row" : "field");
     if (parts) await this.#replace(entry, cargo, parts);
     else this.#park(entry, cargo, { reason: error.message, held: false });
     this.#ledger.save();

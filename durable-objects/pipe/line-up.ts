@@ -18,6 +18,8 @@ const NO_CLEARANCE: Clearance = { edition: 0, through: -1, holds: [] };
 export class LineUp {
   readonly #place: Document<Place>;
   readonly #arrive: (version: number) => Promise<Clearance | null>;
+  /** What is held back has changed, which an answer to `arrive` may tell as well as a call. */
+  readonly #onHolds: () => void;
   /** The metadata task knows of this wait, and will call. */
   #waitingFor: number | null = null;
 
@@ -25,12 +27,14 @@ export class LineUp {
     storage: DurableObjectStorage,
     start: number,
     arrive: (version: number) => Promise<Clearance | null>,
+    onHolds: () => void,
   ) {
     this.#place = new Document<Place>(storage, "line-up", {
       passed: start,
       clearance: NO_CLEARANCE,
     });
     this.#arrive = arrive;
+    this.#onHolds = onHolds;
   }
 
   get passed(): number {
@@ -56,7 +60,9 @@ export class LineUp {
 
   accept(clearance: Clearance): void {
     const place = this.#place.value;
-    if (clearance.edition >= place.clearance.edition) this.#place.set({ ...place, clearance });
+    if (clearance.edition < place.clearance.edition) return;
+    this.#place.set({ ...place, clearance });
+    if (JSON.stringify(clearance.holds) !== JSON.stringify(place.clearance.holds)) this.#onHolds();
   }
 
   pass(version: number): void {

@@ -14,6 +14,7 @@ import { ENTRY_BYTES_MAX } from "../../core/limits.ts";
 import { judgeHeader } from "../../core/pattern/filter.ts";
 import { intersectScopes, scopeOfNames } from "../../core/pattern/scope.ts";
 import { captureChange } from "../../core/pipe/capture.ts";
+import { stillAmong } from "../../core/pipe/redrive.ts";
 import type { DeliveryState, IndexRange } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
 import { settingsOf } from "../../core/settings.ts";
@@ -23,7 +24,7 @@ import { decodeTablet } from "../../formats/tablet/binary.ts";
 import { keepCurrentCells } from "../../storage/index.ts";
 import { earliest } from "../common/alarm.ts";
 import { Document } from "../common/document.ts";
-import { metadataTaskOf, regionAt } from "../common/stubs.ts";
+import { catalogOf, metadataTaskOf, regionAt } from "../common/stubs.ts";
 import { Feed } from "../feed/feed.ts";
 import { type FeedSpec, type Item, takesOrigin } from "../feed/item.ts";
 import type { Gathering } from "../feed/log-items.ts";
@@ -96,8 +97,11 @@ export class RegionJob implements Job {
     this.#spec = spec;
     this.#feed = feed;
     this.#processing = this.#openProcessing();
-    this.#lineUp = new LineUp(storage, feed.position.start.catalogVersion, (version) =>
-      metadataTaskOf(host.env, spec.pipe.id).arrive(spec.region, version),
+    this.#lineUp = new LineUp(
+      storage,
+      feed.position.start.catalogVersion,
+      (version) => metadataTaskOf(host.env, spec.pipe.id).arrive(spec.region, version),
+      () => this.courier.depot.releaseHeld(),
     );
     this.#seriesOwed = new Document<readonly string[]>(
       storage,
@@ -161,9 +165,7 @@ export class RegionJob implements Job {
   }
 
   clear(clearance: Clearance): void {
-    const before = JSON.stringify(this.#lineUp.holds);
     this.#lineUp.accept(clearance);
-    if (JSON.stringify(this.#lineUp.holds) !== before) this.courier.depot.releaseHeld();
   }
 
   offer(offer: Offer, isReading: boolean): boolean {
@@ -401,11 +403,19 @@ export class RegionJob implements Job {
 
   async #refresh(cargo: Cargo): Promise<Cargo | null> {
     const { payload } = cargo;
-    if (payload.type !== "insert" || this.#processing?.derivesValues) return cargo;
     const { env } = this.#host;
     const { region } = this.#spec;
+    if (payload.type === "change" && payload.change.kind === "create-series") {
+      const patterns = payload.change.devices.map(({ device }) => `${device}.*`);
+      const devices = stillAmong(payload.change.devices, await seriesIn(env, region, patterns));
+      const change = { ...payload.change, devices };
+      return devices.length > 0 ? { ...cargo, payload: { type: "change", change } } : null;
+    }
+    if (payload.type !== "insert" || this.#processing?.derivesValues) return cargo;
+    // A region hears of a new table or column only when asked, and their cells would count as gone.
+    const version = await catalogOf(env).version();
     const opened =
-      (await regionAt(env, region).files(region)) && (await openSource(env, region, 0));
+      (await regionAt(env, region).files(region)) && (await openSource(env, region, version));
     if (!opened) {
       // Its database is gone. Whether the receiver's copy is gone too depends on what the pipe carries.
       return this.#spec.pipe.config.inclusion.includes("schema.database.drop") ? null : cargo;

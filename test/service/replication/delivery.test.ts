@@ -91,27 +91,32 @@ test.for([401, 404, 429, 500, "drop-connection"] as const)(
 );
 
 test("retries slow down, level off at a minute, and go on after a crash", async () => {
-  const recorder = await recorderFor(() => 503);
+  const recorder: Recorder = await recorderFor(() => ({
+    status: 503,
+    body: `attempt ${recorder.requests.length}.`,
+  }));
   const slow = await hook("slow", recorder);
-  await write("slow", [1]);
-  const retryWithinAMinute = async () => {
-    const { length } = recorder.requests;
-    await eventually(async () => {
-      await service.advanceClock(60_000);
-      expect(recorder.requests.length).toBeGreaterThan(length);
+  // Gives the number of attempts once the last one's failure is on record, and the next has its time.
+  const attemptsBeyond = (count: number) =>
+    eventually(async () => {
+      const { lastError } = await slow.status();
+      const { length } = recorder.requests;
+      expect(length).toBeGreaterThan(count);
+      expect(lastError).toContain(`attempt ${length}.`);
+      return length;
     });
-  };
-  while (recorder.requests.length < 12) await retryWithinAMinute();
-  await service.restart();
-  await slow.reaches({ lastError: expect.stringContaining("503") });
-  await retryWithinAMinute();
+  await write("slow", [1]);
+  let attempts = await attemptsBeyond(0);
+  while (attempts < 12) {
+    if (attempts === 10) await service.restart();
+    await service.advanceClock(60_000);
+    attempts = await attemptsBeyond(attempts);
+  }
   // A write and a status request wake the task, and must not make it try early.
-  await slow.status();
-  const { length } = recorder.requests;
   await service.advanceClock(20_000);
   await write("slow", [2]);
   await slow.status();
-  expect(recorder.requests).toHaveLength(length);
+  expect(recorder.requests).toHaveLength(attempts);
   recorder.respond = () => 200;
   await service.advanceClock(40_000);
   await slow.reaches(DONE);
@@ -227,6 +232,28 @@ test("schema goes before its data, and a parked change holds back only its own t
   await held.reaches({ ...DONE, parked: 0 });
   expect(seen()[7]).toBe("DELETE FROM");
   expect(seen().slice(8).sort()).toEqual(["ALTER TABLE", "a2"]);
+});
+
+test("history does not drop a table or a column that was made again", async () => {
+  await service.write(...["t", "u"].map((table) => tableTablet(`again.${table}`, "x", { 1: 1 })));
+  await service.table("FLUSH again");
+  await service.table("DROP TABLE again.t");
+  await service.table("ALTER TABLE again.u DROP COLUMN v");
+  await service.write(...["t", "u"].map((table) => tableTablet(`again.${table}`, "x", { 2: 2 })));
+  const recorder = await recorderFor();
+  const again = await hook(
+    "again",
+    recorder,
+    {},
+    { ...TABLE, "database-name": "again", inclusion: "data,schema" },
+  );
+  await again.reaches(DONE);
+  const statements = recorder
+    .accepted()
+    .flatMap(({ body }) => body.events)
+    .flatMap(({ sql }) => sql ?? []);
+  expect(statements.filter((sql) => sql.includes("CREATE TABLE"))).toHaveLength(2);
+  expect(statements.filter((sql) => sql.includes("DROP"))).toEqual([]);
 });
 
 test("a stopped pipe is named as holding the log, which leaves hot storage, and catches up", async () => {

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { type Service, startService } from "../../support/service.ts";
+import { eventually, type Service, startService } from "../../support/service.ts";
 import {
   agreed,
   drained,
@@ -130,6 +130,127 @@ test.for([
     ]);
   },
 );
+
+test("inclusion=all keeps it equal through lost replies and evictions on both sides", async () => {
+  const n = "rough";
+  const proxy = await recorderFor(async (request) => {
+    const answer = await relay(b, request);
+    return proxy.requests.length % 4 === 0 ? "drop-connection" : answer;
+  });
+  const source = {
+    inclusion: "all",
+    "mode.double-living": "true",
+    pattern: `root.${n}`,
+    "database-name": `${n}.*`,
+  };
+  await pipe(a, n, source, sinkTo(proxy));
+  onTestFinished(async () => void (await Promise.all([a.clearFaults(), b.clearFaults()])));
+  for (const [at, [dialect, sql]] of lifeOf(n).entries()) {
+    await a[dialect](sql);
+    const kind = at % 2 === 0 ? "reply-lost" : "retryable";
+    if (at % 5 === 0) await a.evict("PipeTask");
+    if (at % 5 === 1) await a.failRpc({ className: "PipeTask", method: "arrive", kind });
+    if (at % 5 === 2) await a.failRpc({ className: "PipeTask", method: "clear", kind });
+    if (at % 5 === 3) await b.failRpc({ className: "Region", method: "append", kind });
+    if (at % 5 === 4) await b.failRpc({ className: "Catalog", method: "change", kind });
+    await a.advanceClock(1000);
+  }
+  await eventually(async () => {
+    await a.advanceClock(60_000);
+    const { pipes } = await a.ok("GET", "/v1/pipes");
+    expect(pipes).toMatchObject([DONE, DONE]);
+  }, 40_000);
+  await agreed(n, a, b);
+});
+
+test("a series that can never convert is parked alone, however many rows it has", async () => {
+  await b.tree("CREATE TIMESERIES root.clash.d1.bad WITH DATATYPE=DOUBLE");
+  const clash = await pipe(a, "clash", { path: "root.clash.**" }, sinkTo(b));
+  await clash.post("stop");
+  for (const timestamps of [range(1, 500), range(501, 1000)]) {
+    const columns = ["a", "bad", "c"].map((name) => ({
+      name,
+      type: "TEXT",
+      values: timestamps.map(() => "oops"),
+    }));
+    await a.write(
+      ...[1, 2].map((id) => ({ model: "tree", device: `root.clash.d${id}`, timestamps, columns })),
+    );
+  }
+  await clash.post("start");
+  await clash.reaches({ remainingEvents: 0, lastError: expect.stringContaining("bad") });
+  const counts = async (id: number) =>
+    (await rowsAt(b, `SELECT count(a), count(bad), count(c) FROM root.clash.d${id}`))[0];
+  expect([await counts(1), await counts(2)]).toEqual([
+    [1000, 0, 1000],
+    [1000, 1000, 1000],
+  ]);
+});
+
+test("what waited behind a parked drop ends as it is at the sender", async () => {
+  const n = "behind";
+  const proxy = await recorderFor((request) =>
+    request.text.includes('"drop-') ? 400 : relay(b, request),
+  );
+  const source = {
+    inclusion: "all",
+    "mode.double-living": "true",
+    pattern: `root.${n}`,
+    "database-name": `${n}.*`,
+  };
+  const { path } = await pipe(a, n, source, sinkTo(proxy));
+  for (const [dialect, sql] of lifeOf(n)) await a[dialect](sql);
+  await a.tree(`CREATE TIMESERIES root.${n}_gone.f.s WITH DATATYPE=INT32`);
+  await a.tree(`DELETE TIMESERIES root.${n}_gone.f.s`);
+  await eventually(async () => {
+    const waiting = { remainingEvents: 0, lastError: expect.stringContaining("Parked") };
+    expect((await a.ok("GET", "/v1/pipes")).pipes).toMatchObject([waiting, waiting]);
+  });
+  proxy.respond = (request) => relay(b, request);
+  for (const is of [false, true])
+    await a.ok("POST", `${path}/parked/redrive?isTableModel=${is}`, {});
+  await agreed(n, a, b);
+});
+
+test("a redriven row leaves its device's newer attribute alone", async () => {
+  const proxy = await recorderFor(() => 400);
+  const labels = await pipe(a, "labels", { ...TABLE, "database-name": "labels" }, sinkTo(proxy));
+  await a.table("CREATE DATABASE labels");
+  await a.table("CREATE TABLE labels.t (id STRING TAG, model STRING ATTRIBUTE, v INT32 FIELD)");
+  await a.table("INSERT INTO labels.t VALUES (1, 'x', 'old', 1)");
+  await labels.reaches({ remainingEvents: 0, parked: 1 });
+  proxy.respond = (request) => relay(b, request);
+  await a.table("INSERT INTO labels.t VALUES (2, 'x', 'new', 2)");
+  await labels.reaches({ remainingEvents: 0 });
+  await labels.post("parked/redrive");
+  await agreed("labels", a, b);
+});
+
+test("a point that is overwritten while its old value is in backfill ends with the new one", async () => {
+  let open = () => {};
+  const opened = new Promise<void>((resolve) => {
+    open = resolve;
+  });
+  const proxy = await recorderFor((request) => opened.then(() => relay(b, request)));
+  for (const time of [1, 2, 3]) {
+    await a.write(treeTablet("root.backfill.d", { [time]: 0 }));
+    await a.tree("FLUSH root.backfill");
+  }
+  await pipe(
+    a,
+    "backfill",
+    { path: "root.backfill.**" },
+    sinkTo(proxy, { "batch.enable": "false" }),
+  );
+  await a.write(treeTablet("root.backfill.d", { 3: 9 }));
+  open();
+  await drained(a);
+  expect(await rowsAt(b, "SELECT s FROM root.backfill.d")).toEqual([
+    [1, 0],
+    [2, 0],
+    [3, 9],
+  ]);
+});
 
 test.for(["live", "history"])(
   "from %s, text that is a number converts and other text is parked",

@@ -2,6 +2,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { eventually, type Service, startService } from "../../support/service.ts";
 import {
   agreed,
+  drained,
   expectQuiet,
   pipe,
   range,
@@ -83,6 +84,29 @@ test.for([
   await second.tree(`DROP USER ${n}_user`);
   expect(Object.values(await agreed(n, ...all))).toEqual([[], [], []]);
   await expectQuiet(...all);
+});
+
+test("a pair that is joined when both hold data exchanges it, and sends none back", async () => {
+  const n = "joined";
+  const pair = sites.slice(0, 2);
+  for (const [at, site] of pair.entries()) {
+    await site.write(
+      treeTablet(`root.${n}.d${at}`, { 1: at }),
+      tableTablet(`${n}.t`, `p${at}`, { 1: at }),
+    );
+  }
+  await connect(n, [PAIR[0]], false);
+  await drained(...pair);
+  await pair[0].write(treeTablet(`root.${n}.d0`, { 1: 7 }));
+  await connect(n, [PAIR[1]], false);
+  expect(await agreed(n, ...pair)).toMatchObject({
+    [`tree: SELECT * FROM root.${n}.**`]: ["1 7 1"],
+    [`table: SELECT * FROM ${n}.t`]: ["1 p0 0", "1 p1 1"],
+  });
+  for (const site of pair) {
+    const { regions } = await site.ok("GET", "/v1/regions");
+    expect(regions).toContainEqual(expect.objectContaining({ database: n, lastIndex: 2 }));
+  }
 });
 
 test("a double-living pair, written on both sides while each is killed in turn, ends equal and quiet", {
