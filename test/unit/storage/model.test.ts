@@ -178,7 +178,7 @@ class World {
     };
     for (const outcome of await Promise.allSettled(work())) {
       if (outcome.status === "fulfilled") continue;
-      if (outcome.reason.message !== "R2 is down") throw outcome.reason;
+      if (!outcome.reason.message.endsWith("R2 is down")) throw outcome.reason;
       if (this.below(2)) region.restart();
     }
     region.bucket.onPut = () => {};
