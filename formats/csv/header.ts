@@ -25,7 +25,7 @@ const TIME_NAMES = [
   "ts",
   "date",
 ];
-const DECLARED = /^(.*)\( *(\w+)(?: +(\w+))? *\)$/s;
+const DECLARED = /^(.*)[(（] *(\w+)(?: +(\w+))? *[)）]$/s;
 const CLOCK_ALONE = /^\d\d?:\d\d/;
 
 /** A cell of the header: `rpm`, `rpm(INT32)` or `id(STRING TAG)`. */
@@ -122,7 +122,9 @@ export function findHeader(head: string, options: CsvOptions): Header {
       const cells = firstCells(head.slice(starts[at]), delimiter, options);
       const below = firstCells(head.slice(next, next + ROW_CHARACTERS_MAX), delimiter, options);
       const found = candidateOf(cells, below, options);
-      if (!found) continue;
+      // A row of units, between a header and its data, has no name above the times.
+      const isUnits = best && found?.rank === 1 && found.headings.length === best.headings.length;
+      if (!found || isUnits) continue;
       // On one line the delimiter that gives the most columns wins, since names may hold the others.
       const isWider = best?.line === at + 1 && found.headings.length > best.headings.length;
       if (best && (found.rank === best.rank ? !isWider : found.rank > best.rank)) continue;

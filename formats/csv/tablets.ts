@@ -125,13 +125,14 @@ export class TabletMaker {
     const all = this.#cellsOf({ fields, records, stored });
     this.#cells.learnMark(all);
     const types = all.map((cells) => cells.type ?? this.#cells.infer(cells, "STRING"));
-    // Text that comes before the first measurement names what was measured.
-    const tagCount =
-      this.#isFirst && this.#guessesDevices ? types.findIndex((it) => it && it !== "STRING") : 0;
-    const columns = fields.flatMap(({ name, category: given }, at) => {
+    // Text that every row has, beside some measurement, names what was measured.
+    const guessesTags =
+      this.#isFirst && this.#guessesDevices && types.some((it) => it && it !== "STRING");
+    const columns = fields.flatMap(({ name, index, category: given }, at) => {
       const type = types[at];
       if (!type) return [];
-      const category = given ?? stored.get(name)?.category ?? (at < tagCount ? "TAG" : "FIELD");
+      const isTag = guessesTags && type === "STRING" && records.every(({ cells }) => cells[index]);
+      const category = given ?? stored.get(name)?.category ?? (isTag ? "TAG" : "FIELD");
       stored.set(name, { type, category });
       return this.#cells.read({ name, type, category }, all[at]);
     });
@@ -149,11 +150,20 @@ export class TabletMaker {
     this.#cells.learnMark(all.flat());
     const shared = layout.kind === "by-time" && this.#timestamps(records, () => "");
     const aligned = this.#options.aligned ?? false;
+    // A device whose few cells are all words has them mistyped, if the others' are numbers.
+    const overall = new Map<number, DataType | undefined>();
+    const infer = (cells: Cells): DataType | undefined => {
+      const own = this.#cells.infer(cells, "TEXT");
+      if (own !== "TEXT" || cells.records === records) return own;
+      const { index } = cells.column;
+      if (!overall.has(index)) overall.set(index, this.#cells.infer({ ...cells, records }, own));
+      return overall.get(index);
+    };
     return [...parts].flatMap(([device, part], place) => {
       const timestamps = shared || this.#timestamps(part.records, () => device);
       const columns = part.fields.flatMap(({ name }, at) => {
         const cells = all[place][at];
-        const type = cells.type ?? this.#cells.infer(cells, "TEXT");
+        const type = cells.type ?? infer(cells);
         return type ? this.#series(name, type, cells, part.stored) : [];
       });
       if (columns.length === 0) return [];

@@ -36,7 +36,7 @@ export function sniffFormat(head: Uint8Array): FileFormat {
     .replaceAll(STRING_FIELD, '=""')
     .split(/[\r\n]+/)
     .map((line) => line.trim())
-    .filter((line) => line !== "" && !/^(#|```)/.test(line))
+    .filter((line) => line !== "" && !/^(#|\/\/|```)/.test(line))
     .slice(0, LINES_TRIED);
   if (/^(\{|\[\s*(\{|$))/.test(lines[0] ?? "")) return "json";
   const matching = lines.filter((line) => LINE.test(line)).length;

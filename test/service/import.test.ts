@@ -52,7 +52,10 @@ const TABLETS = {
   ],
 };
 
+const IN_SECONDS = JSON.stringify(TABLETS).replace("045000", "045").replace("json", "seconds");
+
 test.for([
+  ["seconds", "&precision=s", IN_SECONDS],
   ["csv", "&table=csv", "time,id,v\n1767323045000,é,1.5"],
   ["gz", "&table=gz&tags=id", gzipSync("v,id,time\n1.5,é,1767323045000")],
   ["json", "", Buffer.from(`\ufeff${JSON.stringify(TABLETS, null, 1)}`, "utf16le")],
@@ -70,6 +73,8 @@ test.for([
   ["dialect=table", "time,v\n1,1", /database= and table=/],
   ["device=root.no.d", "", /empty/],
   ["database=no", "m v=1 1767323045", /precision=s/],
+  ["", IN_SECONDS, /precision=s/],
+  ["", `// note\n${IN_SECONDS}`, /JSON at line 1/],
   ["database=no", "m v=1 1\nm v=1 2\nm v=oops 3", /Line 3.*oops.*Nothing was stored/],
   ["database=no", "TsFile\x04 and no more", /TsFile/],
   ["database=no", gzipSync("time,v\n1,1").subarray(0, 20), /gzip/],

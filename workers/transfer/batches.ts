@@ -5,12 +5,13 @@ import { BODY_BYTES_MAX, MIB } from "../../core/limits.ts";
 import { canonicalName } from "../../core/path.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { Tablet } from "../../core/tablet.ts";
+import type { Precision } from "../../core/time.ts";
 import { catalogOf } from "../../durable-objects/common/stubs.ts";
 import { type CsvOptions, type Destination, readCsv } from "../../formats/csv/read.ts";
 import { frameSize } from "../../formats/tablet/encode.ts";
 import { parseWriteBody } from "../../formats/tablet/json.ts";
 import { decodeText } from "../../formats/text/encoding.ts";
-import { likelyUnit } from "../../formats/text/epoch.ts";
+import { type EpochUnit, likelyUnit, UNIT_DIGITS } from "../../formats/text/epoch.ts";
 import { blocksOf, joinBytes, type Pieces } from "../../formats/text/pieces.ts";
 import type { FileFormat } from "../../formats/text/sniff.ts";
 import { readTablets, TsFileReader } from "../../formats/tsfile/index.ts";
@@ -36,6 +37,8 @@ export interface Batch {
 const BATCH_BYTES = 4 * MIB;
 const BATCH_TABLETS_MAX = 5000;
 const LINES_BLOCK_BYTES = 2 * MIB;
+/** A line whose time has too few digits to be recent nanoseconds. */
+const SHORT_TIME = /^[ \t]*[^#\s].* (\d{10,16})[ \t]*$/m;
 
 function destinationOf({ env, principal }: Import): Destination {
   return {
@@ -97,7 +100,35 @@ async function* asUtf8(pieces: Pieces, encoding: string | undefined): Pieces {
   for await (const text of decodeText(pieces, encoding)) yield encodeUtf8(text);
 }
 
-async function* jsonBatches({ query }: Import, pieces: Pieces): AsyncGenerator<Batch> {
+/** A file cannot say its unit, and times that are read in the wrong one land in 1970 or beyond. */
+function checkUnit(time: string | bigint | undefined, assumed: EpochUnit): void {
+  const unit = likelyUnit(Number(time)) ?? assumed;
+  if (unit === assumed) return;
+  fail(
+    "INVALID_FILE",
+    `The time ${time} looks like a count of ${unit} since 1970. Give precision=${unit}, or ` +
+      `precision=${assumed} to take it as it is.`,
+  );
+}
+
+function unitOf({ precision }: CsvOptions): EpochUnit | undefined {
+  if (precision === "spreadsheet") fail("INVALID_REQUEST", "Give precision as s, ms, us or ns.");
+  return precision;
+}
+
+function inTicks(tablet: Tablet, unit: EpochUnit | undefined, precision: Precision): Tablet {
+  if (unit === undefined) checkUnit(tablet.timestamps[0], precision);
+  if (unit === undefined || unit === precision) return tablet;
+  const [from, to] = [unit, precision].map((it) => 10n ** BigInt(UNIT_DIGITS[it]));
+  const timestamps = tablet.timestamps.map((time) => {
+    const ticks = (time * to) / from - ((time * to) % from < 0n ? 1n : 0n);
+    if (BigInt.asIntN(64, ticks) === ticks) return ticks;
+    return fail("INVALID_FILE", `The time ${time} ${unit} is beyond 64 bits of ${precision}.`);
+  });
+  return { ...tablet, timestamps };
+}
+
+async function* jsonBatches({ env, query }: Import, pieces: Pieces): AsyncGenerator<Batch> {
   for await (const bytes of blocksOf(asUtf8(pieces, query.encoding), BODY_BYTES_MAX + 1)) {
     if (bytes.length > BODY_BYTES_MAX) {
       fail(
@@ -105,29 +136,18 @@ async function* jsonBatches({ query }: Import, pieces: Pieces): AsyncGenerator<B
         `A JSON file is one write of at most ${BODY_BYTES_MAX / MIB} MiB. Split it.`,
       );
     }
-    yield { tablets: parseWriteBody(bytes), identity: () => bytes };
+    const { precision } = settingsOf(env);
+    const tablets = parseWriteBody(bytes).map((it) => inTicks(it, unitOf(query), precision));
+    yield { tablets, identity: () => bytes };
   }
-}
-
-/** A file cannot say its unit, and seconds that are read as nanoseconds all fall on one instant. */
-function checkUnit(bytes: Uint8Array): void {
-  const text = new TextDecoder().decode(bytes);
-  const time = /^[ \t]*[^#\s].* (\d{10,16})[ \t]*$/m.exec(text)?.[1];
-  const unit = likelyUnit(Number(time));
-  if (!unit) return;
-  fail(
-    "INVALID_FILE",
-    `The time ${time} looks like a count of ${unit}, but line protocol's own unit is ns. ` +
-      `Give precision=${unit}, or precision=ns to take it as it is.`,
-  );
 }
 
 async function* lineBatches(call: Import, pieces: Pieces): AsyncGenerator<Batch> {
-  const { database: name, precision: unit = "ns", encoding } = call.query;
+  const { database: name, encoding } = call.query;
+  const unit = unitOf(call.query) ?? "ns";
   if (name === undefined) {
     fail("INVALID_REQUEST", "Line protocol does not name its database. Give database=.");
   }
-  if (unit === "spreadsheet") fail("INVALID_REQUEST", "Give precision as s, ms, us or ns.");
   const database = canonicalName(name, "database");
   let rest: Uint8Array = new Uint8Array(0);
   let firstLine = 1;
@@ -144,7 +164,9 @@ async function* lineBatches(call: Import, pieces: Pieces): AsyncGenerator<Batch>
       ? Math.max(all.lastIndexOf(0x0a), all.lastIndexOf(0x0d, -2)) + 1
       : all.length;
     const bytes = all.subarray(0, cut);
-    if (firstLine === 1 && !call.query.precision) checkUnit(bytes);
+    if (firstLine === 1 && !call.query.precision) {
+      checkUnit(SHORT_TIME.exec(new TextDecoder().decode(bytes))?.[1], unit);
+    }
     const parsed = await judgeLines(call, { bytes, database, unit, firstLine, continues });
     for (const { line, text, cause } of parsed.bad) {
       fail("INVALID_FILE", `Line ${line}, ${quoted(text)}: ${cause}.`, { line });
