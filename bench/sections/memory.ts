@@ -7,12 +7,15 @@ import { binaryTablets } from "../support/sensors.ts";
 const SMALL_POINTS = 5e6;
 const LARGE_POINTS = 50e6;
 const ISOLATE_MB = 128;
-const SAMPLE_PAUSE_MS = 20;
+const SAMPLE_PAUSE_MS = 100;
+/** The profile itself is not wanted, so it is kept next to empty. */
+const SAMPLING_INTERVAL_BYTES = 2 ** 30;
 
 /** The heap and the buffers outside it, both of which count against an isolate's limit. */
 async function liveMegabytes(inspect: Inspect): Promise<number> {
   // A local workerd has no limit, so it lets garbage pile up that production would collect.
-  await inspect("HeapProfiler.collectGarbage");
+  // It never answers `collectGarbage`, but V8 also collects before it gives a sampling profile.
+  await inspect("HeapProfiler.getSamplingProfile");
   const usage = await inspect<{ usedSize: number; backingStorageSize: number }>(
     "Runtime.getHeapUsage",
   );
@@ -36,6 +39,7 @@ export const memory: Section = {
   fullOnly: true,
   run: () =>
     withInspectedHeadrace(async (headrace, inspect) => {
+      await inspect("HeapProfiler.startSampling", { samplingInterval: SAMPLING_INTERVAL_BYTES });
       const source = binaryTablets();
       const growTo = async (points: number): Promise<{ name: string; samples: number[] }> => {
         const peak = await peakDuring(inspect, async () => {

@@ -35,7 +35,13 @@ export class HttpClient {
           else reject(new Error(`${method} ${path} gave ${statusCode}: ${bytes}`));
         });
       });
-      sent.on("error", reject).end(body);
+      sent.on("error", (error: NodeJS.ErrnoException) => {
+        // A busy workerd may take a connection for idle before it has read the request on it.
+        const isUnread = sent.reusedSocket && error.code === "ECONNRESET";
+        if (isUnread) resolve(this.send(method, path, body, headers));
+        else reject(new Error(`${method} ${path} failed.`, { cause: error }));
+      });
+      sent.end(body);
     });
   }
 
