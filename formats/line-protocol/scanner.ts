@@ -6,7 +6,7 @@ import { readUtf8 } from "../utf8.ts";
 // variables that each byte would load: 9 tab, 10 LF, 13 CR, 32 space, 34 ", 44 comma, 45 -, 46 dot,
 // 48 zero, 61 =, 92 backslash.
 
-export const NANOSECONDS = {
+const NANOSECONDS = {
   ns: 1n,
   us: 1000n,
   ms: 1_000_000n,
