@@ -15,10 +15,13 @@ const SAMPLING_INTERVAL_BYTES = 2 ** 30;
 async function liveMegabytes(inspect: Inspect): Promise<number> {
   // A local workerd has no limit, so it lets garbage pile up that production would collect.
   // It never answers `collectGarbage`, but V8 also collects before it gives a sampling profile.
-  await inspect("HeapProfiler.getSamplingProfile");
-  const usage = await inspect<{ usedSize: number; backingStorageSize: number }>(
-    "Runtime.getHeapUsage",
-  );
+  // Buffers are freed in the background, which the second collection waits for.
+  // All three are sent at once, so that no work of the isolate comes between them.
+  const [, , usage] = await Promise.all([
+    inspect("HeapProfiler.getSamplingProfile"),
+    inspect("HeapProfiler.getSamplingProfile"),
+    inspect<{ usedSize: number; backingStorageSize: number }>("Runtime.getHeapUsage"),
+  ]);
   return (usage.usedSize + usage.backingStorageSize) / 1e6;
 }
 

@@ -347,6 +347,9 @@ export class FileKeeper {
       reserved.push(id);
       this.#writing.add(id);
       const checksums = checksumsOf(bytes);
+      // A local R2 answers without workerd looking at its sockets, so a long COMPACT would keep
+      // every request waiting. A timer lets them in.
+      await this.#platform.sleep(0);
       await bucket.put(key, bytes).catch(r2Failed);
       const sealedAt = this.#platform.now();
       const contents = { range: storeRange(range), points, bytes: bytes.length, checksums };
