@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { eventually } from "../../support/eventually.ts";
 import { seeded } from "../../unit/tsfile/samples.ts";
-import { createPipe, expectSameResult, peers, query, startPeers } from "./peers.ts";
+import { createPipe, execute, expectSameResult, peers, query, startPeers } from "./peers.ts";
 
 startPeers();
 
@@ -49,6 +49,35 @@ async function playRound(round: number): Promise<number> {
   return points;
 }
 
+/** A row that differs is asked for alone, because of the fault that the next test shows. */
+async function expectSameRows(sql: string, database?: string): Promise<number> {
+  const [ours, theirs] = await Promise.all(
+    [peers.service, peers.theirs].map((client) => query(client, `${sql} ORDER BY time`, database)),
+  );
+  const times = ours.time ?? ours.Time;
+  expect(theirs.time ?? theirs.Time, sql).toEqual(times);
+  const names = Object.keys(ours);
+  const misread = times.filter((_, row) => names.some((n) => ours[n][row] !== theirs[n][row]));
+  expect(misread.length, sql).toBeLessThan(10);
+  for (const time of misread) await expectSameResult(`${sql} AND time = ${time}`, database);
+  return times.length;
+}
+
+test("IoTDB alone can fill a null from the oldest of three files when it reads a range", async () => {
+  for (const sql of [
+    "INSERT INTO root.misread.d(time, v, w) ALIGNED VALUES (1, 1, 1), (2, 1, 1), (3, 1, 1)",
+    "INSERT INTO root.misread.d(time, v, w) ALIGNED VALUES (0, 2, 2), (2, 2, 2)",
+    "INSERT INTO root.misread.d(time, v, w) ALIGNED VALUES (1, 3, 3), (2, null, 3)",
+  ]) {
+    await execute(peers.theirs, sql);
+    await execute(peers.theirs, "FLUSH root.misread");
+  }
+  const read = async (where) =>
+    (await query(peers.theirs, `SELECT v, w FROM root.misread.d ${where}`))["root.misread.d.v"];
+  expect(await read("WHERE time = 2")).toEqual([2]);
+  expect(await read("")).toEqual([2, 3, 1, 1]);
+});
+
 test("a million points with overwrites and deletions outlast a restart of IoTDB", async () => {
   const { service, iotdb, theirs } = peers;
   await service.tree("CREATE DATABASE root.million WITH DATA_REGION_GROUP_NUM=2");
@@ -82,9 +111,8 @@ test("a million points with overwrites and deletions outlast a restart of IoTDB"
 
   let rows = 0;
   for (const id of devices) {
-    rows += (await expectSameResult(`SELECT * FROM root.million.${id}`)).Time.length;
-    const sql = `SELECT time, ${NAMES} FROM t WHERE id = '${id}' ORDER BY time`;
-    rows += (await expectSameResult(sql, "million")).time.length;
+    rows += await expectSameRows(`SELECT * FROM root.million.${id} WHERE time >= 0`);
+    rows += await expectSameRows(`SELECT time, ${NAMES} FROM t WHERE id = '${id}'`, "million");
   }
   const written = 2 * DEVICES * ROUNDS * ROWS;
   expect(rows).toBeLessThan(written);

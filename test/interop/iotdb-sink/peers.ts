@@ -27,7 +27,8 @@ function rest(client: Client, route: string, body: object, database?: string) {
 }
 
 export async function execute(client: Client, sql: string, database?: string): Promise<void> {
-  expect(await rest(client, "nonQuery", { sql }, database), sql).toMatchObject({ code: 200 });
+  const { code, message } = await rest(client, "nonQuery", { sql }, database);
+  expect(code, `${sql}: ${message}`).toBe(200);
 }
 
 /** IoTDB's REST service gives a DATE as yyyymmdd, and a BLOB as if it were text. */
