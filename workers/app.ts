@@ -6,6 +6,7 @@ import { requireRootPassword } from "./authenticate.ts";
 import { asExpected, iotdbError, nativeError } from "./errors.ts";
 import { type App, jsonResponse } from "./http.ts";
 import { observeRequest, REQUEST_ID_HEADER } from "./observability/requests.ts";
+import { consoleRoutes } from "./routes/console.ts";
 import { dataRoutes } from "./routes/data.ts";
 import { discoveryRoutes } from "./routes/discovery.ts";
 import { fileRoutes } from "./routes/files.ts";
@@ -44,6 +45,7 @@ for (const addRoutes of [
   tokenRoutes,
   metricsRoutes,
   rejectionRoutes,
+  consoleRoutes,
 ]) {
   addRoutes(app);
 }

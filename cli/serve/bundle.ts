@@ -6,6 +6,7 @@ import { dirname, extname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type BuildOptions, build, type Plugin } from "esbuild";
 import { PROJECT_DIR, readWorkerConfig } from "./config.ts";
+import { CONSOLE_NAMESPACE, embedConsole } from "./console.ts";
 
 const CACHE_DIR = join(PROJECT_DIR, ".cache", "bundles");
 /** Files that shape a bundle without being imported into it. */
@@ -38,15 +39,17 @@ export async function bundle(entry: string): Promise<string> {
   if (cached !== null) return cached;
 
   const startedAt = Date.now();
+  const consoleInputs: string[] = [];
   const { metafile, outputFiles } = await build({
     ...buildOptions(),
+    plugins: [nodeBuiltins, embedConsole(consoleInputs)],
     stdin: { contents: entry, resolveDir: PROJECT_DIR, sourcefile: ENTRY_NAME },
     metafile: true,
     write: false,
   });
   const script = outputFiles[0].text;
   const files = Object.keys(metafile.inputs).filter(isFileInput);
-  writeCache(cacheFile, [...IMPLICIT_INPUTS, ...files], script, startedAt);
+  writeCache(cacheFile, [...IMPLICIT_INPUTS, ...files, ...consoleInputs], script, startedAt);
   return script;
 }
 
@@ -63,7 +66,6 @@ function buildOptions(): BuildOptions {
     define: { "process.env.NODE_ENV": '"production"', global: "globalThis" },
     keepNames: config.keep_names,
     loader: Object.fromEntries(textGlobs.map((glob) => [extname(glob), "text"])),
-    plugins: [nodeBuiltins],
     logLevel: "silent",
   };
 }
@@ -86,7 +88,7 @@ const nodeBuiltins: Plugin = {
 };
 
 function isFileInput(input: string): boolean {
-  const made = [ENTRY_NAME, `${BUILTIN_NAMESPACE}:`, "(disabled):"];
+  const made = [ENTRY_NAME, `${BUILTIN_NAMESPACE}:`, `${CONSOLE_NAMESPACE}:`, "(disabled):"];
   return !made.some((prefix) => input.startsWith(prefix));
 }
 

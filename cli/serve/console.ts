@@ -1,0 +1,57 @@
+/** Builds the console's script and style sheet, which the Worker imports as text. */
+import { basename, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { build, type Plugin } from "esbuild";
+import { PROJECT_DIR } from "./config.ts";
+
+/** Where the Worker's imports point. Only wrangler needs the files to be there. */
+export const CONSOLE_DIR: string = join(PROJECT_DIR, ".cache", "console");
+
+export const CONSOLE_NAMESPACE = "console";
+
+interface ConsoleBuild {
+  /** By file name in `CONSOLE_DIR`. */
+  texts: Map<string, string>;
+  inputs: string[];
+}
+
+export async function buildConsole(): Promise<ConsoleBuild> {
+  const { outputFiles, metafile } = await build({
+    absWorkingDir: PROJECT_DIR,
+    entryPoints: ["console/main.tsx", "console/style.css"],
+    outdir: CONSOLE_DIR,
+    bundle: true,
+    minify: true,
+    format: "esm",
+    target: "es2023",
+    tsconfigRaw: { compilerOptions: { jsx: "react-jsx", jsxImportSource: "preact" } },
+    metafile: true,
+    write: false,
+    logLevel: "silent",
+  });
+  return {
+    texts: new Map(outputFiles.map(({ path, text }) => [`${basename(path)}.txt`, text])),
+    inputs: [...Object.keys(metafile.inputs), fileURLToPath(import.meta.url)],
+  };
+}
+
+/** Gives a bundle the console from memory, and adds its sources to `inputs`. */
+export function embedConsole(inputs: string[]): Plugin {
+  return {
+    name: CONSOLE_NAMESPACE,
+    setup(bundler) {
+      let building: Promise<ConsoleBuild> | undefined;
+      bundler.onResolve({ filter: /\.cache\/console\// }, ({ path }) => ({
+        path: basename(path),
+        namespace: CONSOLE_NAMESPACE,
+      }));
+      bundler.onLoad({ filter: /^/, namespace: CONSOLE_NAMESPACE }, async ({ path }) => {
+        building ??= buildConsole().then((built) => {
+          inputs.push(...built.inputs);
+          return built;
+        });
+        return { contents: (await building).texts.get(path), loader: "text" };
+      });
+    },
+  };
+}

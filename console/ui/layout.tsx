@@ -1,0 +1,112 @@
+import type { ComponentChildren, JSX } from "preact";
+import type { Attributes } from "../api.ts";
+import { ownEntries } from "../format.ts";
+import type { Load } from "../hooks.ts";
+
+export type Tone = "good" | "warn" | "bad" | "idle";
+
+export interface Health {
+  readonly tone: Tone;
+  readonly label: string;
+}
+
+interface Titled {
+  title: ComponentChildren;
+  actions?: ComponentChildren;
+  children: ComponentChildren;
+}
+
+export function Page({ title, about, actions, children }: Titled & { about: string }): JSX.Element {
+  return (
+    <>
+      <header class="page-head">
+        <div>
+          <h1 tabIndex={-1}>{title}</h1>
+          <p class="muted">{about}</p>
+        </div>
+        <div class="actions">{actions}</div>
+      </header>
+      {children}
+    </>
+  );
+}
+
+export function Card({ title, actions, children }: Titled): JSX.Element {
+  return (
+    <section class="card">
+      <header>
+        <h2>{title}</h2>
+        <div class="actions">{actions}</div>
+      </header>
+      {children}
+    </section>
+  );
+}
+
+export function Badge({ tone, label }: Health): JSX.Element {
+  return <span class={`badge ${tone}`}>{label}</span>;
+}
+
+export function Empty({ children }: { children: ComponentChildren }): JSX.Element {
+  return <p class="empty">{children}</p>;
+}
+
+export function Alert({ error }: { error?: string | null }): JSX.Element | null {
+  return error ? (
+    <p class="alert" role="alert">
+      {error}
+    </p>
+  ) : null;
+}
+
+/** The loading and error states of whatever `load` brings. */
+export function Loaded<T>(props: {
+  load: Load<T>;
+  children: (data: T) => ComponentChildren;
+}): JSX.Element {
+  const { data, error, reload } = props.load;
+  return (
+    <>
+      {error && (
+        <div class="alert" role="alert">
+          <span>
+            {error} {data !== undefined && "What is shown is out of date."}
+          </span>
+          <button type="button" onClick={reload}>
+            Try again
+          </button>
+        </div>
+      )}
+      {data !== undefined && props.children(data)}
+      {data === undefined && !error && (
+        <p class="empty loading" role="status">
+          Loading…
+        </p>
+      )}
+    </>
+  );
+}
+
+export function AttributeList({ attributes }: { attributes: Attributes }): JSX.Element {
+  const entries = ownEntries(attributes);
+  if (entries.length === 0) return <span class="muted">defaults</span>;
+  return (
+    <ul class="attributes">
+      {entries.map(([key, value]) => (
+        <li key={key}>
+          <span class="muted">{key}=</span>
+          {value}
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+export function Logo(): JSX.Element {
+  return (
+    <span class="logo">
+      <img src="/console/icon.svg" alt="" width={26} height={26} />
+      Headrace
+    </span>
+  );
+}

@@ -1,0 +1,58 @@
+import type { ComponentChildren, JSX } from "preact";
+import { useState } from "preact/hooks";
+import { Empty } from "./layout.tsx";
+
+/** A result may have a million rows, and a page cannot. */
+const PAGE_ROWS = 200;
+
+export type Column<Row> = readonly [
+  title: string,
+  cell: (row: Row) => ComponentChildren,
+  style?: "number" | "code" | "actions",
+];
+
+interface TableProps<Row> {
+  label: string;
+  columns: readonly Column<Row>[];
+  rows: readonly Row[];
+  empty: string;
+  /** Needed where rows come and go while one holds an open dialog. */
+  keyOf?: (row: Row) => string;
+}
+
+export function Table<Row>({ label, columns, rows, empty, keyOf }: TableProps<Row>): JSX.Element {
+  const [limit, setLimit] = useState(PAGE_ROWS);
+  if (rows.length === 0) return <Empty>{empty}</Empty>;
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it.
+    <section class="scroll" aria-label={label} tabIndex={0}>
+      <table>
+        <thead>
+          <tr>
+            {columns.map(([title, , style], at) => (
+              <th key={at} scope="col" class={style}>
+                {title}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {rows.slice(0, limit).map((row, place) => (
+            <tr key={keyOf?.(row) ?? place}>
+              {columns.map(([, cell, style], at) => (
+                <td key={at} class={style}>
+                  {cell(row)}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      {rows.length > limit && (
+        <button type="button" class="more" onClick={() => setLimit(limit + 5 * PAGE_ROWS)}>
+          Show more ({limit} of {rows.length})
+        </button>
+      )}
+    </section>
+  );
+}
