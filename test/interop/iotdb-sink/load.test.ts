@@ -1,7 +1,14 @@
 import { mkdtemp, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { execute, expectSameSamples, peers, sampleTablets, startPeers } from "./peers.ts";
+import {
+  dropAfterTest,
+  execute,
+  expectSameSamples,
+  peers,
+  sampleTablets,
+  startPeers,
+} from "./peers.ts";
 
 startPeers();
 
@@ -13,6 +20,7 @@ test.for([
   ["loaded", 42 * DEVICES],
 ])("IoTDB LOADs the files of %s and returns the same rows", async ([database, rows]) => {
   const { service, theirs, iotdb } = peers;
+  dropAfterTest(database);
   // IoTDB cuts a file at each week, for which it decodes and encodes our pages.
   const times = Array.from({ length: 40 }, (_, row) => (row - 1) * Math.floor(WEEK_MS / 30));
   await service.write(...sampleTablets(database, times, 0, DEVICES));

@@ -1,7 +1,15 @@
 import { expect, test } from "vitest";
 import { eventually } from "../../support/eventually.ts";
 import { seeded } from "../../unit/tsfile/samples.ts";
-import { createPipe, execute, expectSameResult, peers, query, startPeers } from "./peers.ts";
+import {
+  createPipe,
+  dropAfterTest,
+  execute,
+  expectSameResult,
+  peers,
+  query,
+  startPeers,
+} from "./peers.ts";
 
 startPeers();
 
@@ -64,6 +72,7 @@ async function expectSameRows(sql: string, database?: string): Promise<number> {
 }
 
 test("IoTDB alone can fill a null from the oldest of three files when it reads a range", async () => {
+  dropAfterTest("root.misread");
   for (const sql of [
     "INSERT INTO root.misread.d(time, v, w) ALIGNED VALUES (1, 1, 1), (2, 1, 1), (3, 1, 1)",
     "INSERT INTO root.misread.d(time, v, w) ALIGNED VALUES (0, 2, 2), (2, 2, 2)",

@@ -60,12 +60,20 @@ export async function expectSameResult(sql: string, database?: string) {
   return theirs;
 }
 
+/** The shared IoTDB has room for only so many regions. The database may be gone already. */
+export function dropAfterTest(database: string): void {
+  const dialect = database.startsWith("root.") ? undefined : "";
+  const sql = `DROP DATABASE ${database}`;
+  onTestFinished(async () => void (await rest(peers.theirs, "nonQuery", { sql }, dialect)));
+}
+
 const pairs = (attributes) => Object.entries(attributes).map(([key, to]) => `'${key}'='${to}'`);
 
 /** A pipe of one database, which lasts for the test. A tree's name starts with `root.`. */
 export async function createPipe(database: string, source = {}, sink = {}) {
   const isTree = database.startsWith("root.");
   const name = database.replace(".", "_");
+  dropAfterTest(database);
   const run = isTree ? peers.service.tree : peers.service.table;
   const selection = isTree ? { path: `${database}.**` } : { "database-name": database };
   await run(`CREATE PIPE ${name} WITH SOURCE (${pairs({ ...selection, ...source })})
