@@ -24,5 +24,8 @@ export function errorOf(owner: {
 }
 
 export function subscriptionHealth(subscription: Subscription): Health {
-  return healthOf(errorOf(subscription), subscription.parked, subscription.lagEntries);
+  const { parked, lagEntries, regions } = subscription;
+  const health = healthOf(errorOf(subscription), parked, lagEntries);
+  const isUnread = lagEntries > 0 && regions.every(({ consumers }) => consumers.length === 0);
+  return health.tone === "good" && isUnread ? { tone: "idle", label: "No consumer" } : health;
 }

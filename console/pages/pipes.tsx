@@ -4,7 +4,7 @@ import { DIALECTS, list, type Pipe, pipePath, useSession } from "../api.ts";
 import { pipeHealth } from "../health.ts";
 import { REFRESH_MS, useAction, useLoad } from "../hooks.ts";
 import { ConfirmButton, DialogButton } from "../ui/forms.tsx";
-import { Alert, AttributeList, Badge, Card, Loaded, Page } from "../ui/layout.tsx";
+import { Alert, AttributeList, Badge, Card, Loaded, Page, Warning } from "../ui/layout.tsx";
 import { Parked } from "../ui/messages.tsx";
 import { type Column, Table } from "../ui/table.tsx";
 import { AlterPipe, type Changed, NewPipe } from "./pipe-form.tsx";
@@ -82,7 +82,7 @@ export function Pipes(): JSX.Element {
       actions={create}
     >
       <Alert error={action.error} />
-      <Alert error={warnings} />
+      <Warning text={warnings} />
       <Loaded load={load}>
         {(pipes) =>
           DIALECTS.map((dialect) => (

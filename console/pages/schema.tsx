@@ -73,6 +73,7 @@ function Columns({ model, database, item }: Within & { item: string }): JSX.Elem
             ]}
             rows={rows}
             empty="No series."
+            isGrid
           />
         )}
       </Loaded>

@@ -41,7 +41,7 @@ function Result({ result, ms }: { result: SqlResult; ms: number }): JSX.Element 
         title={`${plural(result.rows.length, "row")} in ${ms} ms`}
         actions={hidden > 0 && `${plural(hidden, "column")} not shown`}
       >
-        <Table label="Result" columns={columns} rows={result.rows} empty="No rows." />
+        <Table label="Result" columns={columns} rows={result.rows} empty="No rows." isGrid />
       </Card>
     </>
   );

@@ -6,7 +6,7 @@ import { list, listSubscriptions, type Message, path, type Topic, useSession } f
 import { plural } from "../format.ts";
 import { href, REFRESH_MS, useLoad, usePlace } from "../hooks.ts";
 import { Select } from "../ui/forms.tsx";
-import { Alert, Card, Empty, Loaded, Page } from "../ui/layout.tsx";
+import { Alert, Card, Empty, Loaded, Page, Warning } from "../ui/layout.tsx";
 import { type Line, linesOf } from "../ui/messages.tsx";
 import { Table } from "../ui/table.tsx";
 
@@ -69,7 +69,7 @@ function Watch({ topic }: { topic: string }): JSX.Element {
       }
     >
       <Alert error={link.error} />
-      <Alert error={missed > 0 ? `${plural(missed, "write")} left the log unseen.` : null} />
+      <Warning text={missed > 0 ? `${plural(missed, "write")} left the log unseen.` : null} />
       <Table
         label="New rows"
         columns={[

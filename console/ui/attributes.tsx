@@ -4,7 +4,7 @@ import { isSecretKey } from "../../core/attributes/mask.ts";
 import type { Model } from "../../core/tablet.ts";
 import { type Attributes, useSession } from "../api.ts";
 import { useAction } from "../hooks.ts";
-import { Alert } from "./layout.tsx";
+import { Alert, Warning } from "./layout.tsx";
 import { Table } from "./table.tsx";
 
 export type Entries = readonly (readonly [key: string, value: string])[];
@@ -97,7 +97,7 @@ export function Preview(props: {
       <Alert error={action.error} />
       {result?.entries === entries && (
         <>
-          <Alert error={result.warnings.join(" ")} />
+          <Warning text={result.warnings.join(" ")} />
           <Table
             label="Matches"
             columns={[[`${result.matches.length} matching now`, (name) => name, "code"]]}

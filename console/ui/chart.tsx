@@ -20,6 +20,11 @@ export const SERIES_COLORS = [
   "#8592a3",
 ];
 
+/** Room for the longest label, at about 7 px a digit. uPlot first asks with none. */
+function axisWidth(labels: readonly (string | null)[] | null): number {
+  return 24 + 7 * Math.max(3, ...(labels ?? []).map((label) => label?.length ?? 0));
+}
+
 export function Chart(props: { label: string; data: TimeSeries; height: number }): JSX.Element {
   const { data, height } = props;
   const host = useRef<HTMLElement>(null);
@@ -36,7 +41,7 @@ export function Chart(props: { label: string; data: TimeSeries; height: number }
       tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
       axes: [
         { ...axis, space: 80 },
-        { ...axis, size: 64 },
+        { ...axis, size: (_, labels) => axisWidth(labels) },
       ],
       series: [
         { label: "Time (UTC)" },

@@ -59,6 +59,14 @@ export function Alert({ error }: { error?: string | null }): JSX.Element | null 
   ) : null;
 }
 
+export function Warning({ text }: { text: string | null }): JSX.Element | null {
+  return text ? (
+    <p class="alert warn" role="status">
+      {text}
+    </p>
+  ) : null;
+}
+
 /** The loading and error states of whatever `load` brings. */
 export function Loaded<T>(props: {
   load: Load<T>;

@@ -16,17 +16,20 @@ interface TableProps<Row> {
   columns: readonly Column<Row>[];
   rows: readonly Row[];
   empty: string;
+  /** Keeps its columns on a phone too, and scrolls. */
+  isGrid?: boolean;
   /** Needed where rows come and go while one holds an open dialog. */
   keyOf?: (row: Row) => string;
 }
 
-export function Table<Row>({ label, columns, rows, empty, keyOf }: TableProps<Row>): JSX.Element {
+export function Table<Row>(props: TableProps<Row>): JSX.Element {
+  const { label, columns, rows, empty, isGrid, keyOf } = props;
   const [limit, setLimit] = useState(PAGE_ROWS);
   if (rows.length === 0) return <Empty>{empty}</Empty>;
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it.
     <section class="scroll" aria-label={label} tabIndex={0}>
-      <table>
+      <table class={isGrid || columns.length < 3 ? "" : "stacks"}>
         <thead>
           <tr>
             {columns.map(([title, , style], at) => (
@@ -39,8 +42,8 @@ export function Table<Row>({ label, columns, rows, empty, keyOf }: TableProps<Ro
         <tbody>
           {rows.slice(0, limit).map((row, place) => (
             <tr key={keyOf?.(row) ?? place}>
-              {columns.map(([, cell, style], at) => (
-                <td key={at} class={style}>
+              {columns.map(([title, cell, style], at) => (
+                <td key={at} class={style} data-title={title}>
                   {cell(row)}
                 </td>
               ))}

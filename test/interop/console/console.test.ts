@@ -178,9 +178,11 @@ describe("with data", () => {
     await sees(dialog, "Nothing is parked");
     await press(dialog, "Close");
     await press(page, "Seek");
-    await dialog.getByLabel("Move to").selectOption("latest");
+    await dialog.getByLabel("Move to").selectOption("a time");
+    await dialog.getByLabel("Written at").fill("2001-01-01T00:00");
     await confirm(page, "Seek");
-    expect(await service.ok("GET", GROUP)).toMatchObject({ lagEntries: 0, parked: 0 });
+    // The redriven message, and the writes from before the group subscribed.
+    expect((await service.ok("GET", GROUP)).lagEntries).toBeGreaterThan(4);
 
     await press(page, "New topic");
     await dialog.getByLabel("Name").fill("it's");
@@ -201,6 +203,7 @@ describe("with data", () => {
     await sees(node("broken"), "Failing");
     await sees(node("broken"), "404");
     await sees(node("alerts"), /lag [1-9]/);
+    await sees(node("alerts"), "No consumer");
     await sees(node("farm"), "Idle");
     // Three readers of the tree database, and none of the other.
     expect(await page.locator(".edge").count()).toBe(3);
@@ -233,6 +236,19 @@ describe("with data", () => {
     await sees(rowOf(page, "9007199254740993"), "1970-01-01T00:00:00.001Z");
     await sees(page.getByRole("figure"), "p2 n");
     await screenshot(page, "sql");
+    await service.table("CREATE TABLE odd (x DOUBLE FIELD)", "farm");
+    const extremes = "(-9223372036854775807, 1), (1, 1.7e308), (2, -1.7e308), (3, 5e-324)";
+    await service.table(`INSERT INTO odd(time, x) VALUES ${extremes}`, "farm");
+    for (const [where, rows] of [
+      ["time < 9", "4 rows"],
+      ["time = 1", "1 row"],
+      ["time = 3", "1 row"],
+    ]) {
+      await page.getByLabel("Statement").fill(`SELECT * FROM farm.odd WHERE ${where}`);
+      await press(page, "Run");
+      await sees(page, `${rows} in`);
+      await page.locator("figure canvas").waitFor();
+    }
     await page.getByLabel("Statement").fill("SELEKT");
     await press(page, "Run");
     await sees(page.getByRole("alert"), /line 1/i);
