@@ -65,19 +65,6 @@ export interface Topic {
   readonly attributes: Attributes;
 }
 
-export interface Rejection {
-  readonly lastAt: number;
-  readonly count: number;
-  readonly requestId: string;
-  readonly route: string;
-  readonly user: string | null;
-  readonly authenticated: boolean;
-  readonly address: string | null;
-  readonly userAgent: string | null;
-  readonly code: string;
-  readonly message: string;
-}
-
 export interface JsonTablet {
   readonly device?: string;
   readonly database?: string;

@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import { useRef } from "preact/hooks";
+import type { Rejection } from "../../core/rejections.ts";
 import type { Model } from "../../core/tablet.ts";
 import {
   list,
@@ -7,7 +8,6 @@ import {
   listSubscriptions,
   type Pipe,
   type Region,
-  type Rejection,
   type Session,
   type Subscription,
   useSession,

@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
-import { list, type Rejection, useSession } from "../api.ts";
+import type { Rejection } from "../../core/rejections.ts";
+import { list, useSession } from "../api.ts";
 import { moment } from "../format.ts";
 import { REFRESH_MS, useLoad } from "../hooks.ts";
 import { Badge, Card, Loaded, Page } from "../ui/layout.tsx";

@@ -1,7 +1,7 @@
 import { DurableObject } from "cloudflare:workers";
+import { EMPTY_JOURNAL, type Journal, merged } from "../../core/rejections.ts";
 import { Document } from "../common/document.ts";
 import type { Env } from "../common/env.ts";
-import { EMPTY_JOURNAL, type Journal, merged } from "./journal.ts";
 
 /** However many isolates report, they cost one stored row in this time. */
 const SAVE_EVERY_MS = 5000;

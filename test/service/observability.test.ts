@@ -1,4 +1,6 @@
+import { once } from "node:events";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import WebSocket from "ws";
 import { eventually, type Service, startService } from "../support/service.ts";
 
 let service: Service;
@@ -216,6 +218,16 @@ describe("logs", () => {
     const ids = replies.map(({ headers }) => headers.get("X-Request-Id"));
     for (const id of ids) expect(id).toMatch(/^[\da-f-]{36}$/);
     expect(new Set(ids).size).toBe(paths.length);
+  });
+
+  test("so has the upgrade to a stream, which an object answers", async () => {
+    const path = "/v1/groups/streamers/subscriptions/streamed";
+    await service.tree("CREATE TOPIC streamed");
+    await service.ok("PUT", path, {});
+    const socket = new WebSocket(`${service.url}${path}/stream`, { auth: "root:root" });
+    const [[{ headers }]] = await Promise.all([once(socket, "upgrade"), once(socket, "message")]);
+    socket.close();
+    expect(headers["x-request-id"]).toMatch(/^[\da-f-]{36}$/);
   });
 
   test("a failure is logged under its reply's id, and counted", async () => {

@@ -1,10 +1,10 @@
 /** An isolate's way to the Rejections object: in the background, and in batches. */
 import type { Context } from "hono";
+import { EMPTY_JOURNAL, type Journal, merged } from "../../core/rejections.ts";
 import { sleep } from "../../durable-objects/common/async.ts";
 import type { Env } from "../../durable-objects/common/env.ts";
 import { logFailure } from "../../durable-objects/common/log.ts";
 import { type Remote, remote } from "../../durable-objects/common/stubs.ts";
-import { EMPTY_JOURNAL, type Journal, merged } from "../../durable-objects/rejections/journal.ts";
 import type { Rejections } from "../../durable-objects/rejections/rejections.ts";
 
 /** A flood costs each isolate one call in this time. */
