@@ -1,4 +1,4 @@
-import { intersectScopes, scopeOfNames, subtractScope } from "../pattern/scope.ts";
+import { intersectScopes, scopeOfNames, subtractScope, uniteScopes } from "../pattern/scope.ts";
 import type { Scope } from "../selection.ts";
 import type { Model } from "../tablet.ts";
 import type { Followed } from "./lanes.ts";
@@ -31,8 +31,17 @@ export class LaneScopes {
         this.#model,
         followed.filter(test).map(({ name }) => name),
       );
-    const own = named((it) => it.lane === lane && it.since <= index);
-    const older = named((it) => it.lane < lane);
+    const listed = (test: (it: Followed) => boolean): Scope =>
+      named((it) => it.until === undefined && test(it));
+    const isDue = (it: Followed): boolean => it.lane === lane && it.since <= index;
+    const inherited = [...new Set(followed.flatMap((it) => it.until ?? []))].map((until) =>
+      intersectScopes(
+        named((it) => it.until === until && isDue(it)),
+        listed((it) => it.lane === lane && it.since <= until),
+      ),
+    );
+    const own = inherited.length > 0 ? uniteScopes(listed(isDue), ...inherited) : listed(isDue);
+    const older = listed((it) => it.lane < lane);
     const scope = intersectScopes(this.#base, subtractScope(own, older));
     this.#compiled.set(key, scope);
     return scope;

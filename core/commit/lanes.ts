@@ -1,10 +1,12 @@
-import { isInHistory, type Lane, type Window } from "./window.ts";
+import { committedIndex, isInHistory, type Lane, type Window } from "./window.ts";
 
 /** A discovered name, the lane that carries it, and the first log index from which it does. */
 export interface Followed {
   readonly name: string;
   readonly lane: number;
   readonly since: number;
+  /** Only on a name that is no longer listed: the index at which its last heir takes over. */
+  readonly until?: number;
 }
 
 export interface NameChanges {
@@ -30,6 +32,25 @@ export function compareNames(
   }
   const known = new Set(kept.map(({ name }) => name));
   return { kept, added: listed.filter((name) => !known.has(name)) };
+}
+
+/**
+ * A listed pattern counts from its `since` on. For what the main lane has yet to deliver before
+ * that, it relies on the patterns that it overlaps, so those outlive their removal as far as it does.
+ */
+export function retiredNames<T>(
+  before: readonly Followed[],
+  listed: readonly Followed[],
+  window: Window<T>,
+): Followed[] {
+  const [main] = window.lanes;
+  const reached = main.history ? 0 : committedIndex(window) + 1;
+  const stays = new Set(listed);
+  const last = Math.max(0, ...listed.map(({ since }) => since));
+  return before
+    .filter((it) => it.lane === main.id && !stays.has(it))
+    .map((it) => ({ ...it, until: it.until ?? last }))
+    .filter(({ since, until }) => until > Math.max(since, reached));
 }
 
 /** Drops the side lanes that carry no name any more, with whatever they had handed out. */

@@ -1,4 +1,4 @@
-import type { Open, Window } from "./window.ts";
+import type { Lane, Open, Window } from "./window.ts";
 
 /** What a subscription remembers about a message that is not committed yet. */
 export interface Lease {
@@ -79,10 +79,16 @@ export function parkingAt(leases: Leases, rules: DeliveryRules, now: number): nu
   return times.length > 0 ? Math.min(...times) : null;
 }
 
+/** Lanes share no series, so while each has one open message at most, none need wait for another. */
+function isByLane({ open }: Leases): boolean {
+  const lanes = new Set(open.map(({ span }) => span?.lane));
+  return !lanes.has(undefined) && lanes.size === open.length;
+}
+
 /** The oldest message that is due to be delivered again. */
 export function nextDue(leases: Leases, rules: DeliveryRules, now: number): OpenLease | undefined {
   if (rules.ordered && leases.open.some((lease) => isHeld(lease, now))) return undefined;
-  const candidates = rules.ordered ? leases.open.slice(0, 1) : leases.open;
+  const candidates = rules.ordered && !isByLane(leases) ? leases.open.slice(0, 1) : leases.open;
   return candidates.find((lease) => lease.until <= now && lease.attempt < rules.maxAttempts);
 }
 
@@ -92,6 +98,14 @@ export function nextDue(leases: Leases, rules: DeliveryRules, now: number): Open
  */
 export function hasRoom(leases: Leases, rules: DeliveryRules): boolean {
   return leases.open.length < (rules.ordered ? 1 : OPEN_MESSAGES_MAX);
+}
+
+/** In order, a message that waits to be tried again holds back its own lane only. */
+export function lanesWithRoom(leases: Leases, rules: DeliveryRules, now: number): readonly Lane[] {
+  const { lanes, open } = leases;
+  if (hasRoom(leases, rules)) return lanes;
+  if (!rules.ordered || !isByLane(leases) || open.some((lease) => isHeld(lease, now))) return [];
+  return lanes.filter(({ id }) => !open.some(({ span }) => span?.lane === id));
 }
 
 /** The next moment at which the passing of time alone changes anything. */

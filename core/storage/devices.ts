@@ -139,7 +139,7 @@ export class DeviceGatherer {
     const tags = this.layouts.tagsOf(table);
     const rows: Rows = { timestamps, columns: columns.filter((c) => c.category === "FIELD") };
     const attributes = columns.filter((column) => column.category === "ATTRIBUTE");
-    const devices = rowsByDevice(tablet, tags);
+    const devices = rowsByDevice({ ...tablet, columns }, tags);
     for (const [key, { id, picks }] of devices) {
       const device = this.#device(key, () => id);
       for (const column of attributes) {

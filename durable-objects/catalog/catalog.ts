@@ -31,6 +31,7 @@ import { settingsOf } from "../../core/settings.ts";
 import type { Model } from "../../core/tablet.ts";
 import type { Precision } from "../../core/time.ts";
 import type { Once } from "../../core/write/once.ts";
+import { requirePrecision } from "../../core/write/precision.ts";
 import migrations from "../../schema/migrations/catalog/index.ts";
 import { openDatabase } from "../common/database.ts";
 import { Document, loadDocument, saveDocument } from "../common/document.ts";
@@ -319,11 +320,12 @@ export class Catalog extends DurableObject<Env> {
     let schemas = this.#schemas;
     let auth = this.#accounts.state;
     for (const given of changes) {
-      const change = reconcile && isAuthChange(given) ? reconcileAuthChange(auth, given) : given;
-      if (!change) continue;
       const version = this.#log.version + 1;
       const before = schemas;
+      let change: Change | AuthChange | null = given;
       try {
+        if (reconcile && isAuthChange(given)) change = reconcileAuthChange(auth, given);
+        if (!change) continue;
         if (isAuthChange(change)) auth = applyAuthChange(auth, change);
         else schemas = applyChange(schemas, change, version);
       } catch (error) {
@@ -400,12 +402,7 @@ export class Catalog extends DurableObject<Env> {
   #checkPrecision(): void {
     const stored = this.#precision.value;
     const { precision } = settingsOf(this.env);
-    if (stored === null || stored === precision) return;
-    fail(
-      "NOT_CONFIGURED",
-      `HEADRACE_TIMESTAMP_PRECISION is ${precision}, but the stored data is in ${stored}. ` +
-        `Set it back to ${stored}.`,
-    );
+    requirePrecision(stored ?? precision, precision);
   }
 }
 

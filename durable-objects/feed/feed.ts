@@ -6,6 +6,7 @@ import {
   dropEmptyLanes,
   type Followed,
   handOverNames,
+  retiredNames,
 } from "../../core/commit/lanes.ts";
 import {
   committedIndex,
@@ -22,6 +23,7 @@ import {
 import { fail } from "../../core/errors.ts";
 import type { LogEntry, TabletFrame } from "../../core/log/entry.ts";
 import { selectedWithin } from "../../core/pattern/filter.ts";
+import { scopeOfNames } from "../../core/pattern/scope.ts";
 import { Document, loadDocument, saveDocument } from "../common/document.ts";
 import type { Env } from "../common/env.ts";
 import { type Remote, regionAt } from "../common/stubs.ts";
@@ -33,6 +35,7 @@ import { HistoryReader, type Pinned, type Place } from "./history.ts";
 import type { FeedSpec, Item, Rejected } from "./item.ts";
 import { contentOf, cutLog, type Gathering } from "./log-items.ts";
 import { LogTail } from "./log-tail.ts";
+import { Stalls } from "./stalls.ts";
 
 /** All of a feed's position, in one row. */
 interface Position<T> {
@@ -70,6 +73,7 @@ const PASSES_MAX = 64;
  */
 export class Feed<T> {
   readonly tail: LogTail;
+  readonly stalls = new Stalls();
   readonly #storage: DurableObjectStorage;
   readonly #region: Remote<Region>;
   readonly #history: HistoryReader;
@@ -155,9 +159,7 @@ export class Feed<T> {
 
   /** Whether `peek` gave up early and has more to look through. */
   get isBehind(): boolean {
-    return this.window.lanes.some(
-      (lane) => hasHistoryToRead(lane) || (this.#readsLog && lane.next <= this.tail.lastIndex),
-    );
+    return this.window.lanes.some((lane) => this.hasMoreIn(lane));
   }
 
   /** A snapshot that has delivered everything. */
@@ -177,6 +179,11 @@ export class Feed<T> {
 
   get #readsLog(): boolean {
     return this.#spec.reader.followsLog && !this.tail.gone;
+  }
+
+  hasMoreIn(lane: Lane): boolean {
+    if (hasHistoryToRead(lane)) return !this.stalls.has(lane.id);
+    return this.#readsLog && lane.next <= this.tail.lastIndex;
   }
 
   save(): void {
@@ -253,7 +260,8 @@ export class Feed<T> {
     }
     this.#spec = spec;
     this.#scopes = null;
-    const before = this.#followed.value;
+    const stored = this.#followed.value;
+    const before = stored?.filter(({ until }) => until === undefined);
     const isTree = reader.selection.model === "tree";
     // A reader that gains a discovery has been following everything that it will now list.
     const { kept, added } =
@@ -261,7 +269,11 @@ export class Feed<T> {
         ? compareNames(before, names, MAIN_LANE, isTree)
         : { kept: names?.map((name) => ({ name, lane: MAIN_LANE, since: 0 })) ?? [], added: [] };
     if (added.length === 0 && (names ? kept.length === before?.length : !before)) return;
-    const followed = [...kept, ...(await this.#add(added))];
+    const listed = [...kept, ...(await this.#add(added))];
+    const followed = [
+      ...listed,
+      ...(isTree ? retiredNames(stored ?? [], listed, this.window) : []),
+    ];
     const window = dropEmptyLanes(this.window, followed);
     const emptied = this.window.lanes.filter(
       (lane) => lane.history && !window.lanes.includes(lane),
@@ -303,7 +315,9 @@ export class Feed<T> {
       unpinning: [...this.#position.unpinning, ...pinned],
     };
     this.#follow(
-      this.#followed.value?.map(({ name }) => ({ name, lane: MAIN_LANE, since: 0 })) ?? null,
+      this.#followed.value
+        ?.filter(({ until }) => until === undefined)
+        .map(({ name }) => ({ name, lane: MAIN_LANE, since: 0 })) ?? null,
     );
   }
 
@@ -334,7 +348,10 @@ export class Feed<T> {
       await this.#region.report(region, reader.id, this.#position.epoch, index);
       this.#reported = index;
     }
-    for (const lane of this.#position.unpinning) await this.#history.close(this.#spec, lane);
+    for (const lane of this.#position.unpinning) {
+      this.stalls.forget(lane);
+      await this.#history.close(this.#spec, lane);
+    }
     if (this.#position.unpinning.length === 0) return;
     this.#position = { ...this.#position, unpinning: [] };
     this.save();
@@ -360,6 +377,11 @@ export class Feed<T> {
   /** Gives newly listed names a lane with history of its own, or lets the main lane take them from now. */
   async #add(names: readonly string[]): Promise<Followed[]> {
     if (names.length === 0 || !this.#readsLog) return [];
+    const { model } = this.#spec.reader.selection;
+    // Nothing of them can be here, so this region is spared a flush.
+    if (!scopeOfNames(model, names).mayTouch(model, this.#position.start.database)) {
+      return names.map((name) => ({ name, lane: MAIN_LANE, since: 0 }));
+    }
     if (!this.#spec.backfills) {
       const since = (await this.locate({ to: "latest" })) ?? 0;
       return names.map((name) => ({ name, lane: MAIN_LANE, since }));
@@ -390,7 +412,8 @@ export class Feed<T> {
     const { id, next } = lane;
     if (hasHistoryToRead(lane)) {
       const { step, cursor: from } = lane.history;
-      return this.#readHistory({ lane: id, step, from });
+      const read = (): Promise<Item | Rejected> => this.#readHistory({ lane: id, step, from });
+      return id === MAIN_LANE ? read() : this.stalls.attempt(id, read);
     }
     if (!this.#readsLog) return null;
     const { tail } = this;

@@ -14,6 +14,7 @@ import { loadDocument, saveDocument } from "../common/document.ts";
 import type { Env } from "../common/env.ts";
 import { regionAt } from "../common/stubs.ts";
 import type { Files } from "../region/contract.ts";
+import { watchForDamage } from "../region/source.ts";
 import { type FeedSpec, type Item, type Rejected, takesOrigin } from "./item.ts";
 
 /** Where a part of history begins and, when it is read again, where it ended. */
@@ -138,7 +139,11 @@ export class HistoryReader {
         : await this.#files(spec, lane);
     const file = files?.manifest.files.find(({ id }) => id === fileId);
     if (!files || !file) return null;
-    return exportFile(this.#request(spec, files, file, scope, lane));
+    return watchForDamage(
+      this.#env,
+      region,
+      exportFile(this.#request(spec, files, file, scope, lane)),
+    );
   }
 
   #readPart(
@@ -150,7 +155,7 @@ export class HistoryReader {
     isWhole: boolean,
   ): Promise<FilePart> {
     const { region } = spec;
-    return readFilePart({
+    const part = readFilePart({
       ...this.#request(spec, files, file, scope, place.lane),
       from: place.from,
       // A whole file is only looked into, to see whether anything of it is selected.
@@ -159,6 +164,7 @@ export class HistoryReader {
       attributes: async (table, devices) =>
         (await regionAt(this.#env, region).attributes(region, table, devices)) ?? [],
     });
+    return watchForDamage(this.#env, region, part);
   }
 
   #request(

@@ -26,6 +26,8 @@ export interface Job {
   readonly courier?: Courier;
   /** A snapshot has sent everything. */
   readonly isDone: boolean;
+  /** What holds up a part of the work while the rest goes on. */
+  readonly error?: string | null;
   change(spec: TaskSpec): Promise<void>;
   /** Gets the next piece of work ready; null when there is none until something happens. */
   next(): Promise<Errand | null>;

@@ -141,7 +141,7 @@ export abstract class PipeTask extends DurableObject<Env> {
       return {
         ...progress,
         parked,
-        lastError: outage?.message ?? (parked > 0 ? `Parked: ${depot?.reason}` : null),
+        lastError: outage?.message ?? job.error ?? (parked > 0 ? `Parked: ${depot?.reason}` : null),
       };
     });
   }

@@ -145,6 +145,10 @@ export class RegionJob implements Job {
     );
   }
 
+  get error(): string | null {
+    return this.#feed.stalls.error;
+  }
+
   get isUntidy(): boolean {
     return this.#feed.owesReport;
   }
@@ -185,8 +189,10 @@ export class RegionJob implements Job {
     const filling = this.#filling;
     if (filling) {
       const outlet = await courier.outlet();
+      const lookedAt = Date.now();
       const gate = await this.#fill(filling, outlet);
       if (courier.isIdle) {
+        this.#lingerUntil = this.#feed.stalls.retryAfter(lookedAt);
         const mayGoOn = gate === null ? this.#feed.isBehind : await this.#lineUp.arrive(gate);
         return mayGoOn ? CARRY_ON : null;
       }
@@ -280,7 +286,7 @@ export class RegionJob implements Job {
     const devices = this.#owesSeries ? await seriesIn(this.#host.env, region, patterns) : [];
     const scope = intersectScopes(
       readScope(principal),
-      ...(names ? [scopeOfNames("tree", names)] : []),
+      ...(names ? [scopeOfNames(pipe.dialect, names)] : []),
     );
     const { database } = this.#feed.position.start;
     const all = captureChange(pipe.config, { kind: "create-series", database, devices }, scope);

@@ -5,6 +5,7 @@ import {
   isHeld,
   judge,
   type Lease,
+  lanesWithRoom,
   nextDeadline,
   nextDue,
   nextLease,
@@ -63,7 +64,10 @@ export class Queue {
 
   /** It found nothing yet only because it has more rejected entries to pass over. */
   get isSkipping(): boolean {
-    return this.feed.isBehind && hasRoom(this.feed.window, this.spec.delivery);
+    const { feed } = this;
+    return lanesWithRoom(feed.window, this.spec.delivery, Date.now()).some((lane) =>
+      feed.hasMoreIn(lane),
+    );
   }
 
   get parkingAt(): number | null {
@@ -74,7 +78,11 @@ export class Queue {
   nextChangeAfter(time: number): number | null {
     const { outputDueAt } = this.contents;
     const outputAt = outputDueAt !== null && outputDueAt > time ? outputDueAt : null;
-    return earliest(nextDeadline(this.feed.window.open, time), outputAt);
+    return earliest(
+      nextDeadline(this.feed.window.open, time),
+      outputAt,
+      this.feed.stalls.retryAfter(time),
+    );
   }
 
   readonly gathering = (backlog: number): Gathering => {
@@ -89,12 +97,15 @@ export class Queue {
     const { feed, contents } = this;
     const rules = this.spec.delivery;
     for (let fruitless = 0; !nextDue(feed.window, rules, Date.now()); fruitless++) {
-      if (!hasRoom(feed.window, rules) || (fruitless >= FRUITLESS_MAX && feed.isBehind))
-        return false;
-      if (contents.openWaiting()) continue;
-      const item = await feed.peek({ ...look, gathering: this.gathering });
+      const free = lanesWithRoom(feed.window, rules, Date.now());
+      if (free.length === 0 || (fruitless >= FRUITLESS_MAX && feed.isBehind)) return false;
+      // What has no span belongs to no lane, and so waits for them all.
+      const isAllFree = hasRoom(feed.window, rules);
+      if (isAllFree && contents.openWaiting()) continue;
+      const skips = { has: (lane: number): boolean => !free.some(({ id }) => id === lane) };
+      const item = await feed.peek({ ...look, skips, gathering: this.gathering });
       if (item) contents.open(item);
-      else if (feed.isBehind || !contents.openDueOutput()) return false;
+      else if (!isAllFree || feed.isBehind || !contents.openDueOutput()) return false;
     }
     return true;
   }

@@ -30,5 +30,6 @@ export async function statusOf(subscription: Subscription): Promise<z.infer<type
     lagEntries: regions.reduce((sum, { lagEntries }) => sum + lagEntries, 0),
     parked: regions.reduce((sum, { parked }) => sum + parked, 0),
     regions: regions.map((region) => ({ ...region })),
+    discovery: await subscription.discoveryStatus(),
   };
 }

@@ -1,11 +1,13 @@
 import type { Principal } from "../../core/auth/grants.ts";
 import type { Verdict } from "../../core/commit/lease.ts";
+import type { DiscoveryStatus } from "../../core/discovery/status.ts";
 import { fail, quoted } from "../../core/errors.ts";
 import { NAME_CHARACTERS_MAX } from "../../core/limits.ts";
 import type { SubscriptionReader } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
 import type { Env } from "../../durable-objects/common/env.ts";
 import { commitStateOf, groupNamed, type Remote } from "../../durable-objects/common/stubs.ts";
+import { discoveryStatus } from "../../durable-objects/discovery/control.ts";
 import { mayUse, requireUse } from "../../durable-objects/subscription/access.ts";
 import type { CommitState } from "../../durable-objects/subscription/commit-state.ts";
 import type {
@@ -79,6 +81,11 @@ export class Subscription {
 
   at(region: RegionRef): Remote<CommitState> {
     return commitStateOf(this.#caller.env, this.#view.reader.id, region);
+  }
+
+  async discoveryStatus(): Promise<DiscoveryStatus | null> {
+    const { discovery } = this.#view.reader;
+    return discovery === null ? null : discoveryStatus(this.#caller.env, discovery);
   }
 
   async regionStatuses(): Promise<CommitStatus[]> {

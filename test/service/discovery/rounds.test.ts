@@ -66,7 +66,9 @@ test("a round that finds no change costs its alarm and nothing more", async () =
     await eventually(async () => expect((await countersOf(object)).rowsWritten).toBe(rounds));
   }
   const { objects } = await service.counters();
-  expect(objects.filter(({ calls }) => Object.keys(calls).length > 0)).toEqual([]);
+  // Writes that earlier tests had refused may be journalled only now.
+  const others = objects.filter(({ className }) => className !== "Rejections");
+  expect(others.filter(({ calls }) => Object.keys(calls).length > 0)).toEqual([]);
   expect(list.requests).toHaveLength(4);
   await service.evict("Discovery");
   expect((await discoveryOf(service, "quiet")).lastSuccessAt).toBeGreaterThanOrEqual(
