@@ -7,12 +7,26 @@ import type { Effort, Section } from "./section.ts";
 import { catchUp } from "./sections/catch-up.ts";
 import { idleGroups } from "./sections/idle-groups.ts";
 import { latency } from "./sections/latency.ts";
+import { lineProtocol } from "./sections/line-protocol.ts";
 import { memory } from "./sections/memory.ts";
+import { pipe } from "./sections/pipe.ts";
+import { push } from "./sections/push.ts";
 import { rows } from "./sections/rows.ts";
 import { tablets } from "./sections/tablets.ts";
 import { tsFile } from "./tsfile.ts";
 
-const SECTIONS: readonly Section[] = [tablets, rows, latency, catchUp, idleGroups, tsFile, memory];
+const SECTIONS: readonly Section[] = [
+  tablets,
+  rows,
+  latency,
+  push,
+  pipe,
+  catchUp,
+  idleGroups,
+  lineProtocol,
+  tsFile,
+  memory,
+];
 
 const QUICK: Effort = { quick: true, warmUpMs: 700, rounds: 3, roundMs: 700 };
 /** Over a minute in all, since compaction touches no younger file. */
@@ -41,6 +55,7 @@ console.error(`${machine.cores} x ${machine.cpu}, load ${machine.load}, Node ${m
 const sections: { name: string; results?: Result[]; error?: string }[] = [];
 for (const { name, summary, run } of chosen) {
   console.error(`\n${name}: ${summary}`);
+  const start = performance.now();
   try {
     const results = (await run(quick ? QUICK : FULL)).map(resultOf);
     sections.push({ name, results });
@@ -51,5 +66,6 @@ for (const { name, summary, run } of chosen) {
     sections.push({ name, error: messageOf(error) });
     process.exitCode = 1;
   }
+  console.error(`  (${Math.round((performance.now() - start) / 1000)} s)`);
 }
 if (json) console.log(JSON.stringify({ machine, quick, sections }, null, 2));

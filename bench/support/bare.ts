@@ -16,7 +16,12 @@ export function withBare<T>(work: (bare: Contender) => Promise<T>): Promise<T> {
     ...readWorkerConfig(),
     name: "bare",
     main: "bench/support/bare.worker.ts",
-    durable_objects: { bindings: [{ name: "STORE", class_name: "Store" }] },
+    durable_objects: {
+      bindings: [
+        { name: "STORE", class_name: "Store" },
+        { name: "RELAY", class_name: "Relay" },
+      ],
+    },
     r2_buckets: [],
     d1_databases: [],
   };

@@ -20,8 +20,8 @@ export abstract class Contender {
     this.http = http;
   }
 
-  async write({ body, contentType, points }: Batch): Promise<void> {
-    await this.http.send("POST", "/v1/write", body, { "Content-Type": contentType });
+  async write({ path, body, contentType, points }: Batch): Promise<void> {
+    await this.http.send("POST", path, body, { "Content-Type": contentType });
     this.pointsWritten += points;
   }
 
@@ -30,6 +30,10 @@ export abstract class Contender {
 
 export function expectPoints(actual: number, expected: number, what: string): void {
   if (actual !== expected) throw new Error(`${actual} points were ${what}, and not ${expected}.`);
+}
+
+export function sumOf(numbers: readonly unknown[]): number {
+  return numbers.reduce((sum: number, each) => sum + Number(each), 0);
 }
 
 /** Runs `work`, checks that all that it wrote is stored, and closes the client. */

@@ -2,7 +2,7 @@ import { DEFAULT_ROOT_PASSWORD } from "../../cli/serve/variables.ts";
 import { countPoints } from "../../core/tablet.ts";
 import { BINARY_TYPE, decodePoll } from "../../formats/message.ts";
 import { decodeTablet, readFrames } from "../../formats/tablet/binary.ts";
-import { Contender, checked, withWorker } from "./contender.ts";
+import { Contender, checked, sumOf, withWorker } from "./contender.ts";
 import { HttpClient } from "./http.ts";
 import { DATABASE } from "./sensors.ts";
 
@@ -12,19 +12,28 @@ export interface Delivery {
   commit(): Promise<unknown>;
 }
 
+/** Decodes a poll's reply or a stream's frame. */
+export function readMessages(bytes: Uint8Array): { points: number; ids: string[] } {
+  const { messages } = decodePoll(bytes);
+  const frames = messages.flatMap((message) => message.frames.flatMap((it) => readFrames(it)));
+  return {
+    points: sumOf(frames.map((frame) => countPoints(decodeTablet(frame)))),
+    ids: messages.map(({ id }) => id),
+  };
+}
+
 export class Headrace extends Contender {
   constructor(url: string) {
     super(new HttpClient(url, { Authorization: `Basic ${btoa(`root:${DEFAULT_ROOT_PASSWORD}`)}` }));
   }
 
-  async sql(sql: string): Promise<unknown[][]> {
-    const body = { dialect: "tree", sql };
+  async sql(sql: string, dialect = "tree"): Promise<unknown[][]> {
+    const body = { dialect, sql };
     return (await this.http.json<{ rows: unknown[][] }>("POST", "/v1/sql", body)).rows;
   }
 
   async pointsStored(): Promise<number> {
-    const counts = await this.sql(`SELECT count(*) FROM ${DATABASE}.**`);
-    return counts.flat().reduce((sum: number, count) => sum + Number(count), 0);
+    return sumOf((await this.sql(`SELECT count(*) FROM ${DATABASE}.**`)).flat());
   }
 
   /** Subscribes a group to all that the benchmark writes, and gives the subscription's path. */
@@ -43,11 +52,9 @@ export class Headrace extends Contender {
     const reply = await this.http.send("POST", `${subscription}/poll`, body, {
       Accept: BINARY_TYPE,
     });
-    const { messages } = decodePoll(reply);
-    const frames = messages.flatMap((message) => message.frames.flatMap((it) => readFrames(it)));
-    const ids = messages.map(({ id }) => id);
+    const { points, ids } = readMessages(reply);
     return {
-      points: frames.reduce((sum, frame) => sum + countPoints(decodeTablet(frame)), 0),
+      points,
       commit: async () =>
         ids.length > 0 && this.http.json("POST", `${subscription}/commit`, { ids }),
     };

@@ -6,12 +6,12 @@ const IDLE_MS = 2000;
 
 export class HttpClient {
   readonly #agent = new Agent({ keepAlive: true, timeout: IDLE_MS });
-  readonly #url: URL;
-  readonly #headers: Readonly<Record<string, string>>;
+  readonly url: URL;
+  readonly headers: Readonly<Record<string, string>>;
 
   constructor(url: string, headers: Readonly<Record<string, string>> = {}) {
-    this.#url = new URL(url);
-    this.#headers = { "Content-Type": "application/json", ...headers };
+    this.url = new URL(url);
+    this.headers = { "Content-Type": "application/json", ...headers };
   }
 
   /** Gives the body of a 2xx reply, and throws any other. */
@@ -21,10 +21,10 @@ export class HttpClient {
     body: Uint8Array | string = "",
     headers: Readonly<Record<string, string>> = {},
   ): Promise<Buffer> {
-    const { hostname, port } = this.#url;
+    const { hostname, port } = this.url;
     const options = { agent: this.#agent, hostname, port, method, path };
     return new Promise((resolve, reject) => {
-      const sent = request({ ...options, headers: { ...this.#headers, ...headers } }, (reply) => {
+      const sent = request({ ...options, headers: { ...this.headers, ...headers } }, (reply) => {
         const chunks: Buffer[] = [];
         reply.on("data", (chunk) => chunks.push(chunk));
         reply.on("error", reject);

@@ -5,16 +5,24 @@ import { encodeTablet, joinFrames } from "../../formats/tablet/binary.ts";
 import { seeded } from "../../test/unit/tsfile/samples.ts";
 
 export const DATABASE = "root.plant";
-const SENSORS = 10;
+export const LINES_DATABASE = "plant";
+export const LINES_TABLE = "pumps";
+export const SENSORS = 10;
 const TABLET_ROWS = 1000;
 /** Sets of readings, which take turns. A file's pages are too short to gain from the repeat. */
 const VARIANTS = 16;
 const ROW_MS = 1000;
 const FIRST_TIME = 1.7e12;
+const JSON_TYPE = "application/json";
 
-export interface Batch {
-  readonly body: Uint8Array;
+/** Where a batch is posted, and as what. */
+interface Route {
+  readonly path: string;
   readonly contentType: string;
+}
+
+export interface Batch extends Route {
+  readonly body: Uint8Array;
   readonly points: number;
 }
 
@@ -44,7 +52,7 @@ function readings(rows: number): Readings[][] {
 
 function sourceOf(
   rows: number,
-  contentType: string,
+  route: Route,
   encode: (device: string, start: number, variant: number) => Uint8Array,
 ): Source {
   const sent: number[] = [];
@@ -53,8 +61,13 @@ function sourceOf(
     sent[writer] = count + 1;
     const start = FIRST_TIME + count * rows * ROW_MS;
     const body = encode(`${DATABASE}.d${writer}`, start, (count + writer) % VARIANTS);
-    return { body, contentType, points: rows * SENSORS };
+    return { ...route, body, points: rows * SENSORS };
   };
+}
+
+/** Whole seconds print far faster than milliseconds, which are too large for a small integer. */
+function secondsFrom(start: number, rows: number): number[] {
+  return Array.from({ length: rows }, (_, row) => (start / ROW_MS + row) | 0);
 }
 
 export function jsonTablets(rows = TABLET_ROWS): Source {
@@ -62,11 +75,12 @@ export function jsonTablets(rows = TABLET_ROWS): Source {
     const columns = sensors.map(({ name, values }) => ({ name, type: "DOUBLE", values }));
     return Buffer.from(`],"columns":${JSON.stringify(columns)}}]}`);
   });
-  return sourceOf(rows, "application/json", (device, start, variant) => {
-    // Whole seconds print far faster than milliseconds, which are too large for a small integer.
-    const seconds = Array.from({ length: rows }, (_, row) => (start / ROW_MS + row) | 0);
+  return sourceOf(rows, { path: "/v1/write", contentType: JSON_TYPE }, (device, start, variant) => {
     const head = `{"tablets":[{"model":"tree","device":"${device}","aligned":true,"timestamps":[`;
-    return Buffer.concat([Buffer.from(`${head}${seconds.join("000,")}000`), tails[variant]]);
+    return Buffer.concat([
+      Buffer.from(`${head}${secondsFrom(start, rows).join("000,")}000`),
+      tails[variant],
+    ]);
   });
 }
 
@@ -77,12 +91,50 @@ export function binaryTablets(rows = TABLET_ROWS): Source {
     ),
   );
   const offsets = BigInt64Array.from({ length: rows }, (_, row) => BigInt(row * ROW_MS));
-  return sourceOf(rows, BINARY_TYPE, (device, start, variant) => {
-    const first = BigInt(start);
-    const timestamps = offsets.map((offset) => first + offset);
-    const columns = variants[variant];
-    return joinFrames([
-      encodeTablet({ model: "tree", device, aligned: true, timestamps, columns }),
-    ]);
+  return sourceOf(
+    rows,
+    { path: "/v1/write", contentType: BINARY_TYPE },
+    (device, start, variant) => {
+      const first = BigInt(start);
+      const timestamps = offsets.map((offset) => first + offset);
+      const columns = variants[variant];
+      return joinFrames([
+        encodeTablet({ model: "tree", device, aligned: true, timestamps, columns }),
+      ]);
+    },
+  );
+}
+
+/** The same tablets in the body of IoTDB's REST API. */
+export function restTablets(rows = TABLET_ROWS): Source {
+  const tails = readings(rows).map((sensors) => {
+    const columns = {
+      measurements: sensors.map(({ name }) => name),
+      data_types: sensors.map(() => "DOUBLE"),
+      values: sensors.map(({ values }) => values),
+    };
+    return Buffer.from(`],${JSON.stringify(columns).slice(1)}`);
+  });
+  const route = { path: "/rest/v2/insertTablet", contentType: JSON_TYPE };
+  return sourceOf(rows, route, (device, start, variant) => {
+    const times = `${secondsFrom(start, rows).join("000,")}000`;
+    const head = `{"device":"${device}","is_aligned":true,"timestamps":[${times}`;
+    return Buffer.concat([Buffer.from(head), tails[variant]]);
+  });
+}
+
+/** The same tablets in InfluxDB's line protocol, a line for each row. */
+export function lines(rows = TABLET_ROWS): Source {
+  const fields = readings(rows).map((sensors) =>
+    Array.from({ length: rows }, (_, row) =>
+      sensors.map(({ name, values }) => `${name}=${values[row]}`).join(),
+    ),
+  );
+  const route = { path: `/write?db=${LINES_DATABASE}&precision=s`, contentType: "text/plain" };
+  return sourceOf(rows, route, (device, start, variant) => {
+    const text = secondsFrom(start, rows).map(
+      (second, row) => `${LINES_TABLE},id=${device} ${fields[variant][row]} ${second}\n`,
+    );
+    return Buffer.from(text.join(""), "latin1");
   });
 }

@@ -1,0 +1,81 @@
+/** Delays under light load: one row is written at a time, and timed until it arrives somewhere. */
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Comparison, Effort } from "../section.ts";
+import { BARE, withBare } from "./bare.ts";
+import { type Contender, expectPoints } from "./contender.ts";
+import type { Delivery } from "./headrace.ts";
+import { inRounds, percentile } from "./measure.ts";
+import { jsonTablets, type Source } from "./sensors.ts";
+
+/** Before each write, so that the receiver is already waiting and the load stays light. */
+const PAUSE_MS = 5;
+/** A row that has not arrived by then is taken for lost. */
+export const TRIP_MS_MAX = 30_000;
+
+/** For each round, the milliseconds that each trip took. */
+export interface Trips {
+  readonly name: string;
+  readonly rounds: readonly number[][];
+}
+
+function inTrips(effort: Effort, trip: () => Promise<number>): Promise<number[][]> {
+  return inRounds(effort, async (ms) => {
+    const times: number[] = [];
+    for (const end = performance.now() + ms; performance.now() < end; ) times.push(await trip());
+    return times;
+  });
+}
+
+export async function timeBareWrites(effort: Effort): Promise<Trips> {
+  const source = jsonTablets(1);
+  const rounds = await withBare((bare) =>
+    inTrips(effort, async () => {
+      await sleep(PAUSE_MS);
+      const start = performance.now();
+      await bare.write(source(0));
+      return performance.now() - start;
+    }),
+  );
+  return { name: `${BARE}, write only`, rounds };
+}
+
+/** From sending a write until `receive`, which is called before it, has its points. */
+export function timeDeliveries(
+  effort: Effort,
+  writer: Contender,
+  source: Source,
+  receive: () => Promise<Delivery>,
+): Promise<number[][]> {
+  return inTrips(effort, async () => {
+    const batch = source(0);
+    const [[{ points, commit }, arrival], start] = await Promise.all([
+      receive().then((delivery) => [delivery, performance.now()] as const),
+      sleep(PAUSE_MS).then(async () => {
+        const sentAt = performance.now();
+        await writer.write(batch);
+        return sentAt;
+      }),
+    ]);
+    expectPoints(points, batch.points, "delivered");
+    await commit();
+    return arrival - start;
+  });
+}
+
+/** The median and the 99th percentile, with a bound on the ratio at either. */
+export function compareTrips(
+  name: string,
+  ours: Trips,
+  against: Trips,
+  atMost: { readonly 50?: number; readonly 99?: number },
+): Comparison[] {
+  return ([50, 99] as const).map((percent) => {
+    const [first, second] = [ours, against].map(({ name, rounds }) => ({
+      name,
+      samples: rounds.map((times) => percentile(times, percent)),
+    }));
+    const bound = atMost[percent];
+    const target = bound === undefined ? undefined : { atMost: bound };
+    return { name: `${name}, p${percent}`, unit: "ms", ours: first, against: second, target };
+  });
+}
