@@ -12,6 +12,7 @@ import { PROJECT_DIR } from "../cli/serve/config.ts";
 import { claimDataDir } from "../cli/serve/lock.ts";
 import { endWithNpm } from "../cli/serve/npm.ts";
 import { localVariables } from "../cli/serve/variables.ts";
+import { WRANGLER_BIN } from "./wrangler.ts";
 
 /** The format has no escape for a quote, and expands a dollar sign that has none. */
 function assignment([name, value]: [string, string]): string {
@@ -38,7 +39,7 @@ writeFileSync(variablesFile, lines.join(""), { mode: 0o600 });
 const wrangler = spawn(
   process.execPath,
   [
-    join(PROJECT_DIR, "node_modules", "wrangler", "bin", "wrangler.js"),
+    WRANGLER_BIN,
     "dev",
     ...(values.ip === undefined ? ["--ip", address] : []),
     ...args,

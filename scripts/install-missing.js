@@ -51,7 +51,9 @@ if (!isInstalled()) {
   await lock();
   if (!isInstalled()) {
     console.error("Installing dependencies...");
-    const npm = spawnSync("npm install --no-save --include=dev", { shell: true, stdio: "inherit" });
+    // No dependency needs its script, and a clone has no use for the build that ours would start.
+    const command = "npm install --no-save --include=dev --ignore-scripts";
+    const npm = spawnSync(command, { shell: true, stdio: "inherit" });
     process.exitCode = npm.status ?? 1;
   }
   rmSync(LOCK_FILE, { force: true });

@@ -8,6 +8,7 @@ export const PROJECT_DIR: string = fileURLToPath(new URL("../..", import.meta.ur
 
 export interface WorkerConfig {
   name: string;
+  account_id?: string;
   main: string;
   compatibility_date: string;
   compatibility_flags: string[];
@@ -15,7 +16,7 @@ export interface WorkerConfig {
   rules: { type: string; globs: string[] }[];
   durable_objects: { bindings: { name: string; class_name: string }[] };
   migrations: { tag: string; new_sqlite_classes?: string[] }[];
-  r2_buckets: { binding: string; bucket_name: string }[];
+  r2_buckets: { binding: string; bucket_name: string; jurisdiction?: string }[];
   d1_databases: { binding: string; database_name: string }[];
   vars?: Record<string, string>;
 }

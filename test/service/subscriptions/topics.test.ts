@@ -1,9 +1,7 @@
-import { execFile } from "node:child_process";
-import { readFileSync } from "node:fs";
-import { promisify } from "node:util";
 import { describe, expect, onTestFinished, test } from "vitest";
 import WebSocket from "ws";
 import { bytesSource, readTablets, TsFileReader } from "../../../formats/tsfile/index.ts";
+import { examplesOf, runShell } from "../../support/manual.ts";
 import { eventually } from "../../support/service.ts";
 import {
   callsOf,
@@ -403,12 +401,8 @@ describe("tail", () => {
 });
 
 test("the manual's commands and its stream example run", async () => {
-  const page = readFileSync(new URL("../../../docs/subscriptions.md", import.meta.url), "utf8");
-  const example = (language) =>
-    new RegExp(`\`\`\`${language}\n([^]*?)\n\`\`\`\n`)
-      .exec(page)[1]
-      .replace("127.0.0.1:8787", new URL(service.url).host);
-  const { stdout } = await promisify(execFile)("sh", ["-c", example("sh")]);
+  const example = (language) => examplesOf("docs/subscriptions.md", language, service.url)[0];
+  const stdout = await runShell(example("sh"), service.dataDir);
   expect(stdout).toContain('"timestamps":[10]');
   const { token } = await service.ok("POST", "/v1/tokens", {});
   const printed = [];

@@ -1,0 +1,90 @@
+import { mkdir, rm, symlink, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import { PROJECT_DIR } from "../../../cli/serve/config.ts";
+import manifest from "../../../package.json" with { type: "json" };
+import { Client } from "../../support/client.ts";
+import { eventually } from "../../support/eventually.ts";
+import { examplesOf } from "../../support/manual.ts";
+import { run } from "../support/tools.ts";
+import { copySources, launch, scratchDir } from "./support.ts";
+
+const START_MS = 90_000;
+const TSC = join(PROJECT_DIR, "node_modules/typescript/bin/tsc");
+/** Compiles only if the types are there and are not `any`. */
+const MISUSE = `
+import { Headrace } from "headrace/client";
+import { TsFileWriter } from "headrace/tsfile";
+// @ts-expect-error
+new Headrace({ url: 8787 });
+// @ts-expect-error
+new TsFileWriter().finish().nothing;`;
+
+const scratch = await scratchDir();
+const repository = join(scratch, "repository");
+const git = (...args) =>
+  run("git", ["-c", "user.name=test", "-c", "user.email=test@example.com", ...args], {
+    cwd: repository,
+  });
+
+beforeAll(async () => {
+  await copySources(repository);
+  await git("init", "--quiet");
+  await git("add", "--all");
+  await git("commit", "--quiet", "--no-gpg-sign", "--message=Sources");
+});
+
+async function tarball() {
+  const modules = join(repository, "node_modules");
+  await symlink(join(PROJECT_DIR, "node_modules"), modules);
+  await run("npm", ["pack", "--pack-destination", scratch], { cwd: repository });
+  await rm(modules);
+  return join(scratch, `headrace-${manifest.version}.tgz`);
+}
+
+async function listening(output) {
+  await eventually(() => expect(output()).toMatch(/listening on \S+\n|error/), START_MS);
+  expect(output()).toContain("listening on");
+  return /listening on (\S+)/.exec(output())[1];
+}
+
+test.for([
+  { from: "tarball", specifier: tarball },
+  { from: "git", specifier: () => `git+file://${repository}` },
+])("installed from $from, it serves and imports with types", async ({ from, specifier }) => {
+  const cwd = join(scratch, from);
+  await mkdir(cwd);
+  await writeFile(join(cwd, "package.json"), '{"type":"module"}');
+  const nodeTypes = `@types/node@${manifest.devDependencies["@types/node"]}`;
+  const flags = ["--prefer-offline", "--no-audit", "--no-fund"];
+  await run("npm", ["install", ...flags, await specifier(), nodeTypes], { cwd });
+
+  const headrace = ["npx", "--no", "--", "headrace"];
+  const url = await listening(launch([...headrace, "serve", "--demo", "--port", "0"], cwd));
+  const client = new Client(url, "root");
+  await eventually(async () => expect((await client.tree("SHOW TOPICS")).rows).not.toEqual([]));
+  expect(await (await fetch(url)).text()).toContain("<title>");
+
+  // The demo has data of its own, which the manual's example must not meet.
+  const [clientExample] = examplesOf("docs/clients.md", "ts", url);
+  await writeFile(join(cwd, "client.ts"), clientExample.replaceAll("farm", "installed"));
+  await writeFile(join(cwd, "tsfile.ts"), examplesOf("docs/tsfile.md", "ts", url)[0]);
+  await writeFile(join(cwd, "misuse.ts"), MISUSE);
+  const options = ["--strict", "--module", "nodenext", "--target", "es2023", "--types", "node"];
+  await run(process.execPath, [TSC, ...options, "client.ts", "tsfile.ts", "misuse.ts"], { cwd });
+  const node = (file) => run(process.execPath, [file], { cwd, env: { FORCE_COLOR: "0" } });
+  expect(await node("client.js")).toBe("[ 5, 7 ]\n");
+  expect(await node("tsfile.js")).toContain("8.25 1000n 7.5");
+});
+
+test("a fresh clone starts with one command", async () => {
+  const cwd = join(scratch, "clone");
+  await git("clone", "--quiet", ".", cwd);
+  const url = await listening(launch(["npm", "start", "--", "--port", "0"], cwd));
+  expect((await new Client(url, "root").tree("SHOW DATABASES")).rows).toEqual([]);
+  const version = await run("npx", ["--no", "--", "headrace", "--version"], {
+    cwd,
+    env: { npm_config_yes: "true" },
+  });
+  expect(version).toBe(`${manifest.version}\n`);
+});
