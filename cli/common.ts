@@ -3,6 +3,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { HeadraceError as ClientError } from "../clients/typescript/errors.ts";
 import { type ClientOptions, Headrace } from "../clients/typescript/index.ts";
 import { HeadraceError, messageOf } from "../core/errors.ts";
+import type { Precision } from "../core/time.ts";
 import { printJson, printNote } from "./output.ts";
 import { DEFAULT_ROOT_PASSWORD } from "./serve/variables.ts";
 
@@ -107,4 +108,8 @@ export function parseName(text: string): string {
 export function queryOf(values: Readonly<Record<string, unknown>>): string {
   const given = Object.entries(values).filter(([, value]) => value !== undefined);
   return `?${new URLSearchParams(given.map(([key, value]): [string, string] => [key, String(value)]))}`;
+}
+
+export async function precisionOf(client: Headrace): Promise<Precision> {
+  return (await client.request<{ precision: Precision }>("GET", "/v1/session")).precision;
 }

@@ -1,4 +1,5 @@
-import { Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
+import { report, wantsJson } from "../common.ts";
 import { endWithNpm } from "../serve/npm.ts";
 import type { Server } from "../serve/server.ts";
 import { DEFAULT_ROOT_PASSWORD } from "../serve/variables.ts";
@@ -9,33 +10,45 @@ interface ServeFlags {
   port: number;
   host: string;
   data: string;
+  demo?: boolean;
 }
 
-export function serveCommand(): Command {
-  return new Command("serve")
+export function addServe(program: Command): void {
+  program
+    .command("serve")
     .description("run the service on this machine")
     .option("--port <number>", "port to listen on; 0 takes a free one", parsePort, 8787)
     .option("--host <address>", "address to listen on", parseText, "127.0.0.1")
     .option("--data <directory>", "where all state is kept", parseText, ".headrace")
+    .option("--demo", "add a simulated wind farm, with topics, pipes and a consumer")
     .addHelpText(
       "after",
       `
 Every HEADRACE_* variable of the environment is passed on to the service.
 
 Examples:
-  $ headrace serve
+  $ headrace serve --demo
   $ headrace serve --port 8788 --data replica
   $ HEADRACE_ROOT_PASSWORD=... headrace serve --host 0.0.0.0`,
     )
     .action(serve);
 }
 
-async function serve({ port, host, data }: ServeFlags): Promise<void> {
+async function serve({ port, host, data, demo }: ServeFlags, command: Command): Promise<void> {
   endWithNpm("start");
   // Loaded here, since miniflare would slow down the start of every other command.
   const { startServer } = await import("../serve/server.ts");
   const server = await startServer({ port, host, dataDir: data, environment: process.env });
-  console.log(greeting(server));
+  const { url, dataDir, variables } = server;
+  report(command, { url, dataDir, pid: server.pid() }, () => console.log(greeting(server)));
+  if (!demo) return;
+  const { runDemo } = await import("../demo/run.ts");
+  try {
+    await runDemo(url, variables.HEADRACE_ROOT_PASSWORD, wantsJson(command));
+  } catch (error) {
+    await server.stop();
+    throw error;
+  }
 }
 
 function greeting({ url, dataDir, variables, pid }: Server): string {

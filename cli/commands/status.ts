@@ -1,0 +1,47 @@
+import type { Command } from "commander";
+import { connect, EXIT, examples, report } from "../common.ts";
+import { printLine, printTable } from "../output.ts";
+import { listSubscriptions, printSubscriptions } from "./group.ts";
+import { type PipeStatus, printPipes } from "./pipe.ts";
+
+interface RegionStatus {
+  region: string;
+  database: string;
+  model: string;
+  lastIndex: number;
+  hotBytes: number;
+}
+
+export function addStatus(program: Command): void {
+  program
+    .command("status")
+    .description("show regions, pipes and groups, with their lag and errors")
+    .option("--check", `exit with ${EXIT.unhealthy} if a pipe is failing or anything is parked`)
+    .addHelpText("after", examples("status", "status --check --json"))
+    .action(status);
+}
+
+async function status({ check }: { check?: boolean }, command: Command): Promise<void> {
+  const client = connect(command);
+  const [{ regions }, { pipes }, subscriptions] = await Promise.all([
+    client.request<{ regions: RegionStatus[] }>("GET", "/v1/regions"),
+    client.request<{ pipes: PipeStatus[] }>("GET", "/v1/pipes"),
+    listSubscriptions(client),
+  ]);
+  const healthy =
+    pipes.every(({ lastError }) => lastError === null) &&
+    subscriptions.every(({ parked }) => parked === 0);
+  report(command, { healthy, regions, pipes, subscriptions }, () => {
+    printTable(
+      ["Database", "Model", "Region", "Last index", "Hot bytes"],
+      regions.map((it) => [it.database, it.model, it.region, it.lastIndex, it.hotBytes]),
+    );
+    printLine("");
+    printPipes(pipes);
+    printLine("");
+    printSubscriptions(subscriptions);
+    printLine("");
+    printLine(healthy ? "Nothing is failing or parked." : "Something is failing or parked.");
+  });
+  if (check && !healthy) process.exitCode = EXIT.unhealthy;
+}

@@ -1,0 +1,116 @@
+/** The service keeps no session, so the dialect and the database in use are kept here. */
+import type { Command } from "commander";
+import type { Headrace } from "../../clients/typescript/index.ts";
+import { formatInstant } from "../../core/calendar.ts";
+import type { DataType, Model } from "../../core/tablet.ts";
+import type { Precision } from "../../core/time.ts";
+import { enclosureEnd } from "../../formats/sql/scanner.ts";
+import { countLineEnds } from "../../formats/text/encoding.ts";
+import { connect, precisionOf, wantsJson } from "../common.ts";
+import { counted, printJson, printLine, printNote, printTable } from "../output.ts";
+
+export interface SqlFlags {
+  dialect?: Model;
+  database?: string;
+  replica?: string;
+}
+
+interface Reply {
+  columns: { name: string; type: DataType }[];
+  rows: unknown[][];
+  warnings?: string[];
+}
+
+/** Between statements, comments are allowed in the tree dialect too, whose grammar has none. */
+const GAP = /[\s;]+|--.*|\/\*[\s\S]*?\*\//y;
+const SET_DIALECT = /^set\s+sql_dialect\s*=\s*(tree|table)$/i;
+const USE = /^use\s+("(?:[^"]|"")*"|[^\s/-]+)/i;
+
+export class Session {
+  dialect: Model;
+  database: string | undefined;
+  readonly #replica: string | undefined;
+  readonly #client: Headrace;
+  readonly #json: boolean;
+  #precision: Precision | undefined;
+
+  constructor(command: Command, { dialect, database, replica }: SqlFlags) {
+    this.dialect = dialect ?? (database === undefined ? "tree" : "table");
+    this.database = database;
+    this.#replica = replica;
+    this.#client = connect(command);
+    this.#json = wantsJson(command);
+  }
+
+  /**
+   * Cuts each statement only after the one before has run, since that may change the dialect and
+   * with it what is a comment. The last one may lack its semicolon.
+   */
+  *statementsOf(script: string): Generator<{ sql: string; start: number; isEnded: boolean }> {
+    for (let at = 0; at < script.length; ) {
+      GAP.lastIndex = at;
+      if (GAP.test(script)) {
+        at = GAP.lastIndex;
+        continue;
+      }
+      const start = at;
+      while (at < script.length && script[at] !== ";") {
+        const end = enclosureEnd(script, at, this.dialect);
+        at = end < 0 ? script.length : Math.max(end, at + 1);
+      }
+      yield { sql: script.slice(start, at), start, isEnded: at < script.length };
+    }
+  }
+
+  /** Stops at the first failure, whose message then says where in `source` the statement starts. */
+  async runScript(script: string, source?: string): Promise<void> {
+    for (const { sql, start } of this.statementsOf(script)) {
+      try {
+        await this.run(sql);
+      } catch (error) {
+        if (source !== undefined && error instanceof Error) {
+          const line = countLineEnds(script.slice(0, start)) + 1;
+          error.message = `In the statement at line ${line} of ${source}: ${error.message}`;
+        }
+        throw error;
+      }
+    }
+  }
+
+  async run(statement: string, signal?: AbortSignal): Promise<void> {
+    const sql = statement.trimEnd();
+    const switched = SET_DIALECT.exec(sql)?.[1];
+    if (switched) {
+      this.dialect = switched.toLowerCase() as Model;
+      return;
+    }
+    const used = USE.exec(sql)?.[1];
+    const dialect = used ? "table" : this.dialect;
+    const database = dialect === "table" ? this.database : undefined;
+    const body = { dialect, database, sql, replica: this.#replica };
+    const reply = await this.#client.request<Reply>("POST", "/v1/sql", body, { signal });
+    if (used) {
+      this.dialect = "table";
+      this.database = used.replace(/^"|"$/g, "").replaceAll('""', '"');
+    }
+    if (this.#json) printJson(reply);
+    else await this.#print(reply);
+  }
+
+  async #print({ columns, rows, warnings = [] }: Reply): Promise<void> {
+    for (const warning of warnings) printNote(`warning: ${warning}`);
+    if (columns.length === 0) return printLine("OK");
+    this.#precision ??= await precisionOf(this.#client);
+    const precision = this.#precision;
+    const shown = (cell: unknown, at: number): unknown => {
+      if (cell === null) return null;
+      if (columns[at].type === "TIMESTAMP") return formatInstant(BigInt(cell as number), precision);
+      return columns[at].type === "BLOB" ? Buffer.from(cell as string, "base64") : cell;
+    };
+    printTable(
+      columns.map(({ name }) => name),
+      rows.map((row) => row.map(shown)),
+    );
+    printLine(`(${counted(rows.length, "row")})`);
+  }
+}
