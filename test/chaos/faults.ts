@@ -1,0 +1,58 @@
+/** Faults at random moments, in either deployment. */
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Service } from "../support/service.ts";
+import type { Random, Run } from "./run.ts";
+
+const CLASSES = [
+  "Catalog",
+  "Region",
+  "KeyShard",
+  "ConsumerGroup",
+  "CommitState",
+  "PipeRegistry",
+  "PipeTask",
+];
+const WORK_MS_MAX = 5000;
+const KINDS = ["retryable", "overloaded", "reply-lost", "reply-lost"] as const;
+
+const FAULTS: Record<string, (service: Service, random: Random) => Promise<void>> = {
+  evictions: (service, random) => service.evict(random.pick([...CLASSES, undefined])),
+  "spells of failing calls": (service, random) =>
+    service.failRpc({
+      className: random.pick([...CLASSES, "Region", "Region"]),
+      kind: random.pick(KINDS),
+      skip: random.below(10),
+      times: 1 + random.below(12),
+    }),
+  "spells of failing R2": (service, random) =>
+    service.failR2({ kind: random.pick(KINDS), skip: random.below(4), times: 1 + random.below(8) }),
+  "losses of alarms": (service, random) => service.loseAlarms(random.pick(CLASSES)),
+  "clock jumps": (service, random) => service.advanceClock(random.below(70_000)),
+};
+
+/** Waits for a few writes, or a slow machine would spend the whole run starting up. */
+async function letWork(run: Run, random: Random): Promise<void> {
+  const wanted = run.history.changes.length + random.below(40);
+  const deadline = Date.now() + WORK_MS_MAX;
+  while (run.history.changes.length < wanted && Date.now() < deadline) await sleep(20);
+}
+
+export async function storm(run: Run, random: Random, kills: number): Promise<void> {
+  const victim = (): Service => (random.percent(70) ? run.source : run.mirror);
+  for (let killed = 1; killed <= kills; killed++) {
+    await letWork(run, random);
+    for (let left = random.below(5); left > 0; left--) {
+      const [name, inflict] = random.pick(Object.entries(FAULTS));
+      // The harness reaches objects by the same calls that its faults break.
+      await inflict(victim(), random).then(
+        () => run.count(name),
+        () => run.count("faults cut short"),
+      );
+      await random.pause(600);
+    }
+    await victim().restart();
+    run.count("SIGKILLs");
+    if (killed % 10 === 0) console.log(`${killed} of ${kills} kills`);
+  }
+  await Promise.all([run.source.clearFaults(), run.mirror.clearFaults()]);
+}

@@ -1,0 +1,108 @@
+import { expect, test } from "vitest";
+import { check, type Violation } from "../../chaos/checker.ts";
+import type { History, Point, ReaderEvent } from "../../chaos/history.ts";
+
+const point = (time: number, value: number): Point => ({
+  model: "tree",
+  series: "root.a.d.s",
+  time,
+  value,
+});
+const [OLD, NEW, DELETED] = [point(1, 1), point(1, 2), point(2, 3)];
+const [REFUSED, UNANSWERED] = [point(3, 4), point(4, 5)];
+const ROW: Point = { model: "table", series: "a.t.d.s", time: 1, value: 6 };
+
+const span = (index: number) => ({ region: "1-0", first: index, last: index });
+const delivered = (index: number, ...points: Point[]): ReaderEvent => ({
+  kind: "delivered",
+  span: span(index),
+  points,
+});
+const committing = (index: number): ReaderEvent => ({ kind: "committing", span: span(index) });
+const progress = (index: number): ReaderEvent => ({ kind: "progress", region: "1-0", index });
+
+function sound(): History {
+  const events = [OLD, NEW, DELETED].flatMap((it, at) => [
+    delivered(at + 1, it),
+    committing(at + 1),
+    progress(at + 1),
+  ]);
+  return {
+    changes: [
+      { kind: "write", points: [OLD], outcome: "acknowledged" },
+      { kind: "write", points: [NEW], outcome: "acknowledged" },
+      { kind: "write", points: [DELETED, ROW], outcome: "acknowledged" },
+      { kind: "removal", prefix: "root.a.", from: 2, to: 2 },
+      { kind: "write", points: [REFUSED], outcome: "refused" },
+      { kind: "write", points: [UNANSWERED], outcome: "unknown" },
+    ],
+    readers: [{ name: "g", model: "tree", owed: "every write", ordered: true, events, parked: [] }],
+    stores: [
+      { name: "source", prefix: "", points: [NEW, ROW] },
+      { name: "replica", prefix: "root.a.", points: [NEW] },
+    ],
+    unrest: [],
+    surprises: [],
+  };
+}
+
+type Parts = History & { events: ReaderEvent[]; copy: Point[] };
+
+test.for<[string, (parts: Parts) => unknown, Violation["kind"][]]>([
+  ["a sound run", () => {}, []],
+  ["a delivery that is repeated", (it) => it.events.push(delivered(3, DELETED)), []],
+  ["an unanswered write everywhere", (it) => it.stores.map((s) => s.points.push(UNANSWERED)), []],
+  ["progress over a filtered entry", (it) => it.events.push(progress(9)), []],
+  [
+    "a message that is parked",
+    (it) => {
+      it.events.splice(3, 2, delivered(2));
+      it.readers[0].parked.push({ span: span(2), points: [NEW] });
+    },
+    [],
+  ],
+  [
+    "a late reader without an overwritten value",
+    (it) => {
+      it.events.splice(0, 3);
+      it.readers[0].owed = "survivors";
+    },
+    [],
+  ],
+  [
+    "a late reader without the latest value",
+    (it) => {
+      it.events.splice(3, 3);
+      it.readers[0].owed = "survivors";
+    },
+    ["lost"],
+  ],
+  ["a write that is never delivered", (it) => it.events.splice(0, 3), ["lost"]],
+  ["a point that a store lacks", (it) => it.copy.pop(), ["lost"]],
+  ["a refused write in a store", (it) => it.copy.push(REFUSED), ["refused write appeared"]],
+  [
+    "a refused write read",
+    (it) => it.events.push(delivered(4, REFUSED)),
+    ["refused write appeared"],
+  ],
+  ["a value that nobody wrote", (it) => it.copy.push(point(9, 9)), ["invented"]],
+  ["an old value in a store", (it) => it.copy.splice(0, 1, OLD), ["stale"]],
+  ["an old value delivered last", (it) => it.events.push(delivered(1, OLD)), ["stale"]],
+  ["a deleted point in a store", (it) => it.copy.push(DELETED), ["revived"]],
+  ["an unanswered write in the copy alone", (it) => it.copy.push(UNANSWERED), ["diverged"]],
+  ["one in the source alone", (it) => it.stores[0].points.push(UNANSWERED), ["diverged"]],
+  ["progress without a commit", (it) => it.events.splice(4, 1), ["commit passed a gap"]],
+  [
+    "progress over a message that comes later",
+    (it) => it.events.push(progress(4), delivered(4), committing(4)),
+    ["commit passed a gap"],
+  ],
+  ["progress that falls", (it) => it.events.push(progress(2)), ["commit went back"]],
+  ["a table's row in a tree topic", (it) => it.events.push(delivered(4, ROW)), ["dialects mixed"]],
+  ["work that never ends", (it) => it.unrest.push("an alarm repeats"), ["not quiet"]],
+  ["a valid write that is refused", (it) => it.surprises.push("400"), ["wrong reply"]],
+])("%s", ([, alter, kinds]) => {
+  const history = sound();
+  alter({ ...history, events: history.readers[0].events, copy: history.stores[1].points });
+  expect(check(history).map(({ kind }) => kind)).toEqual(kinds);
+});
