@@ -6,6 +6,7 @@ import { requireRootPassword } from "./authenticate.ts";
 import { asExpected, iotdbError, nativeError } from "./errors.ts";
 import { type App, jsonResponse } from "./http.ts";
 import { observeRequest, REQUEST_ID_HEADER } from "./observability/requests.ts";
+import { backupRoutes } from "./routes/backup.ts";
 import { consoleRoutes } from "./routes/console.ts";
 import { dataRoutes } from "./routes/data.ts";
 import { discoveryRoutes } from "./routes/discovery.ts";
@@ -20,6 +21,7 @@ import { replicationRoutes } from "./routes/replication.ts";
 import { subscriptionRoutes } from "./routes/subscriptions.ts";
 import { tokenRoutes } from "./routes/tokens.ts";
 import { transferRoutes } from "./routes/transfer.ts";
+import { verifyRoutes } from "./routes/verify.ts";
 
 export const app: App = new OpenAPIHono();
 
@@ -42,6 +44,8 @@ for (const addRoutes of [
   discoveryRoutes,
   influxRoutes,
   transferRoutes,
+  verifyRoutes,
+  backupRoutes,
   tokenRoutes,
   metricsRoutes,
   rejectionRoutes,

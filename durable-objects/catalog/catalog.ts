@@ -42,6 +42,7 @@ import { ownerOf, regionAt, registryOf } from "../common/stubs.ts";
 import { Accounts, type Token } from "./accounts.ts";
 import { Bindings, type LiveRegion } from "./bindings.ts";
 import { MetadataLog } from "./metadata-log.ts";
+import { type Restore, restoreFor } from "./restore.ts";
 import { loadSchemas, saveSchemas } from "./schemas.ts";
 import { type Topic, Topics } from "./topics.ts";
 
@@ -95,6 +96,7 @@ export class Catalog extends DurableObject<Env> {
   readonly #outbox = new Outbox<Step>(this.ctx.storage, (step) => this.#perform(step));
   readonly #deploymentId = new Document<string | null>(this.ctx.storage, "deployment-id", null);
   readonly #precision = new Document<Precision | null>(this.ctx.storage, "precision", null);
+  readonly #restore = new Document<Restore | null>(this.ctx.storage, "restore", null);
   #schemas: Schemas = loadSchemas(this.#db, this.ctx.storage);
 
   deploymentId(): string {
@@ -161,6 +163,31 @@ export class Catalog extends DurableObject<Env> {
       version: this.#log.version,
       changes: [...snapshotSchemas(this.#schemas), ...snapshotAuth(this.#accounts.state)],
     };
+  }
+
+  /** For a backup, and so with the verifiers. */
+  contents(): { schemas: Schemas; accounts: AuthState } {
+    return { schemas: this.#schemas, accounts: this.#accounts.state };
+  }
+
+  restore(): Restore | null {
+    return this.#restore.value;
+  }
+
+  beginRestore(backup: string, hasPipes: boolean): Promise<Outcome<Restore>> {
+    return outcomeOf(() => {
+      const { users, roles } = this.#accounts.state;
+      const held = [this.#schemas.databases, users, roles, this.#topics.all()];
+      const isEmpty = !hasPipes && held.every(({ length }) => length === 0);
+      const restore = restoreFor(backup, this.#restore.value, isEmpty);
+      this.#restore.set(restore);
+      return restore;
+    });
+  }
+
+  advanceRestore(stage: Restore["stage"]): void {
+    const restore = this.#restore.value;
+    if (restore && restore.stage !== "done") this.#restore.set({ ...restore, stage });
   }
 
   regions(databaseId?: number): LiveRegion[] {

@@ -1,0 +1,203 @@
+/** An IoTDB destination. It cannot digest, so its data comes here, a page at a time. */
+import { fail, messageOf, quoted } from "../../core/errors.ts";
+import { nodeOf, splitPath, textOf } from "../../core/path.ts";
+import type { Scope } from "../../core/selection.ts";
+import { cellAt, type Rows } from "../../core/tablet.ts";
+import type { TimeRange } from "../../core/time.ts";
+import { TIME_MAX, TIME_MIN } from "../../core/time.ts";
+import { type Coverage, selectedScope } from "../../core/verify/coverage.ts";
+import { Ledger, type Question, tableDeviceName } from "../../core/verify/ledger.ts";
+import { quoteName, quoteString } from "../../formats/sql/print.ts";
+import { openSession, requestStatementId, type Session } from "../../formats/thrift/calls.ts";
+import { quotePath } from "../../plugins/sinks/iotdb-thrift/catalog.ts";
+import type { IotdbConfig } from "../../plugins/sinks/iotdb-thrift/config.ts";
+import { Connection, printAddress } from "../../plugins/sinks/iotdb-thrift/connection.ts";
+import { dialNodeSocket } from "../../plugins/sinks/iotdb-thrift/node-socket.ts";
+import { IotdbSender } from "../../plugins/sinks/iotdb-thrift/sender.ts";
+import { CODE, expectSuccess, failuresOf } from "../../plugins/sinks/iotdb-thrift/status.ts";
+import type { Destination } from "./deployment.ts";
+import { PAGE_ROWS, queryCall, type Table } from "./iotdb-query.ts";
+
+type Listing = Map<string, string | null>[];
+const ABSENT: readonly number[] = [CODE.noDatabase, CODE.noPath, CODE.noTable];
+
+function listingOf({ timestamps, columns }: Table): Listing {
+  return Array.from(
+    timestamps,
+    (_, row) => new Map(columns.map((it) => [it.name, cellAt(it, row) as string | null])),
+  );
+}
+
+function within({ start, end }: TimeRange): string[] {
+  return [
+    ...(start > TIME_MIN ? [`time >= ${start}`] : []),
+    ...(end < TIME_MAX ? [`time <= ${end}`] : []),
+  ];
+}
+
+class IotdbReader {
+  readonly #scope: Scope;
+  readonly #query: (sql: string) => Promise<Table>;
+
+  constructor(scope: Scope, query: (sql: string) => Promise<Table>) {
+    this.#scope = scope;
+    this.#query = query;
+  }
+
+  async tree(question: Question): Promise<Ledger> {
+    const ledger = new Ledger();
+    const { only, range } = question;
+    const named = only && "path" in only.device && [[only.device.path, only.column]];
+    for await (const [path, name] of named || this.#series()) {
+      const [column, device] = [quoteName(textOf(name), "tree"), quotePath(splitPath(path))];
+      for await (const rows of this.#rows(`SELECT ${column} FROM ${device}`, [], range, false)) {
+        const columns = rows.columns.map((it) => ({ ...it, name }));
+        ledger.addRows({ path }, { ...rows, columns }, [], question);
+      }
+    }
+    return ledger;
+  }
+
+  async table(question: Question): Promise<Ledger> {
+    const ledger = new Ledger();
+    const { only } = question;
+    const named = only && "table" in only.device && [[only.device.database, only.device.table]];
+    for await (const [database, table] of named || this.#tables()) {
+      await this.#addTable(ledger, database, table, question);
+    }
+    return ledger;
+  }
+
+  async *#series(): AsyncGenerator<[device: string, measurement: string]> {
+    for (const database of await this.#names("SHOW DATABASES", "Database")) {
+      if (!this.#scope.mayTouch("tree", canonical(database).join("."))) continue;
+      const sql = `SHOW TIMESERIES ${quotePath(splitPath(database))}.**`;
+      for await (const row of this.#listed((page) => `${sql} LIMIT ${PAGE_ROWS} ${page}`)) {
+        const nodes = canonical(row.get("Timeseries") ?? "");
+        const [device, name] = [nodes.slice(0, -1).join("."), nodes[nodes.length - 1]];
+        if (this.#scope.hasSeries(device, name)) yield [device, name];
+      }
+    }
+  }
+
+  async *#tables(): AsyncGenerator<[database: string, table: string]> {
+    for (const database of await this.#names("SHOW DATABASES", "Database")) {
+      if (database === "information_schema" || !this.#scope.mayTouch("table", database)) continue;
+      for (const table of await this.#names(`SHOW TABLES IN ${quoteName(database)}`, "TableName")) {
+        if (this.#scope.hasTable(database, table)) yield [database, table];
+      }
+    }
+  }
+
+  async #addTable(
+    ledger: Ledger,
+    database: string,
+    table: string,
+    question: Question,
+  ): Promise<void> {
+    const { only, range } = question;
+    const from = `${quoteName(database)}.${quoteName(table)}`;
+    const described = listingOf(await this.#query(`DESCRIBE ${from}`));
+    if (described.length === 0) return;
+    const [tags, attributes, allFields] = ["TAG", "ATTRIBUTE", "FIELD"].map((category) =>
+      described.flatMap((it) => (it.get("Category") === category && it.get("ColumnName")) || []),
+    );
+    const fields = allFields.filter((name) => (only?.column ?? name) === name);
+    const select = `SELECT ${["time", ...fields.map((it) => quoteName(it))].join(", ")} FROM ${from}`;
+    const named = only && "tags" in only.device && [new Map(only.device.tags)];
+    if (named && [...named[0].keys()].some((tag) => !tags.includes(tag))) return;
+    const sql = `SHOW DEVICES FROM ${from}`;
+    for await (const row of named || this.#listed((page) => `${sql} ${page} LIMIT ${PAGE_ROWS}`)) {
+      const values = tags.map((tag) => [tag, row.get(tag) ?? null] as const);
+      const conditions = values.map(
+        ([tag, value]) =>
+          `${quoteName(tag)} ${value === null ? "IS NULL" : `= ${quoteString(value)}`}`,
+      );
+      const set = attributes.flatMap((name) => {
+        const value = row.get(name);
+        return typeof value === "string" ? [[name, value] as const] : [];
+      });
+      for await (const rows of this.#rows(select, conditions, range, true)) {
+        ledger.addRows(tableDeviceName(database, table, values), rows, set, question);
+      }
+    }
+  }
+
+  async *#rows(
+    select: string,
+    conditions: readonly string[],
+    { start, end }: TimeRange,
+    isTable: boolean,
+  ): AsyncGenerator<Rows> {
+    while (start <= end) {
+      const where = [...conditions, ...within({ start, end })].join(" AND ");
+      const sql = `${select} ${where && `WHERE ${where}`} ORDER BY time LIMIT ${PAGE_ROWS}`;
+      const page = await this.#query(sql);
+      if (page.timestamps.length === 0) return;
+      const timestamps = isTable ? (page.columns[0].values as BigInt64Array) : page.timestamps;
+      yield { timestamps, columns: page.columns.slice(isTable ? 1 : 0) };
+      if (timestamps.length < PAGE_ROWS) return;
+      start = timestamps[timestamps.length - 1] + 1n;
+    }
+  }
+
+  async *#listed(sqlOf: (offset: string) => string): AsyncGenerator<Listing[number]> {
+    for (let offset = 0; ; offset += PAGE_ROWS) {
+      const page = listingOf(await this.#query(sqlOf(offset > 0 ? `OFFSET ${offset}` : "")));
+      yield* page;
+      if (page.length < PAGE_ROWS) return;
+    }
+  }
+
+  async #names(sql: string, column: string): Promise<string[]> {
+    return listingOf(await this.#query(sql)).flatMap((row) => row.get(column) ?? []);
+  }
+}
+
+function canonical(path: string): string[] {
+  const [root, ...nodes] = splitPath(path);
+  return [root, ...nodes.map((node) => nodeOf(textOf(node)))];
+}
+
+/** At the first node that answers. */
+async function logIn(config: IotdbConfig, coverage: Coverage): Promise<[Connection, Session]> {
+  const { nodes, tls, login, connectTimeoutMs } = config;
+  const causes: string[] = [];
+  for (const node of nodes) {
+    const connection = new Connection(dialNodeSocket(node, tls));
+    const opened = await connection
+      .call(openSession(login, coverage.config.dialect), connectTimeoutMs)
+      .catch((error) => void causes.push(`${printAddress(node)}: ${messageOf(error)}`));
+    const [refusal] = opened ? failuresOf(opened.status) : [];
+    if (opened && !refusal) {
+      const statementId = await connection.call(requestStatementId(opened.id), connectTimeoutMs);
+      return [connection, { id: opened.id, statementId }];
+    }
+    connection.close();
+    if (refusal) fail("CREDENTIALS_WRONG", `IoTDB refused the login: ${quoted(refusal.message)}.`);
+  }
+  fail("UNAVAILABLE", `No reply from IoTDB (${causes.join("; ")}). Give its address with --to.`);
+}
+
+export async function iotdbAt(config: IotdbConfig, coverage: Coverage): Promise<Destination> {
+  const { deploymentId, precision, names } = coverage;
+  const { dialect, selection } = coverage.config;
+  const { requestTimeoutMs } = config;
+  const [connection, session] = await logIn(config, coverage);
+  const reader = new IotdbReader(selectedScope(selection, names), async (sql) => {
+    const call = queryCall(session, sql, requestTimeoutMs);
+    const { status, ...table } = await connection.call(call, requestTimeoutMs);
+    expectSuccess(status, quoted(sql), ({ code }) => ABSENT.includes(code));
+    return table;
+  });
+  const sender = new IotdbSender(config, { deploymentId, dialect, precision }, dialNodeSocket);
+  return {
+    name: config.nodes.map(printAddress).join(","),
+    digests: (question) => reader[dialect](question),
+    send: (frames) => sender.send({ events: [{ type: "insert", frames }] }),
+    close() {
+      connection.close();
+      return sender.close();
+    },
+  };
+}

@@ -1,0 +1,163 @@
+/** What a backup holds beside data: how it is taken, checked and put back. */
+import { z } from "@hono/zod-openapi";
+import type { Attributes } from "../../core/attributes/keys.ts";
+import { openSecrets } from "../../core/auth/secrets.ts";
+import { snapshotAuth } from "../../core/auth/state.ts";
+import type { Schemas } from "../../core/catalog/apply.ts";
+import type { Change } from "../../core/catalog/schema.ts";
+import { fail, HeadraceError, quoted } from "../../core/errors.ts";
+import { checkName, checkPipeName } from "../../core/pipe/lifecycle.ts";
+import { parseSource } from "../../core/pipe/source.ts";
+import { settingsOf } from "../../core/settings.ts";
+import { ticksOf } from "../../core/time.ts";
+import { parseTopic } from "../../core/topic.ts";
+import type { Env } from "../../durable-objects/common/env.ts";
+import { catalogOf, registryOf } from "../../durable-objects/common/stubs.ts";
+import { startDiscovery } from "../../durable-objects/discovery/control.ts";
+import type { Pipe } from "../../durable-objects/pipe/contract.ts";
+import { listSubscribeIds } from "../../plugins/discoverers/metadata.ts";
+import { configureProcessor } from "../../plugins/processors/index.ts";
+import { configureSink } from "../../plugins/sinks/configure.ts";
+import { DIALECT } from "../shapes.ts";
+import { inLowerCase } from "../sql/topics.ts";
+import { TIME } from "../verify/scan.ts";
+
+const ATTRIBUTES = z.record(z.string(), z.string());
+export const TOPIC = z.object({
+  name: z.string(),
+  dialect: DIALECT,
+  attributes: ATTRIBUTES,
+  /** As `now` was settled when the topic was made. */
+  range: z.object({ start: TIME, end: TIME }),
+});
+export const PIPE = z.object({
+  name: z.string(),
+  dialect: DIALECT,
+  attributes: z.object({ source: ATTRIBUTES, processor: ATTRIBUTES, sink: ATTRIBUTES }),
+  creator: z.string(),
+  user: z.string(),
+  resolvedAt: z.int(),
+});
+type SavedTopic = z.infer<typeof TOPIC>;
+type SavedPipe = z.infer<typeof PIPE>;
+
+export async function allPipes(env: Env): Promise<Pipe[]> {
+  const lists = (["tree", "table"] as const).map((it) => registryOf(env, it).list(it));
+  return (await Promise.all(lists)).flat().filter(({ replica }) => !replica);
+}
+
+/** TTLs stand apart and are restored after the data, which they would refuse once it has aged. */
+function schemaChanges({ databases, ttlRules }: Schemas): { schema: Change[]; ttls: Change[] } {
+  const schema: Change[] = [];
+  const ttls = ttlRules.map((rule): Change => ({ kind: "set-ttl", ...rule }));
+  for (const { model, name: database, ttlMs, tables, ...rest } of databases) {
+    const { regionCount, location, jurisdiction, replicas } = rest;
+    const options = { regionCount, location, jurisdiction, replicas };
+    schema.push({ kind: "create-database", model, database, options });
+    if (ttlMs !== null) ttls.push({ kind: "set-database-ttl", database, ttlMs });
+    for (const { ttlMs, ...table } of tables) {
+      schema.push({ kind: "create-table", database, schema: table });
+      if (ttlMs !== undefined)
+        ttls.push({ kind: "set-table-ttl", database, table: table.name, ttlMs });
+    }
+  }
+  return { schema, ttls };
+}
+
+export async function takeDefinitions(env: Env): Promise<object> {
+  const catalog = catalogOf(env);
+  const { schemas, accounts } = await catalog.contents();
+  const shapes = schemas.databases.flatMap(({ id, tables }) => [
+    `${id}`,
+    ...tables.flatMap(({ name, columns }) => [
+      JSON.stringify([id, name]),
+      ...columns.map((it) => JSON.stringify([id, name, it.name, it.type, it.category])),
+    ]),
+  ]);
+  return {
+    shapes,
+    treeRegions: (await catalog.regions()).flatMap(({ id, model, ref }) =>
+      model === "tree" && !ref.replica ? id : [],
+    ),
+    precision: settingsOf(env).precision,
+    ...schemaChanges(schemas),
+    accounts: snapshotAuth(accounts),
+    discovery: await listSubscribeIds(env.METADATA),
+    topics: (await catalog.topics()).map((it) =>
+      TOPIC.parse({ ...it, range: it.config.selection.range }),
+    ),
+    pipes: (await allPipes(env)).map((it) => PIPE.parse(it)),
+  };
+}
+
+async function opened(env: Env, owner: string, attributes: Attributes): Promise<Attributes> {
+  try {
+    return await openSecrets(attributes, settingsOf(env).secretKey ?? undefined);
+  } catch (error) {
+    if (!(error instanceof HeadraceError)) throw error;
+    fail(
+      "INVALID_ATTRIBUTE",
+      `The secrets of ${owner} are sealed with a key that this deployment lacks. Set HEADRACE_SECRET_KEY as it was where the backup was taken, or add that key after a comma.`,
+    );
+  }
+}
+
+export async function checkTopic(
+  env: Env,
+  { name, dialect, attributes, range }: SavedTopic,
+): Promise<ReturnType<typeof parseTopic>["config"]> {
+  checkName(name, "topic");
+  const { precision } = settingsOf(env);
+  const open = await opened(env, `topic ${quoted(name)}`, attributes);
+  const { config } = parseTopic(open, { dialect, precision, now: ticksOf(Date.now(), precision) });
+  return { ...config, selection: { ...config.selection, range } };
+}
+
+export async function checkPipe(env: Env, pipe: SavedPipe): Promise<Pipe["config"]> {
+  const { name, dialect, attributes, resolvedAt } = pipe;
+  checkPipeName(name);
+  const { precision } = settingsOf(env);
+  const open = (section: Attributes): Promise<Attributes> =>
+    opened(env, `pipe ${quoted(name)}`, section);
+  configureProcessor(await open(attributes.processor), { dialect, precision });
+  configureSink(await open(attributes.sink), { dialect, env });
+  const now = ticksOf(resolvedAt, precision);
+  return parseSource(await open(attributes.source), { precision, now }).config;
+}
+
+export async function restoreTopic(env: Env, topic: SavedTopic): Promise<void> {
+  const { name, dialect, attributes } = topic;
+  const catalog = catalogOf(env);
+  if ((await catalog.topics()).some((it) => it.name === name)) return;
+  const [id, config] = [crypto.randomUUID(), await checkTopic(env, topic)];
+  if (config.discovery) {
+    const spec = { id, dialect, attributes: inLowerCase(attributes), config: config.discovery };
+    await startDiscovery(env, spec);
+  }
+  await catalog.createTopic({ id, name, dialect, attributes, config });
+}
+
+/**
+ * A pipe is stopped while it only reserves its name and has no tasks, so it never runs. `id` is the
+ * same in a repeat, which so takes over the reservation of an attempt that was cut off.
+ */
+export async function restorePipe(env: Env, saved: SavedPipe, id: string): Promise<void> {
+  const { name, dialect, attributes } = saved;
+  const registry = registryOf(env, dialect);
+  if (!(await registry.find(dialect, name))) {
+    const config = await checkPipe(env, saved);
+    if (config.discovery) {
+      const spec = { id, dialect, attributes: attributes.source, config: config.discovery };
+      await startDiscovery(env, spec);
+    }
+    const pipe = { ...saved, id, config, ifNotExists: false };
+    await registry.reserve(id, [pipe], 0);
+    const blank = { creationTime: 0, revision: 0, regions: [], metadataAfter: null };
+    await registry.setState({ ...pipe, ...blank, state: "RUNNING" }, "STOPPED");
+    await registry.conclude(id, true);
+  }
+  await registry.refresh(id);
+  if (!(await registry.find(dialect, name))) {
+    fail("UNAVAILABLE", `Pipe ${quoted(name)} lost its place while it was restored. Try again.`);
+  }
+}

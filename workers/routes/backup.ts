@@ -1,0 +1,171 @@
+import { z } from "@hono/zod-openapi";
+import { fail, quoted } from "../../core/errors.ts";
+import { settingsOf } from "../../core/settings.ts";
+import { PRECISIONS } from "../../core/time.ts";
+import { RESTORE_STAGES, type Restore } from "../../durable-objects/catalog/restore.ts";
+import { catalogOf, regionAt } from "../../durable-objects/common/stubs.ts";
+import { CHANGE } from "../../formats/change.ts";
+import { addSubscribedTable } from "../../plugins/discoverers/metadata.ts";
+import { expireLogins } from "../authenticate.ts";
+import { DEVICE, restoreDevices, takePart } from "../backup/data.ts";
+import {
+  allPipes,
+  checkPipe,
+  checkTopic,
+  PIPE,
+  restorePipe,
+  restoreTopic,
+  TOPIC,
+  takeDefinitions,
+} from "../backup/definitions.ts";
+import { type App, type Call, checked, route } from "../http.ts";
+import { CURSOR } from "../verify/scan.ts";
+import { mergeSeries } from "../write/create-series.ts";
+
+/** Keeps a step within the 1,000 D1 queries of a request, and a deletion within one row. */
+const ITEMS_MAX = 100;
+const BACKUP_ID = z.uuid();
+/** What `CHANGE` leaves out, since it does not pass between deployments. */
+const PLACEMENT = z.object({
+  options: z.object({
+    location: z.string().optional(),
+    jurisdiction: z.string().optional(),
+    replicas: z.array(z.string()).optional(),
+  }),
+});
+
+const STEP = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("changes"), changes: z.array(z.unknown()).max(ITEMS_MAX) }),
+  z.object({
+    kind: z.literal("devices"),
+    database: z.string(),
+    table: z.string(),
+    devices: z.array(DEVICE).max(ITEMS_MAX),
+  }),
+  z.object({
+    kind: z.literal("discovery"),
+    subscribeId: z.string(),
+    tables: z.array(z.string()).max(ITEMS_MAX),
+  }),
+  z.object({ kind: z.literal("topic"), topic: TOPIC }),
+  z.object({ kind: z.literal("pipe"), pipe: PIPE, number: z.int().min(0) }),
+  z.object({ kind: z.literal("stage"), stage: z.enum(RESTORE_STAGES) }),
+]);
+
+async function restoreChanges(env: Call["env"], given: readonly unknown[]): Promise<void> {
+  const changes = given.map((item) => {
+    const change = checked(CHANGE, item, "change");
+    if (change.kind !== "create-database") return change;
+    const { options } = checked(PLACEMENT, item, "change");
+    return { ...change, options: { ...change.options, ...options } };
+  });
+  await catalogOf(env).change(
+    changes.filter(({ kind }) => kind !== "create-series"),
+    { tolerate: ["DATABASE_EXISTS", "TABLE_EXISTS"], reconcile: true },
+  );
+  expireLogins();
+  for (const change of changes) {
+    if (change.kind === "create-series") await mergeSeries(env, change.devices, []);
+  }
+}
+
+async function perform(call: Call<z.infer<typeof STEP>>, restore: Restore): Promise<void> {
+  const { env, body: step } = call;
+  switch (step.kind) {
+    case "changes":
+      return restoreChanges(env, step.changes);
+    case "devices":
+      return restoreDevices(call, step);
+    case "discovery":
+      for (const name of step.tables)
+        await addSubscribedTable(env.METADATA, step.subscribeId, name);
+      return;
+    case "topic":
+      return restoreTopic(env, step.topic);
+    case "pipe":
+      return restorePipe(env, step.pipe, `${restore.id}-${step.number}`);
+    case "stage":
+      return catalogOf(env).advanceRestore(step.stage);
+  }
+}
+
+export function backupRoutes(app: App): void {
+  const rootRoute = <Body>(
+    spec: { path: string; summary: string; body: z.ZodType<Body> },
+    handle: (call: Call<Body>) => Promise<unknown>,
+  ): void =>
+    route(app, { ...spec, method: "post", reply: z.looseObject({}) }, (call) =>
+      call.principal.root
+        ? handle(call)
+        : fail("PERMISSION_DENIED", "Only root may back up and restore."),
+    );
+
+  rootRoute(
+    {
+      path: "/v1/backup/definitions",
+      summary: "Schema, TTLs, accounts, discovery lists, topics and pipes, with secrets sealed",
+      body: z.object({}),
+    },
+    ({ env }) => takeDefinitions(env),
+  );
+
+  rootRoute(
+    {
+      path: "/v1/backup/series",
+      summary: "A page of one region's series",
+      body: z.object({ region: z.string(), after: z.string().nullish() }),
+    },
+    async ({ env, body: { region, after } }) => {
+      const live = (await catalogOf(env).regions()).find(({ id }) => id === region);
+      const page =
+        live && (await regionAt(env, live.ref).series(live.ref, ["root.**"], after ?? null));
+      return { database: live?.database, devices: page?.devices ?? [], next: page?.after ?? null };
+    },
+  );
+
+  rootRoute(
+    {
+      path: "/v1/backup/data",
+      summary: "The next part of all data, as a TsFile in base64",
+      body: z.object({ after: CURSOR.nullish() }),
+    },
+    ({ env, body }) => takePart(env, body.after),
+  );
+
+  rootRoute(
+    {
+      path: "/v1/restore",
+      summary: "Begin a restore into an empty deployment, or take up that of the same backup",
+      body: z.object({
+        backup: BACKUP_ID,
+        precision: z.enum(PRECISIONS),
+        topics: z.array(TOPIC),
+        pipes: z.array(PIPE),
+      }),
+    },
+    async ({ env, body: { backup, precision, topics, pipes } }) => {
+      const own = settingsOf(env).precision;
+      if (own !== precision) {
+        fail(
+          "PRECISION_MISMATCH",
+          `The backup's time precision is ${precision} and this deployment's is ${own}. Set HEADRACE_TIMESTAMP_PRECISION to ${precision}.`,
+        );
+      }
+      for (const topic of topics) await checkTopic(env, topic);
+      for (const pipe of pipes) await checkPipe(env, pipe);
+      return catalogOf(env).beginRestore(backup, (await allPipes(env)).length > 0);
+    },
+  );
+
+  rootRoute(
+    { path: "/v1/restore/{id}", summary: "One step of a restore. It may be repeated", body: STEP },
+    async (call) => {
+      const [id, restore] = [call.param("id"), await catalogOf(call.env).restore()];
+      const isLastAgain = call.body.kind === "stage";
+      if (restore?.id !== id || (restore.stage === "done" && !isLastAgain)) {
+        fail("INVALID_REQUEST", `The restore ${quoted(id)} is not under way. Begin it first.`);
+      }
+      await perform(call, restore);
+    },
+  );
+}

@@ -1,0 +1,189 @@
+import { z } from "@hono/zod-openapi";
+import { maskAttributes } from "../../core/attributes/mask.ts";
+import { AttributeReader } from "../../core/attributes/reader.ts";
+import { readScope } from "../../core/auth/checks.ts";
+import { principalOf } from "../../core/auth/state.ts";
+import { treeDevicePath } from "../../core/device.ts";
+import { ENTRY_BYTES_MAX, MIB } from "../../core/limits.ts";
+import { canonicalPattern } from "../../core/pattern/path-pattern.ts";
+import { intersectScopes } from "../../core/pattern/scope.ts";
+import { settingsOf } from "../../core/settings.ts";
+import { sizeOfRows } from "../../core/storage/rows.ts";
+import { tableTablet } from "../../core/storage/table-tablets.ts";
+import type { Rows, Tablet } from "../../core/tablet.ts";
+import { loadRange, PRECISIONS } from "../../core/time.ts";
+import { PARTS } from "../../core/verify/compare.ts";
+import { type Coverage, selectedScope } from "../../core/verify/coverage.ts";
+import { DIGEST_VERSION } from "../../core/verify/digest.ts";
+import { type DeviceName, Ledger, tableDeviceName } from "../../core/verify/ledger.ts";
+import { catalogOf } from "../../durable-objects/common/stubs.ts";
+import { discoveryStatus } from "../../durable-objects/discovery/control.ts";
+import { joinFrames, splitToFrames } from "../../formats/tablet/binary.ts";
+import { configureProcessor } from "../../plugins/processors/index.ts";
+import { SINKS } from "../../plugins/sinks/index.ts";
+import { type App, type Call, route } from "../http.ts";
+import { requireOwn, requirePipe } from "../pipes/lifecycle.ts";
+import { DIALECT } from "../shapes.ts";
+import {
+  CURSOR,
+  type Scanned,
+  type ScanRequest,
+  scanPage,
+  TIME,
+  tagNamesOf,
+} from "../verify/scan.ts";
+
+/** With the next, these bound the CPU time and the reply of one request. */
+const DIGESTED_BYTES_PER_PAGE = 64 * MIB;
+const SERIES_PER_PAGE = 2000;
+const SENT_BYTES_PER_PAGE = MIB;
+
+const RANGE = z.object({ start: TIME, end: TIME });
+const TEXTS = z.array(z.string());
+const PATHS = z.object({ patterns: TEXTS, prefixes: TEXTS });
+const SERIES = z.object({
+  device: z.union([
+    z.object({ path: z.string() }),
+    z.object({
+      database: z.string(),
+      table: z.string(),
+      tags: z.array(z.tuple([z.string(), z.string()])),
+    }),
+  ]),
+  column: z.string(),
+});
+const SCAN = z.object({
+  selection: z.discriminatedUnion("model", [
+    z.object({ model: z.literal("tree"), include: PATHS, exclude: PATHS, range: RANGE }),
+    z.object({ model: z.literal("table"), database: z.string(), table: z.string(), range: RANGE }),
+  ]),
+  names: TEXTS.nullable().default(null).describe("Only these tables or path patterns"),
+  only: SERIES.optional(),
+  after: CURSOR.nullish().describe("The `next` of the page before"),
+});
+
+function requestOf({ principal, body }: Call<z.infer<typeof SCAN>>): ScanRequest {
+  const { selection, names, only, after } = body;
+  if (selection.model === "tree") {
+    for (const paths of [selection.include, selection.exclude]) {
+      paths.patterns = paths.patterns.map(canonicalPattern);
+    }
+  }
+  const scope = intersectScopes(selectedScope(selection, names), readScope(principal));
+  return { scope, range: loadRange(selection.range), only, after };
+}
+
+function nameOf({ database, table, device: { id } }: Scanned): DeviceName {
+  if (!table) return { path: treeDevicePath(id) };
+  const tags = tagNamesOf(table).map((tag, at) => [tag, id[at + 1] ?? null] as const);
+  return tableDeviceName(database.name, table.name, tags);
+}
+
+function tabletOf({ database, table, device }: Scanned, rows: Rows): Tablet {
+  const { id, aligned, attributes } = device;
+  if (!table) return { ...rows, model: "tree", device: treeDevicePath(id), aligned };
+  const batch = [{ id, tags: tagNamesOf(table), rows }];
+  return tableTablet(database, batch, [{ device: id, values: [...attributes] }]);
+}
+
+async function coverageOf(call: Call<undefined, { dialect: "tree" | "table" }>): Promise<Coverage> {
+  const { env, principal } = call;
+  const pipe = await requirePipe(call, call.param("name"), call.query.dialect);
+  requireOwn(call, pipe);
+  const { config, dialect, attributes } = pipe;
+  const { precision } = settingsOf(env);
+  const catalog = catalogOf(env);
+  const user = principalOf(await catalog.accounts(), pipe.user);
+  const processes = configureProcessor(attributes.processor, { dialect, precision }).setup !== null;
+  const sink = new AttributeReader("sink", attributes.sink).text("sink") ?? "iotdb-thrift-sink";
+  return {
+    deploymentId: await catalog.deploymentId(),
+    precision,
+    config: { ...config, discovery: null },
+    names: config.discovery && ((await discoveryStatus(env, pipe.id))?.names ?? []),
+    readers: [user ?? { name: pipe.user, root: false, grants: [] }, principal],
+    processor: processes
+      ? new AttributeReader("processor", attributes.processor).text("processor")
+      : null,
+    sink: {
+      identifier: pipe.replica ? "replica" : SINKS.get(sink).identifier,
+      attributes: maskAttributes(attributes.sink),
+    },
+  };
+}
+
+export function verifyRoutes(app: App): void {
+  route(
+    app,
+    {
+      method: "get",
+      path: "/v1/pipes/{name}/coverage",
+      summary: "Which data a pipe's source and destination should share",
+      query: z.object({ dialect: DIALECT }),
+      reply: z.looseObject({ precision: z.enum(PRECISIONS), processor: z.string().nullable() }),
+    },
+    coverageOf,
+  );
+
+  route(
+    app,
+    {
+      method: "post",
+      path: "/v1/verify/digests",
+      summary: "A page of digests of the selected series, each in slices of the time range",
+      body: SCAN.extend({ parts: z.int().min(1).max(PARTS).default(1) }).refine(
+        ({ parts, only }) => parts === 1 || only !== undefined,
+        'Several "parts" need "only"',
+      ),
+      reply: z.object({
+        version: z.int(),
+        precision: z.enum(PRECISIONS),
+        series: z.array(SERIES.loose()),
+        next: CURSOR.nullable(),
+      }),
+    },
+    async (call) => {
+      const request = requestOf(call);
+      const question = { ...request, parts: call.body.parts };
+      const ledger = new Ledger();
+      let bytes = 0;
+      const next = await scanPage(call.env, request, (found) => {
+        if (bytes >= DIGESTED_BYTES_PER_PAGE || ledger.series.size >= SERIES_PER_PAGE) return false;
+        if (!found.rows) return true;
+        bytes += sizeOfRows(found.rows);
+        ledger.addRows(nameOf(found), found.rows, found.device.attributes, question);
+        return true;
+      });
+      const series = Array.from(ledger.series.values(), (it) => ({
+        ...it,
+        slices: [...it.slices],
+      }));
+      return { version: DIGEST_VERSION, precision: settingsOf(call.env).precision, series, next };
+    },
+  );
+
+  route(
+    app,
+    {
+      method: "post",
+      path: "/v1/verify/rows",
+      summary: "A page of the selected data, as binary tablets in base64, for a repair",
+      body: SCAN,
+      reply: z.object({ tablets: z.string(), next: CURSOR.nullable() }),
+    },
+    async (call) => {
+      const tablets: Tablet[] = [];
+      let bytes = 0;
+      const next = await scanPage(call.env, requestOf(call), (found) => {
+        if (bytes >= SENT_BYTES_PER_PAGE) return false;
+        if (!found.rows) return true;
+        const tablet = tabletOf(found, found.rows);
+        bytes += sizeOfRows(tablet);
+        tablets.push(tablet);
+        return true;
+      });
+      const frames = tablets.flatMap((tablet) => splitToFrames(tablet, ENTRY_BYTES_MAX));
+      return { tablets: Buffer.from(joinFrames(frames)).toString("base64"), next };
+    },
+  );
+}
