@@ -1,6 +1,7 @@
 /** The `headrace` command. A subcommand is one file in commands/ and one line here. */
 import { Command, CommanderError } from "commander";
 import manifest from "../package.json" with { type: "json" };
+import { addBackup } from "./commands/backup.ts";
 import { addExport } from "./commands/export.ts";
 import { addGroup } from "./commands/group.ts";
 import { addImport } from "./commands/import.ts";
@@ -10,6 +11,7 @@ import { addServe } from "./commands/serve.ts";
 import { addSql } from "./commands/sql.ts";
 import { addStatus } from "./commands/status.ts";
 import { addTail } from "./commands/tail.ts";
+import { addVerify } from "./commands/verify.ts";
 import { addGlobalOptions, EXIT, examples, reportFailure } from "./common.ts";
 
 // Subcommands inherit these settings when they are added.
@@ -33,6 +35,8 @@ addGroup(program);
 addImport(program);
 addExport(program);
 addRelay(program);
+addVerify(program);
+addBackup(program);
 
 // A reader such as `head` has seen enough.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

@@ -89,11 +89,11 @@ test("an interrupted import stores nothing twice, and a finished one can be made
   const rows = Array.from({ length: 50_000 }, (_, at) => `${at},${at % 7}\n`);
   const args = ["import", file("big.csv", `time,v\n${rows.join("")}`), "--device", "root.big.d"];
   let writesLeft = 2;
-  const proxy = await startRecorder(async ({ method, path, headers, body }) => {
+  const proxy = await startRecorder(async ({ method, path, headers, bytes }) => {
     const response = await fetch(service.url + path, {
       method,
       headers,
-      body: method === "GET" ? undefined : body,
+      body: method === "GET" ? undefined : bytes,
     });
     const reply = { status: response.status, body: await response.text() };
     if (path === "/v1/write" && --writesLeft === 0) first.child.kill("SIGKILL");
