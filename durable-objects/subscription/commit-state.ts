@@ -24,6 +24,8 @@ const SPEC = "spec";
 const REPORT_DELAY_MS = 2000;
 /** A consumer that is busy with its last poll will be back, so offers are taken this much longer. */
 const READING_GRACE_MS = 2000;
+/** One that is slower than this fetches from the log, which costs less than an offer for each write. */
+const OFFERS_AHEAD_MAX = 2;
 const MEMBER_MS = 60_000;
 const WAITING_POLLS_MAX = 1000;
 
@@ -37,6 +39,7 @@ export class CommitState extends DurableObject<Env> {
   #pusher: Pusher | null = null;
   #polls = 0;
   #readingUntil = 0;
+  #offersAhead = 0;
   #failures = 0;
 
   constructor(ctx: DurableObjectState, env: Env) {
@@ -85,8 +88,9 @@ export class CommitState extends DurableObject<Env> {
   async offer(offer: Offer): Promise<boolean> {
     const tail = this.#queue?.feed.tail;
     if (!tail) return this.#lookout.hear();
-    const isReading =
-      this.#polls > 0 || Date.now() < this.#readingUntil || this.#pusher?.isHungry === true;
+    const isExpectedBack =
+      Date.now() < this.#readingUntil && ++this.#offersAhead <= OFFERS_AHEAD_MAX;
+    const isReading = this.#polls > 0 || isExpectedBack || this.#pusher?.isHungry === true;
     const wantsMore = tail.accept(offer, isReading);
     this.#wake();
     // The region will not tell of these entries again, so the alarm takes over what a stream is owed.
@@ -162,6 +166,7 @@ export class CommitState extends DurableObject<Env> {
       } finally {
         this.#polls--;
         this.#readingUntil = Date.now() + READING_GRACE_MS;
+        this.#offersAhead = 0;
       }
     });
   }
