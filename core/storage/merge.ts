@@ -1,4 +1,5 @@
 import { fail, quoted } from "../errors.ts";
+import { keepShapes } from "../shapes.ts";
 import { allocateValues, type Column, type Rows, sliceRows, type Values } from "../tablet.ts";
 import {
   GROUP_CELLS_MAX,
@@ -230,3 +231,5 @@ function columnFor(
   columns.set(name, made);
   return made;
 }
+
+keepShapes(new Merge([], false));

@@ -94,3 +94,39 @@ export function storeDecimalRun(
   cursor.at = end;
   return row;
 }
+
+/** Two halves seen as one 64-bit integer, which moves between typed arrays with no BigInt made. */
+const halves = new Int32Array(2);
+const whole = new BigInt64Array(halves.buffer);
+
+/**
+ * The fast path for times in ms and us: positive integers that a double holds exactly, separated by
+ * commas. It stores and stops as `storeDecimalRun` does.
+ */
+export function storeIntegerRun(
+  cursor: { readonly bytes: Uint8Array; at: number },
+  into: BigInt64Array,
+  firstRow: number,
+  endRow: number,
+): number {
+  const { bytes } = cursor;
+  const [words, word] = [halves, whole];
+  let end = cursor.at;
+  let row = firstRow;
+  for (let at = end; row < endRow; at++) {
+    const first = at;
+    let value = 0;
+    let byte = bytes[at];
+    for (; byte >= 0x30 && byte <= 0x39; byte = bytes[++at]) value = value * 10 + (byte - 0x30);
+    const isLast = byte === 0x5d; // "]"
+    if (!isLast && byte !== 0x2c) break; // ","
+    if (at === first || value >= 2 ** 53 || (at - first > 1 && bytes[first] === 0x30)) break;
+    words[0] = value;
+    words[1] = value / 2 ** 32;
+    into[row++] = word[0];
+    end = at;
+    if (isLast) break;
+  }
+  cursor.at = end;
+  return row;
+}

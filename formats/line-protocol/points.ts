@@ -1,5 +1,6 @@
 import { fail } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
+import { keepShapes } from "../../core/shapes.ts";
 import {
   allocateValues,
   type Category,
@@ -208,3 +209,5 @@ export class Points {
     return { timestamps: new BigInt64Array(times.buffer), columns };
   }
 }
+
+keepShapes(new Points());

@@ -1,3 +1,4 @@
+import { keepShapes } from "../../core/shapes.ts";
 import { type Precision, TICKS_PER_MS, TIME_MAX, TIME_MIN } from "../../core/time.ts";
 import { divideLongDecimal, POWERS_OF_TEN } from "../json/decimal.ts";
 import { readUtf8 } from "../utf8.ts";
@@ -244,3 +245,5 @@ export class LineScanner {
     return ticks >= TIME_MIN && ticks <= TIME_MAX;
   }
 }
+
+keepShapes(new LineScanner(new Uint8Array(0), "ns", "ms"));

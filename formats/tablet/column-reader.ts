@@ -1,5 +1,6 @@
 import { fail } from "../../core/errors.ts";
 import { MIB, WRITE_BYTES_MAX } from "../../core/limits.ts";
+import { keepShapes } from "../../core/shapes.ts";
 import {
   allocateValues,
   type Category,
@@ -8,7 +9,7 @@ import {
   setValue,
   type Values,
 } from "../../core/tablet.ts";
-import { storeDecimalRun } from "../json/decimal.ts";
+import { storeDecimalRun, storeIntegerRun } from "../json/decimal.ts";
 import { readValue } from "../json/parse.ts";
 import { JsonScanner, QUOTE, startsNumber } from "../json/scanner.ts";
 import { type CellKind, type CellRules, NATIVE_CELLS, refuseCell } from "./cells.ts";
@@ -97,10 +98,13 @@ export class ColumnReader {
 
   /** Reads the next value into `row`. `shownRow` is its place in the request, for an error. */
   readCell(row: number, shownRow: number): void {
-    if (this.#storeDecimals(row, row + 1) === row) this.#readAnyCell(row, shownRow);
+    if (this.#storeRun(row, row + 1) === row) this.#readAnyCell(row, shownRow);
   }
 
-  #storeDecimals(row: number, endRow: number): number {
+  #storeRun(row: number, endRow: number): number {
+    const values = this.#values;
+    if (values instanceof BigInt64Array)
+      return storeIntegerRun(this.#body.scanner, values, row, endRow);
     if (!this.#isFloat) return row;
     return storeDecimalRun(
       this.#body.scanner,
@@ -168,7 +172,7 @@ export class ColumnReader {
     let row = 0;
     for (let more = scanner.firstElement("a column's values"); more; more = scanner.nextElement()) {
       if (row === this.#length) this.#resize(2 * row + 1);
-      const next = this.#storeDecimals(row, this.#length);
+      const next = this.#storeRun(row, this.#length);
       if (next === row) this.#readAnyCell(row, row);
       row = Math.max(next, row + 1);
     }
@@ -206,3 +210,5 @@ export function readRow(
   }
   return !more && count === readers.length;
 }
+
+keepShapes(new ColumnReader(new WriteBody(new Uint8Array(0), NATIVE_CELLS), "", "DOUBLE", 0));

@@ -1,4 +1,5 @@
 import type { DeviceId } from "../../core/device.ts";
+import { keepShapes } from "../../core/shapes.ts";
 import { damaged } from "./codes.ts";
 
 const encoder = new TextEncoder();
@@ -253,3 +254,5 @@ export class ByteReader {
     return typeof device[0] === "string" ? device : this.refuse("holds a device without a name");
   }
 }
+
+keepShapes(new ByteWriter(0), new ByteReader(new Uint8Array(0), ""));

@@ -13,7 +13,7 @@ const LENGTH_ESCAPE = 15;
 const SKIP_SHIFT = 6;
 /** From this length on, a native copy beats a loop. */
 const NATIVE_COPY_BYTES = 48;
-const HASH_BITS_MAX = 12;
+const HASH_BITS_MAX = 13;
 const positions = new Int32Array(1 << HASH_BITS_MAX);
 
 function putLength(target: Uint8Array, start: number, length: number): number {
@@ -29,37 +29,54 @@ function copy(source: Uint8Array, from: number, target: Uint8Array, to: number, 
   else for (let index = 0; index < n; index++) target[to + index] = source[from + index];
 }
 
+/**
+ * Encoded readings give short matches between short literals, a few per value, so both are handled
+ * a word at a time and the loop reads only locals: a bundler makes a module's constants variables.
+ */
 export function compressLz4(out: ByteWriter, source: Uint8Array): void {
   let to = out.claim(source.length + Math.ceil(source.length / 255) + 16);
-  const target = out.buffer;
+  const { buffer: target, view: targetView } = out;
   const view = viewOf(source);
   // A small block clears only as much of the table as it can use.
   const hashBits = Math.min(HASH_BITS_MAX, 32 - Math.clz32(source.length | 16));
-  positions.fill(0, 0, 1 << hashBits);
+  const table = positions.fill(0, 0, 1 << hashBits);
+  const hashShift = 32 - hashBits;
   const searchEnd = source.length - LAST_MATCH_MARGIN;
-  const matchEnd = source.length - LAST_LITERALS;
+  const lastWord = source.length - LAST_LITERALS - 4;
+  const [distanceMax, skipShift, longFrom] = [DISTANCE_MAX, SKIP_SHIFT, LENGTH_ESCAPE];
   let anchor = 0;
   for (let at = 1, misses = 0; at < searchEnd; ) {
     const word = view.getInt32(at, true);
-    const slot = Math.imul(word, 0x9e3779b1) >>> (32 - hashBits);
-    const distance = at - positions[slot];
-    positions[slot] = at;
-    if (distance > DISTANCE_MAX || view.getInt32(at - distance, true) !== word) {
-      at += 1 + (misses++ >> SKIP_SHIFT);
+    const slot = Math.imul(word, 0x9e3779b1) >>> hashShift;
+    const distance = at - table[slot];
+    table[slot] = at;
+    if (distance > distanceMax || view.getInt32(at - distance, true) !== word) {
+      at += 1 + (misses++ >> skipShift);
       continue;
     }
-    let end = at + MATCH_BYTES_MIN;
-    while (end < matchEnd && source[end] === source[end - distance]) end++;
+    let end = at + 4;
+    while (end <= lastWord) {
+      const differing = view.getInt32(end, true) ^ view.getInt32(end - distance, true);
+      if (differing !== 0) {
+        end += (31 - Math.clz32(differing & -differing)) >> 3;
+        break;
+      }
+      end += 4;
+    }
     while (at > anchor && at > distance && source[at - 1] === source[at - 1 - distance]) at--;
     const literals = at - anchor;
-    const extra = end - at - MATCH_BYTES_MIN;
-    target[to] = (Math.min(literals, LENGTH_ESCAPE) << 4) | Math.min(extra, LENGTH_ESCAPE);
-    to = putLength(target, to + 1, literals);
-    copy(source, anchor, target, to, literals);
+    const extra = end - at - 4;
+    target[to++] = (Math.min(literals, longFrom) << 4) | Math.min(extra, longFrom);
+    if (literals >= longFrom) to = putLength(target, to, literals);
+    // It may copy past the literals: the source has its margin, and the target is overwritten.
+    targetView.setInt32(to, view.getInt32(anchor, true), true);
+    targetView.setInt32(to + 4, view.getInt32(anchor + 4, true), true);
+    for (let done = 8; done < literals; done += 4) {
+      targetView.setInt32(to + done, view.getInt32(anchor + done, true), true);
+    }
     to += literals;
-    target[to] = distance;
-    target[to + 1] = distance >> 8;
-    to = putLength(target, to + 2, extra);
+    targetView.setUint16(to, distance, true);
+    to = extra < longFrom ? to + 2 : putLength(target, to + 2, extra);
     anchor = end;
     at = end;
     misses = 0;
