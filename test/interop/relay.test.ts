@@ -34,6 +34,8 @@ test("both models arrive with their deletions, across a restart of each party", 
   const [first] = [relay("paths"), relay("tables_")];
   await arrive(3);
 
+  // IoTDB 2.0.1-beta can leave a row of nulls where it deletes from a table that is in memory.
+  await execute(peers.theirs, "FLUSH");
   first.child.kill("SIGKILL");
   await service.restart();
   await service.tree("DELETE FROM root.relayed.** WHERE time <= 2");
