@@ -69,6 +69,8 @@ export interface RegionStatus {
   readonly flushedIndex: number;
   readonly safeDeleteIndex: number;
   readonly hotBytes: number;
+  /** All that was ever appended to the log. */
+  readonly writtenBytes: number;
   readonly dropped: boolean;
   /** Upkeep that keeps failing, or else damage. */
   readonly lastError: string | null;

@@ -243,6 +243,7 @@ export class Region extends DurableObject<Env> {
         flushedIndex: files.flushedIndex,
         safeDeleteIndex,
         hotBytes: log.hot.bytes,
+        writtenBytes: log.hot.last.endOffset,
         dropped: lastBarrier.dropsDatabase,
         heldBy: readers.following().map(({ reader, index }) => ({ reader, index })),
         lastError:

@@ -17,6 +17,7 @@ const HELP = {
   headrace_scrape_errors: "Objects that this scrape could not ask, and whose samples it lacks.",
   headrace_log_entries_total: "Entries appended to a region's log: about one for each write.",
   headrace_log_hot_bytes: "Bytes of log in a region's SQLite.",
+  headrace_log_bytes_total: "Bytes appended to a region's log.",
   headrace_log_unflushed_entries: "Entries that are in no TsFile yet.",
   headrace_log_needed_entries: "Entries that a flush, replica, pipe or subscription still needs.",
   headrace_log_lost_entries: "Entries that were damaged before their flush.",
@@ -76,6 +77,7 @@ class Scrape {
         {
           headrace_log_entries_total: status.lastIndex,
           headrace_log_hot_bytes: status.hotBytes,
+          headrace_log_bytes_total: status.writtenBytes,
           headrace_log_unflushed_entries: status.lastIndex - status.flushedIndex,
           headrace_log_needed_entries: status.lastIndex - status.safeDeleteIndex,
           headrace_log_lost_entries: status.lostEntries.length,
