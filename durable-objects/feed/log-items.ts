@@ -12,7 +12,7 @@ export interface Gathering {
 }
 
 /** Decodes only a tablet of which some is selected and some is not. */
-function selectFrames(
+export function selectFrames(
   frames: readonly TabletFrame[],
   scope: Scope,
   range: TimeRange,

@@ -1,3 +1,5 @@
+import type { Principal } from "../../core/auth/grants.ts";
+import { fail, quoted } from "../../core/errors.ts";
 import { READ_BYTES_MAX } from "../../core/limits.ts";
 import type { Origin, TabletFrame } from "../../core/log/entry.ts";
 import { halveByField, halveChange, halvesOf, halveTablet } from "../../core/pipe/halves.ts";
@@ -17,6 +19,14 @@ export interface Cargo {
 
 /** About what a change takes, which is little beside an insert. */
 const CHANGE_BYTES = 4096;
+
+/** What a pipe with an empty `skipif` does instead of leaving data out. */
+export function refuseUnreadable({ name }: Principal): never {
+  fail(
+    "PERMISSION_DENIED",
+    `803: User ${quoted(name)} may not read all that the pipe selects. Grant it, or set "skipif".`,
+  );
+}
 
 export function framesOf(tablets: readonly Tablet[]): TabletFrame[] {
   return tablets.flatMap((tablet) => splitToFrames(tablet, READ_BYTES_MAX));

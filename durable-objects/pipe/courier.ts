@@ -8,7 +8,7 @@ import {
 import { heldBy, type Subject, subjectOf, subjectsOverlap } from "../../core/pipe/hold.ts";
 import type { IndexRange } from "../../core/reader.ts";
 import { type Batch, type Payload, type PipeEvent, SinkError } from "../../plugins/sinks/sink.ts";
-import { type Cargo, insertsOf, partsOf, sizeOf } from "./cargo.ts";
+import { type Cargo, insertsOf, partsOf, refuseUnreadable, sizeOf } from "./cargo.ts";
 import type { TaskSpec } from "./contract.ts";
 import { Depot, type Parking } from "./depot.ts";
 import type { Errand, Host } from "./job.ts";
@@ -72,7 +72,7 @@ export class Courier {
   #splits = { sequence: 0, count: 0 };
 
   constructor(host: Host, ledger: Ledger, spec: TaskSpec) {
-    this.depot = new Depot(host.ctx);
+    this.depot = new Depot(host.ctx, () => this.#spec.principal);
     this.#host = host;
     this.#ledger = ledger;
     this.#spec = spec;
@@ -172,10 +172,17 @@ export class Courier {
     let cargo = this.#loaded.get(positionOf(entry)) ?? null;
     if (cargo) return cargo;
     if (span) cargo = await this.#ledger.reread(span);
-    else if (kept !== undefined) cargo = this.depot.get(kept)?.cargo ?? null;
+    else if (kept !== undefined) cargo = this.#loadKept(kept);
     if (cargo && redriven) cargo = await this.#ledger.refresh(cargo);
     if (cargo) this.#loaded.set(positionOf(entry), cargo);
     return cargo;
+  }
+
+  #loadKept(key: number): Cargo | null {
+    const kept = this.depot.get(key);
+    if (!kept?.isCut) return kept?.cargo ?? null;
+    if (!this.#spec.pipe.config.skipIfNoPrivileges) refuseUnreadable(this.#spec.principal);
+    return sizeOf(kept.cargo) > 0 ? kept.cargo : null;
   }
 
   /** Parks as much of an event as must wait behind a parked change. Gives whether any must. */

@@ -1,12 +1,16 @@
 import type { AuthChange } from "../../core/auth/change.ts";
+import type { Principal } from "../../core/auth/grants.ts";
 import type { Change } from "../../core/catalog/schema.ts";
+import { type Clearance, clearanceOf, scopeSince } from "../../core/commit/clearance.ts";
 import { assert } from "../../core/errors.ts";
-import type { Origin } from "../../core/log/entry.ts";
+import type { Origin, TabletFrame } from "../../core/log/entry.ts";
 import { type Subject, subjectOf } from "../../core/pipe/hold.ts";
 import type { IndexRange } from "../../core/reader.ts";
+import { ALL_TIME } from "../../core/time.ts";
 import { joinFrames, readFrames } from "../../formats/tablet/binary.ts";
 import { Document } from "../common/document.ts";
 import { Kept } from "../feed/kept.ts";
+import { selectFrames } from "../feed/log-items.ts";
 import type { Cargo } from "./cargo.ts";
 import type { ParkedEvent } from "./contract.ts";
 
@@ -15,6 +19,7 @@ interface Details {
   readonly change?: Change | AuthChange;
   readonly version?: number;
   readonly parking?: Parking;
+  readonly clearance?: Clearance;
 }
 
 export interface Parking {
@@ -36,8 +41,10 @@ export class Depot {
   readonly #kept: Kept<Details>;
   /** The changes that were parked and are not delivered yet. */
   readonly #holds: Document<readonly Hold[]>;
+  readonly #user: () => Principal;
 
-  constructor(ctx: DurableObjectState) {
+  constructor(ctx: DurableObjectState, user: () => Principal) {
+    this.#user = user;
     this.#kept = new Kept(ctx);
     this.#holds = new Document<readonly Hold[]>(ctx.storage, "holds", []);
   }
@@ -63,21 +70,23 @@ export class Depot {
       key,
       parkedAt: parking ? Date.now() : null,
       range,
-      details: { origin, change, version, parking },
+      details: { origin, change, version, parking, clearance: clearanceOf(this.#user()) },
     };
     this.#kept.put(record, payload.type === "insert" ? joinFrames(payload.frames) : NO_BYTES);
     if (change && parking && !this.#isHold(key))
       this.#holds.set([...this.#holds.value, { key, subject: subjectOf(change) }]);
   }
 
-  get(key: number): { cargo: Cargo; range: IndexRange } | null {
+  /** `isCut` when it has points that the pipe's user may no longer read, which are left out. */
+  get(key: number): { cargo: Cargo; range: IndexRange; isCut: boolean } | null {
     const record = this.#kept.find(key);
     if (!record) return null;
     const { origin, change, version } = record.details;
+    const { frames, isCut } = this.#readable(key, record.details);
     const payload = change
       ? ({ type: "change", change } as const)
-      : ({ type: "insert", frames: readFrames(this.#kept.bytes(key)) } as const);
-    return { cargo: { payload, origin, version }, range: record.range };
+      : ({ type: "insert", frames } as const);
+    return { cargo: { payload, origin, version }, range: record.range, isCut };
   }
 
   remove(key: number): void {
@@ -134,7 +143,7 @@ export class Depot {
     for (const { key, parkedAt, range, details } of this.#kept.parked(after, limit + 1)) {
       if (events.length >= limit || bytes >= maxBytes) return { events, hasMore: true };
       const { change = null, parking } = details;
-      const frames = this.#kept.bytes(key);
+      const frames = joinFrames(this.#readable(key, details).frames);
       bytes += frames.length;
       events.push({
         key,
@@ -147,6 +156,13 @@ export class Depot {
       });
     }
     return { events, hasMore: false };
+  }
+
+  #readable(key: number, { clearance }: Details): { frames: TabletFrame[]; isCut: boolean } {
+    const all = readFrames(this.#kept.bytes(key));
+    const scope = scopeSince(clearance, this.#user());
+    const frames = scope ? selectFrames(all, scope, ALL_TIME) : all;
+    return { frames, isCut: all.some((frame, at) => frame !== frames[at]) };
   }
 
   #isHold(key: number): boolean {

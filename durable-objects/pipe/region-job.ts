@@ -9,7 +9,6 @@ import {
   rangeOfSpan,
   remainingHistory,
 } from "../../core/commit/window.ts";
-import { fail, quoted } from "../../core/errors.ts";
 import { ENTRY_BYTES_MAX } from "../../core/limits.ts";
 import { judgeHeader } from "../../core/pattern/filter.ts";
 import { intersectScopes, scopeOfNames } from "../../core/pattern/scope.ts";
@@ -30,7 +29,7 @@ import { type FeedSpec, type Item, takesOrigin } from "../feed/item.ts";
 import type { Gathering } from "../feed/log-items.ts";
 import type { Offer } from "../feed/roles.ts";
 import { openSource, seriesIn } from "../region/source.ts";
-import { type Cargo, framesOf, sizeOf } from "./cargo.ts";
+import { type Cargo, framesOf, refuseUnreadable, sizeOf } from "./cargo.ts";
 import { type Clearance, readerOf, type TaskSpec, type TaskStatus } from "./contract.ts";
 import { BATCH_EVENTS_MAX, Courier, type Outgoing } from "./courier.ts";
 import type { Errand, Host, Job } from "./job.ts";
@@ -399,10 +398,7 @@ export class RegionJob implements Job {
       !pipe.config.skipIfNoPrivileges &&
       content.frames.some(({ header }) => judgeHeader(header, readable, ALL_TIME) !== "all")
     ) {
-      fail(
-        "PERMISSION_DENIED",
-        `803: User ${quoted(principal.name)} may not read all that the pipe selects. Grant it, or set "skipif".`,
-      );
+      refuseUnreadable(principal);
     }
     return { payload: { type: "insert", frames: content.frames }, origin };
   }

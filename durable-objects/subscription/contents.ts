@@ -1,3 +1,4 @@
+import { clearanceOf } from "../../core/commit/clearance.ts";
 import { type Lease, type OpenLease, UNDELIVERED } from "../../core/commit/lease.ts";
 import {
   handOut,
@@ -124,6 +125,7 @@ export class Contents {
 
   /** Reads the message, and gives the step that parks it; null when nothing of it is left. */
   async prepareParking(lease: OpenLease): Promise<(() => void) | null> {
+    const clearance = clearanceOf(this.#spec.principal);
     const parcel = await this.#read(lease);
     const bytes =
       parcel && (parcel.source ? await this.fileBytes(parcel.source) : joinFrames(parcel.frames));
@@ -132,6 +134,7 @@ export class Contents {
     const range = (kept !== undefined && this.shelf.find(kept)?.range) || this.#rangeOf(span);
     const details = {
       label: parcel.label,
+      clearance,
       mayBeOvertaken: !this.#processing?.derivesValues,
       delivery: { sequence, turn, attempt },
     };
@@ -142,7 +145,9 @@ export class Contents {
     if ("file" in source) {
       return this.#spec.wholeFiles ? this.#feed.exportFile(source.file, source.lane) : null;
     }
-    if ("kept" in source) return this.shelf.fileBytes(source.kept);
+    if ("kept" in source) {
+      return this.shelf.fileBytes(source.kept, this.#spec, this.#feed.position.start.database);
+    }
     const content = this.#spec.wholeFiles ? (await this.#feed.reread(source.span))?.content : null;
     return content?.kind === "tablets" ? tabletsToTsFile(content.frames.map(decodeTablet)) : null;
   }
@@ -172,7 +177,7 @@ export class Contents {
     if (opened?.sequence === sequence) return opened.parcel;
     if (kept !== undefined) {
       const record = this.shelf.find(kept);
-      return record ? this.shelf.parcelOf(record) : null;
+      return record ? this.shelf.parcelOf(record, this.#spec) : null;
     }
     assert(span, "a message has a span unless its content is kept");
     const version = versionOf(this.#feed.window, { span, sequence });
@@ -202,7 +207,12 @@ export class Contents {
       version: span ? versionOf(window, { span, sequence }) : versionAfterAll(window),
       fileName: this.#spec.asFiles ? madeFileName(Date.now(), sequence) : undefined,
     };
-    const details = { label, mayBeOvertaken, delivery: { sequence, turn: 0, attempt: 0 } };
+    const details = {
+      label,
+      clearance: clearanceOf(this.#spec.principal),
+      mayBeOvertaken,
+      delivery: { sequence, turn: 0, attempt: 0 },
+    };
     this.shelf.put({ key: sequence, parkedAt: null, range: this.#rangeOf(span), details }, bytes);
     return sequence;
   }

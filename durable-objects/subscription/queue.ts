@@ -214,8 +214,10 @@ export class Queue {
     let bytes = 0;
     for (const record of shelf.parked(after, limit + 1)) {
       if (messages.length >= limit || bytes >= maxBytes) return { messages, hasMore: true };
-      const { delivery } = record.details;
-      messages.push(this.#message(shelf.parcelOf(record), delivery, delivery.attempt));
+      const { delivery, label } = record.details;
+      const emptied = { label: { ...label, delete: undefined }, frames: [] };
+      const parcel = shelf.parcelOf(record, this.spec) ?? emptied;
+      messages.push(this.#message(parcel, delivery, delivery.attempt));
       bytes += sizeOf(messages[messages.length - 1]);
     }
     return { messages, hasMore: false };

@@ -1,11 +1,12 @@
 import { readScope } from "../../core/auth/checks.ts";
+import { type Clearance, scopeSince } from "../../core/commit/clearance.ts";
 import type { Ticket } from "../../core/commit/lease.ts";
 import { survivorsOf } from "../../core/commit/survivors.ts";
 import type { Deletion } from "../../core/deletion.ts";
 import { READ_BYTES_MAX } from "../../core/limits.ts";
-import { filterTablet, selectedWithin } from "../../core/pattern/filter.ts";
+import { filterTablet, narrowDeletion, selectedWithin } from "../../core/pattern/filter.ts";
 import type { Tablet } from "../../core/tablet.ts";
-import { loadRange } from "../../core/time.ts";
+import { ALL_TIME, loadRange } from "../../core/time.ts";
 import {
   decodeTablet,
   joinFrames,
@@ -16,12 +17,14 @@ import { bytesSource, readTablets, TsFileReader } from "../../formats/tsfile/ind
 import { keepCurrentCells, tabletsToTsFile } from "../../storage/index.ts";
 import type { Env } from "../common/env.ts";
 import { Kept, type KeptRecord } from "../feed/kept.ts";
+import { selectFrames } from "../feed/log-items.ts";
 import { openSource } from "../region/source.ts";
 import type { CommitSpec } from "./contract.ts";
 import type { Label, Parcel } from "./parcel.ts";
 
 export interface KeptMessage {
   readonly label: Label;
+  readonly clearance?: Clearance;
   /** Its values are the source's, and later messages may be handled before it. */
   readonly mayBeOvertaken: boolean;
   /** The delivery with which it was parked, whose id it keeps. */
@@ -53,14 +56,28 @@ export async function* restorationsOf(
 
 /** The messages that cannot be read again from the region: parked ones, and a processor's output. */
 export class Shelf extends Kept<KeptMessage> {
-  parcelOf({ key, details: { label } }: KeptRecord<KeptMessage>): Parcel {
-    return label.fileName === undefined
-      ? { label, frames: readFrames(this.bytes(key)) }
-      : { label, frames: [], source: { kept: key } };
+  /** Null when the owner may no longer read any of it. */
+  parcelOf({ key, details }: KeptRecord<KeptMessage>, spec: CommitSpec): Parcel | null {
+    const { label, clearance } = details;
+    if (label.fileName !== undefined) return { label, frames: [], source: { kept: key } };
+    const frames = readFrames(this.bytes(key));
+    const scope = scopeSince(clearance, spec.principal);
+    if (!scope) return { label, frames };
+    if (label.delete) {
+      const deletion = narrowDeletion(label.delete, spec.reader.selection, scope);
+      return deletion && { label: { ...label, delete: deletion }, frames };
+    }
+    const readable = selectFrames(frames, scope, ALL_TIME);
+    return readable.length > 0 ? { label, frames: readable } : null;
   }
 
-  fileBytes(key: number): Uint8Array | null {
-    return this.find(key)?.details.label.fileName ? this.bytes(key) : null;
+  async fileBytes(key: number, spec: CommitSpec, database: string): Promise<Uint8Array | null> {
+    const details = this.find(key)?.details;
+    if (!details?.label.fileName) return null;
+    const scope = scopeSince(details.clearance, spec.principal);
+    if (!scope) return this.bytes(key);
+    const tablets = await tabletsOfFile(this.bytes(key), database);
+    return tabletsToTsFile(tablets.flatMap((it) => filterTablet(it, scope, ALL_TIME) ?? []));
   }
 
   /** Drops the cells that were overwritten or deleted since. Gives whether any are left. */
