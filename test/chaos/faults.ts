@@ -37,13 +37,20 @@ async function letWork(run: Run, random: Random): Promise<void> {
   while (run.history.changes.length < wanted && Date.now() < deadline) await sleep(20);
 }
 
-export async function storm(run: Run, random: Random, kills: number): Promise<void> {
+export interface Extent {
+  kills: number;
+  /** Ends the storm sooner, for a run that must fit a slot on a machine of unknown speed. */
+  seconds?: number;
+}
+
+export async function storm(run: Run, random: Random, { kills, seconds }: Extent): Promise<void> {
+  const deadline = Date.now() + (seconds ?? Number.POSITIVE_INFINITY) * 1000;
   const victim = (): Service => (random.percent(70) ? run.source : run.mirror);
-  for (let killed = 1; killed <= kills; killed++) {
+  for (let killed = 1; killed <= kills && Date.now() < deadline; killed++) {
     await letWork(run, random);
     for (let left = random.below(5); left > 0; left--) {
       const [name, inflict] = random.pick(Object.entries(FAULTS));
-      // The harness reaches objects by the same calls that its faults break.
+      // The harness's own call to an object can fail in the storm, like any other.
       await inflict(victim(), random).then(
         () => run.count(name),
         () => run.count("faults cut short"),

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { Command, InvalidArgumentError } from "commander";
 import { type Recorder, startRecorder, startService } from "../support/service.ts";
 import { check, type Violation } from "./checker.ts";
-import { storm } from "./faults.ts";
+import { type Extent, storm } from "./faults.ts";
 import { everything, query } from "./points.ts";
 import { Readers } from "./readers.ts";
 import { Random, Run } from "./run.ts";
@@ -17,7 +17,7 @@ import { MODELS, prepare, REPLICA, SHARED, startWriters } from "./writers.ts";
 const VARS = { HEADRACE_LOG_HOT_BYTES: "8192", HEADRACE_LOG_REPLAY_MS: "2000" };
 const EXAMPLES_SHOWN = 3;
 
-async function drive(run: Run, webhook: Recorder, random: Random, kills: number): Promise<void> {
+async function drive(run: Run, webhook: Recorder, random: Random, extent: Extent): Promise<void> {
   const { source, mirror, history } = run;
   const readers = new Readers(run, random.fork(), webhook);
   await readers.prepare();
@@ -25,7 +25,7 @@ async function drive(run: Run, webhook: Recorder, random: Random, kills: number)
   await Promise.all([
     ...startWriters(run, random.fork()),
     ...MODELS.map((model) => readers.operate(model)),
-    storm(run, random.fork(), kills).finally(() => run.calm()),
+    storm(run, random.fork(), extent).finally(() => run.calm()),
   ]);
   history.unrest.push(...(await drain(source)));
   run.phase = "over";
@@ -58,11 +58,12 @@ function wholeNumber(text: string): number {
   return Number(text);
 }
 
-const { kills, seed } = new Command("chaos")
+const { seed, ...extent } = new Command("chaos")
   .option("--kills <count>", "how often a deployment is killed", wholeNumber, 100)
   .option("--seed <number>", "repeats a run's choices, not its timing", wholeNumber, randomInt(1e9))
+  .option("--seconds <count>", "ends the faults after this long, if that is sooner", wholeNumber)
   .parse()
-  .opts<{ kills: number; seed: number }>();
+  .opts<Extent & { seed: number }>();
 
 const directory = await mkdtemp(join(tmpdir(), "headrace-chaos-"));
 console.log(`Seed ${seed}`);
@@ -73,7 +74,7 @@ const run = new Run(
 );
 let hasPassed = false;
 try {
-  await drive(run, webhook, new Random(seed), kills);
+  await drive(run, webhook, new Random(seed), extent);
   const violations = check(run.history);
   report(run, violations);
   hasPassed = violations.length === 0;
