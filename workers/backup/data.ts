@@ -3,13 +3,13 @@ import { requireDatabase, requireTable } from "../../core/catalog/lookup.ts";
 import type { TableSchema } from "../../core/catalog/schema.ts";
 import { MIB } from "../../core/limits.ts";
 import { EVERYTHING } from "../../core/pattern/scope.ts";
-import type { FileTable } from "../../core/storage/devices.ts";
+import { type FileTable, tagNames } from "../../core/storage/devices.ts";
 import { tableTablet } from "../../core/storage/table-tablets.ts";
 import { ALL_TIME } from "../../core/time.ts";
 import { catalogOf } from "../../durable-objects/common/stubs.ts";
 import { FileBuilder } from "../../storage/file-builder.ts";
 import type { Call } from "../http.ts";
-import { type Cursor, type Scanned, scanPage, TIME, tagNamesOf } from "../verify/scan.ts";
+import { type Cursor, type Scanned, scanPage, TIME } from "../verify/scan.ts";
 import { ingest } from "../write/ingest.ts";
 
 /** A part is held several times over on its way out, and in base64. */
@@ -71,7 +71,7 @@ export async function restoreDevices(
 ): Promise<void> {
   const catalog = catalogOf(env);
   const database = requireDatabase(await catalog.databases(), "table", name);
-  const tags = tagNamesOf(requireTable(database, table));
+  const tags = tagNames(requireTable(database, table).columns);
   const tablets = devices.map((device) => {
     const id = [table, ...device.tags];
     const rows = { timestamps: BigInt64Array.of(BigInt(device.time ?? 0)), columns: [] };

@@ -8,6 +8,7 @@ import { ENTRY_BYTES_MAX, MIB } from "../../core/limits.ts";
 import { canonicalPattern } from "../../core/pattern/path-pattern.ts";
 import { intersectScopes } from "../../core/pattern/scope.ts";
 import { settingsOf } from "../../core/settings.ts";
+import { tagNames } from "../../core/storage/devices.ts";
 import { sizeOfRows } from "../../core/storage/rows.ts";
 import { tableTablet } from "../../core/storage/table-tablets.ts";
 import type { Rows, Tablet } from "../../core/tablet.ts";
@@ -24,14 +25,7 @@ import { SINKS } from "../../plugins/sinks/index.ts";
 import { type App, type Call, route } from "../http.ts";
 import { requireOwn, requirePipe } from "../pipes/lifecycle.ts";
 import { DIALECT } from "../shapes.ts";
-import {
-  CURSOR,
-  type Scanned,
-  type ScanRequest,
-  scanPage,
-  TIME,
-  tagNamesOf,
-} from "../verify/scan.ts";
+import { CURSOR, type Scanned, type ScanRequest, scanPage, TIME } from "../verify/scan.ts";
 
 /** With the next, these bound the CPU time and the reply of one request. */
 const DIGESTED_BYTES_PER_PAGE = 64 * MIB;
@@ -75,14 +69,14 @@ function requestOf({ principal, body }: Call<z.infer<typeof SCAN>>): ScanRequest
 
 function nameOf({ database, table, device: { id } }: Scanned): DeviceName {
   if (!table) return { path: treeDevicePath(id) };
-  const tags = tagNamesOf(table).map((tag, at) => [tag, id[at + 1] ?? null] as const);
+  const tags = tagNames(table.columns).map((tag, at) => [tag, id[at + 1] ?? null] as const);
   return tableDeviceName(database.name, table.name, tags);
 }
 
 function tabletOf({ database, table, device }: Scanned, rows: Rows): Tablet {
   const { id, aligned, attributes } = device;
   if (!table) return { ...rows, model: "tree", device: treeDevicePath(id), aligned };
-  const batch = [{ id, tags: tagNamesOf(table), rows }];
+  const batch = [{ id, tags: tagNames(table.columns), rows }];
   return tableTablet(database, batch, [{ device: id, values: [...attributes] }]);
 }
 

@@ -3,6 +3,7 @@ import type { Database, TableSchema } from "../../core/catalog/schema.ts";
 import { compareDevices, type DeviceId, treeDeviceId, treeDevicePath } from "../../core/device.ts";
 import type { StoredDevice } from "../../core/query/source.ts";
 import type { Scope } from "../../core/selection.ts";
+import { tagNames } from "../../core/storage/devices.ts";
 import { withoutEmptyRows } from "../../core/storage/rows.ts";
 import type { Rows } from "../../core/tablet.ts";
 import { intersectRanges, TIME_MAX, TIME_MIN, type TimeRange } from "../../core/time.ts";
@@ -46,10 +47,6 @@ export interface Scanned {
   readonly rows: Rows | null;
 }
 
-export function tagNamesOf(table: TableSchema): string[] {
-  return table.columns.flatMap(({ name, category }) => (category === "TAG" ? name : []));
-}
-
 /** Null when the device cannot be in this database or table. */
 function idOf(name: DeviceName, database: Database, table: TableSchema | null): DeviceId | null {
   if ("path" in name) {
@@ -57,7 +54,7 @@ function idOf(name: DeviceName, database: Database, table: TableSchema | null): 
     return isInside ? treeDeviceId(name.path) : null;
   }
   if (database.name !== name.database || table?.name !== name.table) return null;
-  const [given, known] = [new Map(name.tags), tagNamesOf(table)];
+  const [given, known] = [new Map(name.tags), tagNames(table.columns)];
   if (name.tags.some(([tag]) => !known.includes(tag))) return null;
   const id = [table.name, ...known.map((tag) => given.get(tag) ?? null)];
   return id.slice(0, id.findLastIndex((segment) => segment !== null) + 1);
