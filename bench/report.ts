@@ -1,4 +1,4 @@
-import type { Comparison, Measurement } from "./section.ts";
+import type { Comparison, Measurement, Table } from "./section.ts";
 import { percentile } from "./support/measure.ts";
 
 interface Summary extends Measurement {
@@ -7,7 +7,9 @@ interface Summary extends Measurement {
   readonly max: number;
 }
 
-export interface Result extends Comparison {
+export type Result = Judged | Table;
+
+interface Judged extends Comparison {
   readonly ours: Summary;
   readonly against: Summary;
   readonly ratio: number;
@@ -21,7 +23,8 @@ function summarize(measurement: Measurement): Summary {
   return { ...measurement, median: percentile(samples, 50), min, max };
 }
 
-export function resultOf(comparison: Comparison): Result {
+export function resultOf(comparison: Comparison | Table): Result {
+  if ("rows" in comparison) return comparison;
   const { target } = comparison;
   const [ours, against] = [comparison.ours, comparison.against].map(summarize);
   const ratio = ours.median / against.median;
@@ -31,15 +34,35 @@ export function resultOf(comparison: Comparison): Result {
 
 const digits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 }).format;
 
-function verdictOf({ target, met }: Result): string {
+function verdictOf({ target, met }: Judged): string {
   if (!target) return "";
   const bound =
     "atLeast" in target ? `at least ${digits(target.atLeast)}` : `at most ${digits(target.atMost)}`;
   return `   target ${bound}: ${met ? "met" : "MISSED"}`;
 }
 
+function printTable({ name, rows }: Table): void {
+  const columns = [...new Set(Object.values(rows).flatMap(Object.keys))];
+  const line = (label: string, cells: string[]): void =>
+    console.log(
+      `      ${label.padEnd(32)}${cells.map((cell, at) => cell.padStart(columns[at].length + 4)).join("")}`,
+    );
+  console.log(`  ${name}`);
+  line("", columns);
+  for (const [label, row] of Object.entries(rows)) {
+    line(
+      label,
+      columns.map((column) => digits(row[column] ?? 0)),
+    );
+  }
+}
+
 export function printResults(results: readonly Result[]): void {
   for (const result of results) {
+    if ("rows" in result) {
+      printTable(result);
+      continue;
+    }
     console.log(`  ${result.name.padEnd(44)} ratio ${digits(result.ratio)}${verdictOf(result)}`);
     for (const { name, median, min, max, samples } of [result.ours, result.against]) {
       const spread = samples.length > 1 ? ` (${digits(min)} to ${digits(max)})` : "";

@@ -23,6 +23,12 @@ export interface Comparison {
   readonly target?: { readonly atLeast: number } | { readonly atMost: number };
 }
 
+/** Figures with nothing to set them against, by row and then by column. */
+export interface Table {
+  readonly name: string;
+  readonly rows: Readonly<Record<string, Readonly<Record<string, number>>>>;
+}
+
 export interface Section {
   /** Selects it on the command line. */
   readonly name: string;
@@ -30,5 +36,5 @@ export interface Section {
   /** Left out by `--quick` unless it is named, since it is long or needs an outside peer. */
   readonly fullOnly?: boolean;
   /** Throws if a point went missing, since the speed of a wrong answer means nothing. */
-  run(effort: Effort): Promise<Comparison[]>;
+  run(effort: Effort): Promise<(Comparison | Table)[]>;
 }

@@ -20,10 +20,16 @@ export abstract class Contender {
     this.http = http;
   }
 
-  async write({ path, body, contentType, points }: Batch): Promise<void> {
-    await this.http.send("POST", path, body, { "Content-Type": contentType });
+  async write(
+    { path, body, contentType, points }: Batch,
+    headers: Record<string, string> = {},
+  ): Promise<void> {
+    await this.http.send("POST", path, body, { "Content-Type": contentType, ...headers });
     this.pointsWritten += points;
   }
+
+  /** Whatever it takes for readers to get what has been written. Most need nothing. */
+  async release(): Promise<void> {}
 
   abstract pointsStored(): Promise<number>;
 }

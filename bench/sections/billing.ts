@@ -1,0 +1,133 @@
+import type { Counters } from "../../test/support/worker/protocol.ts";
+import type { Comparison, Effort, Section, Table } from "../section.ts";
+import {
+  BATCH_BOUNDS,
+  BATCHES_PER_SECOND,
+  type Bill,
+  billOf,
+  type Meter,
+  requestsOf,
+  withMeter,
+} from "../support/billed.ts";
+import { writeRates } from "../support/contender.ts";
+import { monthOf, type Workload } from "../support/cost.ts";
+import { withHeadrace } from "../support/headrace.ts";
+import { percentile } from "../support/measure.ts";
+import { jsonTablets, SENSORS } from "../support/sensors.ts";
+
+const BATCHES = 1000;
+const QUICK_BATCHES = 100;
+/** Fewer, since they only show that size does not matter. They share a flush among fewer, too. */
+const SMALL_BATCHES = 300;
+const REGIONS = 16;
+const DEVICES = 96;
+
+type Stream = Omit<Workload, "pointsPerSecond" | "regionRate">;
+
+/** The first batch makes the region and its series, which no later one pays for. */
+function withWarmMeter<T>(
+  rows: number,
+  work: (meter: Meter, stream: (batches: number) => Promise<Counters>) => Promise<T>,
+): Promise<T> {
+  const source = jsonTablets(rows);
+  return withMeter(1, async (meter) => {
+    await meter.stream(source, 1);
+    return work(meter, (batches) => meter.stream(source, batches));
+  });
+}
+
+function countStream(rows: number, batches: number): Promise<Stream & { lone: Bill; idle: Bill }> {
+  return withWarmMeter(rows, async (meter, stream) => {
+    const counters = await stream(batches);
+    const objects = counters.objects.filter(({ className }) => className === "KeyShard");
+    const batchPoints = rows * SENSORS;
+    return {
+      batchPoints,
+      perBatch: billOf(counters, batches),
+      keyShardMs: billOf({ objects, r2: {} }, batches).activeMs,
+      fileBytesPerPoint: (await meter.fileBytes()) / (batches * batchPoints),
+      lone: billOf(await stream(1)),
+      idle: billOf(await meter.idleDay()),
+    };
+  });
+}
+
+async function countCalls(): Promise<[Comparison, Table]> {
+  const source = jsonTablets(1);
+  const { objects } = await withMeter(REGIONS, async (meter) => {
+    await meter.scatter(source, DEVICES);
+    return meter.scatter(source, DEVICES);
+  });
+  const byMethod = new Map<string, number[]>();
+  for (const { className, calls } of objects) {
+    for (const [method, count] of Object.entries(calls)) {
+      const name = `${className}.${method}`;
+      byMethod.set(name, [...(byMethod.get(name) ?? []), count]);
+    }
+  }
+  const rows = [...byMethod].sort().map(([name, counts]) => {
+    const [least, median, most] = [0, 50, 100].map((percent) => percentile(counts, percent));
+    return [name, { objects: counts.length, least, median, most }];
+  });
+  return [
+    {
+      name: `the busiest object, with ${REGIONS} regions`,
+      unit: "requests",
+      ours: { name: "that object", samples: [Math.max(...objects.map(requestsOf))] },
+      against: { name: "writes, each polled and committed", samples: [DEVICES] },
+      target: { atMost: 0.5 },
+    },
+    { name: "the calls that each object took", rows: Object.fromEntries(rows) },
+  ];
+}
+
+async function measureRegionRate(effort: Effort): Promise<number> {
+  const rates = await withHeadrace((it) => writeRates(it, jsonTablets(), { ...effort, rounds: 3 }));
+  return 1e6 * percentile(rates, 50);
+}
+
+export const billing: Section = {
+  name: "billing",
+  summary: `batches written with a key, consumed by one group and trimmed, ${BATCHES_PER_SECOND} a second`,
+  fullOnly: true,
+  async run(effort) {
+    const batches = effort.quick ? QUICK_BATCHES : BATCHES;
+    const small = await countStream(10, Math.min(batches, SMALL_BATCHES));
+    const large = await countStream(1000, batches);
+    const regionRate = await measureRegionRate(effort);
+    const bounded = (meter: keyof typeof BATCH_BOUNDS, unit: string): Comparison => ({
+      name: `${unit} for each batch`,
+      unit,
+      ours: {
+        name: "Headrace, the dearer size",
+        samples: [Math.max(small.perBatch[meter], large.perBatch[meter])],
+      },
+      against: { name: "the bound", samples: [BATCH_BOUNDS[meter]] },
+      target: { atMost: 1 },
+    });
+    const month = (pointsPerSecond: number, stream: Stream): Record<string, number> =>
+      monthOf({ ...stream, pointsPerSecond, regionRate });
+    return [
+      bounded("rowsWritten", "rows written"),
+      bounded("objectRequests", "object requests"),
+      {
+        name: "billed work, on average",
+        rows: {
+          "a batch of 100 points": { ...small.perBatch },
+          "a batch of 10,000 points": { ...large.perBatch },
+          "a lone batch, with its own flush": { ...large.lone },
+          "an idle day": { ...large.idle },
+        },
+      },
+      ...(await countCalls()),
+      {
+        name: "a model, not a measurement: US dollars a month (see bench/README.md)",
+        rows: {
+          "1,000 points/s": month(1e3, small),
+          "100,000 points/s": month(1e5, large),
+          "10 million points/s": month(1e7, large),
+        },
+      },
+    ];
+  },
+};
