@@ -1,17 +1,20 @@
-/** `npm run bench -- [--quick] [--json] [section...]`. A new section is a file and a line here. */
+/** `npm run bench -- [--quick | --long] [--json] [section...]`. A new section is a file and a line here. */
 import { cpus, loadavg } from "node:os";
 import { Argument, Command } from "commander";
 import { messageOf } from "../core/errors.ts";
 import { printResults, type Result, resultOf } from "./report.ts";
 import type { Effort, Section } from "./section.ts";
+import { billing } from "./sections/billing.ts";
 import { catchUp } from "./sections/catch-up.ts";
 import { idleGroups } from "./sections/idle-groups.ts";
 import { latency } from "./sections/latency.ts";
 import { lineProtocol } from "./sections/line-protocol.ts";
 import { memory } from "./sections/memory.ts";
+import { iotdb, jetStream } from "./sections/peers.ts";
 import { pipe } from "./sections/pipe.ts";
 import { push } from "./sections/push.ts";
 import { rows } from "./sections/rows.ts";
+import { scaling } from "./sections/scaling.ts";
 import { tablets } from "./sections/tablets.ts";
 import { tsFile } from "./tsfile.ts";
 
@@ -24,22 +27,29 @@ const SECTIONS: readonly Section[] = [
   catchUp,
   idleGroups,
   lineProtocol,
+  iotdb,
+  jetStream,
+  billing,
+  scaling,
   tsFile,
   memory,
 ];
 
 const QUICK: Effort = { quick: true, warmUpMs: 700, rounds: 3, roundMs: 700 };
+const USUAL: Effort = { quick: false, warmUpMs: 1000, rounds: 5, roundMs: 1000 };
 /** Over a minute in all, since compaction touches no younger file. */
-const FULL: Effort = { quick: false, warmUpMs: 3000, rounds: 7, roundMs: 10_000 };
+const LONG: Effort = { quick: false, warmUpMs: 3000, rounds: 7, roundMs: 10_000 };
 
 const names = SECTIONS.map(({ name }) => name);
 const command = new Command("npm run bench --")
   .addArgument(new Argument("[sections...]", "all, unless named").choices(names))
   .option("--quick", "short rounds and no outside peers: under a minute")
+  .option("--long", "over a minute for each measurement")
   .option("--json", "print the results, with every sample, as JSON")
   .addHelpText("after", `\n${SECTIONS.map((it) => `  ${it.name}: ${it.summary}`).join("\n")}`)
   .parse();
-const { quick = false, json = false } = command.opts<{ quick?: boolean; json?: boolean }>();
+const { quick = false, long, json } = command.opts<Record<string, boolean | undefined>>();
+const effort = quick ? QUICK : long ? LONG : USUAL;
 const chosen = SECTIONS.filter(({ name, fullOnly }) =>
   command.args.length > 0 ? command.args.includes(name) : !(quick && fullOnly),
 );
@@ -52,12 +62,18 @@ const machine = {
 };
 console.error(`${machine.cores} x ${machine.cpu}, load ${machine.load}, Node ${machine.node}`);
 
+// A socket of a section that has failed may still throw, which must not end the others.
+process.on("uncaughtException", (error) => {
+  console.error(error);
+  process.exitCode = 1;
+});
+
 const sections: { name: string; results?: Result[]; error?: string }[] = [];
 for (const { name, summary, run } of chosen) {
   console.error(`\n${name}: ${summary}`);
   const start = performance.now();
   try {
-    const results = (await run(quick ? QUICK : FULL)).map(resultOf);
+    const results = (await run(effort)).map(resultOf);
     sections.push({ name, results });
     if (!json) printResults(results);
   } catch (error) {

@@ -1,37 +1,23 @@
 import type { Comparison, Section } from "../section.ts";
-import { expectPoints, TABLET_WRITERS, writeWhile } from "../support/contender.ts";
-import { type Headrace, withHeadrace } from "../support/headrace.ts";
-import { inRounds, stepsPerSecond } from "../support/measure.ts";
+import { drain } from "../support/consume.ts";
+import { TABLET_WRITERS, writeWhile } from "../support/contender.ts";
+import { withHeadrace } from "../support/headrace.ts";
+import { inRounds } from "../support/measure.ts";
 import { jsonTablets } from "../support/sensors.ts";
 
-/** One decodes and commits while the other's poll is served. */
-const CONSUMERS = 2;
-const POLL_WAIT_MS = 20;
-const STALL_MS_MAX = 30_000;
-
-/** Polls and commits all that has been written. Gives millions of points per second. */
-async function drain(headrace: Headrace, subscription: string): Promise<number> {
-  const start = performance.now();
-  let [received, lastReceivedAt] = [0, start];
-  const goesOn = (): boolean =>
-    received < headrace.pointsWritten && performance.now() - lastReceivedAt < STALL_MS_MAX;
-  await stepsPerSecond(CONSUMERS, goesOn, async () => {
-    const { points, commit } = await headrace.poll(subscription, POLL_WAIT_MS);
-    received += points;
-    await commit();
-    if (points > 0) lastReceivedAt = performance.now();
-  });
-  expectPoints(received, headrace.pointsWritten, "delivered");
-  return received / (lastReceivedAt - start) / 1000;
-}
+/** Past the hot budget, so that part of the log is read from R2. */
+const BACKLOG_TABLETS = 3400;
+const QUICK_BACKLOG_TABLETS = 300;
+const ROUNDS = 3;
 
 export const catchUp: Section = {
   name: "catch-up",
   summary: "a group reads and commits a backlog, beside the rate at which it was written",
-  run: (effort) =>
+  run: (given) =>
     withHeadrace(async (headrace) => {
-      // The full backlog is past the hot budget, so part of its log is read from R2.
-      const tabletsPerRound = effort.quick ? 100 : 500;
+      const effort = { ...given, rounds: ROUNDS };
+      const tabletsPerRound =
+        (effort.quick ? QUICK_BACKLOG_TABLETS : BACKLOG_TABLETS) / (ROUNDS + 1);
       const source = jsonTablets();
       const behind: string[] = [];
       await inRounds(effort, async () =>

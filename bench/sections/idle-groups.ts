@@ -27,6 +27,6 @@ export const idleGroups: Section = {
     const against = await writeBeside(0, effort);
     const ours = await writeBeside(GROUPS, effort);
     const name = "writing beside idle groups";
-    return [{ name, unit: "M points/s", ours, against, target: { atLeast: 1 / 1.5 } }];
+    return [{ name, unit: "M points/s", ours, against, target: { atLeast: 0.8 } }];
   },
 };

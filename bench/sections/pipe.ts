@@ -78,6 +78,7 @@ async function compareDrain(effort: Effort): Promise<Comparison> {
 export const pipe: Section = {
   name: "pipe",
   summary: "a pipe to a second deployment on the same cores",
+  fullOnly: true,
   async run(effort) {
     const writes = await timeBareWrites(effort);
     const delays = compareTrips("write to receiver", await timePipe(effort), writes, { 50: 20 });

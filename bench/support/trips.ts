@@ -53,6 +53,7 @@ export function timeDeliveries(
       sleep(PAUSE_MS).then(async () => {
         const sentAt = performance.now();
         await writer.write(batch);
+        await writer.release();
         return sentAt;
       }),
     ]);
