@@ -118,3 +118,38 @@ test("an interrupted import stores nothing twice, and a finished one can be made
     await proxy.stop();
   }
 });
+
+test("a pipe is altered, and what it parks is shown, redriven and discarded", async () => {
+  const recorder = await startRecorder(() => 400);
+  const sink = ["--sink", "sink=http-sink", "--sink", `url=${recorder.url}`];
+  await headrace("pipe", "create", "hook", "--source", "path=root.hook.**", ...sink);
+  await service.tree("INSERT INTO root.hook.d(time, v) VALUES (1, 5), (2, 6)");
+  await eventually(async () => expect((await service.ok("GET", "/v1/pipes/hook")).parked).toBe(2));
+  expect(await headrace("pipe", "list", "--dialect", "tree")).toMatch(
+    /hook +tree +RUNNING +0 +2 +Parked/,
+  );
+  const [first] = (await headrace("pipe", "parked", "hook", "--json")).split("\n");
+  await headrace("pipe", "discard", "hook", JSON.parse(first).id);
+  recorder.respond = () => 200;
+  await headrace("pipe", "alter", "hook", "--sink", "header.X-Site=north");
+  await headrace("pipe", "redrive", "hook");
+  await eventually(() => expect(recorder.accepted()).toHaveLength(1));
+  const [{ headers, body }] = recorder.accepted();
+  expect([headers["x-site"], body.events[0].tablet.timestamps]).toEqual(["north", [2]]);
+  expect(await headrace("pipe", "show", "hook")).toMatch(/sink +header.X-Site +\*{6}/);
+  await headrace("pipe", "drop", "hook");
+  expect((await service.request("GET", "/v1/pipes/hook")).status).toBe(404);
+  await recorder.stop();
+});
+
+test("a group is listed, moved and unsubscribed", async () => {
+  await service.tree("CREATE TOPIC moves WITH ('path'='root.moves.**')");
+  await headrace("group", "subscribe", "movers", "moves");
+  await service.tree("INSERT INTO root.moves.d(time, v) VALUES (1, 5)");
+  expect(await headrace("group", "list")).toMatch(/movers +moves +1 +0/);
+  expect((await json("group", "seek", "movers", "moves", "latest")).lagEntries).toBe(0);
+  await headrace("group", "seek", "movers", "moves", "2020-01-01T00:00:00Z");
+  expect((await json("group", "show", "movers", "moves")).lagEntries).toBe(1);
+  await headrace("group", "unsubscribe", "movers", "moves");
+  expect((await service.request("GET", "/v1/groups/movers/subscriptions/moves")).status).toBe(404);
+});
