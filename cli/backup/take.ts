@@ -5,7 +5,7 @@ import { pages } from "../verify/deployment.ts";
 import { BackupWriter, FORMAT, type Manifest } from "./directory.ts";
 
 interface Definitions extends Omit<Manifest, "format" | "id" | "takenAt" | "points" | "files"> {
-  /** A name for each database, table and column, which changes when that is dropped. */
+  /** A name for each database, table and column. */
   readonly shapes: readonly string[];
   readonly treeRegions: readonly string[];
 }
@@ -16,25 +16,30 @@ interface Part {
   readonly file: string | null;
   readonly points: number;
   readonly devices: readonly unknown[];
+  readonly shapes: readonly string[];
 }
 
 export async function takeBackup(client: Headrace, directory: string): Promise<Manifest> {
-  const definitions = (): Promise<Definitions> =>
-    client.request("POST", "/v1/backup/definitions", {}, { idempotencyKey: randomUUID() });
   const takenAt = new Date().toISOString();
-  const before = await definitions();
   const writer = await BackupWriter.create(directory);
+  const needed = new Set<string>();
   let points = 0;
   for await (const part of pages<Part>(client, "/v1/backup/data")) {
     if (part.file) await writer.add("tsfile", part, Buffer.from(part.file, "base64"));
     if (part.devices.length > 0)
       await writer.add("devices.json", part, JSON.stringify(part.devices));
+    for (const shape of part.shapes) needed.add(shape);
     points += part.points;
   }
   // Read after the data, so that whatever was created meanwhile has its definition.
-  const { shapes, treeRegions, ...after } = await definitions();
+  const { shapes, treeRegions, ...after } = await client.request<Definitions>(
+    "POST",
+    "/v1/backup/definitions",
+    {},
+    { idempotencyKey: randomUUID() },
+  );
   const kept = new Set(shapes);
-  if (!before.shapes.every((shape) => kept.has(shape))) {
+  if (![...needed].every((shape) => kept.has(shape))) {
     fail("UNAVAILABLE", "A database, table or column was dropped during the backup. Take another.");
   }
   for (const region of treeRegions) {

@@ -1,6 +1,6 @@
 import { z } from "@hono/zod-openapi";
 import { requireDatabase, requireTable } from "../../core/catalog/lookup.ts";
-import type { TableSchema } from "../../core/catalog/schema.ts";
+import type { Database, TableSchema } from "../../core/catalog/schema.ts";
 import { MIB } from "../../core/limits.ts";
 import { EVERYTHING } from "../../core/pattern/scope.ts";
 import { type FileTable, tagNames } from "../../core/storage/devices.ts";
@@ -33,6 +33,15 @@ function fileTableOf({ name, columns }: TableSchema): FileTable {
   };
 }
 
+/** Names for a database, its tables and their columns. Data fits a schema that has all of its own. */
+export function shapesOf({ id }: Database, tables: readonly TableSchema[]): string[] {
+  const ofTables = tables.flatMap(({ name, columns }) => [
+    [id, name],
+    ...columns.map((it) => [id, name, it.name, it.type, it.category]),
+  ]);
+  return [[id], ...ofTables].map((shape) => JSON.stringify(shape));
+}
+
 /** The next stretch of one tree database or table, with overwrites and deletions settled. */
 export async function takePart(env: Call["env"], after?: Cursor | null): Promise<object> {
   let part: (Scanned & { builder: FileBuilder }) | undefined;
@@ -60,6 +69,7 @@ export async function takePart(env: Call["env"], after?: Cursor | null): Promise
     file: file && Buffer.from(file.bytes).toString("base64"),
     points: file?.points ?? 0,
     devices,
+    shapes: part ? shapesOf(part.database, part.table ? [part.table] : []) : [],
     next,
   };
 }

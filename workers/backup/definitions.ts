@@ -21,6 +21,7 @@ import { configureSink } from "../../plugins/sinks/configure.ts";
 import { DIALECT } from "../shapes.ts";
 import { inLowerCase } from "../sql/topics.ts";
 import { TIME } from "../verify/scan.ts";
+import { shapesOf } from "./data.ts";
 
 const ATTRIBUTES = z.record(z.string(), z.string());
 export const TOPIC = z.object({
@@ -67,15 +68,8 @@ function schemaChanges({ databases, ttlRules }: Schemas): { schema: Change[]; tt
 export async function takeDefinitions(env: Env): Promise<object> {
   const catalog = catalogOf(env);
   const { schemas, accounts } = await catalog.contents();
-  const shapes = schemas.databases.flatMap(({ id, tables }) => [
-    `${id}`,
-    ...tables.flatMap(({ name, columns }) => [
-      JSON.stringify([id, name]),
-      ...columns.map((it) => JSON.stringify([id, name, it.name, it.type, it.category])),
-    ]),
-  ]);
   return {
-    shapes,
+    shapes: schemas.databases.flatMap((database) => shapesOf(database, database.tables)),
     treeRegions: (await catalog.regions()).flatMap(({ id, model, ref }) =>
       model === "tree" && !ref.replica ? id : [],
     ),
