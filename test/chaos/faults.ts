@@ -1,6 +1,6 @@
 /** Faults at random moments, in either deployment. */
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Service } from "../support/service.ts";
+import { eventually, type Service } from "../support/service.ts";
 import type { Random, Run } from "./run.ts";
 
 const CLASSES = [
@@ -61,5 +61,5 @@ export async function storm(run: Run, random: Random, { kills, seconds }: Extent
     run.count("SIGKILLs");
     if (killed % 10 === 0) console.log(`${killed} of ${kills} kills`);
   }
-  await Promise.all([run.source.clearFaults(), run.mirror.clearFaults()]);
+  for (const service of [run.source, run.mirror]) await eventually(() => service.clearFaults());
 }

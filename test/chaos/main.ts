@@ -4,7 +4,7 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Command, InvalidArgumentError } from "commander";
-import { type Recorder, startRecorder, startService } from "../support/service.ts";
+import { eventually, type Recorder, startRecorder, startService } from "../support/service.ts";
 import { check, type Violation } from "./checker.ts";
 import { type Extent, storm } from "./faults.ts";
 import { everything, query } from "./points.ts";
@@ -33,11 +33,11 @@ async function drive(run: Run, webhook: Recorder, random: Random, extent: Extent
   await readers.collectParked();
   history.unrest.push(...(await Promise.all([source, mirror].map(fallSilent))).flat());
   history.stores.push(
-    { name: "source", prefix: "", points: await everything(source) },
-    { name: "mirror", prefix: "", points: await everything(mirror) },
+    { name: "source", prefix: "", points: await eventually(() => everything(source)) },
+    { name: "mirror", prefix: "", points: await eventually(() => everything(mirror)) },
   );
   for (const model of MODELS) {
-    const points = await query(source, model, SHARED[model], REPLICA);
+    const points = await eventually(() => query(source, model, SHARED[model], REPLICA));
     history.stores.push({ name: `${model} replica`, prefix: `${SHARED[model]}.`, points });
   }
 }

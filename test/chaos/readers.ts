@@ -99,7 +99,7 @@ export class Readers {
   async collectParked(): Promise<void> {
     for (const reader of this.#groups.filter(({ owed }) => owed !== "nothing")) {
       for (let query = ""; ; ) {
-        const page = await this.#run.source.ok("GET", `${pathOf(reader)}/parked${query}`);
+        const { body: page } = await this.#run.insist(["GET", `${pathOf(reader)}/parked${query}`]);
         for (const message of page.messages) {
           reader.parked.push({ span: spanOf(message), points: pointsOf(message.tablets) });
           this.#run.count("messages parked");

@@ -87,7 +87,7 @@ export class Run {
   /** Repeats a request until it is answered, which must be with 2xx or one of `alsoFine`. */
   async insist(request: Request, alsoFine: number[] = []): Promise<Reply> {
     const described = stringifyJson(request).slice(0, 200);
-    while (Date.now() < this.#giveUpAt) {
+    do {
       const reply = await this.attempt(...request);
       if (reply) {
         if (reply.status >= 300 && !alsoFine.includes(reply.status))
@@ -95,7 +95,7 @@ export class Run {
         return reply;
       }
       await sleep(100);
-    }
+    } while (Date.now() < this.#giveUpAt);
     throw new Error(`${described} still fails, long after the last fault.`);
   }
 

@@ -1,7 +1,7 @@
 /** After the last fault: waits for the backlog to go, and then for silence. */
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Json } from "../support/client.ts";
-import type { Service } from "../support/service.ts";
+import { eventually, type Service } from "../support/service.ts";
 
 const DAY_MS = 86_400_000;
 /** The longest pause between a pipe's retries. */
@@ -15,7 +15,8 @@ async function untilNone(look: () => Promise<string[]>): Promise<string[]> {
   const deadline = Date.now() + SETTLE_MS_MAX;
   let last = { text: "", since: Date.now() };
   for (;;) {
-    const complaints = await look();
+    // On a busy machine, a request can meet a connection that has just been closed as idle.
+    const complaints = await eventually(look, STALL_MS);
     const text = complaints.join();
     if (text !== last.text) last = { text, since: Date.now() };
     if (text === "" || Date.now() > Math.min(deadline, last.since + STALL_MS)) return complaints;
@@ -24,7 +25,7 @@ async function untilNone(look: () => Promise<string[]>): Promise<string[]> {
 }
 
 export async function drain(source: Service): Promise<string[]> {
-  await source.advanceClock(BACKOFF_MS_MAX);
+  await eventually(() => source.advanceClock(BACKOFF_MS_MAX));
   return untilNone(async () => {
     const { pipes } = await source.ok("GET", "/v1/pipes?consensus=true");
     const { groups } = await source.ok("GET", "/v1/groups");
