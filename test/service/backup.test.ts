@@ -50,6 +50,9 @@ const TABLE = [
   "FLUSH",
   "INSERT INTO plant.pumps(time, site, id, model, rpm) VALUES (1,'x','p','m4',6)",
   "DELETE FROM plant.pumps WHERE time = 4",
+  "CREATE TABLE plant.many (id STRING TAG, label STRING ATTRIBUTE, v INT32)",
+  `INSERT INTO plant.many(time, id, label, v) VALUES ${Array.from({ length: 1200 }, (_, at) => `(${at},'d${at}','l${at}',${at})`)}`,
+  "DELETE FROM plant.many WHERE time >= 1000",
   "GRANT SELECT ON plant.pumps TO USER alice WITH GRANT OPTION",
   "CREATE TOPIC listed WITH ('table.discoverer.type'='jdbc', 'table.discoverer.jdbc.url'='jdbc:d1:METADATA', 'table.discoverer.jdbc.table-name'='cdc_subscriptions', 'table.discoverer.jdbc.subscribe-id'='s1')",
 ];
@@ -71,6 +74,8 @@ async function contentsOf({ tree, table, ok }: Service) {
     table("DESCRIBE plant.unused"),
     table("SELECT * FROM plant.pumps ORDER BY time"),
     table("SHOW DEVICES FROM plant.pumps"),
+    table("SELECT * FROM plant.many ORDER BY time"),
+    table("SHOW DEVICES FROM plant.many"),
     table("LIST PRIVILEGES OF USER alice"),
     table("SHOW TOPICS"),
   ]);
@@ -108,7 +113,10 @@ test("root alone takes a backup, which holds no secret in the clear", async () =
   const login = ["--user", alice.user, "--password", alice.password];
   expect((await finish(original.url, "backup", backup, ...login)).code).toBe(4);
   const run = await finish(original.url, "backup", backup);
-  expect(run, run.stderr).toMatchObject({ code: 0, stdout: expect.stringContaining("305 points") });
+  expect(run, run.stderr).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("1,305 points"),
+  });
   const manifest = readFileSync(join(backup, "manifest.json"), "utf8");
   expect(manifest).not.toMatch(new RegExp(`${SECRET}|${alice.password}`));
   const { files } = JSON.parse(manifest);
