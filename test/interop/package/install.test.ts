@@ -5,11 +5,11 @@ import { PROJECT_DIR } from "../../../cli/serve/config.ts";
 import manifest from "../../../package.json" with { type: "json" };
 import { Client } from "../../support/client.ts";
 import { eventually } from "../../support/eventually.ts";
-import { examplesOf } from "../../support/manual.ts";
+import { examplesOf, runShell } from "../../support/manual.ts";
 import { run } from "../support/tools.ts";
 import { copySources, launch, scratchDir } from "./support.ts";
 
-const START_MS = 90_000;
+const START_MS = 180_000;
 const TSC = join(PROJECT_DIR, "node_modules/typescript/bin/tsc");
 /** Compiles only if the types are there and are not `any`. */
 const MISUSE = `
@@ -62,8 +62,21 @@ test.for([
   const headrace = ["npx", "--no", "--", "headrace"];
   const url = await listening(launch([...headrace, "serve", "--demo", "--port", "0"], cwd));
   const client = new Client(url, "root");
-  await eventually(async () => expect((await client.tree("SHOW TOPICS")).rows).not.toEqual([]));
+  await eventually(async () => {
+    expect((await client.tree("SELECT LAST * FROM root.wind.**")).rows).not.toEqual([]);
+    expect((await client.table("SELECT * FROM wind.turbines LIMIT 1")).rows).not.toEqual([]);
+  }, START_MS);
   expect(await (await fetch(url)).text()).toContain("<title>");
+
+  // Left out are the commands that never end: the demo is running, and the relay has its own tests.
+  const commands = examplesOf("docs/cli.md", "sh", url)
+    .flatMap((block) => block.split("\n"))
+    .filter((line) => !/headrace (serve|relay|tail)/.test(line));
+  const setUp = `export HEADRACE_URL=${url} PATH="$PWD/node_modules/.bin:$PATH"`;
+  expect(await runShell([setUp, ...commands].join("\n"), cwd)).toContain("root.wind.");
+  expect((await client.table("SELECT count(*) FROM archive.turbines")).rows[0][0]).toBeGreaterThan(
+    0,
+  );
 
   // The demo has data of its own, which the manual's example must not meet.
   const [clientExample] = examplesOf("docs/clients.md", "ts", url);
@@ -80,11 +93,9 @@ test.for([
 test("a fresh clone starts with one command", async () => {
   const cwd = join(scratch, "clone");
   await git("clone", "--quiet", ".", cwd);
-  const url = await listening(launch(["npm", "start", "--", "--port", "0"], cwd));
+  const env = { npm_config_prefer_offline: "true" };
+  const url = await listening(launch(["npm", "start", "--", "--port", "0"], cwd, env));
   expect((await new Client(url, "root").tree("SHOW DATABASES")).rows).toEqual([]);
-  const version = await run("npx", ["--no", "--", "headrace", "--version"], {
-    cwd,
-    env: { npm_config_yes: "true" },
-  });
+  const version = await run(process.execPath, ["cli/bin.js", "--version"], { cwd });
   expect(version).toBe(`${manifest.version}\n`);
 });
