@@ -13,7 +13,10 @@ import { timePipe } from "./pipe.ts";
 
 const FLUSHED = `${IOTDB}, with FLUSH`;
 /** The JVM takes this many times as long as V8 to compile its hot code. */
-const JVM_WARM_UPS = 8;
+const JVM_WARM_UPS = 15;
+/** Longer rounds, so that the wait for the closing FLUSH is a small part of each. */
+const FLUSHED_ROUNDS = 3;
+const FLUSHED_ROUND_FACTOR = 4;
 const QUERY_PAUSE_MS = 5;
 
 function flowRates(
@@ -76,7 +79,7 @@ function measureIotdb(
       // The rows come first in time, and the tablets go on from where they were.
       const polls = await timeDeliveries(effort, iotdb, restTablets(1), () => arrival(group.poll));
       const flows = await flowRates(
-        { ...effort, warmUpMs: 2 * effort.warmUpMs },
+        { ...effort, rounds: FLUSHED_ROUNDS, roundMs: FLUSHED_ROUND_FACTOR * effort.roundMs },
         iotdb,
         tablets,
         group,

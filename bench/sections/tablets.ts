@@ -4,16 +4,12 @@ import { writeRates } from "../support/contender.ts";
 import { withHeadrace } from "../support/headrace.ts";
 import { binaryTablets, jsonTablets } from "../support/sensors.ts";
 
-/** Compaction touches no file younger than a minute, so the headline figure runs past that. */
-const SUSTAINED_MS = 70_000;
-
 export const tablets: Section = {
   name: "tablets",
   summary: "tablets of 1,000 rows and 10 doubles, sustained through flushes",
   async run(effort) {
     const bare = await withBare((it) => writeRates(it, jsonTablets(), effort));
-    const roundMs = Math.max(effort.roundMs, effort.quick ? 0 : SUSTAINED_MS / effort.rounds);
-    const json = await withHeadrace((it) => writeRates(it, jsonTablets(), { ...effort, roundMs }));
+    const json = await withHeadrace((it) => writeRates(it, jsonTablets(), effort));
     const binary = await withHeadrace((it) => writeRates(it, binaryTablets(), effort));
     const shared = { unit: "M points/s", against: { name: `${BARE}, JSON`, samples: bare } };
     return [

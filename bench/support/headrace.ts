@@ -33,7 +33,8 @@ export class Headrace extends Contender {
   }
 
   async pointsStored(): Promise<number> {
-    return sumOf((await this.sql(`SELECT count(*) FROM ${DATABASE}.**`)).flat());
+    const devices = await this.sql(`SELECT count(*) FROM ${DATABASE}.** ALIGN BY DEVICE`);
+    return sumOf(devices.flatMap(([, ...counts]) => counts));
   }
 
   /** Subscribes a group to all that the benchmark writes, and gives the subscription's path. */
