@@ -10,7 +10,7 @@ import { join, resolve } from "node:path";
 import { Command } from "commander";
 import { PROJECT_DIR, readWorkerConfig, type WorkerConfig } from "../cli/serve/config.ts";
 import { messageOf } from "../core/errors.ts";
-import { WRANGLER_BIN } from "./wrangler.ts";
+import { WRANGLER_BIN, WRANGLER_ENV } from "./wrangler.ts";
 
 const SECRET_NAMES = ["HEADRACE_ROOT_PASSWORD", "HEADRACE_SECRET_KEY"];
 const SECRET_BYTES = 32;
@@ -26,7 +26,7 @@ const NO_SUCH_WORKER = /Worker "[^"]*" not found|\[code: 10007\]/;
 function wrangler(args: string[], absent?: RegExp): string | null {
   const { status, stdout, stderr, error } = spawnSync(process.execPath, [WRANGLER_BIN, ...args], {
     cwd: PROJECT_DIR,
-    env: { ...process.env, FORCE_COLOR: "0" },
+    env: { ...WRANGLER_ENV, FORCE_COLOR: "0" },
     encoding: "utf8",
   });
   if (status === 0) return stdout;
@@ -38,6 +38,7 @@ function wrangler(args: string[], absent?: RegExp): string | null {
 function wranglerDeploy(args: string[]): void {
   const { status } = spawnSync(process.execPath, [WRANGLER_BIN, "deploy", ...args], {
     cwd: PROJECT_DIR,
+    env: WRANGLER_ENV,
     stdio: "inherit",
   });
   if (status !== 0) throw new Error("wrangler deploy failed. Mend the cause and run this again.");

@@ -12,7 +12,7 @@ import { PROJECT_DIR } from "../cli/serve/config.ts";
 import { claimDataDir } from "../cli/serve/lock.ts";
 import { endWithNpm } from "../cli/serve/npm.ts";
 import { localVariables } from "../cli/serve/variables.ts";
-import { WRANGLER_BIN } from "./wrangler.ts";
+import { WRANGLER_BIN, WRANGLER_ENV } from "./wrangler.ts";
 
 /** The format has no escape for a quote, and expands a dollar sign that has none. */
 function assignment([name, value]: [string, string]): string {
@@ -45,7 +45,7 @@ const wrangler = spawn(
     ...args,
     ...["--env-file", variablesFile],
   ],
-  { stdio: "inherit", env: { CLOUDFLARE_CF_FETCH_ENABLED: "false", ...process.env } },
+  { stdio: "inherit", env: { CLOUDFLARE_CF_FETCH_ENABLED: "false", ...WRANGLER_ENV } },
 );
 for (const signal of ["SIGINT", "SIGTERM"] as const)
   process.on(signal, () => wrangler.kill(signal));
