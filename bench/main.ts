@@ -35,7 +35,7 @@ const SECTIONS: readonly Section[] = [
   memory,
 ];
 
-const QUICK: Effort = { quick: true, warmUpMs: 700, rounds: 3, roundMs: 700 };
+const QUICK: Effort = { quick: true, warmUpMs: 600, rounds: 3, roundMs: 600 };
 const USUAL: Effort = { quick: false, warmUpMs: 1000, rounds: 5, roundMs: 800 };
 /** Over a minute in all, since compaction touches no younger file. */
 const LONG: Effort = { quick: false, warmUpMs: 3000, rounds: 7, roundMs: 10_000 };
