@@ -72,7 +72,10 @@ async function keyedWriter(run: Run, random: Random, plot: Plot): Promise<void> 
     if (random.percent(8)) await write(run, [...tablets, anchorOf(plot.model, "TEXT", "x")], [400]);
     else await write(run, tablets);
     if (random.percent(10)) await deleteRange(run, random, plot, time() - TIME_SPREAD / 2);
-    else if (random.percent(3)) await drop(run, random, plot);
+    else if (random.percent(3) && (await drop(run, random, plot)) === "database") {
+      // Its successor has other regions, and no order holds between regions: so, other cells.
+      now += TIME_SPREAD;
+    }
     await random.pause(300);
   }
 }
@@ -107,7 +110,11 @@ async function deleteRange(run: Run, random: Random, plot: Plot, from: number): 
 }
 
 /** Drops a series, a column, a table or a database, which later writes make again. */
-async function drop(run: Run, random: Random, { model, database, name }: Plot): Promise<void> {
+async function drop(
+  run: Run,
+  random: Random,
+  { model, database, name }: Plot,
+): Promise<"database" | "part"> {
   const own = `${database}.${name}`;
   const column = random.pick(COLUMNS);
   const inEachDevice = DEVICES.map((device) => `${own}.${device}.${column}`);
@@ -130,4 +137,5 @@ async function drop(run: Run, random: Random, { model, database, name }: Plot): 
     run.history.changes.push({ kind: "removal", prefix, from: -Infinity, to: Infinity });
   if (isWhole) await createDatabase(run, model, database);
   run.count("drops");
+  return isWhole ? "database" : "part";
 }
