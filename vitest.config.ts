@@ -1,9 +1,12 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 const MINUTE_MS = 60_000;
 
 export default defineConfig({
   test: {
+    // Service tests wait on syncs and alarms much of the time, so even two cores gain from three.
+    maxWorkers: Math.max(3, availableParallelism() - 1),
     projects: [
       { test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: MINUTE_MS / 2 } },
       {

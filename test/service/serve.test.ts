@@ -75,13 +75,13 @@ test("instances run side by side, but share neither data nor port", async () => 
   await expect(databases(new Client(second.url))).rejects.toThrow(/gave 401/);
   expect(second.output).not.toContain(env.HEADRACE_ROOT_PASSWORD);
 
-  for (const { flags, error } of [
+  for (const { flags, error, code = 1 } of [
     { flags: ["--port", "0", "--data", `${dataDir}/.`], error: /Another instance is using/ },
     { flags: ["--port", `${first.port}`, "--data", newDir()], error: /Port \d+ is in use/ },
-    { flags: ["--port", "80a"], error: /A port is a whole number/ },
+    { flags: ["--port", "80a"], error: /A port is a whole number/, code: 2 },
   ]) {
     const refused = launch(flags);
-    expect(await refused.closed).toEqual([1, null]);
+    expect(await refused.closed).toEqual([code, null]);
     expect(refused.output).toMatch(error);
   }
   expect(await databases(new Client(first.url))).toEqual(["root.first"]);

@@ -70,6 +70,7 @@ export class PipeTask extends Probe {}
 export class ConsumerGroup extends Probe {}
 export class CommitState extends Probe {}
 export class Discovery extends Probe {}
+export class Rejections extends Probe {}
 
 let visits = 0;
 
