@@ -63,7 +63,12 @@ export async function readBody(request: Request, maxBytes = BODY_BYTES_MAX): Pro
   const declared = request.headers.get("Content-Length");
   if (Number(declared) > maxBytes) refuseSize(maxBytes);
   // With a length the runtime reads no more than that, and far faster than a loop here.
-  if (declared !== null && !encodingOf(request)) return new Uint8Array(await request.arrayBuffer());
+  if (declared !== null && !encodingOf(request)) {
+    const whole = request
+      .arrayBuffer()
+      .catch(() => fail("INVALID_REQUEST", "The body was cut off."));
+    return new Uint8Array(await whole);
+  }
   const pieces: Uint8Array[] = [];
   for await (const piece of bodyPieces(request, maxBytes)) pieces.push(piece);
   return joinBytes(pieces);
