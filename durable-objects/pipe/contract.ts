@@ -28,6 +28,8 @@ export interface NewPipe extends PipeSettings {
   readonly ifNotExists: boolean;
   /** Set on a consensus pipe. */
   readonly replica?: PipeReader["replica"];
+  /** RUNNING unless given. */
+  readonly state?: "RUNNING" | "STOPPED";
 }
 
 export interface Pipe extends NewPipe {
@@ -49,6 +51,8 @@ export interface TaskSpec {
   readonly names: readonly string[] | null;
   readonly deploymentId: string;
 }
+
+export type RegionTaskSpec = TaskSpec & { readonly region: RegionRef };
 
 /** A metadata task's word to its pipe's other tasks. */
 export interface Clearance {

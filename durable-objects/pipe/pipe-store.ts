@@ -54,7 +54,7 @@ export class PipeStore {
 
   add(pipe: NewPipe, creationTime: number, reservedBy: string | null): void {
     const fresh = {
-      state: "RUNNING",
+      state: pipe.state ?? "RUNNING",
       revision: 0,
       regions: [],
       metadataAfter: null,

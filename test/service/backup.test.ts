@@ -154,7 +154,7 @@ test("an interrupted restore is completed by a repeat, with its pipes stopped", 
   await copy.advanceClock(2 * DAY_MS);
   for (const [method, isReached] of [
     ["advanceRestore", async () => expect(await bigCount(copy)).toBe(300)],
-    ["conclude", async () => expect(JSON.stringify(await copy.counters())).toContain("setState")],
+    ["putReader", async () => expect((await copy.ok("GET", "/v1/pipes")).pipes).toHaveLength(1)],
   ]) {
     await copy.failRpc({ method, kind: "overloaded", times: 1000 });
     const run = launch(copy.url, "restore", backup);

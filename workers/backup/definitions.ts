@@ -131,27 +131,15 @@ export async function restoreTopic(env: Env, topic: SavedTopic): Promise<void> {
   await catalog.createTopic({ id, name, dialect, attributes, config });
 }
 
-/**
- * A pipe is stopped while it only reserves its name and has no tasks, so it never runs. `id` is the
- * same in a repeat, which so takes over the reservation of an attempt that was cut off.
- */
+/** It comes back stopped. `id` is the same in a repeat, which so finishes an attempt that was cut off. */
 export async function restorePipe(env: Env, saved: SavedPipe, id: string): Promise<void> {
   const { name, dialect, attributes } = saved;
   const registry = registryOf(env, dialect);
-  if (!(await registry.find(dialect, name))) {
-    const config = await checkPipe(env, saved);
-    if (config.discovery) {
-      const spec = { id, dialect, attributes: attributes.source, config: config.discovery };
-      await startDiscovery(env, spec);
-    }
-    const pipe = { ...saved, id, config, ifNotExists: false };
-    await registry.reserve(id, [pipe], 0);
-    const blank = { creationTime: 0, revision: 0, regions: [], metadataAfter: null };
-    await registry.setState({ ...pipe, ...blank, state: "RUNNING" }, "STOPPED");
-    await registry.conclude(id, true);
+  if (await registry.find(dialect, name)) return registry.refresh(id);
+  const config = await checkPipe(env, saved);
+  if (config.discovery) {
+    const spec = { id, dialect, attributes: attributes.source, config: config.discovery };
+    await startDiscovery(env, spec);
   }
-  await registry.refresh(id);
-  if (!(await registry.find(dialect, name))) {
-    fail("UNAVAILABLE", `Pipe ${quoted(name)} lost its place while it was restored. Try again.`);
-  }
+  await registry.create([{ ...saved, id, config, ifNotExists: false, state: "STOPPED" }]);
 }
