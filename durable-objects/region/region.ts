@@ -4,14 +4,10 @@ import { type Outcome, outcomeOf } from "../../core/errors.ts";
 import { FLUSH_BYTES } from "../../core/limits.ts";
 import type { IndexRange, Reader } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
-import { settingsOf } from "../../core/settings.ts";
 import type { DeviceAttributes } from "../../core/storage/manifest.ts";
-import { KEY_LIFETIME_MS, type Once } from "../../core/write/once.ts";
-import { armBy } from "../common/alarm.ts";
-import { sleep, withTimeout } from "../common/async.ts";
-import { Document } from "../common/document.ts";
+import type { Once } from "../../core/write/once.ts";
+import { sleep } from "../common/async.ts";
 import type { Env } from "../common/env.ts";
-import { logFailure } from "../common/log.ts";
 import { OnceStore } from "../common/once.ts";
 import { catalogOf } from "../common/stubs.ts";
 import type { Offer } from "../feed/roles.ts";
@@ -29,6 +25,7 @@ import type {
   SettleResult,
   Snapshot,
 } from "./contract.ts";
+import { Life, type Living } from "./life.ts";
 import type { Start } from "./readers.ts";
 import {
   attach,
@@ -41,33 +38,13 @@ import {
   rewind,
 } from "./reading.ts";
 import type { SeriesPage } from "./series.ts";
-import { found, RegionState } from "./state.ts";
-import { Upkeep } from "./upkeep.ts";
+import type { RegionState } from "./state.ts";
 import { append, settle } from "./writing.ts";
-
-/** A dropped database's region is "closing" once drained, and "closed" once its files are gone. */
-interface Life {
-  readonly ref: RegionRef;
-  readonly stage: "open" | "closing" | "closed";
-  /** When it was closed: idempotency keys outlive the data. */
-  readonly since: number;
-}
-
-interface Living {
-  readonly state: RegionState;
-  readonly upkeep: Upkeep;
-}
-
-/** How long a region's first writes wait for its readers to learn of it. */
-const ANNOUNCE_TIMEOUT_MS = 2000;
-const RETRY_MS = 5000;
 
 /** One region of a database: its log, its readers, its series and its files. */
 export class Region extends DurableObject<Env> {
-  readonly #life = new Document<Life | null>(this.ctx.storage, "life", null);
+  readonly #life = new Life(this.ctx, this.env, (state) => this.#sync(state));
   readonly #applied = new OnceStore<IndexRange>(this.ctx.storage);
-  #living: Living | null = null;
-  #announced: Promise<void> | null = null;
   #gathering: Promise<void> | null = null;
   #following: Promise<void> | null = null;
 
@@ -95,10 +72,10 @@ export class Region extends DurableObject<Env> {
 
   /** Fetches the barriers that the catalog has for it. */
   async sync(region: RegionRef): Promise<void> {
-    const living = await this.#open(region);
+    const living = await this.#life.open(region);
     if (living) await this.#sync(living.state);
     // It was registered, and its database dropped before it could take a write.
-    else if (!this.#life.value) await catalogOf(this.env).closeRegion(region);
+    else if (!this.#life.hasBegun) await catalogOf(this.env).closeRegion(region);
   }
 
   attach(region: RegionRef, reader: Reader, beginning: Beginning): Promise<Outcome<Start | null>> {
@@ -120,7 +97,7 @@ export class Region extends DurableObject<Env> {
   /** Null when the reader or the region is gone. */
   read(request: ReadRequest): Promise<Outcome<Offer | null>> {
     return outcomeOf(async () => {
-      const living = await this.#open(request.region);
+      const living = await this.#life.open(request.region);
       return living && read(living.state, request);
     });
   }
@@ -253,19 +230,8 @@ export class Region extends DurableObject<Env> {
     });
   }
 
-  override async alarm(): Promise<void> {
-    const life = this.#life.value;
-    if (!life) return;
-    try {
-      const living = life.stage === "open" ? this.#wake(life.ref) : null;
-      if (living && !isDrained(living.state)) {
-        await living.upkeep.run();
-        await this.#arm();
-      } else await this.#close(life);
-    } catch (error) {
-      logFailure("alarm failed", error, { region: life.ref.id });
-      await armBy(this.ctx.storage, Date.now() + RETRY_MS);
-    }
+  override alarm(): Promise<void> {
+    return this.#life.runDue();
   }
 
   /** Null when the database is gone. Every call re-arms the alarm, in case that was lost. */
@@ -274,12 +240,12 @@ export class Region extends DurableObject<Env> {
     work: (living: Living) => T | Promise<T>,
   ): Promise<Outcome<T | null>> {
     return outcomeOf(async () => {
-      const living = await this.#open(region);
+      const living = await this.#life.open(region);
       if (!living) return null;
       try {
         return await work(living);
       } finally {
-        await this.#arm();
+        await this.#life.arm();
       }
     });
   }
@@ -297,13 +263,13 @@ export class Region extends DurableObject<Env> {
     work: (state: RegionState) => T,
   ): Promise<Outcome<T | { status: "stale" }>> {
     return outcomeOf(async () => {
-      const living = await this.#open(request.region);
+      const living = await this.#life.open(request.region);
       if (!living) return { status: "stale" };
       const { state, upkeep } = living;
       // A write that knows of a barrier belongs after it.
       if (request.barrierVersion > state.lastBarrier.version) await this.#sync(state);
       if (upkeep.isBehind) await upkeep.makeRoom();
-      await this.#announced;
+      await this.#life.announced;
       await this.#gather();
       const result = work(state);
       await this.#followUp(state);
@@ -327,33 +293,9 @@ export class Region extends DurableObject<Env> {
     this.#following ??= Promise.resolve().then(() => {
       this.#following = null;
       state.offerAppended();
-      return this.#arm();
+      return this.#life.arm();
     });
     return this.#following;
-  }
-
-  async #open(region: RegionRef): Promise<Living | null> {
-    if (!this.#life.value) {
-      const catalog = catalogOf(this.env);
-      const birth = await catalog.openRegion(region);
-      if (birth && !this.#life.value) {
-        found(this.ctx.storage, birth.database, birth.readers, settingsOf(this.env).precision);
-        this.#life.set({ ref: region, stage: "open", since: Date.now() });
-        if (birth.readers.length > 0) {
-          // They hold the log already. This only lets a poll right after the write find it.
-          const announced = withTimeout(catalog.announce(region), ANNOUNCE_TIMEOUT_MS, "Binding");
-          this.#announced = announced.catch(() => {});
-        }
-      }
-    }
-    return this.#life.value?.stage === "open" ? this.#wake(region) : null;
-  }
-
-  #wake(region: RegionRef): Living {
-    if (this.#living) return this.#living;
-    const state = new RegionState(this.ctx, this.env, region);
-    this.#living = { state, upkeep: new Upkeep(state, () => this.#sync(state)) };
-    return this.#living;
   }
 
   async #sync(state: RegionState): Promise<void> {
@@ -362,36 +304,4 @@ export class Region extends DurableObject<Env> {
     state.learn(view.database, state.ref.replica ? [] : view.barriers);
     await this.#followUp(state);
   }
-
-  async #arm(): Promise<void> {
-    if (!this.#living || this.#life.value?.stage !== "open") return;
-    const { state, upkeep } = this.#living;
-    await armBy(this.ctx.storage, isDrained(state) ? Date.now() : upkeep.dueAt());
-  }
-
-  async #close(life: Life): Promise<void> {
-    if (life.stage === "closed") {
-      const end = life.since + KEY_LIFETIME_MS;
-      if (Date.now() < end) return armBy(this.ctx.storage, end);
-      this.#life.set(null);
-      return this.ctx.storage.deleteAll();
-    }
-    this.#life.set({ ...life, stage: "closing" });
-    const { state } = this.#wake(life.ref);
-    await state.files.destroy();
-    await catalogOf(this.env).closeRegion(life.ref);
-    state.log.hot.removeThrough(state.log.lastIndex);
-    this.#living = null;
-    this.#life.set({ ...life, stage: "closed", since: Date.now() });
-    await armBy(this.ctx.storage, Date.now() + KEY_LIFETIME_MS);
-  }
-}
-
-/** The database is dropped, and every reader has had all of it. */
-function isDrained({ lastBarrier, readers, files }: RegionState): boolean {
-  return (
-    lastBarrier.dropsDatabase &&
-    !files.hasPins() &&
-    readers.following().every(({ index }) => index >= lastBarrier.index)
-  );
 }
