@@ -14,6 +14,10 @@ export interface NameChanges {
   readonly added: readonly string[];
 }
 
+export function carried(names: readonly string[], lane: number, since = 0): Followed[] {
+  return names.map((name) => ({ name, lane, since }));
+}
+
 /**
  * Compares what is followed with what is now listed. Tree patterns can overlap, and a lane leaves
  * out what older lanes carry, so once a name has gone the lanes that were still catching up may

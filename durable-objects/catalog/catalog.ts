@@ -1,86 +1,34 @@
 import { DurableObject } from "cloudflare:workers";
 import { type AuthChange, isAuthChange } from "../../core/auth/change.ts";
 import type { Principal } from "../../core/auth/grants.ts";
-import {
-  type AuthState,
-  applyAuthChange,
-  findUser,
-  principalOf,
-  reconcileAuthChange,
-  snapshotAuth,
-} from "../../core/auth/state.ts";
-import { applyChange, type Schemas } from "../../core/catalog/apply.ts";
-import { isBarrier } from "../../core/catalog/change.ts";
-import type { Barrier, MetadataEntry, VersionedEntry } from "../../core/catalog/metadata-log.ts";
+import { type AuthState, findUser, principalOf, snapshotAuth } from "../../core/auth/state.ts";
+import type { Schemas } from "../../core/catalog/apply.ts";
+import { applyBatch } from "../../core/catalog/batch.ts";
+import type { VersionedEntry } from "../../core/catalog/metadata-log.ts";
 import type { Change, Database, TtlRule } from "../../core/catalog/schema.ts";
 import { snapshotSchemas } from "../../core/catalog/snapshot.ts";
-import {
-  type ErrorCode,
-  fail,
-  HeadraceError,
-  type Outcome,
-  outcomeOf,
-  quoted,
-} from "../../core/errors.ts";
-import type { Origin } from "../../core/log/entry.ts";
+import { fail, type Outcome, outcomeOf, quoted } from "../../core/errors.ts";
 import { isUnder } from "../../core/path.ts";
-import { consensusReader } from "../../core/pipe/consensus.ts";
 import type { Reader } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { Model } from "../../core/tablet.ts";
 import type { Precision } from "../../core/time.ts";
-import type { Once } from "../../core/write/once.ts";
 import { requirePrecision } from "../../core/write/precision.ts";
 import migrations from "../../schema/migrations/catalog/index.ts";
 import { openDatabase } from "../common/database.ts";
 import { Document, loadDocument, saveDocument } from "../common/document.ts";
 import type { Env } from "../common/env.ts";
 import { OnceStore } from "../common/once.ts";
-import { Outbox } from "../common/outbox.ts";
-import { ownerOf, regionAt, registryOf } from "../common/stubs.ts";
 import { Accounts, type Token } from "./accounts.ts";
 import { Bindings, type LiveRegion } from "./bindings.ts";
+import { keepConsensusPipes } from "./consensus.ts";
+import type { ChangeOptions, DatabaseName, ReaderView, RegionView } from "./contract.ts";
 import { MetadataLog } from "./metadata-log.ts";
+import { Notices } from "./notices.ts";
 import { type Restore, restoreFor } from "./restore.ts";
 import { loadSchemas, saveSchemas } from "./schemas.ts";
 import { type Topic, Topics } from "./topics.ts";
-
-/** Each tells another object to come and look, so it does no harm late, twice or out of order. */
-type Step =
-  | { readonly kind: "sync"; readonly region: RegionRef }
-  | { readonly kind: "refresh"; readonly reader: Reader }
-  | { readonly kind: "notify"; readonly dialect: Model }
-  | { readonly kind: "detach"; readonly region: RegionRef; readonly readerId: string };
-
-export interface ChangeOptions {
-  readonly origin?: Origin;
-  readonly once?: Once;
-  /** A change that fails with one of these is left out, as IF EXISTS and its like ask. */
-  readonly tolerate?: readonly ErrorCode[];
-  /** For changes from another deployment: one of users or privileges that is already so is left out. */
-  readonly reconcile?: boolean;
-}
-
-export interface DatabaseName {
-  readonly model: Model;
-  /** In the tree model, a path: the databases at, above and below it are meant. */
-  readonly name: string;
-}
-
-export interface RegionView {
-  /** Null once it is dropped. */
-  readonly database: Database | null;
-  readonly barriers: readonly Barrier[];
-}
-
-export interface ReaderView {
-  readonly isDropped?: boolean;
-  readonly regions: readonly RegionRef[];
-  readonly principal: Principal;
-  /** What its discovery lists; null when it has none. */
-  readonly names: readonly string[] | null;
-}
 
 const NAMES = "names:";
 const CHANGES_PAGE = 256;
@@ -93,7 +41,7 @@ export class Catalog extends DurableObject<Env> {
   readonly #accounts = new Accounts(this.ctx.storage);
   readonly #topics = new Topics(this.ctx.storage);
   readonly #applied = new OnceStore<true>(this.ctx.storage);
-  readonly #outbox = new Outbox<Step>(this.ctx.storage, (step) => this.#perform(step));
+  readonly #notices = new Notices(this.ctx.storage, this.env);
   readonly #deploymentId = new Document<string | null>(this.ctx.storage, "deployment-id", null);
   readonly #precision = new Document<Precision | null>(this.ctx.storage, "precision", null);
   readonly #restore = new Document<Restore | null>(this.ctx.storage, "restore", null);
@@ -133,14 +81,13 @@ export class Catalog extends DurableObject<Env> {
         this.ctx.storage.transactionSync(() => this.#record(changes, options));
       }
       // Pipes are told at once, but nobody waits for them.
-      void this.#outbox.run(this.#outbox.keys("notify:")).catch(() => {});
+      void this.#notices.runAll("notify").catch(() => {});
       // A repeat waits too: the caller's next write must land after the barrier, not before it.
-      await this.#outbox.run(this.#outbox.keys("sync:"));
+      await this.#notices.runAll("sync");
       const makesReplicas = changes.some(
         (it) => it.kind === "create-database" && it.options.replicas?.length,
       );
-      if (makesReplicas || changes.some(isAuthChange))
-        await this.#outbox.run(this.#outbox.keys("refresh:"));
+      if (makesReplicas || changes.some(isAuthChange)) await this.#notices.runAll("refresh");
     });
   }
 
@@ -199,15 +146,15 @@ export class Catalog extends DurableObject<Env> {
     const database = this.#schemas.databases.find(({ id }) => id === region.databaseId);
     if (!database) return null;
     this.#precision.set(this.#precision.value ?? settingsOf(this.env).precision);
-    this.#refresh(this.#bindings.addRegion(region, database));
+    this.#notices.refresh(this.#bindings.addRegion(region, database));
     const readers = this.#bindings.readersOf(region.id).filter(({ followsLog }) => followsLog);
-    await this.#outbox.arm();
+    await this.#notices.arm();
     return { database, readers };
   }
 
   /** Tells a new region's readers of it now, which the alarm would otherwise do shortly. */
   async announce(region: RegionRef): Promise<void> {
-    await this.#outbox.run(this.#bindings.readersOf(region.id).map(({ id }) => `refresh:${id}`));
+    await this.#notices.runRefreshes(this.#bindings.readersOf(region.id));
   }
 
   regionView(region: RegionRef, barrierVersion: number): RegionView {
@@ -219,9 +166,9 @@ export class Catalog extends DurableObject<Env> {
 
   /** The region's database is dropped, and its readers have drained it. */
   async closeRegion(region: RegionRef): Promise<void> {
-    this.#refresh(this.#bindings.removeRegion(region.id));
-    this.#keepConsensusPipes(this.#schemas, this.#schemas);
-    await this.#outbox.arm();
+    this.#notices.refresh(this.#bindings.removeRegion(region.id));
+    this.#keepConsensusPipes(this.#schemas);
+    await this.#notices.arm();
   }
 
   readers(): Reader[] {
@@ -258,19 +205,16 @@ export class Catalog extends DurableObject<Env> {
   }
 
   async removeReader(readerId: string): Promise<void> {
-    const prefix = `detach:${readerId}:`;
-    for (const region of this.#bindings.removeReader(readerId)) {
-      this.#outbox.record(prefix + region.id, { kind: "detach", region, readerId });
-    }
-    await this.#outbox.run(this.#outbox.keys(prefix));
+    const regions = this.#bindings.removeReader(readerId);
+    await this.#notices.run(this.#notices.detach(readerId, regions));
   }
 
   /** Answers once every reader of that discovery follows `names`. Null forgets the discovery. */
   async setNames(discovery: string, names: readonly string[] | null): Promise<void> {
     if (names) saveDocument(this.ctx.storage, NAMES + discovery, names);
     else this.ctx.storage.kv.delete(NAMES + discovery);
-    await this.#outbox.run(
-      this.#refresh(this.readers().filter((it) => it.discovery === discovery)),
+    await this.#notices.run(
+      this.#notices.refresh(this.readers().filter((it) => it.discovery === discovery)),
     );
   }
 
@@ -287,19 +231,7 @@ export class Catalog extends DurableObject<Env> {
   }
 
   dropTopic(name: string, dialect: Model): Promise<Outcome<void>> {
-    return outcomeOf(() => {
-      this.#topics.require(name, dialect);
-      const groups = this.readers().flatMap((reader) =>
-        reader.kind === "subscription" && reader.topic === name ? quoted(reader.group) : [],
-      );
-      if (groups.length > 0) {
-        fail(
-          "TOPIC_IN_USE",
-          `Topic ${quoted(name)} is subscribed by ${groups.join(", ")}. Drop those subscriptions first.`,
-        );
-      }
-      this.#topics.remove(name);
-    });
+    return outcomeOf(() => this.#topics.remove(name, dialect, this.readers()));
   }
 
   /** The Worker checks the password, since hashing would hold up this one thread. */
@@ -338,92 +270,34 @@ export class Catalog extends DurableObject<Env> {
   }
 
   override alarm(): Promise<void> {
-    return this.#outbox.runDue();
+    return this.#notices.runDue();
   }
 
   /** Runs in a transaction, and so changes memory last. */
   #record(changes: readonly (Change | AuthChange)[], options: ChangeOptions): void {
-    const { origin = [], once, tolerate = [], reconcile } = options;
-    let schemas = this.#schemas;
-    let auth = this.#accounts.state;
-    for (const given of changes) {
-      const version = this.#log.version + 1;
-      const before = schemas;
-      let change: Change | AuthChange | null = given;
-      try {
-        if (reconcile && isAuthChange(given)) change = reconcileAuthChange(auth, given);
-        if (!change) continue;
-        if (isAuthChange(change)) auth = applyAuthChange(auth, change);
-        else schemas = applyChange(schemas, change, version);
-      } catch (error) {
-        if (error instanceof HeadraceError && tolerate.includes(error.code)) continue;
-        throw error;
-      }
-      const barred = isAuthChange(change) || !isBarrier(change) ? [] : changedIds(before, schemas);
+    const { origin = [], once } = options;
+    const before = { schemas: this.#schemas, auth: this.#accounts.state };
+    const { schemas, auth, applied } = applyBatch(before, this.#log.version, changes, options);
+    for (const { version, change, barred } of applied) {
       const regions = barred
         .flatMap((id) => this.#bindings.regions(id))
         .filter(({ ref }) => !ref.replica);
-      const entry: MetadataEntry = { change, origin, regions: regions.map(({ id }) => id) };
-      this.#log.append(version, entry, barred);
-      for (const { id, ref } of regions)
-        this.#outbox.record(`sync:${id}`, { kind: "sync", region: ref });
+      this.#log.append(version, { change, origin, regions: regions.map(({ id }) => id) }, barred);
+      for (const { ref } of regions) this.#notices.sync(ref);
     }
     if (once) this.#applied.remember(once, true);
-    saveSchemas(this.#db, this.ctx.storage, this.#schemas, schemas);
-    this.#keepConsensusPipes(this.#schemas, schemas);
-    for (const dialect of new Set(
-      this.readers().flatMap((it) => (it.kind === "pipe" && !it.replica ? it.dialect : [])),
-    )) {
-      this.#outbox.record(`notify:${dialect}`, { kind: "notify", dialect });
-    }
-    if (auth !== this.#accounts.state) {
-      this.#refresh(this.readers().filter(({ user }) => user !== "root"));
+    saveSchemas(this.#db, this.ctx.storage, before.schemas, schemas);
+    this.#keepConsensusPipes(schemas);
+    this.#notices.notify(this.readers());
+    if (auth !== before.auth) {
+      this.#notices.refresh(this.readers().filter(({ user }) => user !== "root"));
       this.#accounts.save(auth);
     }
     this.#schemas = schemas;
   }
 
-  /** A replica's pipe is made with its database, and goes when a dropped one's regions have drained. */
-  #keepConsensusPipes(before: Schemas, after: Schemas): void {
-    for (const database of after.databases) {
-      if (database.replicas.length === 0 || before.databases.some(({ id }) => id === database.id))
-        continue;
-      const readers = database.replicas.map((location) =>
-        consensusReader(crypto.randomUUID(), database, location),
-      );
-      for (const reader of readers) this.#bindings.putReader(reader, []);
-      this.#refresh(readers);
-    }
-    for (const { reader, regions } of this.#bindings.readers()) {
-      const replica = reader.kind === "pipe" ? reader.replica : undefined;
-      if (
-        !replica ||
-        regions.length > 0 ||
-        after.databases.some(({ id }) => id === replica.databaseId)
-      )
-        continue;
-      this.#bindings.removeReader(reader.id);
-      this.#refresh([reader]);
-    }
-  }
-
-  #refresh(readers: readonly Reader[]): string[] {
-    return readers.map((reader) =>
-      this.#outbox.record(`refresh:${reader.id}`, { kind: "refresh", reader }),
-    );
-  }
-
-  #perform(step: Step): Promise<void> {
-    switch (step.kind) {
-      case "sync":
-        return regionAt(this.env, step.region).sync(step.region);
-      case "refresh":
-        return ownerOf(this.env, step.reader).refresh(step.reader.id);
-      case "notify":
-        return registryOf(this.env, step.dialect).catalogChanged();
-      case "detach":
-        return regionAt(this.env, step.region).detach(step.region, step.readerId);
-    }
+  #keepConsensusPipes({ databases }: Schemas): void {
+    this.#notices.refresh(keepConsensusPipes(this.#bindings, this.#schemas.databases, databases));
   }
 
   #checkPrecision(): void {
@@ -431,9 +305,4 @@ export class Catalog extends DurableObject<Env> {
     const { precision } = settingsOf(this.env);
     requirePrecision(stored ?? precision, precision);
   }
-}
-
-function changedIds(before: Schemas, after: Schemas): number[] {
-  const unchanged = new Set(after.databases);
-  return before.databases.filter((database) => !unchanged.has(database)).map(({ id }) => id);
 }

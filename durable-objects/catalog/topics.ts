@@ -1,5 +1,6 @@
 import type { Attributes } from "../../core/attributes/keys.ts";
 import { fail, quoted } from "../../core/errors.ts";
+import type { Reader } from "../../core/reader.ts";
 import type { Model } from "../../core/tablet.ts";
 import type { TopicConfig } from "../../core/topic.ts";
 import { listDocuments, loadDocument, saveDocument } from "../common/document.ts";
@@ -45,7 +46,18 @@ export class Topics {
     saveDocument(this.#storage, TOPIC + topic.name, topic);
   }
 
-  remove(name: string): void {
+  /** Refuses a topic that any of `readers` subscribes to. */
+  remove(name: string, dialect: Model, readers: readonly Reader[]): void {
+    this.require(name, dialect);
+    const groups = readers.flatMap((reader) =>
+      reader.kind === "subscription" && reader.topic === name ? quoted(reader.group) : [],
+    );
+    if (groups.length > 0) {
+      fail(
+        "TOPIC_IN_USE",
+        `Topic ${quoted(name)} is subscribed by ${groups.join(", ")}. Drop those subscriptions first.`,
+      );
+    }
     this.#storage.kv.delete(TOPIC + name);
   }
 }

@@ -2,19 +2,19 @@ import type { Database } from "../../core/catalog/schema.ts";
 import { type HistoryPlan, planHistory } from "../../core/commit/history-plan.ts";
 import type { History, HistorySpan } from "../../core/commit/window.ts";
 import { assert, fail } from "../../core/errors.ts";
-import { ENTRY_BYTES_MAX, READ_BYTES_MAX } from "../../core/limits.ts";
+import { ENTRY_BYTES_MAX } from "../../core/limits.ts";
 import type { Scope } from "../../core/selection.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { FileCursor, FileRecord } from "../../core/storage/manifest.ts";
 import { filesThatOverride } from "../../core/storage/order.ts";
 import { loadRange } from "../../core/time.ts";
-import { splitToFrames } from "../../formats/tablet/binary.ts";
 import { exportFile, type FilePart, readFilePart } from "../../storage/index.ts";
 import { loadDocument, saveDocument } from "../common/document.ts";
 import type { Env } from "../common/env.ts";
 import { regionAt } from "../common/stubs.ts";
 import type { Files } from "../region/contract.ts";
 import { watchForDamage } from "../region/source.ts";
+import { framesOf } from "./frames.ts";
 import { type FeedSpec, type Item, type Rejected, takesOrigin } from "./item.ts";
 
 /** Where a part of history begins and, when it is read again, where it ended. */
@@ -116,7 +116,7 @@ export class HistoryReader {
         ...stamps,
       };
     }
-    const frames = part.tablets.flatMap((tablet) => splitToFrames(tablet, READ_BYTES_MAX));
+    const frames = framesOf(part.tablets);
     return {
       span: span(part.next, progressIndex),
       content: { kind: "tablets", frames },

@@ -1,28 +1,13 @@
-import type { LogEntry, Origin, TabletFrame } from "../../core/log/entry.ts";
-import { filterTablet, judgeHeader } from "../../core/pattern/filter.ts";
+import type { LogEntry, Origin } from "../../core/log/entry.ts";
 import type { Scope } from "../../core/selection.ts";
-import { loadRange, type TimeRange } from "../../core/time.ts";
-import { decodeTablet, encodeTablet } from "../../formats/tablet/binary.ts";
+import { loadRange } from "../../core/time.ts";
+import { selectFrames, sizeOfFrames } from "./frames.ts";
 import { type Content, type FeedSpec, type Item, type Rejected, takesOrigin } from "./item.ts";
 
 /** How much log may go into one item. */
 export interface Gathering {
   readonly entries: number;
   readonly bytes: number;
-}
-
-/** Decodes only a tablet of which some is selected and some is not. */
-export function selectFrames(
-  frames: readonly TabletFrame[],
-  scope: Scope,
-  range: TimeRange,
-): TabletFrame[] {
-  return frames.flatMap((frame) => {
-    const verdict = judgeHeader(frame.header, scope, range);
-    if (verdict !== "some") return verdict === "all" ? frame : [];
-    const tablet = filterTablet(decodeTablet(frame), scope, range);
-    return tablet ? encodeTablet(tablet) : [];
-  });
 }
 
 export function contentOf(spec: FeedSpec, entry: LogEntry, scope: Scope): Content | null {
@@ -76,7 +61,7 @@ export function cutLog(
   if (content.kind !== "tablets")
     return { span: spanTo(last), content, origin, catalogVersion, writtenAt };
   const frames = [...content.frames];
-  let bytes = frames.reduce((sum, frame) => sum + frame.bytes.length, 0);
+  let bytes = sizeOfFrames(frames);
   for (
     let index = last;
     index - first.index + 1 < gathering.entries && bytes < gathering.bytes;

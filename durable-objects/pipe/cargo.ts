@@ -1,12 +1,11 @@
 import type { Principal } from "../../core/auth/grants.ts";
 import { fail, quoted } from "../../core/errors.ts";
-import { READ_BYTES_MAX } from "../../core/limits.ts";
-import type { Origin, TabletFrame } from "../../core/log/entry.ts";
+import type { Origin } from "../../core/log/entry.ts";
 import { halveByField, halveChange, halvesOf, halveTablet } from "../../core/pipe/halves.ts";
-import type { Tablet } from "../../core/tablet.ts";
-import { decodeTablet, encodeTablet, splitToFrames } from "../../formats/tablet/binary.ts";
+import { decodeTablet, encodeTablet } from "../../formats/tablet/binary.ts";
 import { bytesSource, readTablets, TsFileReader } from "../../formats/tsfile/index.ts";
 import type { Payload } from "../../plugins/sinks/sink.ts";
+import { framesOf, sizeOfFrames } from "../feed/frames.ts";
 
 /** An event before it has its place in the stream. */
 export interface Cargo {
@@ -28,13 +27,8 @@ export function refuseUnreadable({ name }: Principal): never {
   );
 }
 
-export function framesOf(tablets: readonly Tablet[]): TabletFrame[] {
-  return tablets.flatMap((tablet) => splitToFrames(tablet, READ_BYTES_MAX));
-}
-
 export function sizeOf({ payload }: Cargo): number {
-  if (payload.type === "insert")
-    return payload.frames.reduce((sum, { bytes }) => sum + bytes.length, 0);
+  if (payload.type === "insert") return sizeOfFrames(payload.frames);
   return payload.type === "file" ? payload.bytes.length : CHANGE_BYTES;
 }
 

@@ -9,8 +9,8 @@ import type { IndexRange } from "../../core/reader.ts";
 import { ALL_TIME } from "../../core/time.ts";
 import { joinFrames, readFrames } from "../../formats/tablet/binary.ts";
 import { Document } from "../common/document.ts";
+import { selectFrames } from "../feed/frames.ts";
 import { Kept } from "../feed/kept.ts";
-import { selectFrames } from "../feed/log-items.ts";
 import type { Cargo } from "./cargo.ts";
 import type { ParkedEvent } from "./contract.ts";
 

@@ -1,8 +1,8 @@
-import type { RegionRef } from "../../core/region.ts";
 import { allSettled } from "../common/async.ts";
 import type { Env } from "../common/env.ts";
 import { catalogOf, metadataTaskOf, pipeTaskOf } from "../common/stubs.ts";
 import { stopDiscovery } from "../discovery/control.ts";
+import { closeLeftOver } from "../feed/left-over.ts";
 import { readerOf } from "./contract.ts";
 import type { PipeRecord, PipeStore } from "./pipe-store.ts";
 
@@ -45,16 +45,11 @@ async function bind(
   const current = store.load(id) ?? before;
   const view = await catalog.putReader(readerOf(current));
   if (view.isDropped) return undefined;
-  const isBound = (region: RegionRef): boolean => view.regions.some((it) => it.id === region.id);
-  const leftOver = before.regions.filter((region) => !isBound(region));
-  // A dropped database's region is gone, but what was parked from it stays within reach.
-  const closed = await allSettled(
-    leftOver.map((region) => pipeTaskOf(env, id, region).close(true)),
+  const withTasks = await closeLeftOver(before.regions, view.regions, (region) =>
+    pipeTaskOf(env, id, region),
   );
   // On record before any task exists, so that dropping finds them all.
-  const record = store.update(id, {
-    regions: [...view.regions, ...leftOver.filter((_, at) => !closed[at])],
-  });
+  const record = store.update(id, { regions: withTasks });
   if (!record || record.dropping) return undefined;
   // An ALTER that came in meanwhile has recorded another round, with a view that fits it.
   const { regions, ...pipe } = { ...current, revision: record.revision, regions: record.regions };

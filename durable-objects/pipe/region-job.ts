@@ -1,7 +1,3 @@
-import { readScope } from "../../core/auth/checks.ts";
-import { ROOT } from "../../core/auth/grants.ts";
-import type { Change } from "../../core/catalog/schema.ts";
-import { inGroups } from "../../core/catalog/series.ts";
 import {
   committedIndex,
   isPending,
@@ -10,66 +6,28 @@ import {
   remainingHistory,
 } from "../../core/commit/window.ts";
 import { ENTRY_BYTES_MAX } from "../../core/limits.ts";
-import { judgeHeader } from "../../core/pattern/filter.ts";
-import { intersectScopes, scopeOfNames } from "../../core/pattern/scope.ts";
-import { captureChange } from "../../core/pipe/capture.ts";
-import { stillAmong } from "../../core/pipe/redrive.ts";
 import type { DeliveryState, IndexRange } from "../../core/reader.ts";
-import type { RegionRef } from "../../core/region.ts";
-import { settingsOf } from "../../core/settings.ts";
-import { fileName } from "../../core/storage/manifest.ts";
-import { ALL_TIME } from "../../core/time.ts";
-import { decodeTablet } from "../../formats/tablet/binary.ts";
-import { keepCurrentCells } from "../../storage/index.ts";
 import { earliest } from "../common/alarm.ts";
-import { Document } from "../common/document.ts";
-import { catalogOf, metadataTaskOf, regionAt } from "../common/stubs.ts";
+import { metadataTaskOf } from "../common/stubs.ts";
 import { Feed } from "../feed/feed.ts";
-import { type FeedSpec, type Item, takesOrigin } from "../feed/item.ts";
+import { framesOf } from "../feed/frames.ts";
 import type { Gathering } from "../feed/log-items.ts";
+import { Processing } from "../feed/processing.ts";
 import type { Offer } from "../feed/roles.ts";
-import { openSource, seriesIn } from "../region/source.ts";
-import { type Cargo, framesOf, refuseUnreadable, sizeOf } from "./cargo.ts";
-import { type Clearance, readerOf, type TaskSpec, type TaskStatus } from "./contract.ts";
+import { type Cargo, sizeOf } from "./cargo.ts";
+import type { Clearance, RegionTaskSpec, TaskSpec, TaskStatus } from "./contract.ts";
 import { BATCH_EVENTS_MAX, Courier, type Outgoing } from "./courier.ts";
+import { feedSpecOf, Intake } from "./intake.ts";
 import type { Errand, Host, Job } from "./job.ts";
 import { LineUp } from "./line-up.ts";
 import type { Outlet } from "./outlet.ts";
-import { Processing } from "./processing.ts";
-
-export type RegionTaskSpec = TaskSpec & { readonly region: RegionRef };
+import { OwedSeries } from "./owed-series.ts";
+import { narrowToCurrent } from "./redrive.ts";
 
 const ONE_ENTRY: Gathering = { entries: 1, bytes: 0 };
 const ENTRIES_PER_EVENT_MAX = 4096;
-const SERIES_PER_EVENT = 256;
 /** Goes round again at once: something moved, but there is nothing to send yet. */
 const CARRY_ON: Errand = async () => () => {};
-
-function feedSpecOf(
-  { pipe, region, principal, names }: RegionTaskSpec,
-  takesFiles: boolean,
-): FeedSpec {
-  const { config } = pipe;
-  const { orderByFlushTime, inclusion } = config;
-  return {
-    reader: readerOf(pipe),
-    region,
-    // A pipe that must not skip sees everything, so that it can stop at what it may not send.
-    principal: config.skipIfNoPrivileges ? principal : ROOT,
-    names,
-    backfills: config.discovery?.backfill ?? false,
-    beginning: config.history ? "flushed" : "now",
-    rules: {
-      orderByFlushTime,
-      inserts: inclusion.includes("data.insert"),
-      deletions: inclusion.includes("data.delete"),
-    },
-    historyRange: config.historyRange,
-    wholeFiles: takesFiles && config.skipIfNoPrivileges && "unless-attributes",
-    forwards: config.forwarding,
-    changes: "all",
-  };
-}
 
 /** The batch that is being put together. */
 interface Filling {
@@ -83,8 +41,8 @@ export class RegionJob implements Job {
   readonly #host: Host;
   readonly #feed: Feed<Outgoing>;
   readonly #lineUp: LineUp;
-  /** Patterns whose existing series are still to be sent ahead of their data. */
-  readonly #seriesOwed: Document<readonly string[]>;
+  readonly #intake: Intake;
+  readonly #owedSeries: OwedSeries;
   #spec: RegionTaskSpec;
   #processing: Processing | null;
   #filling: Filling | null = null;
@@ -102,11 +60,8 @@ export class RegionJob implements Job {
       (version) => metadataTaskOf(host.env, spec.pipe.id).arrive(spec.region, version),
       () => this.courier.depot.releaseHeld(),
     );
-    this.#seriesOwed = new Document<readonly string[]>(
-      storage,
-      "series-owed",
-      feed.position.start.hasHistory ? ["root.**"] : [],
-    );
+    this.#intake = new Intake(feed, this.#lineUp, () => this.#spec);
+    this.#owedSeries = new OwedSeries(storage, feed.position.start.hasHistory);
     this.courier = new Courier(
       host,
       {
@@ -119,9 +74,10 @@ export class RegionJob implements Job {
         save: () => feed.save(),
         reread: async (span) => {
           const item = await feed.reread(span);
-          return item && this.#cargoOf(item);
+          return item && this.#intake.cargoOf(item);
         },
-        refresh: (cargo) => this.#refresh(cargo),
+        refresh: (cargo) =>
+          narrowToCurrent(host.env, this.#spec, cargo, this.#processing?.derivesValues ?? false),
         holds: () => this.#lineUp.holds,
       },
       spec,
@@ -139,9 +95,7 @@ export class RegionJob implements Job {
   }
 
   get isDone(): boolean {
-    return (
-      this.#feed.isDone && this.#seriesOwed.value.length === 0 && this.#processing?.dueAt() == null
-    );
+    return this.#feed.isDone && this.#owedSeries.isEmpty && this.#processing?.dueAt == null;
   }
 
   get error(): string | null {
@@ -158,8 +112,7 @@ export class RegionJob implements Job {
     const added = spec.names?.filter((name) => before.names && !before.names.includes(name)) ?? [];
     if (added.length > 0 && spec.pipe.config.discovery?.backfill) {
       this.#lineUp.reset();
-      if (spec.pipe.dialect === "tree")
-        this.#seriesOwed.set([...new Set([...this.#seriesOwed.value, ...added])]);
+      if (spec.pipe.dialect === "tree") this.#owedSeries.add(added);
     }
     await this.#feed.change(feedSpecOf(changed, false));
     this.#spec = changed;
@@ -211,7 +164,7 @@ export class RegionJob implements Job {
   }
 
   dueAt(): number | null {
-    return earliest(this.#lingerUntil, this.#processing?.dueAt() ?? null);
+    return earliest(this.#lingerUntil, this.#processing?.dueAt ?? null);
   }
 
   tidy(): Promise<void> {
@@ -228,7 +181,7 @@ export class RegionJob implements Job {
       (sum, { span }) => sum + (span?.kind === "log" ? span.last - span.first + 1 : 0),
       0,
     );
-    const owed = this.#owesSeries ? 1 : 0;
+    const owed = this.#owedSeries.areDue(this.#spec) ? 1 : 0;
     return {
       remainingEvents: historyRemaining + unread + open + owed + this.courier.depot.counts.unparked,
       progressIndex: committedIndex(window),
@@ -245,13 +198,6 @@ export class RegionJob implements Job {
     );
   }
 
-  get #owesSeries(): boolean {
-    return (
-      this.#seriesOwed.value.length > 0 &&
-      this.#spec.pipe.config.inclusion.includes("schema.timeseries.ordinary.create")
-    );
-  }
-
   #isGated(catalogVersion: number): boolean {
     return this.#spec.pipe.metadataAfter !== null && !this.#lineUp.isCleared(catalogVersion);
   }
@@ -262,9 +208,8 @@ export class RegionJob implements Job {
   }
 
   #openProcessing(): Processing | null {
-    const { attributes, dialect } = this.#spec.pipe;
-    const { precision } = settingsOf(this.#host.env);
-    return Processing.open(this.#host.ctx.storage, attributes.processor, { dialect, precision });
+    const { ctx, env } = this.#host;
+    return Processing.open(ctx.storage, env, this.#feed, this.#spec.pipe.attributes.processor);
   }
 
   /** Status must not count what the pipe will only pass over, also while it is stopped. */
@@ -274,28 +219,17 @@ export class RegionJob implements Job {
       (item) =>
         item.content.kind === "change" &&
         !this.#isGated(item.catalogVersion) &&
-        this.#changeOf(item) === null,
+        this.#intake.changeOf(item) === null,
     );
   }
 
   async #sendOwedSeries(): Promise<void> {
-    const patterns = this.#seriesOwed.value;
-    if (patterns.length === 0) return;
-    const { region, pipe, principal, names } = this.#spec;
-    const devices = this.#owesSeries ? await seriesIn(this.#host.env, region, patterns) : [];
-    const scope = intersectScopes(
-      readScope(principal),
-      ...(names ? [scopeOfNames(pipe.dialect, names)] : []),
-    );
+    if (this.#owedSeries.isEmpty) return;
     const { database } = this.#feed.position.start;
-    const all = captureChange(pipe.config, { kind: "create-series", database, devices }, scope);
-    for (const group of all?.kind === "create-series"
-      ? inGroups(all.devices, SERIES_PER_EVENT)
-      : []) {
-      const change: Change = { kind: "create-series", database, devices: group };
+    for (const change of await this.#owedSeries.changes(this.#host.env, this.#spec, database)) {
       this.courier.keep({ payload: { type: "change", change }, origin: [] });
     }
-    this.#seriesOwed.set([]);
+    this.#owedSeries.clear();
     this.#feed.save();
   }
 
@@ -324,22 +258,20 @@ export class RegionJob implements Job {
           gates.set(span.lane, catalogVersion);
           continue;
         }
-        const cargo = await this.#cargoOf(item);
+        const cargo = await this.#intake.cargoOf(item);
         filling.bytes += cargo ? sizeOf(cargo) : 0;
         if (cargo && !processing) this.courier.add(cargo, span);
         else {
-          if (cargo && processing)
-            processed.push({
-              cargo: this.#process(processing, cargo),
-              range: rangeOfSpan(feed.window, span),
-            });
+          if (cargo && processing) {
+            const range = rangeOfSpan(feed.window, span);
+            processed.push({ cargo: processCargo(processing, cargo), range });
+          }
           feed.window = pass(feed.window, span);
         }
       }
-      if ((processing?.dueAt() ?? Number.POSITIVE_INFINITY) <= Date.now()) {
-        processed.push({
-          cargo: { payload: { type: "insert", frames: processing?.emitDue() ?? [] }, origin: [] },
-        });
+      if (processing && (processing.dueAt ?? Number.POSITIVE_INFINITY) <= Date.now()) {
+        const frames = framesOf(processing.emitDue(Date.now()));
+        processed.push({ cargo: { payload: { type: "insert", frames }, origin: [] } });
       }
     } finally {
       // A processor cannot be run over the same input twice, so its output is stored, and that in
@@ -356,75 +288,10 @@ export class RegionJob implements Job {
     }
     return gates.size > 0 && !this.#isFull(filling, outlet) ? Math.min(...gates.values()) : null;
   }
+}
 
-  #process(processing: Processing, cargo: Cargo): Cargo {
-    if (cargo.payload.type !== "insert") return cargo;
-    const frames = processing.process(cargo.payload.frames, this.#feed.position.start.database);
-    return { ...cargo, payload: { type: "insert", frames } };
-  }
-
-  /** The catalog's changes are the metadata task's to send: here they only mark a place. */
-  #changeOf({ span, content, origin, catalogVersion }: Item): Change | null {
-    if (content.kind !== "change") return null;
-    if (span.kind === "log" && content.change.kind !== "create-series") {
-      this.#lineUp.pass(catalogVersion);
-      return null;
-    }
-    const scope = intersectScopes(content.scope, readScope(this.#spec.principal));
-    return takesOrigin(this.#feed.spec, origin)
-      ? captureChange(this.#spec.pipe.config, content.change, scope)
-      : null;
-  }
-
-  async #cargoOf(item: Item): Promise<Cargo | null> {
-    const { content, origin, span } = item;
-    if (content.kind === "change") {
-      const change = this.#changeOf(item);
-      return change && { payload: { type: "change", change }, origin };
-    }
-    if (content.kind === "file") {
-      const bytes = await this.#feed.exportFile(content.file.id, span.lane);
-      const { database } = this.#feed.position.start;
-      return (
-        bytes && {
-          payload: { type: "file", name: fileName(content.file), database, bytes },
-          origin,
-        }
-      );
-    }
-    const { pipe, principal } = this.#spec;
-    const readable = readScope(principal);
-    if (
-      !pipe.config.skipIfNoPrivileges &&
-      content.frames.some(({ header }) => judgeHeader(header, readable, ALL_TIME) !== "all")
-    ) {
-      refuseUnreadable(principal);
-    }
-    return { payload: { type: "insert", frames: content.frames }, origin };
-  }
-
-  async #refresh(cargo: Cargo): Promise<Cargo | null> {
-    const { payload } = cargo;
-    const { env } = this.#host;
-    const { region } = this.#spec;
-    if (payload.type === "change" && payload.change.kind === "create-series") {
-      const patterns = payload.change.devices.map(({ device }) => `${device}.*`);
-      const devices = stillAmong(payload.change.devices, await seriesIn(env, region, patterns));
-      const change = { ...payload.change, devices };
-      return devices.length > 0 ? { ...cargo, payload: { type: "change", change } } : null;
-    }
-    if (payload.type !== "insert" || this.#processing?.derivesValues) return cargo;
-    // A region hears of a new table or column only when asked, and their cells would count as gone.
-    const version = await catalogOf(env).version();
-    const opened =
-      (await regionAt(env, region).files(region)) && (await openSource(env, region, version));
-    if (!opened) {
-      // Its database is gone. Whether the receiver's copy is gone too depends on what the pipe carries.
-      return this.#spec.pipe.config.inclusion.includes("schema.database.drop") ? null : cargo;
-    }
-    const frames = framesOf(
-      await keepCurrentCells(payload.frames.map(decodeTablet), opened.source, opened.database),
-    );
-    return frames.length > 0 ? { ...cargo, payload: { type: "insert", frames } } : null;
-  }
+function processCargo(processing: Processing, cargo: Cargo): Cargo {
+  if (cargo.payload.type !== "insert") return cargo;
+  const frames = framesOf(processing.process(cargo.payload.frames));
+  return { ...cargo, payload: { type: "insert", frames } };
 }

@@ -1,12 +1,13 @@
 import { DurableObject } from "cloudflare:workers";
 import { fail, HeadraceError, type Outcome, outcomeOf, quoted } from "../../core/errors.ts";
-import type { ReaderView } from "../catalog/catalog.ts";
+import type { ReaderView } from "../catalog/contract.ts";
 import type { Topic } from "../catalog/topics.ts";
 import { allSettled, Serial, Wakeup } from "../common/async.ts";
 import { listDocuments, saveDocument } from "../common/document.ts";
 import type { Env } from "../common/env.ts";
 import { Outbox } from "../common/outbox.ts";
 import { catalogOf, commitStateOf } from "../common/stubs.ts";
+import { closeLeftOver } from "../feed/left-over.ts";
 import {
   type Push,
   type PushReply,
@@ -165,15 +166,11 @@ export class ConsumerGroup extends DurableObject<Env> {
   }
 
   async #bind(id: string, view: ReaderView): Promise<void> {
-    const isBound = (regionId: string): boolean => view.regions.some((it) => it.id === regionId);
-    const leftOver = this.#load(id)?.regions.filter((region) => !isBound(region.id)) ?? [];
-    // A dropped database's region is gone, but what was parked from it stays within reach.
-    const closed = await allSettled(
-      leftOver.map((region) => commitStateOf(this.env, id, region).close(true)),
+    const regions = await closeLeftOver(this.#load(id)?.regions ?? [], view.regions, (region) =>
+      commitStateOf(this.env, id, region),
     );
     const before = this.#load(id);
     if (!before) return;
-    const regions = [...view.regions, ...leftOver.filter((_, at) => !closed[at])];
     // On record before any CommitState exists, so that dropping finds them all.
     const subscription = { ...before, regions, revision: before.revision + 1 };
     this.#save(subscription);

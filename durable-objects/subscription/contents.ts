@@ -17,9 +17,9 @@ import { tabletsToTsFile } from "../../storage/index.ts";
 import type { Env } from "../common/env.ts";
 import type { Feed } from "../feed/feed.ts";
 import type { Item } from "../feed/item.ts";
+import { Processing } from "../feed/processing.ts";
 import type { CommitSpec } from "./contract.ts";
 import { type FileSource, madeFileName, type Parcel, parcelOf } from "./parcel.ts";
-import { Processing } from "./processing.ts";
 import { packTablets, restorationsOf, Shelf } from "./shelf.ts";
 
 /**
@@ -38,7 +38,7 @@ export class Contents {
     this.shelf = new Shelf(ctx);
     this.#env = env;
     this.#feed = feed;
-    this.#processing = Processing.of(ctx.storage, env, this.#spec, feed.position.start.database);
+    this.#processing = Processing.open(ctx.storage, env, feed, this.#spec.processor);
   }
 
   get outputDueAt(): number | null {
@@ -66,7 +66,7 @@ export class Contents {
     const feed = this.#feed;
     const { span, content } = item;
     if (this.#processing && content.kind === "tablets") {
-      const bytes = this.#processing.process(content.frames.map(decodeTablet), this.#pack);
+      const bytes = this.#processing.step((it) => this.#pack(it.process(content.frames)));
       const kept = bytes && this.#shelve(bytes, span, false);
       feed.window =
         kept === null
@@ -101,7 +101,7 @@ export class Contents {
     const now = Date.now();
     // No more input comes to a snapshot, so it has nothing to wait for.
     if (dueAt === null || (dueAt > now && this.#spec.reader.followsLog)) return false;
-    const bytes = this.#processing?.emitDue(Math.max(now, dueAt), this.#pack);
+    const bytes = this.#processing?.step((it) => this.#pack(it.emitDue(Math.max(now, dueAt))));
     if (!bytes) return false;
     const kept = this.#shelve(bytes, null, false);
     feed.window = handOut(feed.window, null, { ...UNDELIVERED, kept });

@@ -3,21 +3,15 @@ import { type Clearance, scopeSince } from "../../core/commit/clearance.ts";
 import type { Ticket } from "../../core/commit/lease.ts";
 import { survivorsOf } from "../../core/commit/survivors.ts";
 import type { Deletion } from "../../core/deletion.ts";
-import { READ_BYTES_MAX } from "../../core/limits.ts";
 import { filterTablet, narrowDeletion, selectedWithin } from "../../core/pattern/filter.ts";
 import type { Tablet } from "../../core/tablet.ts";
 import { ALL_TIME, loadRange } from "../../core/time.ts";
-import {
-  decodeTablet,
-  joinFrames,
-  readFrames,
-  splitToFrames,
-} from "../../formats/tablet/binary.ts";
+import { decodeTablet, joinFrames, readFrames } from "../../formats/tablet/binary.ts";
 import { bytesSource, readTablets, TsFileReader } from "../../formats/tsfile/index.ts";
 import { keepCurrentCells, tabletsToTsFile } from "../../storage/index.ts";
 import type { Env } from "../common/env.ts";
+import { framesOf, selectFrames } from "../feed/frames.ts";
 import { Kept, type KeptRecord } from "../feed/kept.ts";
-import { selectFrames } from "../feed/log-items.ts";
 import { openSource } from "../region/source.ts";
 import type { CommitSpec } from "./contract.ts";
 import type { Label, Parcel } from "./parcel.ts";
@@ -36,7 +30,7 @@ export function packTablets(tablets: readonly Tablet[], asFile: boolean): Uint8A
   const filled = tablets.filter(({ timestamps }) => timestamps.length > 0);
   if (filled.length === 0) return null;
   if (asFile) return tabletsToTsFile(filled);
-  return joinFrames(filled.flatMap((tablet) => splitToFrames(tablet, READ_BYTES_MAX)));
+  return joinFrames(framesOf(filled));
 }
 
 /** What a late deletion would take from values written after it, as far as the topic has them. */

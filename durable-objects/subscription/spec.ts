@@ -1,7 +1,7 @@
 import type { Attributes } from "../../core/attributes/keys.ts";
 import { fail, quoted } from "../../core/errors.ts";
 import type { SubscriptionReader } from "../../core/reader.ts";
-import type { ReaderView } from "../catalog/catalog.ts";
+import type { ReaderView } from "../catalog/contract.ts";
 import type { Topic } from "../catalog/topics.ts";
 import type { FeedSpec } from "../feed/item.ts";
 import type { SubscribeOptions } from "./contract.ts";

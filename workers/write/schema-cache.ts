@@ -2,7 +2,7 @@ import { databaseOfTarget } from "../../core/catalog/lookup.ts";
 import type { Database } from "../../core/catalog/schema.ts";
 import type { Tablet } from "../../core/tablet.ts";
 import { defaultDatabaseOf } from "../../core/write/plan.ts";
-import type { DatabaseName } from "../../durable-objects/catalog/catalog.ts";
+import type { DatabaseName } from "../../durable-objects/catalog/contract.ts";
 import type { Env } from "../../durable-objects/common/env.ts";
 import { catalogOf } from "../../durable-objects/common/stubs.ts";
 import { BoundedCache } from "../bounded-cache.ts";

@@ -1,0 +1,73 @@
+import type { Reader } from "../../core/reader.ts";
+import type { RegionRef } from "../../core/region.ts";
+import type { Model } from "../../core/tablet.ts";
+import type { Env } from "../common/env.ts";
+import { Outbox } from "../common/outbox.ts";
+import { ownerOf, regionAt, registryOf } from "../common/stubs.ts";
+
+/** Each tells another object to come and look, so it does no harm late, twice or out of order. */
+type Notice =
+  | { readonly kind: "sync"; readonly region: RegionRef }
+  | { readonly kind: "refresh"; readonly reader: Reader }
+  | { readonly kind: "notify"; readonly dialect: Model }
+  | { readonly kind: "detach"; readonly region: RegionRef; readonly readerId: string };
+
+/** What the catalog has yet to tell other objects. A method that records gives keys for `run`. */
+export class Notices extends Outbox<Notice> {
+  constructor(storage: DurableObjectStorage, env: Env) {
+    super(storage, (notice) => deliver(env, notice));
+  }
+
+  /** The region has a barrier to fetch. */
+  sync(region: RegionRef): string {
+    return this.record(`sync:${region.id}`, { kind: "sync", region });
+  }
+
+  /** The readers' regions, privileges or discovered names have changed. */
+  refresh(readers: readonly Reader[]): string[] {
+    return readers.map((reader) => this.record(refreshKey(reader), { kind: "refresh", reader }));
+  }
+
+  /** The metadata log has grown, which concerns the dialects that have pipes among `readers`. */
+  notify(readers: readonly Reader[]): string[] {
+    const dialects = readers.flatMap((it) => (it.kind === "pipe" && !it.replica ? it.dialect : []));
+    return [...new Set(dialects)].map((dialect) =>
+      this.record(`notify:${dialect}`, { kind: "notify", dialect }),
+    );
+  }
+
+  /** The reader is dropped. Also gives the keys that an earlier attempt has left. */
+  detach(readerId: string, regions: readonly RegionRef[]): string[] {
+    const prefix = `detach:${readerId}:`;
+    for (const region of regions) {
+      this.record(prefix + region.id, { kind: "detach", region, readerId });
+    }
+    return this.keys(prefix);
+  }
+
+  runAll(kind: Notice["kind"]): Promise<void> {
+    return this.run(this.keys(`${kind}:`));
+  }
+
+  /** Delivers the refreshes that are already recorded for `readers`. */
+  runRefreshes(readers: readonly Reader[]): Promise<void> {
+    return this.run(readers.map(refreshKey));
+  }
+}
+
+function refreshKey({ id }: Reader): string {
+  return `refresh:${id}`;
+}
+
+function deliver(env: Env, notice: Notice): Promise<void> {
+  switch (notice.kind) {
+    case "sync":
+      return regionAt(env, notice.region).sync(notice.region);
+    case "refresh":
+      return ownerOf(env, notice.reader).refresh(notice.reader.id);
+    case "notify":
+      return registryOf(env, notice.dialect).catalogChanged();
+    case "detach":
+      return regionAt(env, notice.region).detach(notice.region, notice.readerId);
+  }
+}

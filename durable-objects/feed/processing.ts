@@ -1,0 +1,113 @@
+import type { Attributes } from "../../core/attributes/keys.ts";
+import type { TabletFrame } from "../../core/log/entry.ts";
+import { settingsOf } from "../../core/settings.ts";
+import type { Tablet } from "../../core/tablet.ts";
+import { decodeTablet } from "../../formats/tablet/binary.ts";
+import { configureProcessor } from "../../plugins/processors/index.ts";
+import type { Processor, ProcessorSetup } from "../../plugins/processors/processor.ts";
+import type { Env } from "../common/env.ts";
+import { loadLongText, saveLongText } from "../common/long-text.ts";
+import type { Feed } from "./feed.ts";
+
+const STATE = "processor-state";
+const LARGE_STATE_CHARACTERS = 64 * 1024;
+
+/**
+ * A reader's processor in one region, with its stored state. Whoever takes its output must store
+ * that, the state and the progress with no await between: the three are then one transaction.
+ */
+export class Processing {
+  readonly #storage: DurableObjectStorage;
+  readonly #setup: ProcessorSetup;
+  readonly #database: string;
+  /** Heads the stored state, since state that was made under other attributes means nothing. */
+  readonly #heading: string;
+  #saved: string;
+  #opened: Processor | null = null;
+
+  private constructor(
+    storage: DurableObjectStorage,
+    attributes: Attributes,
+    setup: ProcessorSetup,
+    database: string,
+  ) {
+    this.#storage = storage;
+    this.#setup = setup;
+    this.#database = database;
+    this.#heading = `${JSON.stringify(attributes)}\n`;
+    const stored = loadLongText(storage, STATE);
+    this.#saved = stored?.startsWith(this.#heading) ? stored.slice(this.#heading.length) : "";
+  }
+
+  /** Null when the attributes name no processor, or one that changes nothing. */
+  static open(
+    storage: DurableObjectStorage,
+    env: Env,
+    { spec, position }: Pick<Feed<unknown>, "spec" | "position">,
+    attributes: Attributes,
+  ): Processing | null {
+    const context = { dialect: spec.reader.selection.model, precision: settingsOf(env).precision };
+    const { setup } = configureProcessor(attributes, context);
+    return setup && new Processing(storage, attributes, setup, position.start.database);
+  }
+
+  get derivesValues(): boolean {
+    return this.#setup.derivesValues;
+  }
+
+  /** Each save stores the whole state, so with a large one it pays to take few, large steps. */
+  get hasLargeState(): boolean {
+    return this.#saved.length > LARGE_STATE_CHARACTERS;
+  }
+
+  get dueAt(): number | null {
+    return this.#processor.dueAt();
+  }
+
+  process(frames: readonly TabletFrame[]): Tablet[] {
+    return this.#processor.process(frames.map(decodeTablet), this.#database, Date.now());
+  }
+
+  emitDue(now: number): Tablet[] {
+    return this.#processor.emitDue(now);
+  }
+
+  save(): void {
+    this.#store(this.#processor.save() ?? "");
+  }
+
+  /** Saves after `work`. If that throws, the state is the one last saved. */
+  step<T>(work: (processing: this) => T): T {
+    try {
+      const result = work(this);
+      this.save();
+      return result;
+    } catch (error) {
+      this.#opened = null;
+      throw error;
+    }
+  }
+
+  /** All the output for tablets that are out of the log's order, and so must not touch the state. */
+  processApart(tablets: readonly Tablet[]): Tablet[] {
+    const processor = this.#setup.open(null);
+    const output = processor.process(tablets, this.#database, Date.now());
+    const dueAt = processor.dueAt();
+    return dueAt === null ? output : [...output, ...processor.emitDue(dueAt)];
+  }
+
+  reset(): void {
+    this.#opened = null;
+    this.#store("");
+  }
+
+  get #processor(): Processor {
+    this.#opened ??= this.#setup.open(this.#saved || null);
+    return this.#opened;
+  }
+
+  #store(state: string): void {
+    if (state !== this.#saved) saveLongText(this.#storage, STATE, this.#heading + state);
+    this.#saved = state;
+  }
+}

@@ -1,0 +1,93 @@
+import { readScope } from "../../core/auth/checks.ts";
+import { ROOT } from "../../core/auth/grants.ts";
+import type { Change } from "../../core/catalog/schema.ts";
+import { judgeHeader } from "../../core/pattern/filter.ts";
+import { intersectScopes } from "../../core/pattern/scope.ts";
+import { captureChange } from "../../core/pipe/capture.ts";
+import { fileName } from "../../core/storage/manifest.ts";
+import { ALL_TIME } from "../../core/time.ts";
+import type { Feed } from "../feed/feed.ts";
+import { type FeedSpec, type Item, takesOrigin } from "../feed/item.ts";
+import { type Cargo, refuseUnreadable } from "./cargo.ts";
+import { type RegionTaskSpec, readerOf } from "./contract.ts";
+import type { Outgoing } from "./courier.ts";
+import type { LineUp } from "./line-up.ts";
+
+export function feedSpecOf(
+  { pipe, region, principal, names }: RegionTaskSpec,
+  takesFiles: boolean,
+): FeedSpec {
+  const { config } = pipe;
+  const { orderByFlushTime, inclusion } = config;
+  return {
+    reader: readerOf(pipe),
+    region,
+    // A pipe that must not skip sees everything, so that it can stop at what it may not send.
+    principal: config.skipIfNoPrivileges ? principal : ROOT,
+    names,
+    backfills: config.discovery?.backfill ?? false,
+    beginning: config.history ? "flushed" : "now",
+    rules: {
+      orderByFlushTime,
+      inserts: inclusion.includes("data.insert"),
+      deletions: inclusion.includes("data.delete"),
+    },
+    historyRange: config.historyRange,
+    wholeFiles: takesFiles && config.skipIfNoPrivileges && "unless-attributes",
+    forwards: config.forwarding,
+    changes: "all",
+  };
+}
+
+/** Makes cargo of a feed's items: what the pipe carries of each, if anything. */
+export class Intake {
+  readonly #feed: Feed<Outgoing>;
+  readonly #lineUp: LineUp;
+  readonly #spec: () => RegionTaskSpec;
+
+  constructor(feed: Feed<Outgoing>, lineUp: LineUp, spec: () => RegionTaskSpec) {
+    this.#feed = feed;
+    this.#lineUp = lineUp;
+    this.#spec = spec;
+  }
+
+  /** The catalog's changes are the metadata task's to send: here they only mark a place. */
+  changeOf({ span, content, origin, catalogVersion }: Item): Change | null {
+    if (content.kind !== "change") return null;
+    if (span.kind === "log" && content.change.kind !== "create-series") {
+      this.#lineUp.pass(catalogVersion);
+      return null;
+    }
+    const scope = intersectScopes(content.scope, readScope(this.#spec().principal));
+    return takesOrigin(this.#feed.spec, origin)
+      ? captureChange(this.#spec().pipe.config, content.change, scope)
+      : null;
+  }
+
+  async cargoOf(item: Item): Promise<Cargo | null> {
+    const { content, origin, span } = item;
+    if (content.kind === "change") {
+      const change = this.changeOf(item);
+      return change && { payload: { type: "change", change }, origin };
+    }
+    if (content.kind === "file") {
+      const bytes = await this.#feed.exportFile(content.file.id, span.lane);
+      const { database } = this.#feed.position.start;
+      return (
+        bytes && {
+          payload: { type: "file", name: fileName(content.file), database, bytes },
+          origin,
+        }
+      );
+    }
+    const { pipe, principal } = this.#spec();
+    const readable = readScope(principal);
+    if (
+      !pipe.config.skipIfNoPrivileges &&
+      content.frames.some(({ header }) => judgeHeader(header, readable, ALL_TIME) !== "all")
+    ) {
+      refuseUnreadable(principal);
+    }
+    return { payload: { type: "insert", frames: content.frames }, origin };
+  }
+}
