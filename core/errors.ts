@@ -47,6 +47,7 @@ export type ErrorCode =
   | "OVERLOADED"
   | "UNAVAILABLE"
   | "NOT_CONFIGURED"
+  | "NEWER_FORMAT"
   | "DATA_DAMAGED"
   | "INTERNAL";
 

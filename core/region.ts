@@ -1,6 +1,6 @@
 import type { Database } from "./catalog/schema.ts";
 import type { DeviceId } from "./device.ts";
-import { assert } from "./errors.ts";
+import { requireFormat } from "./format.ts";
 
 /** All that is needed to reach a region's object, and to place it where its database asks. */
 export interface RegionRef {
@@ -37,7 +37,7 @@ export function regionOf(
   device: DeviceId,
   database: Pick<Database, "regionCount" | "routingVersion">,
 ): number {
-  assert(database.routingVersion === ROUTING_VERSION, "the routing version is known");
+  requireFormat("The database's routing", database.routingVersion, ROUTING_VERSION);
   let length = device.length;
   while (device[length - 1] === null) length--;
   let hash = FNV_OFFSET;

@@ -1,9 +1,8 @@
-import { DurableObject } from "cloudflare:workers";
 import { fail, type Outcome, outcomeOf } from "../core/errors.ts";
 import type { RegionRef } from "../core/region.ts";
 import { KEY_LIFETIME_MS } from "../core/write/once.ts";
-import type { Env } from "./common/env.ts";
 import { OnceStore } from "./common/once.ts";
+import { StoredObject } from "./common/stored-object.ts";
 
 /** What a key was first used for. */
 export interface Claim {
@@ -17,7 +16,7 @@ export interface Claim {
  * The home of some idempotency keys. Regions recognise the repeat of a write by themselves, but
  * another body may go to other regions, so only a place chosen by the key alone can refuse it.
  */
-export class KeyShard extends DurableObject<Env> {
+export class KeyShard extends StoredObject {
   readonly #claims = new OnceStore<Claim>(this.ctx.storage);
 
   find(digest: string, fingerprint: string): Promise<Outcome<Claim | null>> {

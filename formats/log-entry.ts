@@ -1,6 +1,7 @@
 import { crc32 } from "node:zlib";
 import type { Change } from "../core/catalog/schema.ts";
 import { fail } from "../core/errors.ts";
+import { requireFormat } from "../core/format.ts";
 import type { LogEntry, Origin } from "../core/log/entry.ts";
 import { readFrames } from "./tablet/binary.ts";
 
@@ -11,9 +12,11 @@ import { readFrames } from "./tablet/binary.ts";
 //   6  u16  zero                           36  u32  length of the JSON part
 //   8  f64  index                          40  JSON {origin?, change?}, padded to 8 bytes
 // Then an insert's tablets, whose own headers give device or table, columns and time range.
+// Every format keeps the first five bytes, by which a newer entry is told from a damaged one.
 
 const FORMAT_VERSION = 1;
 const KINDS = ["insert", "delete", "schema", "barrier"] as const;
+const VERSION_AT = 4;
 const FIXED_BYTES = 40;
 const NO_BYTES = new Uint8Array(0);
 const NO_ORIGIN: Origin = [];
@@ -42,7 +45,7 @@ export function encodeEntry(draft: EntryDraft): Uint8Array {
   const tablets = draft.kind === "insert" ? draft.tablets : NO_BYTES;
   const bytes = new Uint8Array(tabletsOffset(json.length) + tablets.length);
   const view = viewOf(bytes);
-  view.setUint8(4, FORMAT_VERSION);
+  view.setUint8(VERSION_AT, FORMAT_VERSION);
   view.setUint8(5, KINDS.indexOf(draft.kind));
   view.setFloat64(8, draft.index, true);
   view.setFloat64(16, draft.writtenAt, true);
@@ -65,11 +68,12 @@ function damaged(region: string, index: number, cause: string): never {
 /** Fails unless these are the very bytes that were written as number `index` of `region`. */
 export function checkEntry(bytes: Uint8Array, region: string, index: number): void {
   const view = viewOf(bytes);
+  if (bytes.length <= VERSION_AT || view.getUint32(0, true) !== crc32(bytes.subarray(4))) {
+    damaged(region, index, "its checksum is wrong");
+  }
+  requireFormat("A log entry", bytes[VERSION_AT], FORMAT_VERSION);
   if (bytes.length < FIXED_BYTES || view.getUint32(32, true) !== bytes.length) {
     damaged(region, index, "its length is wrong");
-  }
-  if (view.getUint32(0, true) !== crc32(bytes.subarray(4))) {
-    damaged(region, index, "its checksum is wrong");
   }
   if (view.getFloat64(8, true) !== index) damaged(region, index, "another entry is in its place");
 }
@@ -78,9 +82,6 @@ export function checkEntry(bytes: Uint8Array, region: string, index: number): vo
 export function decodeEntry(bytes: Uint8Array, region: string, index: number): LogEntry {
   checkEntry(bytes, region, index);
   const view = viewOf(bytes);
-  if (bytes[4] !== FORMAT_VERSION) {
-    fail("NOT_SUPPORTED", `Log entry ${index} has format ${bytes[4]}, from a newer release.`);
-  }
   const jsonBytes = view.getUint32(36, true);
   const { origin = NO_ORIGIN, change } =
     jsonBytes > 0

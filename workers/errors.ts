@@ -49,6 +49,7 @@ const STATUSES: Record<ErrorCode, readonly [http: number, iotdb: number]> = {
   OVERLOADED: [429, 606],
   UNAVAILABLE: [503, 602],
   NOT_CONFIGURED: [503, 600],
+  NEWER_FORMAT: [503, 600],
   DATA_DAMAGED: [500, 305],
   INTERNAL: [500, 305],
 };

@@ -86,7 +86,11 @@ export class BackupWriter {
 
 export async function readManifest(directory: string): Promise<Manifest> {
   try {
-    return MANIFEST.parse(JSON.parse(await readFile(join(directory, MANIFEST_FILE), "utf8")));
+    const stored = JSON.parse(await readFile(join(directory, MANIFEST_FILE), "utf8"));
+    if (stored?.format > FORMAT) {
+      throw new Error(`it has format ${stored.format}, from a newer release`);
+    }
+    return MANIFEST.parse(stored);
   } catch (error) {
     const cause = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
     fail(

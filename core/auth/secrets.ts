@@ -1,6 +1,7 @@
 import type { Attributes } from "../attributes/keys.ts";
 import { MASK, replaceSpans, secretSpans } from "../attributes/mask.ts";
 import { fail, quoted } from "../errors.ts";
+import { requireFormat } from "../format.ts";
 import { fromBase64Url, toBase64Url } from "./base64url.ts";
 
 /**
@@ -15,6 +16,8 @@ const NONCE_BYTES = 12;
 
 /** The key's id, the nonce and the ciphertext, in characters that can stand anywhere in a URL. */
 const SEALED = /^sealed1\.([\w-]{8})\.([\w-]{16})\.((?:[\w-]{4}){5,}(?:[\w-]{2,3})?)$/;
+const SEALED_FORMAT = 1;
+const ANY_SEALED = /^sealed(\d+)\./;
 
 const utf8 = new TextEncoder();
 
@@ -82,14 +85,19 @@ export function sealSecrets(attributes: Attributes, keyring: Keyring): Promise<A
     const { id, aes } = await deriveKey(text);
     const iv = crypto.getRandomValues(new Uint8Array(NONCE_BYTES));
     const sealed = await crypto.subtle.encrypt({ name: "AES-GCM", iv }, aes, utf8.encode(secret));
-    return `sealed1.${id}.${toBase64Url(iv)}.${toBase64Url(new Uint8Array(sealed))}`;
+    return `sealed${SEALED_FORMAT}.${id}.${toBase64Url(iv)}.${toBase64Url(new Uint8Array(sealed))}`;
   });
 }
 
 export function openSecrets(attributes: Attributes, keyring: Keyring): Promise<Attributes> {
   return mapSecrets(attributes, async (secret, key) => {
     const match = SEALED.exec(secret);
-    if (!match) return secret;
+    if (!match) {
+      // Taken for plain text, it would be sent as the password.
+      const format = Number(ANY_SEALED.exec(secret)?.[1] ?? 0);
+      requireFormat(`The attribute ${quoted(key)}`, format, SEALED_FORMAT);
+      return secret;
+    }
     const [, id, nonce, sealed] = match;
     const keys = await Promise.all(keyTexts(keyring).map(deriveKey));
     const aes = keys.find((candidate) => candidate.id === id)?.aes;

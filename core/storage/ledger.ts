@@ -1,3 +1,4 @@
+import { requireFormat } from "../format.ts";
 import { mayAffect } from "./deletions.ts";
 import type { FileRecord, Manifest, Tombstone } from "./manifest.ts";
 import { inFlushOrder } from "./order.ts";
@@ -57,6 +58,8 @@ export class Ledger {
 
   constructor(store: FileStore) {
     this.#store = store;
+    // Read at once, so that a store of a newer format is refused before anything changes it.
+    this.#flushedIndex = this.state().flushedIndex;
   }
 
   get flushedIndex(): number {
@@ -65,7 +68,9 @@ export class Ledger {
   }
 
   state(): FileState {
-    return this.#store.state() ?? EMPTY;
+    const state = this.#store.state() ?? EMPTY;
+    requireFormat("A region's index of files", state.format, EMPTY.format);
+    return state;
   }
 
   #entries(): Map<number, FileEntry> {

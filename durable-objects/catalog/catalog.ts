@@ -1,4 +1,3 @@
-import { DurableObject } from "cloudflare:workers";
 import { type AuthChange, isAuthChange } from "../../core/auth/change.ts";
 import type { Principal } from "../../core/auth/grants.ts";
 import { type AuthState, findUser, principalOf, snapshotAuth } from "../../core/auth/state.ts";
@@ -18,8 +17,8 @@ import { requirePrecision } from "../../core/write/precision.ts";
 import migrations from "../../schema/migrations/catalog/index.ts";
 import { openDatabase } from "../common/database.ts";
 import { Document, loadDocument, saveDocument } from "../common/document.ts";
-import type { Env } from "../common/env.ts";
 import { OnceStore } from "../common/once.ts";
+import { StoredObject } from "../common/stored-object.ts";
 import { Accounts, type Token } from "./accounts.ts";
 import { Bindings, type LiveRegion } from "./bindings.ts";
 import { keepConsensusPipes } from "./consensus.ts";
@@ -34,7 +33,7 @@ const NAMES = "names:";
 const CHANGES_PAGE = 256;
 
 /** The one place that knows what exists. Workers cache it, and a warm write never asks it. */
-export class Catalog extends DurableObject<Env> {
+export class Catalog extends StoredObject {
   readonly #db = openDatabase(this.ctx, migrations);
   readonly #log = new MetadataLog(this.#db);
   readonly #bindings = new Bindings(this.#db);

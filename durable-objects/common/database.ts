@@ -1,5 +1,6 @@
 import { type DrizzleSqliteDODatabase, drizzle } from "drizzle-orm/durable-sqlite";
 import { migrate } from "drizzle-orm/durable-sqlite/migrator";
+import { requireFormat } from "../../core/format.ts";
 
 export type Db = DrizzleSqliteDODatabase;
 export type Migrations = Parameters<typeof migrate>[1];
@@ -10,5 +11,8 @@ export function openDatabase(ctx: DurableObjectState, migrations: Migrations): D
   // The migrator does all its work synchronously and only reports through its promise.
   const migrated = migrate(db, migrations);
   void ctx.blockConcurrencyWhile(() => migrated);
+  // It passes over migrations that it does not know.
+  const applied = ctx.storage.sql.exec("SELECT 1 FROM __drizzle_migrations").toArray().length;
+  requireFormat("An object's database", applied, migrations.journal.entries.length);
   return db;
 }

@@ -1,6 +1,6 @@
-import { fail } from "../../core/errors.ts";
+import { requireFormat } from "../../core/format.ts";
 
-/** Raise it, and migrate in `loadDocument`, when the shape of any stored document changes. */
+/** Raise it, and convert older ones in `open`, when the shape of any stored document changes. */
 const FORMAT_VERSION = 1;
 
 interface Envelope<T> {
@@ -9,8 +9,9 @@ interface Envelope<T> {
 }
 
 function open<T>(key: string, stored: Envelope<T>): T {
-  if (stored.format === FORMAT_VERSION) return stored.value;
-  fail("NOT_SUPPORTED", `The stored ${key} has format ${stored.format}, from a newer release.`);
+  // The rest of a key may be a user's text, or the digest of a token.
+  requireFormat(`The stored "${key.split(":", 1)[0]}"`, stored.format, FORMAT_VERSION);
+  return stored.value;
 }
 
 export function loadDocument<T>(storage: DurableObjectStorage, key: string): T | undefined {

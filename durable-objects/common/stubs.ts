@@ -1,4 +1,5 @@
 import { fail, messageOf, type Outcome, unwrap } from "../../core/errors.ts";
+import { newerFormatIn } from "../../core/format.ts";
 import type { Reader } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
 import type { Model } from "../../core/tablet.ts";
@@ -56,6 +57,8 @@ export function remote<T>(
       const stub = space.get(space.idFromName(name), options) as unknown as Methods;
       result = await stub[method](...args);
     } catch (error) {
+      const refusal = newerFormatIn(error);
+      if (refusal) throw refusal;
       const { overloaded, retryable } = error as { overloaded?: boolean; retryable?: boolean };
       if (overloaded) fail("OVERLOADED", "An object has too much to do. Slow down and try again.");
       if (retryable) fail("UNAVAILABLE", `An object is restarting: ${messageOf(error)} Try again.`);

@@ -1,4 +1,3 @@
-import { DurableObject } from "cloudflare:workers";
 import { openSecrets } from "../../core/auth/secrets.ts";
 import type { DiscoveredNames } from "../../core/discovery/names.ts";
 import { isOwnerCheckDue, nextRoundAt, type Schedule } from "../../core/discovery/schedule.ts";
@@ -11,8 +10,8 @@ import { metadataUse } from "../../plugins/discoverers/jdbc/index.ts";
 import { armBy } from "../common/alarm.ts";
 import { Serial } from "../common/async.ts";
 import { loadDocument, saveDocument } from "../common/document.ts";
-import type { Env } from "../common/env.ts";
 import { logFailure } from "../common/log.ts";
+import { StoredObject } from "../common/stored-object.ts";
 import { catalogOf } from "../common/stubs.ts";
 import type { DiscoverySpec } from "./control.ts";
 import { discoveryOwners } from "./owners.ts";
@@ -35,7 +34,7 @@ const HEAD_START_MS = 2000;
 const isSame = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);
 
 /** Asks one topic's or pipe's discoverer at its interval, and tells the catalog what changed. */
-export class Discovery extends DurableObject<Env> {
+export class Discovery extends StoredObject {
   /** Never held while publishing: that calls the owner, which may be waiting for this object. */
   readonly #serial = new Serial();
   #state = loadDocument<State>(this.ctx.storage, STATE) ?? null;

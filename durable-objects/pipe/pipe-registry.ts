@@ -1,12 +1,11 @@
-import { DurableObject } from "cloudflare:workers";
 import { fail, HeadraceError, type Outcome, outcomeOf, quoted } from "../../core/errors.ts";
 import { consensusAttributes } from "../../core/pipe/consensus.ts";
 import { parseSource } from "../../core/pipe/source.ts";
 import type { PipeReader } from "../../core/reader.ts";
 import type { Model } from "../../core/tablet.ts";
 import { Serial } from "../common/async.ts";
-import type { Env } from "../common/env.ts";
 import { Outbox } from "../common/outbox.ts";
+import { StoredObject } from "../common/stored-object.ts";
 import { catalogOf, metadataTaskOf, registryOf } from "../common/stubs.ts";
 import type { NewPipe, Pipe, PipeSettings } from "./contract.ts";
 import { type PipeRecord, PipeStore } from "./pipe-store.ts";
@@ -29,7 +28,7 @@ type Step = Creation | { readonly kind: "reconcile"; readonly id: string };
 const CREATE = "create:";
 
 /** One dialect's pipes: their attributes, state and creation times. */
-export class PipeRegistry extends DurableObject<Env> {
+export class PipeRegistry extends StoredObject {
   readonly #store = new PipeStore(this.ctx.storage);
   readonly #serials = new Map<string, Serial>();
   readonly #outbox = new Outbox<Step>(this.ctx.storage, (step) => this.#perform(step));

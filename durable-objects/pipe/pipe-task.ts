@@ -1,4 +1,3 @@
-import { DurableObject } from "cloudflare:workers";
 import { fail, HeadraceError, messageOf, type Outcome, outcomeOf } from "../../core/errors.ts";
 import { retryDelayMs } from "../../core/pipe/backoff.ts";
 import type { DeliveryState, IndexRange } from "../../core/reader.ts";
@@ -7,8 +6,8 @@ import { SinkError } from "../../plugins/sinks/sink.ts";
 import { armBy, earliest } from "../common/alarm.ts";
 import { Serial } from "../common/async.ts";
 import { loadDocument, saveDocument } from "../common/document.ts";
-import type { Env } from "../common/env.ts";
 import { logFailure } from "../common/log.ts";
+import { StoredObject } from "../common/stored-object.ts";
 import { regionAt, registryOf } from "../common/stubs.ts";
 import type { Offer } from "../feed/roles.ts";
 import {
@@ -44,7 +43,7 @@ const WATCHDOG_MS = 2000;
 const ERRANDS_PER_RUN = 50;
 
 /** Drives one job of one pipe: runs it when there is work, and backs off while it fails. */
-export abstract class PipeTask extends DurableObject<Env> {
+export abstract class PipeTask extends StoredObject {
   readonly #serial = new Serial();
   readonly #host: Host = {
     ctx: this.ctx,

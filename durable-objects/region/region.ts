@@ -1,4 +1,3 @@
-import { DurableObject } from "cloudflare:workers";
 import type { DeviceId } from "../../core/device.ts";
 import { type Outcome, outcomeOf } from "../../core/errors.ts";
 import { FLUSH_BYTES } from "../../core/limits.ts";
@@ -7,8 +6,8 @@ import type { RegionRef } from "../../core/region.ts";
 import type { DeviceAttributes } from "../../core/storage/manifest.ts";
 import type { Once } from "../../core/write/once.ts";
 import { sleep } from "../common/async.ts";
-import type { Env } from "../common/env.ts";
 import { OnceStore } from "../common/once.ts";
+import { StoredObject } from "../common/stored-object.ts";
 import { catalogOf } from "../common/stubs.ts";
 import type { Offer } from "../feed/roles.ts";
 import type {
@@ -42,7 +41,7 @@ import type { RegionState } from "./state.ts";
 import { append, settle } from "./writing.ts";
 
 /** One region of a database: its log, its readers, its series and its files. */
-export class Region extends DurableObject<Env> {
+export class Region extends StoredObject {
   readonly #life = new Life(this.ctx, this.env, (state) => this.#sync(state));
   readonly #applied = new OnceStore<IndexRange>(this.ctx.storage);
   #gathering: Promise<void> | null = null;

@@ -1,13 +1,12 @@
-import { DurableObject } from "cloudflare:workers";
 import { EMPTY_JOURNAL, type Journal, merged } from "../../core/rejections.ts";
 import { Document } from "../common/document.ts";
-import type { Env } from "../common/env.ts";
+import { StoredObject } from "../common/stored-object.ts";
 
 /** However many isolates report, they cost one stored row in this time. */
 const SAVE_EVERY_MS = 5000;
 
 /** The deployment's journal of refused writes. A good write never comes here. */
-export class Rejections extends DurableObject<Env> {
+export class Rejections extends StoredObject {
   readonly #stored = new Document<Journal>(this.ctx.storage, "journal", EMPTY_JOURNAL);
   #journal = this.#stored.value;
   #savedAt = 0;

@@ -1,4 +1,3 @@
-import { DurableObject } from "cloudflare:workers";
 import type { Lease, Ticket, Verdict } from "../../core/commit/lease.ts";
 import { committedIndex, remainingHistory } from "../../core/commit/window.ts";
 import { fail, HeadraceError, type Outcome, outcomeOf } from "../../core/errors.ts";
@@ -10,6 +9,7 @@ import { Serial, Wakeup } from "../common/async.ts";
 import { loadDocument, saveDocument } from "../common/document.ts";
 import type { Env } from "../common/env.ts";
 import { logFailure } from "../common/log.ts";
+import { StoredObject } from "../common/stored-object.ts";
 import { Feed } from "../feed/feed.ts";
 import type { Offer } from "../feed/roles.ts";
 import type { SeekTarget } from "../region/contract.ts";
@@ -30,7 +30,7 @@ const MEMBER_MS = 60_000;
 const WAITING_POLLS_MAX = 1000;
 
 /** One subscription's progress in one region, and the door to its messages. */
-export class CommitState extends DurableObject<Env> {
+export class CommitState extends StoredObject {
   readonly #serial = new Serial();
   readonly #wakeup = new Wakeup();
   readonly #polledAt = new Map<string, number>();

@@ -1,11 +1,10 @@
-import { DurableObject } from "cloudflare:workers";
 import { fail, HeadraceError, type Outcome, outcomeOf, quoted } from "../../core/errors.ts";
 import type { ReaderView } from "../catalog/contract.ts";
 import type { Topic } from "../catalog/topics.ts";
 import { allSettled, Serial, Wakeup } from "../common/async.ts";
 import { listDocuments, saveDocument } from "../common/document.ts";
-import type { Env } from "../common/env.ts";
 import { Outbox } from "../common/outbox.ts";
+import { StoredObject } from "../common/stored-object.ts";
 import { catalogOf, commitStateOf } from "../common/stubs.ts";
 import { closeLeftOver } from "../feed/left-over.ts";
 import {
@@ -35,7 +34,7 @@ const SUBSCRIPTION = "subscription:";
 const DEFAULT_DELIVERY = { ordered: false, maxAttempts: 10 };
 
 /** One group's subscriptions and WebSockets. Polls do not pass through it. */
-export class ConsumerGroup extends DurableObject<Env> {
+export class ConsumerGroup extends StoredObject {
   readonly #serial = new Serial();
   readonly #wakeup = new Wakeup();
   readonly #outbox = new Outbox<Step>(this.ctx.storage, ({ kind, id }) =>

@@ -1,6 +1,7 @@
 import { and, eq } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/d1";
 import { fail, quoted } from "../../core/errors.ts";
+import { requireFormat } from "../../core/format.ts";
 import { NAME_CHARACTERS_MAX, PATH_CHARACTERS_MAX } from "../../core/limits.ts";
 import { cdcSubscriptions } from "../../schema/metadata.ts";
 
@@ -18,6 +19,8 @@ export async function ensureMetadata(d1: D1Database): Promise<void> {
   // Only a bundler can load SQL files, and the discoverers are also used without one.
   const { migrations } = (await import("../../schema/migrations/metadata/index.ts")).default;
   await d1.prepare(`CREATE TABLE IF NOT EXISTS ${APPLIED} (name TEXT PRIMARY KEY)`).run();
+  const applied = await d1.prepare(`SELECT count(*) AS count FROM ${APPLIED}`).first("count");
+  requireFormat("The D1 database", Number(applied), Object.keys(migrations).length);
   for (const [name, sql] of Object.entries(migrations)) {
     const isApplied = async (): Promise<boolean> =>
       (await d1.prepare(`SELECT 1 FROM ${APPLIED} WHERE name = ?`).bind(name).first()) !== null;

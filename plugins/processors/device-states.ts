@@ -1,5 +1,5 @@
 import type { AttributeReader } from "../../core/attributes/reader.ts";
-import { fail } from "../../core/errors.ts";
+import { requireFormat } from "../../core/format.ts";
 import { MIB } from "../../core/limits.ts";
 import { utf8Length } from "../../formats/utf8.ts";
 
@@ -65,9 +65,7 @@ export class DeviceStates<State extends Scalar[], Notes = never> {
     if (saved === null) return;
     const [head, ...lines] = saved.split("\n");
     const [version, savedKind, notes] = JSON.parse(head) as [number, string, Notes | null];
-    if (version !== FORMAT_VERSION) {
-      fail("NOT_SUPPORTED", `The processor's state has format ${version}, from a newer release.`);
-    }
+    requireFormat("The processor's state", version, FORMAT_VERSION);
     if (savedKind !== kind) return;
     this.notes = notes;
     for (const line of lines) {

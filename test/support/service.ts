@@ -224,6 +224,11 @@ export class Service extends Client {
     return this.#control("objectSql", [object, query, parameters]);
   }
 
+  /** Puts a value in a Durable Object's key-value storage, likewise. */
+  putValue(object: ObjectName, key: string, value: unknown): Promise<void> {
+    return this.#control("putValue", [object, key, value]);
+  }
+
   d1Sql(query: string, ...parameters: SqlParameter[]): Promise<SqlRow[]> {
     return this.#control("d1Sql", [query, parameters]);
   }

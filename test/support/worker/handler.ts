@@ -88,6 +88,7 @@ function controls(env: Env, namespaces: Record<string, string>): Handlers {
     },
     deleteObject: (binding, key) => bucket(binding).delete(key),
     objectSql: (object, query, parameters) => host(object).harnessSql(query, parameters),
+    putValue: (object, key, value) => host(object).harnessPut(key, value),
     async d1Sql(query, parameters) {
       const statement = (env.METADATA as D1Database).prepare(query).bind(...parameters);
       return (await statement.all<SqlRow>()).results;

@@ -125,6 +125,10 @@ export class Host extends DurableObject<Env> {
     return this.ctx.storage.deleteAlarm();
   }
 
+  harnessPut(key: string, value: unknown): void {
+    this.ctx.storage.kv.put(key, value);
+  }
+
   harnessSql(query: string, parameters: SqlParameter[]): SqlRow[] {
     return this.ctx.storage.sql.exec(query, ...parameters).toArray() as SqlRow[];
   }

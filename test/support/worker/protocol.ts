@@ -69,6 +69,7 @@ export interface Controls {
   writeObject(binding: string, key: string, bytes: Uint8Array): void;
   deleteObject(binding: string, key: string): void;
   objectSql(object: ObjectName, query: string, parameters: SqlParameter[]): SqlRow[];
+  putValue(object: ObjectName, key: string, value: unknown): void;
   d1Sql(query: string, parameters: SqlParameter[]): SqlRow[];
 }
 

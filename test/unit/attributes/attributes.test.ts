@@ -137,3 +137,9 @@ describe("secrets", () => {
     );
   });
 });
+
+test("a secret that a newer release sealed is not taken for plain text", async () => {
+  await expect(openSecrets({ password: "sealed2.abc" }, "k")).rejects.toMatchObject({
+    code: "NEWER_FORMAT",
+  });
+});

@@ -11,6 +11,7 @@ import { MemoryBucket } from "../storage/harness.ts";
 const hex = (bytes) => Buffer.from(bytes).toString("hex");
 const bytesOf = (...parts) =>
   new Uint8Array(Buffer.from(parts.join("").replaceAll(" ", ""), "hex"));
+const newer = expect.objectContaining({ code: "NEWER_FORMAT" });
 const damaged = expect.objectContaining({ code: "DATA_DAMAGED" });
 
 const TABLET = tabletFromJson({
@@ -48,7 +49,7 @@ const INSERT_BYTES = bytesOf(
   "0a00000000000000 0101000800726f6f 742e612e64010076 0a00000000000000 0500000000000000",
 );
 const SEGMENT_BYTES = bytesOf(
-  "01000000 02000000 78000000 18010000",
+  "0100feff 02000000 78000000 18010000",
   hex(BARRIER_BYTES),
   hex(INSERT_BYTES),
 );
@@ -83,11 +84,9 @@ describe("a log entry", () => {
   });
 
   test("from a newer release is not taken for damage, which a flush would pass over", () => {
-    const bytes = Buffer.from(BARRIER_BYTES).fill(2, 4, 5);
+    const bytes = Buffer.from("a later layout").fill(2, 4, 5);
     bytes.writeUInt32LE(crc32(bytes.subarray(4)));
-    expect(() => decodeEntry(bytes, "1-0", 7)).toThrow(
-      expect.objectContaining({ code: "NOT_SUPPORTED" }),
-    );
+    expect(() => decodeEntry(bytes, "1-0", 7)).toThrow(newer);
   });
 });
 
@@ -110,6 +109,10 @@ describe("a segment", () => {
     { from: 8, maxBytes: 0, entries: [INSERT] },
   ])("gives what fits $maxBytes bytes from $from, and one at least", async (row) => {
     expect(await read(SEGMENT_BYTES, row.from, row.maxBytes)).toMatchObject(row.entries);
+  });
+
+  test("from a newer release is not taken for damage", async () => {
+    await expect(read(bytesOf("0200fdff 00000000"))).rejects.toEqual(newer);
   });
 
   test("shows every flipped bit and every truncation", async () => {

@@ -121,5 +121,5 @@ test("state of format 1 is written and read", () => {
 test("another processor's state is left behind, and a newer release's is refused", () => {
   expect(setUp(SAMPLERS[2]).setup.open(SAVED).save()).toBe(open(SAMPLERS[2]).save());
   const newer = () => setUp(CHANGING).setup.open(SAVED.replace("[1", "[2"));
-  expect(refusal(newer).code).toBe("NOT_SUPPORTED");
+  expect(refusal(newer).code).toBe("NEWER_FORMAT");
 });

@@ -155,4 +155,9 @@ describe("receipts", () => {
   ])("%j is not one", (text) => {
     expect(() => parseReceipt(text)).toThrow(/not a receipt/);
   });
+
+  test("one from a newer release is not guessed at", () => {
+    const newer = printReceipt(receipt(["1-0", 3, 4])).replace(/^1/, "2");
+    expect(() => parseReceipt(newer)).toThrow(/format 2, from a newer release/);
+  });
 });
