@@ -4,20 +4,25 @@ import { fail } from "../core/errors.ts";
 import { requireFormat } from "../core/format.ts";
 import type { LogEntry, Origin } from "../core/log/entry.ts";
 import { readFrames } from "./tablet/binary.ts";
+import { packFrames, unpackFrames } from "./tablet/pack.ts";
 
 // Stored for years. Little-endian:
 //   0  u32  CRC-32 of all that follows     16  f64  write time, epoch ms
 //   4  u8   format version                 24  f64  catalog version
 //   5  u8   kind                           32  u32  length of the whole entry
-//   6  u16  zero                           36  u32  length of the JSON part
+//   6  u16  1 if packed                    36  u32  length of the JSON part
 //   8  f64  index                          40  JSON {origin?, change?}, padded to 8 bytes
 // Then an insert's tablets, whose own headers give device or table, columns and time range.
+// A packed entry has the first 40 bytes, and then the whole entry as tablet/pack.ts lays it out.
 // Every format keeps the first five bytes, by which a newer entry is told from a damaged one.
 
 const FORMAT_VERSION = 1;
 const KINDS = ["insert", "delete", "schema", "barrier"] as const;
 const VERSION_AT = 4;
+const PACKED_AT = 6;
 const FIXED_BYTES = 40;
+/** A smaller entry shares a page of SQLite with others, and packing it would spare no write. */
+const PACKED_BYTES_MIN = 2048;
 const NO_BYTES = new Uint8Array(0);
 const NO_ORIGIN: Origin = [];
 const encoder = new TextEncoder();
@@ -50,12 +55,35 @@ export function encodeEntry(draft: EntryDraft): Uint8Array {
   view.setFloat64(8, draft.index, true);
   view.setFloat64(16, draft.writtenAt, true);
   view.setFloat64(24, draft.catalogVersion, true);
-  view.setUint32(32, bytes.length, true);
   view.setUint32(36, json.length, true);
   bytes.set(json, FIXED_BYTES);
   bytes.set(tablets, tabletsOffset(json.length));
+  return sealed(bytes);
+}
+
+function sealed(bytes: Uint8Array): Uint8Array {
+  const view = viewOf(bytes);
+  view.setUint32(32, bytes.length, true);
   view.setUint32(0, crc32(bytes.subarray(4)), true);
   return bytes;
+}
+
+/** The form in which an entry rests in SQLite and R2: packed, or as it is if that is no larger. */
+export function packEntry(entry: Uint8Array): Uint8Array {
+  if (entry.length < PACKED_BYTES_MIN) return entry;
+  const packed = packFrames(entry, tabletsOffset(viewOf(entry).getUint32(36, true)));
+  if (!packed || FIXED_BYTES + packed.length >= entry.length) return entry;
+  const bytes = new Uint8Array(FIXED_BYTES + packed.length);
+  bytes.set(entry.subarray(0, FIXED_BYTES));
+  bytes[PACKED_AT] = 1;
+  bytes.set(packed, FIXED_BYTES);
+  return sealed(bytes);
+}
+
+/** Checks an entry at rest, and gives the bytes that `packEntry` was given. */
+export function unpackEntry(stored: Uint8Array, region: string, index: number): Uint8Array {
+  checkEntry(stored, region, index);
+  return stored[PACKED_AT] === 1 ? unpackFrames(stored.subarray(FIXED_BYTES)) : stored;
 }
 
 function damaged(region: string, index: number, cause: string): never {
@@ -66,7 +94,7 @@ function damaged(region: string, index: number, cause: string): never {
 }
 
 /** Fails unless these are the very bytes that were written as number `index` of `region`. */
-export function checkEntry(bytes: Uint8Array, region: string, index: number): void {
+function checkEntry(bytes: Uint8Array, region: string, index: number): void {
   const view = viewOf(bytes);
   if (bytes.length <= VERSION_AT || view.getUint32(0, true) !== crc32(bytes.subarray(4))) {
     damaged(region, index, "its checksum is wrong");
@@ -78,9 +106,9 @@ export function checkEntry(bytes: Uint8Array, region: string, index: number): vo
   if (view.getFloat64(8, true) !== index) damaged(region, index, "another entry is in its place");
 }
 
-/** Checks and decodes an entry, but no value in it. */
-export function decodeEntry(bytes: Uint8Array, region: string, index: number): LogEntry {
-  checkEntry(bytes, region, index);
+/** Checks and decodes an entry, packed or not, but no value in it. */
+export function decodeEntry(given: Uint8Array, region: string, index: number): LogEntry {
+  const bytes = unpackEntry(given, region, index);
   const view = viewOf(bytes);
   const jsonBytes = view.getUint32(36, true);
   const { origin = NO_ORIGIN, change } =

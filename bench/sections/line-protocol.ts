@@ -20,7 +20,7 @@ export const lineProtocol: Section = {
   async run(effort) {
     const measure = (it: Contender): Promise<number[]> => writeRates(it, lines(), effort);
     const against = { name: "InfluxDB", samples: await withInfluxdb(measure) };
-    const samples = await withWorker(undefined, (url) => checked(new HeadraceTable(url), measure));
+    const samples = await withWorker({}, (url) => checked(new HeadraceTable(url), measure));
     const ours = { name: "Headrace", samples };
     return [{ name: "lines in", unit: "M points/s", ours, against, target: { atLeast: 1 } }];
   },

@@ -25,5 +25,5 @@ export function withBare<T>(work: (bare: Contender) => Promise<T>): Promise<T> {
     r2_buckets: [],
     d1_databases: [],
   };
-  return withWorker(config, (url) => checked(new Bare(new HttpClient(url)), work));
+  return withWorker({ config }, (url) => checked(new Bare(new HttpClient(url)), work));
 }

@@ -67,7 +67,7 @@ export async function withDataDir<T>(work: (dataDir: string) => Promise<T>): Pro
 
 /** A Worker with no data yet, run as `npm start` runs it, for as long as `work` takes. */
 export function withWorker<T>(
-  config: ServerOptions["config"],
+  options: Pick<ServerOptions, "config" | "inspectorPort">,
   work: (url: string) => Promise<T>,
 ): Promise<T> {
   return withDataDir(async (dataDir) => {
@@ -76,7 +76,7 @@ export function withWorker<T>(
       port: 0,
       dataDir,
       environment: {},
-      config,
+      ...options,
     });
     try {
       return await work(server.url);

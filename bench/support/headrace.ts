@@ -63,5 +63,5 @@ export class Headrace extends Contender {
 }
 
 export function withHeadrace<T>(work: (headrace: Headrace) => Promise<T>): Promise<T> {
-  return withWorker(undefined, (url) => checked(new Headrace(url), work));
+  return withWorker({}, (url) => checked(new Headrace(url), work));
 }

@@ -19,6 +19,8 @@ export interface RuntimeOptions {
   /** Stand in for wrangler.toml, to run another Worker under the same conditions. */
   config?: WorkerConfig;
   serviceBindings?: WorkerOptions["serviceBindings"];
+  /** Opens V8's inspector on this loopback port. */
+  inspectorPort?: number;
 }
 
 export interface Runtime {
@@ -42,6 +44,7 @@ export async function startRuntime(options: RuntimeOptions): Promise<Runtime> {
     cf: false,
     host: "127.0.0.1",
     port: 0,
+    inspectorPort: options.inspectorPort,
     defaultPersistRoot: options.dataDir,
     handleRuntimeStdio(stdout: Readable, stderr: Readable) {
       if (newest?.pid !== undefined) workerd = watch(newest, newest.pid);

@@ -25,6 +25,7 @@ export interface ServerOptions {
   environment: NodeJS.ProcessEnv;
   /** Another Worker than the product, such as a benchmark's baseline, and its bindings. */
   config?: RuntimeOptions["config"];
+  inspectorPort?: RuntimeOptions["inspectorPort"];
 }
 
 export interface Server {
@@ -52,6 +53,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
       ports: [port],
       vars: variables,
       config: options.config,
+      inspectorPort: options.inspectorPort,
       onOutput(stdout, stderr) {
         stdout.on("data", (chunk) => process.stdout.write(chunk));
         stderr.on("data", (chunk) => process.stderr.write(chunk));

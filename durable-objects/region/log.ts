@@ -4,7 +4,7 @@ import { READ_BYTES_MAX } from "../../core/limits.ts";
 import type { LogEntry } from "../../core/log/entry.ts";
 import { FLUSH_ENTRIES, firstWhere } from "../../core/log/retention.ts";
 import { GRACE_MS } from "../../core/storage/ledger.ts";
-import { checkEntry, decodeEntry } from "../../formats/log-entry.ts";
+import { decodeEntry, unpackEntry } from "../../formats/log-entry.ts";
 import { encodeSegment } from "../../formats/log-segment.ts";
 import { segments } from "../../schema/region.ts";
 import { r2Failed } from "../../storage/bucket.ts";
@@ -59,12 +59,12 @@ export class RegionLog {
     if (first >= this.hot.firstIndex) return this.readHot(first, maxBytes);
     const segment = this.#firstSegment(gte(segments.last, first));
     if (!segment || segment.first > first) this.refuseGone(first);
-    return this.#soundOf(first, await this.#load(segment, first, maxBytes));
+    return this.#unpack(first, await this.#load(segment, first, maxBytes), maxBytes);
   }
 
   /** As `read`, for entries that are known to be hot. */
   readHot(first: number, maxBytes: number): Uint8Array[] {
-    return this.#soundOf(first, this.hot.read(first, maxBytes));
+    return this.#unpack(first, this.hot.read(first, maxBytes), maxBytes);
   }
 
   /** The last entry that a flush takes in when it starts at `first`. */
@@ -90,17 +90,23 @@ export class RegionLog {
     });
   }
 
-  #soundOf(first: number, entries: Uint8Array[]): Uint8Array[] {
-    let count = 0;
+  /** As many as are sound and fit `maxBytes`, which a segment could reckon only in packed bytes. */
+  #unpack(first: number, stored: readonly Uint8Array[], maxBytes: number): Uint8Array[] {
+    const entries: Uint8Array[] = [];
+    let room = maxBytes;
     try {
-      for (; count < entries.length; count++)
-        checkEntry(entries[count], this.#region, first + count);
+      for (const bytes of stored) {
+        const entry = unpackEntry(bytes, this.#region, first + entries.length);
+        room -= entry.length;
+        if (room < 0 && entries.length > 0) break;
+        entries.push(entry);
+      }
     } catch (error) {
-      if (isDamage(error)) this.damage.found(first + count, error);
-      if (count === 0) throw error;
+      if (isDamage(error)) this.damage.found(first + entries.length, error);
+      if (entries.length === 0) throw error;
     }
-    this.damage.sound(first, first + count - 1);
-    return entries.slice(0, count);
+    this.damage.sound(first, first + entries.length - 1);
+    return entries;
   }
 
   refuseGone(index: number): never {

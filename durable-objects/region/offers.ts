@@ -1,9 +1,10 @@
+import { HeadraceError } from "../../core/errors.ts";
 import { ENTRY_BYTES_MAX } from "../../core/limits.ts";
 import type { Reader } from "../../core/reader.ts";
 import { withTimeout } from "../common/async.ts";
 import { logFailure } from "../common/log.ts";
 import type { Offer } from "../feed/roles.ts";
-import type { HotLog } from "./hot-log.ts";
+import type { RegionLog } from "./log.ts";
 import type { ReaderRecord, RegionReaders } from "./readers.ts";
 
 const OFFER_TIMEOUT_MS = 10_000;
@@ -22,13 +23,13 @@ interface Line {
  */
 export class Offers {
   readonly #readers: RegionReaders;
-  readonly #log: HotLog;
+  readonly #log: RegionLog;
   readonly #send: (reader: Reader, offer: Offer) => Promise<boolean>;
   readonly #lines = new Map<string, Line>();
 
   constructor(
     readers: RegionReaders,
-    log: HotLog,
+    log: RegionLog,
     send: (reader: Reader, offer: Offer) => Promise<boolean>,
   ) {
     this.#readers = readers;
@@ -40,7 +41,7 @@ export class Offers {
   watch(record: ReaderRecord): void {
     const line = this.#lineOf(record);
     line.requests++;
-    line.toldThrough = this.#log.last.index;
+    line.toldThrough = this.#log.lastIndex;
     this.#readers.setWatching(record.reader.id, true);
   }
 
@@ -71,7 +72,7 @@ export class Offers {
   }
 
   #isOwed(record: ReaderRecord): boolean {
-    return record.watching && this.#lineOf(record).toldThrough < this.#log.last.index;
+    return record.watching && this.#lineOf(record).toldThrough < this.#log.lastIndex;
   }
 
   async #offer(readerId: string, fresh: readonly Uint8Array[]): Promise<void> {
@@ -97,13 +98,22 @@ export class Offers {
   }
 
   #offerAfter(told: number, fresh: readonly Uint8Array[]): Offer {
-    const lastIndex = this.#log.last.index;
+    const lastIndex = this.#log.lastIndex;
     const first = told + 1;
     const bytes = fresh.reduce((sum, entry) => sum + entry.length, 0);
     if (first + fresh.length - 1 === lastIndex && bytes <= ENTRY_BYTES_MAX) {
       return { first, entries: fresh, lastIndex };
     }
-    const entries = first < this.#log.firstIndex ? [] : this.#log.read(first, ENTRY_BYTES_MAX);
-    return { first, entries, lastIndex };
+    return { first, entries: this.#hotFrom(first), lastIndex };
+  }
+
+  /** None when they are in R2 or cannot be read. The reader then asks, and is told why. */
+  #hotFrom(first: number): Uint8Array[] {
+    try {
+      return first < this.#log.hot.firstIndex ? [] : this.#log.readHot(first, ENTRY_BYTES_MAX);
+    } catch (error) {
+      if (error instanceof HeadraceError) return [];
+      throw error;
+    }
   }
 }

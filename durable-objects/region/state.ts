@@ -90,7 +90,7 @@ export class RegionState {
     this.log = new RegionLog(db, ctx.storage, env.FILES, ref.id, prefix);
     this.series = new SeriesStore(db);
     this.readers = new RegionReaders(ctx.storage);
-    this.offers = new Offers(this.readers, this.log.hot, (reader, offer) =>
+    this.offers = new Offers(this.readers, this.log, (reader, offer) =>
       taskOf(env, reader, ref).offer(offer),
     );
     this.files = new RegionFiles({

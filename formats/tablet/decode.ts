@@ -7,7 +7,6 @@ import {
   type Category,
   type Column,
   type ColumnSchema,
-  DATA_TYPES,
   type DataType,
   type Tablet,
   type TabletHeader,
@@ -23,7 +22,7 @@ import {
   malformed,
   padded,
   SLOT_BYTES,
-  TYPE_CODES,
+  TYPE_OF_CODE,
   VERSION,
 } from "./layout.ts";
 
@@ -35,8 +34,6 @@ const HEADER_COLUMNS_MAX = 300_000;
 /** A decoded BLOB is an object of its own, twenty times the five bytes that can carry it. */
 const BLOBS_MAX = 500_000;
 
-const TYPES: (DataType | undefined)[] = [];
-for (const type of DATA_TYPES) TYPES[TYPE_CODES[type]] = type;
 const CATEGORY_OF: (Category | undefined)[] = [];
 for (const category of CATEGORIES) CATEGORY_OF[CATEGORY_CODES[category]] = category;
 
@@ -80,7 +77,7 @@ function readFrame(bytes: Uint8Array, view: DataView, start: number): TabletFram
   for (let index = 0; index < columnCount; index++) {
     const descriptor = start + AT.descriptors + DESCRIPTOR_BYTES * index;
     const name = nextName();
-    const type = TYPES[bytes[descriptor]];
+    const type = TYPE_OF_CODE[bytes[descriptor]];
     const category = CATEGORY_OF[bytes[descriptor + 1]];
     if (!type || !category || bytes[descriptor + 2] > 1) {
       malformed(`column ${quoted(name)} has an unknown type, category or flag`);

@@ -1,5 +1,5 @@
 import { fail } from "../../core/errors.ts";
-import type { Category, DataType } from "../../core/tablet.ts";
+import { type Category, DATA_TYPES, type DataType } from "../../core/tablet.ts";
 
 // Version 1 of the binary tablet, as docs/formats.md specifies it. Logs hold these bytes for years:
 // a change to anything here is a new version, and the old one stays readable.
@@ -41,6 +41,8 @@ export const TYPE_CODES: Record<DataType, number> = {
   BLOB: 10,
   STRING: 11,
 };
+export const TYPE_OF_CODE: (DataType | undefined)[] = [];
+for (const type of DATA_TYPES) TYPE_OF_CODE[TYPE_CODES[type]] = type;
 export const CATEGORY_CODES: Record<Category, number> = { TAG: 0, FIELD: 1, ATTRIBUTE: 2 };
 
 /** Bytes per row: the value itself, or for text and BLOB the offset at which it ends. */
