@@ -10,7 +10,13 @@ export const kept = sqliteTable(
     parkedAt: integer("parked_at"),
     firstIndex: integer("first_index").notNull(),
     lastIndex: integer("last_index").notNull(),
-    details: text("details", { mode: "json" }).notNull(),
+    /** JSON. */
+    details: text("details").notNull(),
+    /** The CRC-32 of `details`, and that of the pieces end to end. */
+    detailsChecksum: integer("details_checksum").notNull(),
+    contentChecksum: integer("content_checksum").notNull(),
+    /** A read of it has failed its check. */
+    damaged: integer("damaged", { mode: "boolean" }).notNull().default(false),
   },
   (table) => [index("kept_by_parking").on(table.parkedAt)],
 );

@@ -1,10 +1,13 @@
+import { crc32 } from "node:zlib";
 import { and, asc, count, eq, gt, gte, isNotNull, isNull, lte, type SQL } from "drizzle-orm";
 import { MIB } from "../../core/limits.ts";
 import type { IndexRange } from "../../core/reader.ts";
+import { joinBytes } from "../../formats/text/pieces.ts";
 import { kept, keptPieces } from "../../schema/kept.ts";
 import migrations from "../../schema/migrations/kept/index.ts";
 import { type Db, openDatabase } from "../common/database.ts";
 import { Document } from "../common/document.ts";
+import { log } from "../common/log.ts";
 
 export interface KeptRecord<Details> {
   readonly key: number;
@@ -13,6 +16,8 @@ export interface KeptRecord<Details> {
   /** The log entries that it came from. For history, all up to the handover. */
   readonly range: IndexRange;
   readonly details: Details;
+  /** Its content is known to be lost, and `details` may be only a stand-in. */
+  readonly isDamaged: boolean;
 }
 
 const PIECE_BYTES = MIB;
@@ -24,18 +29,27 @@ const PIECE_BYTES = MIB;
 export class Kept<Details> {
   readonly #ctx: DurableObjectState;
   readonly #used: Document<boolean>;
+  readonly #standIn: (key: number) => Details;
   #opened: Db | null = null;
 
-  constructor(ctx: DurableObjectState) {
+  /** `standIn` gives the details that are shown in place of damaged ones. */
+  constructor(ctx: DurableObjectState, standIn: (key: number) => Details) {
+    this.#standIn = standIn;
     this.#ctx = ctx;
     this.#used = new Document(ctx.storage, "keeps", false);
   }
 
-  put({ key, parkedAt, range, details }: KeptRecord<Details>, bytes: Uint8Array): void {
+  put(record: Omit<KeptRecord<Details>, "isDamaged">, bytes: Uint8Array): void {
+    const { key, parkedAt, range } = record;
+    const details = JSON.stringify(record.details);
     this.remove(key);
     this.#used.set(true);
     const row = { key, parkedAt, firstIndex: range.first, lastIndex: range.last, details };
-    this.#db.insert(kept).values(row).run();
+    const checksums = { detailsChecksum: crc32(details), contentChecksum: crc32(bytes) };
+    this.#db
+      .insert(kept)
+      .values({ ...row, ...checksums })
+      .run();
     for (let piece = 0; piece * PIECE_BYTES < bytes.length; piece++) {
       const part = bytes.subarray(piece * PIECE_BYTES, (piece + 1) * PIECE_BYTES);
       this.#db.insert(keptPieces).values({ key, piece, bytes: part }).run();
@@ -46,17 +60,33 @@ export class Kept<Details> {
     return this.#select(eq(kept.key, key), 1)[0];
   }
 
-  bytes(key: number): Uint8Array {
-    const where = eq(keptPieces.key, key);
+  /**
+   * Null when it is gone or damaged. There is no other copy to wait for, so what is damaged is
+   * parked, where it is seen and holds up nothing.
+   */
+  bytes(key: number): Uint8Array | null {
+    const row = this.#db.select().from(kept).where(eq(kept.key, key)).get();
+    if (!row) return null;
     const pieces = this.#db
-      .select()
+      .select({ bytes: keptPieces.bytes })
       .from(keptPieces)
-      .where(where)
+      .where(eq(keptPieces.key, key))
       .orderBy(asc(keptPieces.piece))
       .all();
-    const joined = new Uint8Array(pieces.reduce((sum, { bytes }) => sum + bytes.length, 0));
-    for (const { piece, bytes } of pieces) joined.set(bytes, piece * PIECE_BYTES);
-    return joined;
+    const bytes = joinBytes(pieces.map((piece) => piece.bytes));
+    if (hasSoundDetails(row) && crc32(bytes) === row.contentChecksum) return bytes;
+    if (!row.damaged) {
+      const { firstIndex, lastIndex } = row;
+      log("warn", "parked data damaged", { code: "DATA_DAMAGED", key, firstIndex, lastIndex });
+      const marked = { damaged: true, parkedAt: row.parkedAt ?? Date.now() };
+      this.#db.update(kept).set(marked).where(eq(kept.key, key)).run();
+    }
+    return null;
+  }
+
+  /** The oldest that has been found damaged. */
+  firstDamaged(): KeptRecord<Details> | undefined {
+    return this.#select(eq(kept.damaged, true), 1)[0];
   }
 
   remove(key: number): void {
@@ -92,7 +122,7 @@ export class Kept<Details> {
       const where = and(isNotNull(kept.parkedAt), condition);
       const rows = this.#db
         .update(kept)
-        .set({ parkedAt: null })
+        .set({ parkedAt: null, damaged: false })
         .where(where)
         .returning({ key: kept.key })
         .all();
@@ -121,11 +151,16 @@ export class Kept<Details> {
       .orderBy(asc(kept.key))
       .limit(limit)
       .all();
-    return rows.map(({ key, parkedAt, firstIndex, lastIndex, details }) => ({
-      key,
-      parkedAt,
-      range: { first: firstIndex, last: lastIndex },
-      details: details as Details,
+    return rows.map((row) => ({
+      key: row.key,
+      parkedAt: row.parkedAt,
+      range: { first: row.firstIndex, last: row.lastIndex },
+      details: hasSoundDetails(row) ? JSON.parse(row.details) : this.#standIn(row.key),
+      isDamaged: row.damaged,
     }));
   }
+}
+
+function hasSoundDetails({ details, detailsChecksum }: typeof kept.$inferSelect): boolean {
+  return crc32(details) === detailsChecksum;
 }

@@ -292,7 +292,7 @@ export class Courier {
   }
 
   #finish(entry: Entry, successors: readonly Entry[] = []): void {
-    if (entry.kept !== undefined) this.depot.remove(entry.kept);
+    if (entry.kept !== undefined) this.depot.release(entry.kept);
     this.#remove(entry, successors);
   }
 
@@ -313,6 +313,6 @@ export class Courier {
 
   #rangeOf({ span, kept }: Entry): IndexRange {
     if (span) return rangeOfSpan(this.#ledger.window, span);
-    return (kept !== undefined && this.depot.get(kept)?.range) || NO_RANGE;
+    return (kept !== undefined && this.depot.rangeOf(kept)) || NO_RANGE;
   }
 }

@@ -34,6 +34,8 @@ interface Hold {
 }
 
 const PAGE = 256;
+const DAMAGED =
+  "It was damaged in storage, and its data is lost. Discard it, and write that again.";
 const NO_BYTES = new Uint8Array(0);
 
 /** The events that a pipe task stores by itself: parked ones, and those that no span can bring back. */
@@ -45,7 +47,7 @@ export class Depot {
 
   constructor(ctx: DurableObjectState, user: () => Principal) {
     this.#user = user;
-    this.#kept = new Kept(ctx);
+    this.#kept = new Kept<Details>(ctx, () => ({ origin: [] }));
     this.#holds = new Document<readonly Hold[]>(ctx.storage, "holds", []);
   }
 
@@ -77,23 +79,28 @@ export class Depot {
       this.#holds.set([...this.#holds.value, { key, subject: subjectOf(change) }]);
   }
 
-  /** `isCut` when it has points that the pipe's user may no longer read, which are left out. */
-  get(key: number): { cargo: Cargo; range: IndexRange; isCut: boolean } | null {
-    const record = this.#kept.find(key);
-    if (!record) return null;
-    const { origin, change, version } = record.details;
-    const { frames, isCut } = this.#readable(key, record.details);
+  /**
+   * Null when it is gone or damaged. `isCut` when it has points that the pipe's user may no longer
+   * read, which are left out.
+   */
+  get(key: number): { cargo: Cargo; isCut: boolean } | null {
+    const details = this.#kept.find(key)?.details;
+    const readable = details && this.#readable(key, details);
+    if (!readable) return null;
+    const { origin, change, version } = details;
     const payload = change
       ? ({ type: "change", change } as const)
-      : ({ type: "insert", frames } as const);
-    return { cargo: { payload, origin, version }, range: record.range, isCut };
+      : ({ type: "insert", frames: readable.frames } as const);
+    return { cargo: { payload, origin, version }, isCut: readable.isCut };
   }
 
-  remove(key: number): void {
-    this.#kept.remove(key);
-    if (!this.#isHold(key)) return;
-    this.#holds.set(this.#holds.value.filter((hold) => hold.key !== key));
-    this.releaseHeld();
+  rangeOf(key: number): IndexRange | undefined {
+    return this.#kept.find(key)?.range;
+  }
+
+  /** Removes what is done with. What could not be read is not, and stays parked. */
+  release(key: number): void {
+    if (!this.#kept.find(key)?.isDamaged) this.#remove(key);
   }
 
   /** Lets all that was only waiting try again. What still has to wait is parked anew. */
@@ -115,7 +122,7 @@ export class Depot {
   /** Gives the keys that were parked. */
   discard(keys: readonly number[]): number[] {
     const parked = keys.filter((key) => this.#kept.find(key)?.parkedAt);
-    for (const key of parked) this.remove(key);
+    for (const key of parked) this.#remove(key);
     return parked;
   }
 
@@ -128,8 +135,9 @@ export class Depot {
     return this.#kept.stateOf(range);
   }
 
-  /** Why the oldest parked event is. */
+  /** Why the oldest parked event is, unless one is damaged. */
   get reason(): string | null {
+    if (this.#kept.firstDamaged()) return DAMAGED;
     return this.#kept.parked(0, 1)[0]?.details.parking?.reason ?? null;
   }
 
@@ -143,12 +151,13 @@ export class Depot {
     for (const { key, parkedAt, range, details } of this.#kept.parked(after, limit + 1)) {
       if (events.length >= limit || bytes >= maxBytes) return { events, hasMore: true };
       const { change = null, parking } = details;
-      const frames = joinFrames(this.#readable(key, details).frames);
+      const readable = this.#readable(key, details);
+      const frames = joinFrames(readable?.frames ?? []);
       bytes += frames.length;
       events.push({
         key,
         parkedAt: parkedAt ?? 0,
-        reason: parking?.reason ?? "",
+        reason: readable ? (parking?.reason ?? "") : DAMAGED,
         firstIndex: range.first || null,
         lastIndex: range.first ? range.last : null,
         change: change && "verifier" in change ? { ...change, verifier: "" } : change,
@@ -158,11 +167,20 @@ export class Depot {
     return { events, hasMore: false };
   }
 
-  #readable(key: number, { clearance }: Details): { frames: TabletFrame[]; isCut: boolean } {
-    const all = readFrames(this.#kept.bytes(key));
+  #readable(key: number, { clearance }: Details): { frames: TabletFrame[]; isCut: boolean } | null {
+    const bytes = this.#kept.bytes(key);
+    if (!bytes) return null;
+    const all = readFrames(bytes);
     const scope = scopeSince(clearance, this.#user());
     const frames = scope ? selectFrames(all, scope, ALL_TIME) : all;
     return { frames, isCut: all.some((frame, at) => frame !== frames[at]) };
+  }
+
+  #remove(key: number): void {
+    this.#kept.remove(key);
+    if (!this.#isHold(key)) return;
+    this.#holds.set(this.#holds.value.filter((hold) => hold.key !== key));
+    this.releaseHeld();
   }
 
   #isHold(key: number): boolean {

@@ -321,7 +321,7 @@ export class CommitState extends StoredObject {
       await queue.feed.catchUp(queue.gathering, (item) => !parcelOf(queue.spec, item, ""));
       // Should a wake-up have been lost with its alarm, asking for status makes up for it.
       this.#pusher?.kick();
-      return queue.feed.stalls.error;
+      return queue.feed.stalls.error ?? queue.damage;
     } catch (error) {
       if (error instanceof HeadraceError && error.code === "DATA_DAMAGED") return error.message;
       throw error;

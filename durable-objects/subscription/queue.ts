@@ -75,6 +75,14 @@ export class Queue {
     return parkingAt(this.feed.window, this.spec.delivery, Date.now());
   }
 
+  /** Names a parked message that has been found damaged. */
+  get damage(): string | null {
+    const ticket = this.contents.shelf.firstDamaged()?.details.delivery;
+    if (!ticket) return null;
+    const id = printMessageId(this.spec.reader.id, this.spec.region.id, ticket);
+    return `The parked message ${id} is damaged, and its data is lost. Commit it to let it go.`;
+  }
+
   /** When time alone may next make a message due. `time` is when the last look for one began. */
   nextChangeAfter(time: number): number | null {
     const { outputDueAt } = this.contents;
@@ -156,7 +164,7 @@ export class Queue {
     const now = Date.now();
     const accepted = tickets.map((ticket) => {
       const lease = feed.window.open.find(({ sequence }) => sequence === ticket.sequence);
-      if (!lease) return verdict.kind === "commit" && this.#wasCommitted(ticket);
+      if (!lease) return verdict.kind === "commit" && this.#commitClosed(ticket);
       const judged = judge(feed.window, ticket, verdict, now);
       if (judged) feed.window = judged;
       if (judged && verdict.kind === "commit") this.#finish(lease);
@@ -216,7 +224,7 @@ export class Queue {
     for (const record of shelf.parked(after, limit + 1)) {
       if (messages.length >= limit || bytes >= maxBytes) return { messages, hasMore: true };
       const { delivery, label } = record.details;
-      const emptied = { label: { ...label, delete: undefined }, frames: [] };
+      const emptied = { label: { ...label, delete: undefined, fileName: undefined }, frames: [] };
       const parcel = shelf.parcelOf(record, this.spec) ?? emptied;
       messages.push(this.#message(parcel, delivery, delivery.attempt));
       bytes += sizeOf(messages[messages.length - 1]);
@@ -252,16 +260,20 @@ export class Queue {
 
   #finish({ sequence, kept }: OpenLease): void {
     this.feed.window = settle(this.feed.window, [sequence]);
-    if (kept !== undefined) this.contents.shelf.remove(kept);
+    const { shelf } = this.contents;
+    if (kept !== undefined && !shelf.find(kept)?.isDamaged) shelf.remove(kept);
   }
 
-  /** A commit may be repeated. What was handed out and is neither open nor parked was committed. */
-  #wasCommitted({ sequence }: Ticket): boolean {
+  /**
+   * A commit may be repeated: what was handed out and is neither open nor parked was committed.
+   * It is also the way to let go of a damaged message, which no redrive can deliver.
+   */
+  #commitClosed({ sequence }: Ticket): boolean {
     const { position, window } = this.feed;
-    return (
-      sequence >= position.staleBefore &&
-      sequence < window.nextSequence &&
-      !this.contents.shelf.find(sequence)
-    );
+    const { shelf } = this.contents;
+    const record = shelf.find(sequence);
+    if (record?.isDamaged) shelf.remove(sequence);
+    if (record) return record.isDamaged;
+    return sequence >= position.staleBefore && sequence < window.nextSequence;
   }
 }

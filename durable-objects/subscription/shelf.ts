@@ -3,6 +3,7 @@ import { type Clearance, scopeSince } from "../../core/commit/clearance.ts";
 import type { Ticket } from "../../core/commit/lease.ts";
 import { survivorsOf } from "../../core/commit/survivors.ts";
 import type { Deletion } from "../../core/deletion.ts";
+import { fail } from "../../core/errors.ts";
 import { filterTablet, narrowDeletion, selectedWithin } from "../../core/pattern/filter.ts";
 import type { Tablet } from "../../core/tablet.ts";
 import { ALL_TIME, loadRange } from "../../core/time.ts";
@@ -50,11 +51,21 @@ export async function* restorationsOf(
 
 /** The messages that cannot be read again from the region: parked ones, and a processor's output. */
 export class Shelf extends Kept<KeptMessage> {
-  /** Null when the owner may no longer read any of it. */
+  constructor(ctx: DurableObjectState) {
+    super(ctx, (sequence) => ({
+      label: { firstIndex: null, lastIndex: null, version: "" },
+      mayBeOvertaken: false,
+      delivery: { sequence, turn: 0, attempt: 0 },
+    }));
+  }
+
+  /** Null when it is damaged, or the owner may no longer read any of it. */
   parcelOf({ key, details }: KeptRecord<KeptMessage>, spec: CommitSpec): Parcel | null {
     const { label, clearance } = details;
+    const bytes = this.bytes(key);
+    if (!bytes) return null;
     if (label.fileName !== undefined) return { label, frames: [], source: { kept: key } };
-    const frames = readFrames(this.bytes(key));
+    const frames = readFrames(bytes);
     const scope = scopeSince(clearance, spec.principal);
     if (!scope) return { label, frames };
     if (label.delete) {
@@ -68,9 +79,10 @@ export class Shelf extends Kept<KeptMessage> {
   async fileBytes(key: number, spec: CommitSpec, database: string): Promise<Uint8Array | null> {
     const details = this.find(key)?.details;
     if (!details?.label.fileName) return null;
+    const bytes = this.bytes(key) ?? fail("DATA_DAMAGED", "This message's file is damaged.");
     const scope = scopeSince(details.clearance, spec.principal);
-    if (!scope) return this.bytes(key);
-    const tablets = await tabletsOfFile(this.bytes(key), database);
+    if (!scope) return bytes;
+    const tablets = await tabletsOfFile(bytes, database);
     return tabletsToTsFile(tablets.flatMap((it) => filterTablet(it, scope, ALL_TIME) ?? []));
   }
 
@@ -86,6 +98,7 @@ export class Shelf extends Kept<KeptMessage> {
     const { source, database } = opened;
     const isFile = record.details.label.fileName !== undefined;
     const before = this.bytes(record.key);
+    if (!before) return false;
     const tablets = isFile
       ? await tabletsOfFile(before, database.name)
       : readFrames(before).map(decodeTablet);

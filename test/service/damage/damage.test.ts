@@ -15,18 +15,13 @@ import {
   stored,
   subscribe,
 } from "../write/support.ts";
+import { flip, harmEntry } from "./support.ts";
 
 let service: Service;
 beforeAll(async () => {
   service = await startService({ vars: { HEADRACE_LOG_HOT_BYTES: "100000" } });
 });
 afterAll(() => service?.stop());
-
-function flip(bytes, at) {
-  const copy = Uint8Array.from(bytes);
-  copy[at < 0 ? copy.length + at : at] ^= 4;
-  return copy;
-}
 
 const HARMS = [
   { name: "flipped", harm: (bytes) => flip(bytes, -5) },
@@ -37,13 +32,6 @@ const HARMS = [
 
 const sql = (text) => service.request("POST", "/v1/sql", { dialect: "tree", sql: text });
 const timesOf = (points) => points.map(([time]) => time);
-
-async function harmEntry(database, index, harm) {
-  const object = { className: "Region", name: (await regionOf(service, database)).region };
-  const [{ bytes }] = await service.objectSql(object, "SELECT bytes FROM log WHERE idx = ?", index);
-  await service.objectSql(object, "UPDATE log SET bytes = ? WHERE idx = ?", harm(bytes), index);
-  await service.evict();
-}
 
 /** Consumes until a poll reports the damage, and gives the times that came before it. */
 async function timesBeforeDamage(subscription) {
@@ -65,7 +53,7 @@ describe.for(HARMS)("$name", ({ name, harm }) => {
     const subscription = await subscribe(service, database);
     for (const time of [1, 2, 3]) await service.write(series(`${database}.d`, [time]));
     await service.tree(`FLUSH ${database}`);
-    await harmEntry(database, 3, harm);
+    await harmEntry(service, database, 3, harm);
 
     expect(await timesBeforeDamage(subscription)).toEqual([1]);
     const { region, lastError, lostEntries } = await regionOf(service, database);
@@ -81,7 +69,7 @@ describe.for(HARMS)("$name", ({ name, harm }) => {
   test("an unflushed entry is reported as lost, and the flush goes on without it", async () => {
     const database = `root.unflushed_${name}`;
     for (const time of [1, 2, 3]) await service.write(series(`${database}.d`, [time]));
-    await harmEntry(database, 3, harm);
+    await harmEntry(service, database, 3, harm);
 
     const { error } = (await sql(`SELECT v FROM ${database}.d`)).body;
     expect(error).toMatchObject({ code: "DATA_DAMAGED", details: { index: 3 } });
