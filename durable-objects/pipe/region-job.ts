@@ -142,7 +142,15 @@ export class RegionJob implements Job {
     if (filling) {
       const outlet = await courier.outlet();
       const lookedAt = Date.now();
-      const gate = await this.#fill(filling, outlet);
+      let gate: number | null;
+      try {
+        gate = await this.#fill(filling, outlet);
+      } catch (error) {
+        if (courier.isIdle) throw error;
+        // What could be read does not wait for what cannot. The next batch meets the error.
+        this.#filling = null;
+        return courier.next();
+      }
       if (courier.isIdle) {
         this.#lingerUntil = this.#feed.stalls.retryAfter(lookedAt);
         const mayGoOn = gate === null ? this.#feed.isBehind : await this.#lineUp.arrive(gate);

@@ -111,6 +111,18 @@ describe("a segment", () => {
     expect(await read(SEGMENT_BYTES, row.from, row.maxBytes)).toMatchObject(row.entries);
   });
 
+  test("with a damaged entry still gives the one before, and the one after", async () => {
+    const second = SEGMENT_BYTES.length - INSERT_BYTES.length;
+    for (let at = second - BARRIER_BYTES.length; at < SEGMENT_BYTES.length; at++) {
+      const flipped = SEGMENT_BYTES.with(at, ~SEGMENT_BYTES[at]);
+      if (at < second) expect(await read(flipped, 8)).toMatchObject([INSERT]);
+      else {
+        expect(await read(flipped, 7, 0)).toEqual([BARRIER]);
+        expect(await read(SEGMENT_BYTES.slice(0, at), 7, 0)).toEqual([BARRIER]);
+      }
+    }
+  });
+
   test("from a newer release is not taken for damage", async () => {
     await expect(read(bytesOf("0200fdff 00000000"))).rejects.toEqual(newer);
   });
