@@ -23,12 +23,25 @@ function discoveryOf(env: Env, id: string): Remote<Discovery> {
 }
 
 /**
- * Starts a discovery or gives it new attributes, and answers once the first round is published. If
- * that round fails, what ran before runs on. Create the owner next: without one it removes itself.
+ * Starts a discovery, and answers once the first round is published. If that round fails, nothing
+ * is stored. Create the owner next: without one it removes itself.
  * Publishing calls `refresh` on the owners of its readers, so hold no lock that `refresh` takes.
  */
 export function startDiscovery(env: Env, spec: DiscoverySpec): Promise<{ warnings: string[] }> {
   return discoveryOf(env, spec.id).start(spec);
+}
+
+/** Runs one round under `spec`, and fails as `startDiscovery` would. It changes nothing. */
+export function rehearseDiscovery(env: Env, spec: DiscoverySpec): Promise<{ warnings: string[] }> {
+  return discoveryOf(env, spec.id).rehearse(spec);
+}
+
+/**
+ * Gives a discovery the attributes that its owner has stored, and publishes a round under them. If
+ * that round fails, the last good list stays, as after any other.
+ */
+export function adoptDiscovery(env: Env, spec: DiscoverySpec): Promise<void> {
+  return discoveryOf(env, spec.id).adopt(spec);
 }
 
 /** May be repeated. It publishes, as `startDiscovery` does. */

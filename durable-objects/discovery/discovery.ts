@@ -33,6 +33,10 @@ const HEAD_START_MS = 2000;
 
 const isSame = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);
 
+function scheduleOf({ config }: DiscoverySpec): Schedule {
+  return { startedAt: Date.now(), intervalMs: config.intervalMs };
+}
+
 /** Asks one topic's or pipe's discoverer at its interval, and tells the catalog what changed. */
 export class Discovery extends StoredObject {
   /** Never held while publishing: that calls the owner, which may be waiting for this object. */
@@ -47,21 +51,29 @@ export class Discovery extends StoredObject {
 
   start(spec: DiscoverySpec): Promise<Outcome<{ warnings: string[] }>> {
     return outcomeOf(async () => {
-      const warnings = await this.#serial.run(async () => {
-        const open = await this.#openFor(spec);
-        const found = await open.discover().catch(async (error) => {
-          await open.close();
-          throw error;
-        });
-        await this.#close();
-        this.#open = open;
-        const schedule = { startedAt: Date.now(), intervalMs: spec.config.intervalMs };
-        const before = this.#state ?? { status: null, isPublished: false };
-        await this.#endRound({ ...before, spec, schedule }, found);
-        return [...open.warnings];
-      });
+      const warnings = await this.#serial.run(() => this.#begin(spec));
       await this.#publish();
       return { warnings };
+    });
+  }
+
+  rehearse(spec: DiscoverySpec): Promise<Outcome<{ warnings: string[] }>> {
+    return outcomeOf(async () => {
+      const open = await this.#openFor(spec);
+      await open.discover().finally(() => open.close());
+      return { warnings: [...open.warnings] };
+    });
+  }
+
+  adopt(spec: DiscoverySpec): Promise<Outcome<void>> {
+    return outcomeOf(async () => {
+      await this.#serial.run<unknown>(async () => {
+        if (!this.#state?.status) return this.#begin(spec);
+        this.#save({ ...this.#state, spec, schedule: scheduleOf(spec) });
+        await this.#close();
+        return this.#round();
+      });
+      await this.#publish();
     });
   }
 
@@ -116,6 +128,20 @@ export class Discovery extends StoredObject {
       const delayMs = Math.min(intervalMs, retryDelayMs(++this.#failures));
       await this.ctx.storage.setAlarm(Date.now() + delayMs);
     }
+  }
+
+  /** Stores nothing unless the first round succeeds. Gives warnings. */
+  async #begin(spec: DiscoverySpec): Promise<string[]> {
+    const open = await this.#openFor(spec);
+    const found = await open.discover().catch(async (error) => {
+      await open.close();
+      throw error;
+    });
+    await this.#close();
+    this.#open = open;
+    const before = this.#state ?? { status: null, isPublished: false };
+    await this.#endRound({ ...before, spec, schedule: scheduleOf(spec) }, found);
+    return [...open.warnings];
   }
 
   /** Gives its error, if it failed. */

@@ -7,6 +7,7 @@ import type { SourceConfig } from "../../core/pipe/source.ts";
 import type { PipeReader } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
 import type { Model } from "../../core/tablet.ts";
+import type { DiscoverySpec } from "../discovery/control.ts";
 
 /** What CREATE and ALTER decide about a pipe. */
 export interface PipeSettings {
@@ -101,4 +102,12 @@ export function readerOf({ id, name, user, dialect, config, replica }: NewPipe):
     discovery: discovery && id,
     replica,
   };
+}
+
+/** Null for a pipe that has no discoverer. */
+export function discoverySpecOf(
+  id: string,
+  { attributes, config: { dialect, discovery } }: Pick<PipeSettings, "attributes" | "config">,
+): DiscoverySpec | null {
+  return discovery && { id, dialect, attributes: attributes.source, config: discovery };
 }

@@ -7,7 +7,8 @@ import { Serial } from "../common/async.ts";
 import { Outbox } from "../common/outbox.ts";
 import { StoredObject } from "../common/stored-object.ts";
 import { catalogOf, metadataTaskOf, registryOf } from "../common/stubs.ts";
-import type { NewPipe, Pipe, PipeSettings } from "./contract.ts";
+import { adoptDiscovery } from "../discovery/control.ts";
+import { discoverySpecOf, type NewPipe, type Pipe, type PipeSettings } from "./contract.ts";
 import { type PipeRecord, PipeStore } from "./pipe-store.ts";
 import { reconcile } from "./reconcile.ts";
 
@@ -23,9 +24,10 @@ interface Creation {
   readonly decision?: { readonly refusal: string | null };
 }
 
-type Step = Creation | { readonly kind: "reconcile"; readonly id: string };
+type Step = Creation | { readonly kind: "reconcile" | "discover"; readonly id: string };
 
 const CREATE = "create:";
+const DISCOVER = "discover:";
 
 /** One dialect's pipes: their attributes, state and creation times. */
 export class PipeRegistry extends StoredObject {
@@ -96,9 +98,15 @@ export class PipeRegistry extends StoredObject {
   alter(before: Pipe, settings: PipeSettings): Promise<Outcome<boolean>> {
     return outcomeOf(async () => {
       const { attributes } = this.#require(before);
-      if (JSON.stringify(attributes) !== JSON.stringify(before.attributes)) return false;
-      await this.#outbox.run([this.#change(before.id, settings)]);
-      return true;
+      const { id } = before;
+      const isCurrent = JSON.stringify(attributes) === JSON.stringify(before.attributes);
+      const steps = isCurrent ? [this.#change(id, settings)] : [];
+      // Also for an ALTER that came too late, which may have started a discovery of its own.
+      if (settings.config.discovery) {
+        steps.push(this.#outbox.record(DISCOVER + id, { kind: "discover", id }));
+      }
+      await this.#outbox.run(steps);
+      return isCurrent;
     });
   }
 
@@ -184,9 +192,17 @@ export class PipeRegistry extends StoredObject {
   }
 
   async #perform({ kind, id }: Step): Promise<void> {
+    // Not in the pipe's own turn, since a discovery that publishes waits for a refresh of the pipe.
+    if (kind === "discover") return this.#inTurn(DISCOVER + id, () => this.#discover(id));
     await this.#inTurn<unknown>(id, () =>
       kind === "create" ? this.#lead(id) : reconcile(this.env, this.#store, id),
     );
+  }
+
+  async #discover(id: string): Promise<void> {
+    const pipe = this.#store.load(id);
+    const spec = pipe && !pipe.dropping && discoverySpecOf(id, pipe);
+    if (spec) await adoptDiscovery(this.env, spec);
   }
 
   /** Gives why the creation is refused, if it is. */

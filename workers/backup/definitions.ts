@@ -15,6 +15,7 @@ import type { Env } from "../../durable-objects/common/env.ts";
 import { catalogOf, registryOf } from "../../durable-objects/common/stubs.ts";
 import { startDiscovery } from "../../durable-objects/discovery/control.ts";
 import type { Pipe } from "../../durable-objects/pipe/contract.ts";
+import { discoverySpecOf } from "../../durable-objects/pipe/contract.ts";
 import { listSubscribeIds } from "../../plugins/discoverers/metadata.ts";
 import { configureProcessor } from "../../plugins/processors/index.ts";
 import { configureSink } from "../../plugins/sinks/configure.ts";
@@ -137,9 +138,7 @@ export async function restorePipe(env: Env, saved: SavedPipe, id: string): Promi
   const registry = registryOf(env, dialect);
   if (await registry.find(dialect, name)) return registry.refresh(id);
   const config = await checkPipe(env, saved);
-  if (config.discovery) {
-    const spec = { id, dialect, attributes: attributes.source, config: config.discovery };
-    await startDiscovery(env, spec);
-  }
+  const discovery = discoverySpecOf(id, { attributes, config });
+  if (discovery) await startDiscovery(env, discovery);
   await registry.create([{ ...saved, id, config, ifNotExists: false, state: "STOPPED" }]);
 }

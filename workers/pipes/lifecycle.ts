@@ -14,8 +14,18 @@ import { settingsOf } from "../../core/settings.ts";
 import type { Model } from "../../core/tablet.ts";
 import { ticksOf } from "../../core/time.ts";
 import { catalogOf, registryOf } from "../../durable-objects/common/stubs.ts";
-import { startDiscovery, stopDiscovery } from "../../durable-objects/discovery/control.ts";
-import type { NewPipe, Pipe, PipeSettings } from "../../durable-objects/pipe/contract.ts";
+import {
+  type DiscoverySpec,
+  rehearseDiscovery,
+  startDiscovery,
+  stopDiscovery,
+} from "../../durable-objects/discovery/control.ts";
+import {
+  discoverySpecOf,
+  type NewPipe,
+  type Pipe,
+  type PipeSettings,
+} from "../../durable-objects/pipe/contract.ts";
 import { configureProcessor } from "../../plugins/processors/index.ts";
 import { configureSink } from "../../plugins/sinks/configure.ts";
 import { authenticate } from "../authenticate.ts";
@@ -127,18 +137,11 @@ async function settingsFor(
 
 async function discover(
   { env }: Caller,
-  id: string,
-  { attributes, config }: PipeSettings,
+  run: typeof startDiscovery,
+  spec: DiscoverySpec | null,
   warnings: Set<string>,
 ): Promise<void> {
-  if (!config.discovery) return;
-  const started = await startDiscovery(env, {
-    id,
-    dialect: config.dialect,
-    attributes: attributes.source,
-    config: config.discovery,
-  });
-  for (const warning of started.warnings) warnings.add(warning);
+  if (spec) for (const warning of (await run(env, spec)).warnings) warnings.add(warning);
 }
 
 /** Makes all the pipes that the request stands for, or none. Gives warnings. */
@@ -166,7 +169,9 @@ export async function createPipes(
   }
   if (pipes.length === 0) return [...warnings];
   try {
-    for (const pipe of pipes) await discover(caller, pipe.id, pipe, warnings);
+    for (const pipe of pipes) {
+      await discover(caller, startDiscovery, discoverySpecOf(pipe.id, pipe), warnings);
+    }
     await registryOf(
       env,
       pipes.some(({ dialect }) => dialect === "tree") ? "tree" : "table",
@@ -216,7 +221,11 @@ export async function alterPipe(
         'ALTER keeps progress, so it cannot change "realtime.enable" or "mode". Make a new pipe.',
       );
     }
-    if (changes.source) await discover(caller, pipe.id, settings, warnings);
+    if (changes.source) {
+      // A discovery that the pipe follows changes only once the registry has stored the ALTER.
+      const run = pipe.config.discovery ? rehearseDiscovery : startDiscovery;
+      await discover(caller, run, discoverySpecOf(pipe.id, settings), warnings);
+    }
     if (await registryOf(env, pipe.dialect).alter(pipe, settings)) {
       if (pipe.config.discovery && !discovery) await stopDiscovery(env, pipe.id);
       return [...warnings];

@@ -319,6 +319,35 @@ test("ALTER gives a pipe another list, and a refused one leaves it as it was", a
   expect(await follower.drain()).toEqual({ [a]: ["1=1"], [b]: ["1=1", "2=1"] });
 });
 
+test.for([
+  {
+    when: "before it is stored",
+    fault: { className: "PipeRegistry", method: "alter" },
+    isStored: false,
+  },
+  { when: "once it is stored", fault: { className: "Discovery", method: "adopt" }, isStored: true },
+])(
+  "after an ALTER fails $when, a pipe follows the list that it shows",
+  async ({ fault, isStored }) => {
+    const { id, a, b, list, start } = scene("pipe");
+    const key = "table.discoverer.jdbc.subscribe-id";
+    await list(a);
+    await service.ok("PUT", row(`${id}_next`, b));
+    await start();
+    await service.failRpc({ ...fault, kind: "overloaded" });
+    const reply = await service.request("PATCH", `/v1/pipes/${id}`, {
+      source: { [key]: `${id}_next` },
+    });
+    expect(reply.body.error.retryable).toBe(true);
+    await eventually(async () =>
+      expect(await service.ok("GET", `/v1/pipes/${id}`)).toMatchObject({
+        source: { [key]: isStored ? `${id}_next` : id },
+        discovery: { names: [isStored ? b : a] },
+      }),
+    );
+  },
+);
+
 test("a pipe whose name is taken leaves the first one's list alone", async () => {
   const { id, a, list, start } = scene("pipe");
   await list(a);
