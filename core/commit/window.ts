@@ -144,6 +144,14 @@ export function isPending<T>(window: Window<T>, range: IndexRange): boolean {
   );
 }
 
+/** Log entries that are handed out and not settled yet. */
+export function openEntries<T>({ open }: Window<T>): number {
+  return open.reduce(
+    (sum, { span }) => sum + (span?.kind === "log" ? span.last - span.first + 1 : 0),
+    0,
+  );
+}
+
 /** Steps of history that are not settled yet. */
 export function remainingHistory<T>(window: Window<T>): number {
   let steps = 0;

@@ -67,6 +67,8 @@ export interface Clearance {
 
 export interface TaskStatus {
   readonly remainingEvents: number;
+  /** At the pace that it has lately kept; null while it is stopped or failing, or has sent nothing. */
+  readonly estimatedRemainingSeconds: number | null;
   readonly parked: number;
   readonly lastError: string | null;
   /** The log index that it has reported; absent for the metadata task. */
@@ -76,6 +78,9 @@ export interface TaskStatus {
   /** What the end of history reported; null until then. */
   readonly historyProgressIndex?: number | null;
 }
+
+/** The part of a task's status that its job knows. */
+export type Progress = Omit<TaskStatus, "estimatedRemainingSeconds" | "parked" | "lastError">;
 
 export interface ParkedEvent {
   readonly key: number;

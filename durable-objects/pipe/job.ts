@@ -3,7 +3,7 @@ import type { DeliveryState, IndexRange } from "../../core/reader.ts";
 import type { Batch, SinkContext } from "../../plugins/sinks/sink.ts";
 import type { Env } from "../common/env.ts";
 import type { Offer } from "../feed/roles.ts";
-import type { TaskSpec, TaskStatus } from "./contract.ts";
+import type { Progress, TaskSpec } from "./contract.ts";
 import type { Courier } from "./courier.ts";
 
 /** What a job has of the object that runs it. */
@@ -28,6 +28,8 @@ export interface Job {
   readonly isDone: boolean;
   /** What holds up a part of the work while the rest goes on. */
   readonly error?: string | null;
+  /** Rises as `remainingEvents` is worked off. Only the difference of two readings means anything. */
+  readonly settled: number;
   change(spec: TaskSpec): Promise<void>;
   /** Gets the next piece of work ready; null when there is none until something happens. */
   next(): Promise<Errand | null>;
@@ -36,7 +38,7 @@ export interface Job {
   readonly isUntidy: boolean;
   /** When `next` has work although nothing else happens. */
   dueAt(): number | null;
-  status(): Promise<Omit<TaskStatus, "parked" | "lastError">>;
+  status(): Promise<Progress>;
   /** Gives whether it wants further offers. With `isReading` false it only notes where the log ends. */
   offer?(offer: Offer, isReading: boolean): boolean;
   stateOf?(range: IndexRange): Promise<DeliveryState>;

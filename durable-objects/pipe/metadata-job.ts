@@ -10,7 +10,7 @@ import { allSettled } from "../common/async.ts";
 import { Document, loadDocument, saveDocument } from "../common/document.ts";
 import { catalogOf, pipeTaskOf } from "../common/stubs.ts";
 import { takesOrigin } from "../feed/item.ts";
-import type { Clearance, TaskSpec, TaskStatus } from "./contract.ts";
+import type { Clearance, Progress, TaskSpec } from "./contract.ts";
 import { Courier, type Outgoing } from "./courier.ts";
 import type { Errand, Host, Job } from "./job.ts";
 
@@ -98,6 +98,11 @@ export class MetadataJob implements Job {
     return !this.#spec.pipe.config.realtime && this.courier.isIdle;
   }
 
+  get settled(): number {
+    const { nextSequence, open } = this.#position.window;
+    return nextSequence - open.length;
+  }
+
   /** Newly listed tables get their schema ahead of their backfill. */
   async change(spec: TaskSpec): Promise<void> {
     const { names: before } = this.#spec;
@@ -151,7 +156,7 @@ export class MetadataJob implements Job {
     return null;
   }
 
-  async status(): Promise<Pick<TaskStatus, "remainingEvents">> {
+  async status(): Promise<Progress> {
     const pending = await this.#pending();
     const captured = pending.filter((entry) => this.#captureEntry(entry)).length;
     return { remainingEvents: captured + this.courier.depot.counts.unparked };

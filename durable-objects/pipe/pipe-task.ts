@@ -1,5 +1,6 @@
 import { fail, HeadraceError, messageOf, type Outcome, outcomeOf } from "../../core/errors.ts";
 import { retryDelayMs } from "../../core/pipe/backoff.ts";
+import { addWork, NO_PACE, secondsFor } from "../../core/pipe/pace.ts";
 import type { DeliveryState, IndexRange } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
 import { SinkError } from "../../plugins/sinks/sink.ts";
@@ -55,6 +56,7 @@ export abstract class PipeTask extends StoredObject {
   /** Something happened that the job has not looked at yet. After a restart, anything may have. */
   #hasNews = true;
   #isFinishReported = false;
+  #pace = NO_PACE;
 
   /** Writing is the Worker's business, so the Worker's subclass supplies it. */
   protected abstract writeBack(...args: Parameters<Host["writeBack"]>): Promise<void>;
@@ -128,7 +130,7 @@ export abstract class PipeTask extends StoredObject {
 
   /** Null when there is no such task. Also restarts the work, in case its alarm was lost. */
   status(): Promise<Outcome<TaskStatus | null>> {
-    return this.#with(async ({ job, outage }) => {
+    return this.#with(async ({ spec, job, outage }) => {
       const depot = job.courier?.depot;
       const { parked = 0 } = depot?.counts ?? {};
       const progress = await job.status().catch((error) => {
@@ -137,8 +139,10 @@ export abstract class PipeTask extends StoredObject {
         throw error;
       });
       this.#hasNews ||= progress.remainingEvents > 0;
+      const pace = spec.pipe.state === "RUNNING" && !outage ? this.#pace : NO_PACE;
       return {
         ...progress,
+        estimatedRemainingSeconds: secondsFor(progress.remainingEvents, pace),
         parked,
         lastError: outage?.message ?? job.error ?? (parked > 0 ? `Parked: ${depot?.reason}` : null),
       };
@@ -243,10 +247,13 @@ export abstract class PipeTask extends StoredObject {
     for (let count = 0; this.#hasNews && count < ERRANDS_PER_RUN; count++) {
       if (this.#running !== running || !this.#mayWork(running)) return;
       this.#hasNews = false;
+      const [startedAt, settledBefore] = [Date.now(), job.settled];
       const errand = await whileOurs(() => (this.#mayWork(running) ? job.next() : null));
       if (errand) {
         this.#hasNews = true;
         await whileOurs(await errand());
+        const events = Math.max(0, job.settled - settledBefore);
+        this.#pace = addWork(this.#pace, events, Date.now() - startedAt);
       }
       if (running.outage && this.#running === running) this.#setOutage(running, null);
     }

@@ -1,6 +1,7 @@
 import {
   committedIndex,
   isPending,
+  openEntries,
   pass,
   rangeOfSpan,
   remainingHistory,
@@ -15,7 +16,7 @@ import type { Gathering } from "../feed/log-items.ts";
 import { Processing } from "../feed/processing.ts";
 import type { Offer } from "../feed/roles.ts";
 import { type Cargo, sizeOf } from "./cargo.ts";
-import type { Clearance, RegionTaskSpec, TaskSpec, TaskStatus } from "./contract.ts";
+import type { Clearance, Progress, RegionTaskSpec, TaskSpec } from "./contract.ts";
 import { BATCH_EVENTS_MAX, Courier, type Outgoing } from "./courier.ts";
 import { feedSpecOf, Intake } from "./intake.ts";
 import type { Errand, Host, Job } from "./job.ts";
@@ -96,6 +97,11 @@ export class RegionJob implements Job {
 
   get isDone(): boolean {
     return this.#feed.isDone && this.#owedSeries.isEmpty && this.#processing?.dueAt == null;
+  }
+
+  get settled(): number {
+    const { window } = this.#feed;
+    return this.#nextIndex - openEntries(window) - remainingHistory(window);
   }
 
   get error(): string | null {
@@ -179,16 +185,12 @@ export class RegionJob implements Job {
     return this.#feed.report();
   }
 
-  async status(): Promise<Omit<TaskStatus, "parked" | "lastError">> {
+  async status(): Promise<Progress> {
     await this.#catchUp();
     const { window, tail, position, spec } = this.#feed;
     const historyRemaining = remainingHistory(window);
-    const next = Math.min(...window.lanes.map((lane) => lane.next));
-    const unread = spec.reader.followsLog ? Math.max(0, tail.lastIndex + 1 - next) : 0;
-    const open = window.open.reduce(
-      (sum, { span }) => sum + (span?.kind === "log" ? span.last - span.first + 1 : 0),
-      0,
-    );
+    const unread = spec.reader.followsLog ? Math.max(0, tail.lastIndex + 1 - this.#nextIndex) : 0;
+    const open = openEntries(window);
     const owed = this.#owedSeries.areDue(this.#spec) ? 1 : 0;
     return {
       remainingEvents: historyRemaining + unread + open + owed + this.courier.depot.counts.unparked,
@@ -204,6 +206,11 @@ export class RegionJob implements Job {
       this.courier.depot.stateOf(range) ??
       (isPending(this.#feed.window, range) ? "pending" : "done")
     );
+  }
+
+  /** Of the lane that is furthest behind. */
+  get #nextIndex(): number {
+    return Math.min(...this.#feed.window.lanes.map(({ next }) => next));
   }
 
   #isGated(catalogVersion: number): boolean {

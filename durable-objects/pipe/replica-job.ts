@@ -4,7 +4,7 @@ import { type RegionRef, replicaRef } from "../../core/region.ts";
 import { Document } from "../common/document.ts";
 import { regionAt } from "../common/stubs.ts";
 import type { Offer } from "../feed/roles.ts";
-import type { TaskStatus } from "./contract.ts";
+import type { Progress } from "./contract.ts";
 import type { Errand, Host, Job } from "./job.ts";
 
 /**
@@ -35,6 +35,10 @@ export class ReplicaJob implements Job {
 
   get isUntidy(): boolean {
     return this.#replicated > this.#reported.value;
+  }
+
+  get settled(): number {
+    return this.#replicated;
   }
 
   async change(): Promise<void> {}
@@ -75,7 +79,7 @@ export class ReplicaJob implements Job {
     return null;
   }
 
-  async status(): Promise<Omit<TaskStatus, "parked" | "lastError">> {
+  async status(): Promise<Progress> {
     const end = await this.#read(Number.MAX_SAFE_INTEGER, false);
     return {
       remainingEvents: Math.max(0, (end?.lastIndex ?? 0) - this.#replicated),

@@ -3,6 +3,7 @@ import { maskAttributes } from "../../core/attributes/mask.ts";
 import { requireCommon } from "../../core/auth/checks.ts";
 import type { DiscoveryStatus } from "../../core/discovery/status.ts";
 import { messageOf } from "../../core/errors.ts";
+import { slowestOf } from "../../core/pipe/pace.ts";
 import type { Model } from "../../core/tablet.ts";
 import type { Env } from "../../durable-objects/common/env.ts";
 import {
@@ -30,6 +31,7 @@ export interface PipeStatus {
   readonly user: string;
   readonly consensus: boolean;
   readonly remainingEvents: number;
+  readonly estimatedRemainingSeconds: number | null;
   readonly parked: number;
   readonly lastError: string | null;
   readonly regions: readonly (TaskStatus & { readonly region: string })[];
@@ -49,7 +51,7 @@ export function tasksOf(
 
 /** A task that is not there yet, or cannot be asked, must not pass for one with nothing left to do. */
 function unknownStatus(lastError: string | null): TaskStatus {
-  return { remainingEvents: 1, parked: 0, lastError };
+  return { remainingEvents: 1, estimatedRemainingSeconds: null, parked: 0, lastError };
 }
 
 export async function statusOf(env: Env, pipe: Pipe): Promise<PipeStatus> {
@@ -72,6 +74,7 @@ export async function statusOf(env: Env, pipe: Pipe): Promise<PipeStatus> {
     user,
     consensus: pipe.replica !== undefined,
     remainingEvents: tasks.reduce((sum, task) => sum + task.remainingEvents, 0),
+    estimatedRemainingSeconds: slowestOf(tasks.map((task) => task.estimatedRemainingSeconds)),
     parked: tasks.reduce((sum, task) => sum + task.parked, 0),
     lastError: [...tasks, discovery].find((it) => it?.lastError)?.lastError ?? null,
     regions: tasks.filter(({ region }) => region !== METADATA_TASK),

@@ -50,6 +50,7 @@ const PIPE = z
     processor: ATTRIBUTES,
     sink: ATTRIBUTES,
     remainingEvents: z.number(),
+    estimatedRemainingSeconds: z.number().nullable(),
     parked: z.number(),
     lastError: z.string().nullable(),
   })

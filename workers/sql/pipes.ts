@@ -71,8 +71,7 @@ export const pipeExecutors: Executors<PipeStatement["kind"]> = {
       ...[pipe.source, pipe.processor, pipe.sink].map(printAttributes),
       pipe.lastError ?? "",
       String(pipe.remainingEvents),
-      // No rate is measured, so the only estimate that can be given is that nothing remains.
-      pipe.remainingEvents === 0 ? "0.00" : "Unknown",
+      pipe.estimatedRemainingSeconds?.toFixed(2) ?? "Unknown",
     ]);
     return listing(PIPE_COLUMNS, rows);
   },

@@ -1,4 +1,4 @@
-import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest";
 import {
   eventually,
   type Recorder,
@@ -224,6 +224,37 @@ test("SHOW PIPES has IoTDB's columns, and SHOW PIPEPLUGINS every sink and proces
       "AGGREGATE-PROCESSOR",
     ]),
   );
+});
+
+test("the time that remains is estimated from the pace of what was sent, while the pipe runs", async () => {
+  const estimate = async () => (await service.tree("SHOW PIPE p")).rows[0].at(-1);
+  let release: () => void;
+  const released = new Promise<void>((resolve) => {
+    release = resolve;
+  });
+  const slow = await startRecorder(async () => {
+    await (slow.requests.length === 1 ? service.advanceClock(100_000) : released);
+    return 200;
+  });
+  onTestFinished(() => slow.stop());
+  await create({ path: "root.paced.**" }, { ...sinkTo(slow, "p"), "batch.enable": "false" });
+  await service.tree("STOP PIPE p");
+  for (const time of [1, 2, 3, 4]) await service.write(point("root.paced.d", time, time));
+  expect(await estimate()).toBe("Unknown");
+
+  await service.tree("START PIPE p");
+  await eventually(() => expect(slow.requests).toHaveLength(2));
+  // Three writes remain, and the first took 100 s, with or without the entry that made its series.
+  const seconds = Number(await estimate());
+  expect(seconds).toBeGreaterThanOrEqual(150);
+  expect(seconds).toBeLessThan(400);
+  await service.tree("STOP PIPE p");
+  expect(await estimate()).toBe("Unknown");
+
+  release();
+  await service.tree("START PIPE p");
+  await drained(service, "p");
+  expect(await estimate()).toBe("0.00");
 });
 
 test("managing pipes needs SYSTEM, and aiming another's elsewhere needs SECURITY", async () => {
