@@ -35,6 +35,7 @@ const TEXT = z.string().refine(isWellFormed, "It is not well-formed Unicode");
 const PATH = through(z.string(), (path) => parsePath(path).join("."));
 const DEVICE = through(z.string(), canonicalDevice);
 const PATTERNS = z.array(through(z.string(), canonicalPattern));
+const SPARES = z.object({ patterns: PATTERNS, prefixes: z.array(TEXT) }).optional();
 const DATABASE = through(z.string(), (name) => canonicalName(name, "database"));
 const TABLE = through(z.string(), (name) => canonicalName(name, "table"));
 const COLUMN = through(z.string(), (name) => canonicalName(name, "column"));
@@ -149,8 +150,8 @@ export const CHANGE: z.ZodType<Change | AuthChange> = z
         }),
       ),
     }),
-    ofKind(["drop-series"], { database: DEVICE, patterns: PATTERNS }),
-    ofKind(["delete"], { database: ANY_DATABASE, deletion: DELETION }),
+    ofKind(["drop-series"], { database: DEVICE, patterns: PATTERNS, spares: SPARES }),
+    ofKind(["delete"], { database: ANY_DATABASE, deletion: DELETION, spares: SPARES }),
     ofKind(["create-user", "alter-user"], {
       name: ACCOUNT,
       verifier: z.string().refine(isVerifier, "It is not a password verifier"),

@@ -3,13 +3,8 @@ import { readScope, requireCommon, seesTable, treeScope } from "../core/auth/che
 import type { DiscoveryConfig } from "../core/discovery/config.ts";
 import type { MalformedName } from "../core/discovery/names.ts";
 import { HeadraceError } from "../core/errors.ts";
-import {
-  intersectScopes,
-  patternsOfPrefix,
-  scopeOf,
-  scopeOfNames,
-  uniteScopes,
-} from "../core/pattern/scope.ts";
+import { patternsOfPrefix } from "../core/pattern/paths.ts";
+import { intersectScopes, scopeOf, scopeOfNames, uniteScopes } from "../core/pattern/scope.ts";
 import { parseSource } from "../core/pipe/source.ts";
 import type { Scope, Selection } from "../core/selection.ts";
 import { settingsOf } from "../core/settings.ts";

@@ -1,4 +1,5 @@
 import type { Deletion } from "../deletion.ts";
+import type { PathSet } from "../selection.ts";
 import type { ColumnSchema, DataType, Model } from "../tablet.ts";
 
 export interface TableColumn extends ColumnSchema {
@@ -73,6 +74,14 @@ interface InTable extends InDatabase {
   readonly table: string;
 }
 
+interface Sparing {
+  /**
+   * Series that the tree patterns may match, and that the pipe which carries the change excludes.
+   * It exists only on the way: the receiver turns it into patterns, so no log holds one.
+   */
+  readonly spares?: PathSet;
+}
+
 /** A change of schema, or a deletion, as logs record it and pipes carry it. Plain JSON. */
 export type Change =
   | (InDatabase & { kind: "create-database"; model: Model; options: DatabaseOptions })
@@ -86,5 +95,5 @@ export type Change =
   | { kind: "set-ttl"; path: string; ttlMs: number | null }
   | { kind: "unset-ttl"; path: string }
   | (InDatabase & { kind: "create-series"; devices: readonly DeviceSchema[] })
-  | (InDatabase & { kind: "drop-series"; patterns: readonly string[] })
-  | (InDatabase & { kind: "delete"; deletion: Deletion });
+  | (InDatabase & Sparing & { kind: "drop-series"; patterns: readonly string[] })
+  | (InDatabase & Sparing & { kind: "delete"; deletion: Deletion });

@@ -1,14 +1,8 @@
-import { isUnder, nodeOf, splitPath } from "../path.ts";
+import { splitPath } from "../path.ts";
 import type { PathSet, Scope, Selection } from "../selection.ts";
 import type { Model } from "../tablet.ts";
-import { PatternAutomaton } from "./automaton.ts";
-import {
-  canonicalPattern,
-  coveredBy,
-  intersectPatterns,
-  literalPrefixOf,
-  withoutCovered,
-} from "./path-pattern.ts";
+import { canonicalPattern, literalPrefixOf, withoutCovered } from "./path-pattern.ts";
+import { Paths } from "./paths.ts";
 import { compileRegex } from "./regex.ts";
 
 /** The scopes made here also know their patterns, so that a deletion can be cut to fit them. */
@@ -46,64 +40,6 @@ export function narrowToScope(patterns: readonly string[], scope: Scope): string
   });
 }
 
-/** Patterns for the paths that start with `prefix`; for a few more if it ends inside backticks. */
-export function patternsOfPrefix(prefix: string): string[] {
-  const nodes = splitPath(prefix);
-  if (nodes.length === 1) return ["root.**"];
-  const parent = nodes.slice(0, -1).join(".");
-  const last = nodes[nodes.length - 1];
-  if (/^`([^`]|``)+`$/.test(last)) return [prefix, `${prefix}.**`];
-  // The "_" lets a start such as "1" or "time" pass, which alone would need backticks.
-  const plain = last !== "" && nodeOf(`${last}_`) === `${last}_`;
-  return plain ? [`${prefix}*`, `${prefix}*.**`] : [`${parent}.**`];
-}
-
-class Paths {
-  readonly #set: PathSet;
-  readonly #automaton: PatternAutomaton;
-
-  constructor(set: PathSet) {
-    this.#set = set;
-    this.#automaton = new PatternAutomaton(set.patterns);
-  }
-
-  has(device: string, measurement: string): boolean {
-    return (
-      this.#automaton.matchesSeries(device, measurement) ||
-      this.#set.prefixes.some((prefix) => `${device}.${measurement}`.startsWith(prefix))
-    );
-  }
-
-  touches(path: string): boolean {
-    const below = `${path}.`;
-    return (
-      this.#automaton.mayMatchUnder(path) ||
-      this.#set.prefixes.some((prefix) => prefix.startsWith(below) || below.startsWith(prefix))
-    );
-  }
-
-  covers(pattern: string): boolean {
-    const literal = literalPrefixOf(pattern);
-    const start = literal === pattern ? literal : `${literal}.`;
-    return (
-      coveredBy(pattern, this.#automaton) ||
-      this.#set.patterns.includes(pattern) ||
-      this.#set.prefixes.some((prefix) => start.startsWith(prefix))
-    );
-  }
-
-  narrow(pattern: string): string[] {
-    if (this.covers(pattern)) return [pattern];
-    const literal = literalPrefixOf(pattern);
-    return [...this.#set.patterns, ...this.#set.prefixes.flatMap(patternsOfPrefix)]
-      .filter((own) => {
-        const ownLiteral = literalPrefixOf(own);
-        return isUnder(ownLiteral, literal) || isUnder(literal, ownLiteral);
-      })
-      .flatMap((own) => intersectPatterns(pattern, own));
-  }
-}
-
 const NO_PATHS: PathSet = { patterns: [], prefixes: [] };
 
 function treeScopeOf(include: PathSet, exclude: PathSet): PatternScope {
@@ -117,19 +53,6 @@ function treeScopeOf(include: PathSet, exclude: PathSet): PatternScope {
       included.has(device, measurement) && !excluded.has(device, measurement),
     narrow: (pattern) => included.narrow(pattern).filter((part) => !excluded.covers(part)),
   };
-}
-
-/** Whether `exclude` plainly leaves nothing of `include`. */
-export function excludesAll(include: PathSet, exclude: PathSet): boolean {
-  const excluded = new Paths(exclude);
-  return (
-    include.patterns.every((pattern) => excluded.covers(pattern)) &&
-    include.prefixes.every(
-      (prefix) =>
-        exclude.prefixes.some((other) => prefix.startsWith(other)) ||
-        patternsOfPrefix(prefix).every((pattern) => excluded.covers(pattern)),
-    )
-  );
 }
 
 /** The tables that both tests accept, and nothing of the tree model. */

@@ -3,8 +3,9 @@ import type { Change } from "../catalog/schema.ts";
 import type { Deletion } from "../deletion.ts";
 import { narrowDeletion, selectedWithin } from "../pattern/filter.ts";
 import { literalPrefixOf } from "../pattern/path-pattern.ts";
+import { Paths } from "../pattern/paths.ts";
 import { EVERYTHING, narrowToScope } from "../pattern/scope.ts";
-import type { Scope } from "../selection.ts";
+import type { PathSet, Scope, Selection } from "../selection.ts";
 import type { Leaf } from "./inclusion.ts";
 import type { SourceConfig } from "./source.ts";
 
@@ -47,6 +48,17 @@ function ofRowsOnly(deletion: Deletion): Deletion | null {
   return rows.column === undefined ? rows : null;
 }
 
+/** The exclusions, if `patterns`, which are cut down to the selection, may still reach into them. */
+function sparedBy(selection: Selection, patterns: readonly string[]): { spares?: PathSet } {
+  if (selection.model !== "tree") return {};
+  const excluded = new Paths(selection.exclude);
+  const mayReach = (pattern: string): boolean => {
+    const prefix = literalPrefixOf(pattern);
+    return prefix !== pattern && excluded.touches(prefix);
+  };
+  return patterns.some(mayReach) ? { spares: selection.exclude } : {};
+}
+
 function narrowChange(config: SourceConfig, change: Change, scope: Scope): Change | null {
   const selected = selectedWithin(config.selection, scope);
   const keptIf = (concerned: boolean): Change | null => (concerned ? change : null);
@@ -54,7 +66,8 @@ function narrowChange(config: SourceConfig, change: Change, scope: Scope): Chang
     case "delete": {
       const rows = ofRowsOnly(change.deletion);
       const deletion = rows && narrowDeletion(rows, config.selection, scope);
-      return deletion && { ...change, deletion };
+      if (deletion?.model !== "tree") return deletion && { ...change, deletion };
+      return { ...change, deletion, ...sparedBy(config.selection, deletion.patterns) };
     }
     case "create-database":
     case "drop-database":
@@ -78,7 +91,9 @@ function narrowChange(config: SourceConfig, change: Change, scope: Scope): Chang
     }
     case "drop-series": {
       const patterns = narrowToScope(change.patterns, selected);
-      return patterns.length > 0 ? { ...change, patterns } : null;
+      return patterns.length > 0
+        ? { ...change, patterns, ...sparedBy(config.selection, patterns) }
+        : null;
     }
     default:
       return keptIf(selected.hasTable(change.database, change.table));
@@ -109,13 +124,4 @@ export function captureChange(
   return isAuthChange(change)
     ? trimToModel(change, config.dialect)
     : narrowChange(config, change, scope);
-}
-
-/** Whether a pipe sends any of a change. What it sends is `captureChange`. */
-export function includes(
-  config: SourceConfig,
-  change: Change | AuthChange,
-  scope = EVERYTHING,
-): boolean {
-  return captureChange(config, change, scope) !== null;
 }

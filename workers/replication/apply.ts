@@ -16,6 +16,7 @@ import { ingest } from "../write/ingest.ts";
 import { accountSteps } from "./account-steps.ts";
 import { authorizeChange } from "./authorize.ts";
 import { type CatalogChange, converge } from "./converge.ts";
+import { withoutSpared } from "./spare.ts";
 
 /** Each round is caused by someone else's change of the same schema at the same moment. */
 const ROUNDS_MAX = 8;
@@ -105,7 +106,8 @@ class Arrival {
     const catalog = catalogOf(this.#env);
     for (let round = 0; round < ROUNDS_MAX; round++) {
       const [databases, ttlRules] = await Promise.all([catalog.databases(), catalog.ttlRules()]);
-      const changes = converge({ databases, ttlRules }, change);
+      const exact = await withoutSpared(this.#env, databases, change);
+      const changes = converge({ databases, ttlRules }, exact);
       changes.forEach(refuseOversized);
       try {
         // Even with nothing to change the position is noted, or a repeat might find something.

@@ -320,6 +320,37 @@ test("a batch whose reply is lost is not applied twice, also after the sender's 
   expect(await lastIndexOf(b, "root.lossy")).toBe(before + 1);
 });
 
+test("a wildcard deletion or drop leaves the receiver's excluded series alone", async () => {
+  const source = {
+    inclusion: "data, schema",
+    path: "root.spared.**",
+    "path.exclusion": "root.spared.own.**, root.spared.d.own",
+  };
+  const mirror = await pipe(a, "spared", source, sinkTo(b));
+  const insert = (service: Service, device: string, name: string) =>
+    service.tree(`INSERT INTO root.spared.${device}(time, ${name}) VALUES (1, 1), (2, 2)`);
+  for (const device of ["d", "e.f"]) await insert(a, device, "s");
+  await mirror.reaches(DONE);
+  await insert(b, "d", "own");
+  await insert(b, "own.g", "s");
+  const counts = async () => {
+    await mirror.reaches(DONE);
+    const { columns, rows } = await b.tree("SELECT count(*) FROM root.spared.**");
+    return columns
+      .map(({ name }, at) => `${name}=${rows[0][at]}`.replace("root.spared.", ""))
+      .sort();
+  };
+  await a.tree("DELETE FROM root.spared.** WHERE time <= 1");
+  expect(await counts()).toEqual([
+    "count(d.own)=2",
+    "count(d.s)=1",
+    "count(e.f.s)=1",
+    "count(own.g.s)=2",
+  ]);
+  await a.tree("DELETE TIMESERIES root.spared.**");
+  expect(await counts()).toEqual(["count(d.own)=2", "count(own.g.s)=2"]);
+});
+
 test("a write that one of the receiver's regions failed is completed, and doubled in none", async () => {
   await b.table("CREATE DATABASE spread WITH (DATA_REGION_GROUP_NUM=4)");
   const spread = await pipe(a, "spread", { ...TABLE, "database-name": "spread" }, sinkTo(b));

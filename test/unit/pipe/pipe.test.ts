@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { scopeOfNames } from "../../../core/pattern/scope.ts";
 import { retryDelayMs } from "../../../core/pipe/backoff.ts";
-import { captureChange, includes } from "../../../core/pipe/capture.ts";
+import { captureChange } from "../../../core/pipe/capture.ts";
 import { alterAttributes, expandCreate, resolveLegacy } from "../../../core/pipe/lifecycle.ts";
 import { parseSource } from "../../../core/pipe/source.ts";
 
@@ -262,7 +262,9 @@ describe("capture", () => {
   ])("change %# is seen by its own model, under its own option", ([change, dialects, leaf]) => {
     const seenBy = (source) =>
       ["tree", "table"]
-        .filter((dialect) => includes(all({ ...DOUBLE, ...source, [DIALECT]: dialect }), change))
+        .filter((dialect) =>
+          captureChange(all({ ...DOUBLE, ...source, [DIALECT]: dialect }), change),
+        )
         .join(" ");
     expect(seenBy({})).toBe(dialects);
     expect(seenBy({ "inclusion.exclusion": leaf })).toBe("");
