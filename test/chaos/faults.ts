@@ -1,7 +1,8 @@
 /** Faults at random moments, in either deployment. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { eventually, type Service } from "../support/service.ts";
-import type { Random, Run } from "./run.ts";
+import type { Random } from "../workload/random.ts";
+import type { Run } from "../workload/run.ts";
 
 const CLASSES = [
   "Catalog",
@@ -11,6 +12,7 @@ const CLASSES = [
   "CommitState",
   "PipeRegistry",
   "PipeTask",
+  "Discovery",
 ];
 const WORK_MS_MAX = 5000;
 const KINDS = ["retryable", "overloaded", "reply-lost", "reply-lost"] as const;
@@ -43,9 +45,14 @@ export interface Extent {
   seconds?: number;
 }
 
-export async function storm(run: Run, random: Random, { kills, seconds }: Extent): Promise<void> {
+export async function storm(
+  run: Run,
+  [source, mirror]: Service[],
+  random: Random,
+  { kills, seconds }: Extent,
+): Promise<void> {
   const deadline = Date.now() + (seconds ?? Number.POSITIVE_INFINITY) * 1000;
-  const victim = (): Service => (random.percent(70) ? run.source : run.mirror);
+  const victim = (): Service => (random.percent(70) ? source : mirror);
   for (let killed = 1; killed <= kills && Date.now() < deadline; killed++) {
     await letWork(run, random);
     for (let left = random.below(5); left > 0; left--) {
@@ -55,11 +62,11 @@ export async function storm(run: Run, random: Random, { kills, seconds }: Extent
         () => run.count(name),
         () => run.count("faults cut short"),
       );
-      await random.pause(600);
+      await sleep(random.below(600));
     }
     await victim().restart();
     run.count("SIGKILLs");
     if (killed % 10 === 0) console.log(`${killed} of ${kills} kills`);
   }
-  for (const service of [run.source, run.mirror]) await eventually(() => service.clearFaults());
+  for (const service of [source, mirror]) await eventually(() => service.clearFaults());
 }

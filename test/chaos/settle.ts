@@ -1,6 +1,5 @@
 /** After the last fault: waits for the backlog to go, and then for silence. */
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Json } from "../support/client.ts";
 import { eventually, type Service } from "../support/service.ts";
 
 const DAY_MS = 86_400_000;
@@ -24,16 +23,9 @@ async function untilNone(look: () => Promise<string[]>): Promise<string[]> {
   }
 }
 
-export async function drain(source: Service): Promise<string[]> {
+export async function drain(source: Service, backlog: () => Promise<string[]>): Promise<string[]> {
   await eventually(() => source.advanceClock(BACKOFF_MS_MAX));
-  return untilNone(async () => {
-    const { pipes } = await source.ok("GET", "/v1/pipes?consensus=true");
-    const { groups } = await source.ok("GET", "/v1/groups");
-    return [
-      ...pipes.filter((it: Json) => it.remainingEvents > 0 || it.lastError !== null),
-      ...groups.flatMap((it: Json) => it.subscriptions).filter((it: Json) => it.lagEntries > 0),
-    ].map((status) => JSON.stringify(status));
-  });
+  return untilNone(backlog);
 }
 
 /** In the end a whole day passes with no call, no alarm and no row written. */

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
-import { check, type Violation } from "../../chaos/checker.ts";
-import type { History, Point, ReaderEvent } from "../../chaos/history.ts";
+import { check, type Violation } from "../../workload/checker.ts";
+import type { History, Point, Read, ReaderEvent } from "../../workload/history.ts";
+import { MODELS } from "../../workload/plan.ts";
 
 const point = (time: number, value: number): Point => ({
   model: "tree",
@@ -12,6 +13,8 @@ const [OLD, NEW, DELETED] = [point(1, 1), point(1, 2), point(2, 3)];
 const [REFUSED, UNANSWERED] = [point(3, 4), point(4, 5)];
 const ROW: Point = { model: "table", series: "a.t.d.s", time: 1, value: 6 };
 
+const ALL = [{ prefix: "", first: 0, last: Infinity }];
+
 const span = (index: number) => ({ region: "1-0", first: index, last: index });
 const delivered = (index: number, ...points: Point[]): ReaderEvent => ({
   kind: "delivered",
@@ -20,6 +23,20 @@ const delivered = (index: number, ...points: Point[]): ReaderEvent => ({
 });
 const committing = (index: number): ReaderEvent => ({ kind: "committing", span: span(index) });
 const progress = (index: number): ReaderEvent => ({ kind: "progress", region: "1-0", index });
+
+const deletion = (time: number): ReaderEvent => ({
+  kind: "delivered",
+  span: null,
+  points: [],
+  deleted: [{ prefix: "root.a.", from: time, to: time }],
+});
+const read = (...points: Point[]): Read => ({
+  kind: "read",
+  name: "a query",
+  models: ["tree"],
+  prefix: "",
+  points,
+});
 
 function sound(): History {
   const events = [OLD, NEW, DELETED].flatMap((it, at) => [
@@ -32,14 +49,26 @@ function sound(): History {
       { kind: "write", points: [OLD], outcome: "acknowledged" },
       { kind: "write", points: [NEW], outcome: "acknowledged" },
       { kind: "write", points: [DELETED, ROW], outcome: "acknowledged" },
-      { kind: "removal", prefix: "root.a.", from: 2, to: 2 },
+      { kind: "deletion", prefix: "root.a.", from: 2, to: 2 },
       { kind: "write", points: [REFUSED], outcome: "refused" },
       { kind: "write", points: [UNANSWERED], outcome: "unknown" },
     ],
-    readers: [{ name: "g", model: "tree", owed: "every write", ordered: true, events, parked: [] }],
+    readers: [
+      {
+        name: "g",
+        model: "tree",
+        writes: ALL,
+        survivors: ALL,
+        barred: [],
+        ordered: true,
+        takesDeletions: false,
+        events,
+        parked: [],
+      },
+    ],
     stores: [
-      { name: "source", prefix: "", points: [NEW, ROW] },
-      { name: "replica", prefix: "root.a.", points: [NEW] },
+      { name: "source", models: MODELS, prefix: "", points: [NEW, ROW] },
+      { name: "replica", models: ["tree"], prefix: "root.a.", points: [NEW] },
     ],
     unrest: [],
     surprises: [],
@@ -54,18 +83,50 @@ test.for<[string, (parts: Parts) => unknown, Violation["kind"][]]>([
   ["an unanswered write everywhere", (it) => it.stores.map((s) => s.points.push(UNANSWERED)), []],
   ["progress over a filtered entry", (it) => it.events.push(progress(9)), []],
   [
-    "a message that is parked",
+    "an overwritten value that is parked",
     (it) => {
-      it.events.splice(3, 2, delivered(2));
-      it.readers[0].parked.push({ span: span(2), points: [NEW] });
+      it.events.splice(0, 2, delivered(1));
+      it.readers[0].parked.push({ span: span(1), points: [OLD] });
     },
     [],
   ],
   [
+    "the latest value, parked and missing from its redrive",
+    (it) => {
+      it.events.splice(3, 2, delivered(2));
+      it.readers[0].parked.push({ span: span(2), points: [NEW] });
+    },
+    ["lost"],
+  ],
+  [
+    "a table that is not listed",
+    (it) => (it.readers[0].barred = [{ ...ALL[0], last: 1 }]),
+    ["not selected"],
+  ],
+  ["a deletion that is not delivered", (it) => (it.readers[0].takesDeletions = true), ["revived"]],
+  [
+    "one that is",
+    (it) => {
+      it.readers[0].takesDeletions = true;
+      it.events.push(deletion(2));
+    },
+    [],
+  ],
+  ["one that takes a later write", (it) => it.events.push(deletion(1)), ["stale"]],
+  ["a query that misses a write", (it) => it.changes.splice(2, 0, read(OLD)), ["stale"]],
+  ["a query before that write", (it) => it.changes.splice(1, 0, read(OLD)), []],
+  ["progress that falls by a seek", (it) => it.events.push({ kind: "seeking" }, progress(1)), []],
+  [
+    "a seek that does not replay",
+    (it) => it.events.push({ kind: "seeking" }, progress(2), progress(3)),
+    ["commit passed a gap"],
+  ],
+  ["a table's row in a tree replica", (it) => it.copy.push(ROW), ["dialects mixed"]],
+  [
     "a late reader without an overwritten value",
     (it) => {
       it.events.splice(0, 3);
-      it.readers[0].owed = "survivors";
+      it.readers[0].writes = [];
     },
     [],
   ],
@@ -73,7 +134,7 @@ test.for<[string, (parts: Parts) => unknown, Violation["kind"][]]>([
     "a late reader without the latest value",
     (it) => {
       it.events.splice(3, 3);
-      it.readers[0].owed = "survivors";
+      it.readers[0].writes = [];
     },
     ["lost"],
   ],

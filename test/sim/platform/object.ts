@@ -1,0 +1,124 @@
+/** One Durable Object, through all its lives. */
+import type { Bindings, ObjectClass } from "../program.ts";
+import { Actor } from "../scheduler.ts";
+import { Alarm } from "./alarm.ts";
+import { Disk } from "./disk.ts";
+import type { Socket } from "./sockets.ts";
+import type { World } from "./world.ts";
+
+/** An object that has been idle this long is taken out of memory, in any weather. */
+const HIBERNATION_MS = 10_000;
+
+/** Where an object's next life runs. */
+export type Placement = (actor: Actor) => { Class: ObjectClass; env: Bindings };
+
+interface Life {
+  actor: Actor;
+  instance?: Record<string, unknown>;
+}
+
+export class DurableObject {
+  readonly label: string;
+  readonly disk = new Disk();
+  readonly #world: World;
+  readonly #name: string;
+  readonly #place: Placement;
+  readonly #alarm: Alarm;
+  readonly #sockets = new Set<Socket>();
+  #life: Life | null = null;
+
+  constructor(world: World, label: string, name: string, place: Placement) {
+    this.label = label;
+    this.#world = world;
+    this.#name = name;
+    this.#place = place;
+    this.#alarm = new Alarm(world, () => {
+      world.record(`${label} alarm`);
+      return this.invoke("alarm", []);
+    });
+  }
+
+  invoke(method: string, args: unknown[]): Promise<unknown> {
+    const life = this.#awake();
+    return this.#world.scheduler.enter(life.actor, () => {
+      life.instance ??= this.#construct(life.actor);
+      return Reflect.apply(life.instance[method] as () => unknown, life.instance, args);
+    });
+  }
+
+  #awake(): Life {
+    const { scheduler, faults } = this.#world;
+    const known = this.#life?.actor;
+    if (known && !known.isServing && scheduler.now - known.lastTurnAt > HIBERNATION_MS) known.end();
+    if (this.#life?.actor.isAlive) return this.#life;
+    const actor = new Actor(this.label, true);
+    actor.afterTurn = () => {
+      if (faults.strikes("eviction")) scheduler.after(0, () => this.#evict(actor));
+    };
+    this.#life = { actor };
+    return this.#life;
+  }
+
+  #evict(actor: Actor): void {
+    if (!actor.isAlive) return;
+    this.#world.record(`${this.label} is evicted`);
+    actor.end();
+    // A reset closes an object's sockets, and hibernation does not.
+    if (this.#world.faults.coin()) return;
+    for (const socket of this.#sockets) socket.abandon();
+    this.#sockets.clear();
+  }
+
+  #construct(actor: Actor): Record<string, unknown> {
+    const { Class, env } = this.#place(actor);
+    const state = {
+      id: { name: this.#name, toString: () => this.#name },
+      storage: this.#storageFor(actor),
+      blockConcurrencyWhile: (work: () => Promise<unknown>) =>
+        work().catch((error) => actor.isAlive && Promise.reject(error)),
+      waitUntil() {},
+      setWebSocketAutoResponse() {},
+      getWebSockets: () => [...this.#sockets],
+      acceptWebSocket: (socket: Socket) => this.#accept(socket),
+    };
+    return new Class(state, env);
+  }
+
+  #accept(socket: Socket): void {
+    const tell = (method: string, ...args: unknown[]): void =>
+      void this.invoke(method, [socket, ...args]).catch(() => socket.terminate());
+    this.#sockets.add(socket);
+    socket.listen({
+      message: (text) => tell("webSocketMessage", text),
+      close: (code) => {
+        tell("webSocketClose", code);
+        this.#sockets.delete(socket);
+      },
+    });
+  }
+
+  #storageFor(actor: Actor): object {
+    const disk = (): Disk => {
+      if (!actor.isAlive) throw new Error(`${this.label} was reset.`);
+      return this.disk;
+    };
+    const awaited =
+      <Args extends unknown[]>(work: (...args: Args) => unknown) =>
+      (...args: Args): Promise<unknown> => {
+        if (this.#world.faults.strikes("eviction at storage")) this.#evict(actor);
+        return actor.isAlive ? Promise.resolve(work(...args)) : new Promise(() => {});
+      };
+    return {
+      get kv() {
+        return disk().kv;
+      },
+      sql: { exec: (query: string, ...values: unknown[]) => disk().sqlite.exec(query, ...values) },
+      transactionSync: (work: () => unknown) => disk().transaction(work),
+      getAlarm: awaited(() => this.#alarm.get()),
+      setAlarm: awaited((at: number) => this.#alarm.set(at)),
+      deleteAlarm: awaited(() => this.#alarm.set(null)),
+      deleteAll: awaited(() => this.disk.erase()),
+      sync: awaited(() => {}),
+    };
+  }
+}

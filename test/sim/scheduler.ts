@@ -1,0 +1,115 @@
+/** The only source of time and order in a simulation. It runs one turn of one actor at a time. */
+
+/** A failure of the platform, as a stub throws it. */
+export function platformError(message: string, kind: "retryable" | "overloaded"): Error {
+  return Object.assign(new Error(message), { [kind]: true });
+}
+
+/** Whatever can stop dead: one life of an object, or one request in a Worker. */
+export class Actor {
+  readonly name: string;
+  /** Whether the product must bear this actor's calls coming twice, or after it has given them up. */
+  readonly isRepeatable: boolean;
+  isAlive = true;
+  lastTurnAt = 0;
+  /** Called after each of its turns, which is wherever it awaits something. */
+  afterTurn: () => void = () => {};
+  readonly #interrupts = new Set<(error: Error) => void>();
+
+  constructor(name: string, isRepeatable: boolean) {
+    this.name = name;
+    this.isRepeatable = isRepeatable;
+  }
+
+  get isServing(): boolean {
+    return this.#interrupts.size > 0;
+  }
+
+  /** Settles as `work` does, unless this actor ends first. */
+  serve<T>(work: () => T | Promise<T>): Promise<T> {
+    if (!this.isAlive) return Promise.reject(this.#ended());
+    return new Promise((resolve, reject) => {
+      this.#interrupts.add(reject);
+      new Promise<T>((start) => start(work()))
+        .then(resolve, reject)
+        .finally(() => this.#interrupts.delete(reject));
+    });
+  }
+
+  /** None of its timers fires and no reply reaches it, so not even a `finally` runs. */
+  end(): void {
+    this.isAlive = false;
+    for (const interrupt of this.#interrupts) interrupt(this.#ended());
+    this.#interrupts.clear();
+  }
+
+  #ended(): Error {
+    return platformError(`${this.name} was reset.`, "retryable");
+  }
+}
+
+export interface Turn {
+  readonly at: number;
+  readonly actor: Actor;
+  readonly run: () => void;
+}
+
+/** Lets every promise that can settle do so: the tick queue waits for the last microtask. */
+const promisesSettled = (): Promise<void> => new Promise((resolve) => process.nextTick(resolve));
+
+export class Scheduler {
+  /** Clients, the network and storage services, which never end. */
+  readonly outside = new Actor("outside", false);
+  current: Actor = this.outside;
+  now: number;
+  turns = 0;
+  /** The latest first, so that the next is taken from the end. */
+  readonly #queue: Turn[] = [];
+
+  constructor(now: number) {
+    this.now = now;
+  }
+
+  after(ms: number, run: () => void, actor = this.outside): Turn {
+    const turn = { at: this.now + Math.max(0, Math.ceil(ms || 0)), actor, run };
+    let place = this.#queue.length;
+    while (place > 0 && this.#queue[place - 1].at <= turn.at) place--;
+    this.#queue.splice(place, 0, turn);
+    return turn;
+  }
+
+  cancel(turn: Turn | null | undefined): void {
+    const place = turn ? this.#queue.lastIndexOf(turn) : -1;
+    if (place >= 0) this.#queue.splice(place, 1);
+  }
+
+  /** Has the rest of this turn belong to `actor`. */
+  enter<T>(actor: Actor, work: () => T | Promise<T>): Promise<T> {
+    this.current = actor;
+    return actor.serve(work);
+  }
+
+  /** Gives what `main` does. Throws if it waits for nothing, or is not done within `turnsMax`. */
+  async run<T>(main: () => Promise<T>, turnsMax: number): Promise<T> {
+    let isDone = false;
+    const result = main();
+    const finish = (): void => {
+      isDone = true;
+    };
+    result.then(finish, finish);
+    await Promise.resolve();
+    for (await promisesSettled(); !isDone; await promisesSettled()) {
+      this.current.lastTurnAt = this.now;
+      this.current.afterTurn();
+      this.current = this.outside;
+      const turn = this.#queue.pop();
+      if (!turn) throw new Error("Everything is waiting, and nothing is due.");
+      if (!turn.actor.isAlive) continue;
+      if (++this.turns > turnsMax) throw new Error(`It is still busy after ${turnsMax} turns.`);
+      this.now = turn.at;
+      this.current = turn.actor;
+      turn.run();
+    }
+    return result;
+  }
+}

@@ -1,0 +1,100 @@
+/** Two simulated deployments and a webhook, as the workload sees them. */
+import { authorization, Client } from "../support/client.ts";
+import type { Random } from "../workload/random.ts";
+import { type Run, sleep } from "../workload/run.ts";
+import type { Connection, Hearing, Stage } from "../workload/stage.ts";
+import { Deployment } from "./platform/deployment.ts";
+import { Response } from "./platform/http.ts";
+import type { World } from "./platform/world.ts";
+import type { Program } from "./program.ts";
+
+const MINUTE_MS = 60_000;
+const DAY_MS = 1440 * MINUTE_MS;
+/** Outlasts every delay, outage and backoff that the storm can leave behind. */
+const DRAIN_MS = 6 * MINUTE_MS;
+/** Under faults that let little through, the storm ends after this many looks at it. */
+const STORM_LOOKS_MAX = 150;
+const NORMAL_CLOSURE = 1000;
+
+export class SimulatedStage implements Stage {
+  readonly source: Client;
+  readonly mirror: Client;
+  readonly webhook: Stage["webhook"] = { url: "https://webhook.invalid", respond: () => 404 };
+  readonly patienceMs = 1.5 * MINUTE_MS;
+  readonly hopelessMs = 60 * MINUTE_MS;
+  readonly #world: World;
+  readonly #deployments: Deployment[];
+  readonly #changes: number;
+
+  constructor(world: World, program: Program, random: Random) {
+    this.#world = world;
+    this.#changes = 10 + random.below(40);
+    const vars = {
+      HEADRACE_ROOT_PASSWORD: "root",
+      HEADRACE_SECRET_KEY: "a key for the simulation",
+      HEADRACE_LOG_HOT_BYTES: random.pick(["1024", "4096", "1000000"]),
+      HEADRACE_LOG_REPLAY_MS: random.pick(["0", "0", "2000", "120000", String(DAY_MS)]),
+    };
+    this.#deployments = [
+      new Deployment(world, program, { name: "source", isolates: random.pick([1, 2, 2]), vars }),
+      new Deployment(world, program, { name: "mirror", isolates: random.pick([1, 1, 2]), vars }),
+    ];
+    [this.source, this.mirror] = this.#deployments.map(({ url }) => new Client(url));
+    world.servers.set(this.webhook.url, async (request) => {
+      const path = new URL(request.url).pathname;
+      const status = this.webhook.respond({ path, body: await request.json() });
+      if (typeof status === "number") return new Response(null, { status });
+      throw new Error("Network connection lost.");
+    });
+  }
+
+  async connect(path: string, hearing: Hearing): Promise<Connection | null> {
+    const login = authorization({ user: "root", password: "root" });
+    const headers = { Upgrade: "websocket", Authorization: login };
+    const response: unknown = await fetch(this.source.url + path, { headers }).catch(() => null);
+    const socket = response instanceof Response ? response.webSocket : null;
+    socket?.listen(hearing);
+    return (
+      socket && {
+        send: (text) => socket.isOpen && socket.send(text),
+        close: (isClean) => (isClean ? socket.close(NORMAL_CLOSURE) : socket.terminate()),
+      }
+    );
+  }
+
+  async storm({ history, plan }: Run): Promise<void> {
+    this.#world.faults.isStorming = true;
+    for (
+      let looks = 0;
+      history.changes.length < this.#changes && looks < STORM_LOOKS_MAX;
+      looks++
+    ) {
+      await sleep(plan.paceMs + looks ** 2);
+    }
+    this.#world.faults.isStorming = false;
+    this.#world.record("The storm is over.");
+  }
+
+  /** Asking for status wakes objects. Unless an alarm was lost, they must finish without that. */
+  async drain(backlog: () => Promise<string[]>): Promise<string[]> {
+    await sleep(DRAIN_MS);
+    for (let asked = 1; ; asked++) {
+      const left = await backlog();
+      if (left.length === 0 || !this.#world.faults.hasLostAlarms || asked === 4) return left;
+      await sleep(DRAIN_MS);
+    }
+  }
+
+  /** Two days outlast the replay window and the life of a key. The third must be empty. */
+  async fallSilent(): Promise<string[]> {
+    await sleep(2 * DAY_MS);
+    const since = Date.now();
+    await sleep(DAY_MS);
+    const { at, line } = this.#world.latest;
+    return at > since ? [`Still at work on the third day: ${line}`] : [];
+  }
+
+  dispose(): void {
+    for (const deployment of this.#deployments) deployment.dispose();
+  }
+}

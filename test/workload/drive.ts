@@ -1,0 +1,92 @@
+/** One whole run: a storm of work and faults, a calm in which all must drain, and silence. */
+import type { Client, Json } from "../support/client.ts";
+import type { Store } from "./history.ts";
+import { Operator } from "./operator.ts";
+import { type Hooks, keepMirroring } from "./pipes.ts";
+import { MODELS, type ModelPlan, REPLICA, SHARED } from "./plan.ts";
+import { everything, query } from "./points.ts";
+import type { Random } from "./random.ts";
+import type { Run } from "./run.ts";
+import { keepWriting, prepare } from "./writers.ts";
+
+/** On a slow machine, a redriven message may run out of leases and be parked again. */
+const REDRIVES_MAX = 3;
+
+export async function drive(run: Run, random: Random): Promise<void> {
+  const { stage, plan, history } = run;
+  const hooks: Hooks = new Map();
+  stage.webhook.respond = ({ path, body }) => hooks.get(path)?.(body) ?? 404;
+  const byModel = plan.models.map((model) =>
+    model.readers.map((reader) => new Operator(run, random.fork(), model, reader, hooks)),
+  );
+  await Promise.all([
+    stage.storm(run).finally(() => run.calm()),
+    ...plan.models.map((model, at) => work(run, random.fork(), model, byModel[at])),
+  ]);
+
+  const operators = byModel.flat();
+  for (let round = 0; history.unrest.length === 0; round++) {
+    history.unrest.push(...(await stage.drain(() => backlogOf(stage.source))));
+    const parked = await Promise.all(operators.map((operator) => operator.redrive()));
+    if (parked.every((count) => count === 0)) break;
+    if (round === REDRIVES_MAX) history.unrest.push("Redriven messages are parked again.");
+  }
+  await Promise.all(operators.map((operator) => operator.finish()));
+  history.stores.push(...(await storesOf(run)));
+  history.unrest.push(...(await stage.fallSilent()));
+}
+
+async function work(
+  run: Run,
+  random: Random,
+  plan: ModelPlan,
+  operators: Operator[],
+): Promise<void> {
+  await Promise.all(operators.map((operator) => operator.prepare()));
+  await prepare(run, plan);
+  await Promise.all([
+    ...plan.writers.map((writer) => keepWriting(run, random.fork(), plan.model, writer)),
+    ...operators.map((operator) => operator.operate()),
+    plan.hasMirror && keepMirroring(run, random.fork(), plan.model),
+    run.plan.chores.length > 0 && keepHouse(run, random.fork(), plan),
+  ]);
+}
+
+async function keepHouse(run: Run, random: Random, { model }: ModelPlan): Promise<void> {
+  for (await run.pause(random, 10); run.isStorming; await run.pause(random, 10)) {
+    const chore = random.pick(run.plan.chores);
+    await run.sql(model, chore);
+    run.count(chore);
+  }
+}
+
+async function backlogOf(source: Client): Promise<string[]> {
+  const [{ pipes }, { groups }] = await Promise.all([
+    source.ok("GET", "/v1/pipes?consensus=true"),
+    source.ok("GET", "/v1/groups"),
+  ]);
+  const mayPark = ({ sink }: Json): boolean => sink.sink === "http-sink";
+  return [
+    ...pipes.filter(
+      (it: Json) =>
+        it.remainingEvents > 0 || (it.lastError !== null && !(it.parked > 0 && mayPark(it))),
+    ),
+    ...groups.flatMap((it: Json) => it.subscriptions).filter((it: Json) => it.lagEntries > 0),
+  ].map((status) => JSON.stringify(status));
+}
+
+async function storesOf({ stage, plan }: Run): Promise<Store[]> {
+  const stores: Store[] = [
+    { name: "source", models: MODELS, prefix: "", points: await everything(stage.source) },
+  ];
+  const mirrored = plan.models.filter(({ hasMirror }) => hasMirror).map(({ model }) => model);
+  if (mirrored.length > 0) {
+    const points = await everything(stage.mirror);
+    stores.push({ name: "mirror", models: mirrored, prefix: "", points });
+  }
+  for (const { model } of plan.models.filter(({ hasReplica }) => hasReplica)) {
+    const points = await query(stage.source, model, SHARED[model], REPLICA);
+    stores.push({ name: `${model} replica`, models: [model], prefix: `${SHARED[model]}.`, points });
+  }
+  return stores;
+}
