@@ -11,7 +11,7 @@ export class Serial {
   }
 }
 
-/** Lets requests wait inside an object until something happens there. */
+/** Lets requests wait in an object or isolate until something happens there. */
 export class Wakeup {
   readonly #waiters = new Set<() => void>();
   #count = 0;
@@ -25,18 +25,20 @@ export class Wakeup {
     return this.#count;
   }
 
-  wait(since: number, ms: number, cancelled?: Promise<unknown>): Promise<void> {
-    if (since !== this.#count) return Promise.resolve();
-    return new Promise((resolve) => {
+  async wait(since: number, ms: number, cancelled?: Promise<unknown>): Promise<void> {
+    if (since !== this.#count) return;
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    await new Promise<void>((resolve) => {
       const wake = (): void => {
-        clearTimeout(timer);
         this.#waiters.delete(wake);
         resolve();
       };
-      const timer = setTimeout(wake, ms);
+      timer = setTimeout(wake, ms);
       this.#waiters.add(wake);
       cancelled?.then(wake, wake);
     });
+    // Not in `wake`, which another request may call: a timer's id holds only in its own request.
+    clearTimeout(timer);
   }
 
   wakeAll(): void {

@@ -1,11 +1,11 @@
 import type { Lease, Ticket, Verdict } from "../../core/commit/lease.ts";
 import { committedIndex, remainingHistory } from "../../core/commit/window.ts";
-import { fail, HeadraceError, type Outcome, outcomeOf } from "../../core/errors.ts";
+import { HeadraceError, type Outcome, outcomeOf } from "../../core/errors.ts";
 import { retryDelayMs } from "../../core/pipe/backoff.ts";
 import type { DeliveryState, IndexRange } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
 import { armBy, earliest } from "../common/alarm.ts";
-import { Serial, Wakeup } from "../common/async.ts";
+import { Serial } from "../common/async.ts";
 import { loadDocument, saveDocument } from "../common/document.ts";
 import type { Env } from "../common/env.ts";
 import { logFailure } from "../common/log.ts";
@@ -13,33 +13,28 @@ import { StoredObject } from "../common/stored-object.ts";
 import { Feed } from "../feed/feed.ts";
 import type { Offer } from "../feed/roles.ts";
 import type { SeekTarget } from "../region/contract.ts";
-import type { CommitSpec, CommitStatus, ParkedPage, PollRequest, PollResult } from "./contract.ts";
+import type { CommitSpec, CommitStatus, ParkedPage, PollRequest, PollResult, WatchRequest } from "./contract.ts";
 import { Lookout } from "./lookout.ts";
 import { type FileSource, parcelOf } from "./parcel.ts";
+import { type Ended, Polls } from "./polls.ts";
 import { Pusher } from "./pusher.ts";
 import { Queue } from "./queue.ts";
 
 const SPEC = "spec";
 /** Progress is reported in batches, since each report is a billed call and a row. */
 const REPORT_DELAY_MS = 2000;
-/** A consumer that is busy with its last poll will be back, so offers are taken this much longer. */
-const READING_GRACE_MS = 2000;
-/** One that is slower than this fetches from the log, which costs less than an offer for each write. */
-const OFFERS_AHEAD_MAX = 2;
-const MEMBER_MS = 60_000;
-const WAITING_POLLS_MAX = 1000;
 
 /** One subscription's progress in one region, and the door to its messages. */
 export class CommitState extends StoredObject {
   readonly #serial = new Serial();
-  readonly #wakeup = new Wakeup();
-  readonly #polledAt = new Map<string, number>();
+  readonly #polls = new Polls({
+    look: (request, hasGone) => this.#serial.run(() => (hasGone() ? EMPTY : this.#take(request))),
+    lookAgainAt: (lookedAt) =>
+      this.#queue?.isSkipping ? lookedAt : (this.#queue?.nextChangeAfter(lookedAt) ?? null),
+  });
   readonly #lookout = new Lookout(this.env);
   #queue: Queue | null = null;
   #pusher: Pusher | null = null;
-  #polls = 0;
-  #readingUntil = 0;
-  #offersAhead = 0;
   #failures = 0;
 
   constructor(ctx: DurableObjectState, env: Env) {
@@ -78,7 +73,7 @@ export class CommitState extends StoredObject {
       this.#pusher = null;
       this.#queue?.feed.tail.retain([]);
       this.#queue = null;
-      this.#wakeup.wakeAll();
+      this.#polls.wake();
       await this.ctx.storage.deleteAlarm();
       await this.ctx.storage.deleteAll();
       return true;
@@ -88,9 +83,7 @@ export class CommitState extends StoredObject {
   async offer(offer: Offer): Promise<boolean> {
     const tail = this.#queue?.feed.tail;
     if (!tail) return this.#lookout.hear();
-    const isExpectedBack =
-      Date.now() < this.#readingUntil && ++this.#offersAhead <= OFFERS_AHEAD_MAX;
-    const isReading = this.#polls > 0 || isExpectedBack || this.#pusher?.isHungry === true;
+    const isReading = this.#polls.hearOffer() || this.#pusher?.isHungry === true;
     const wantsMore = tail.accept(offer, isReading);
     this.#wake();
     // The region will not tell of these entries again, so the alarm takes over what a stream is owed.
@@ -134,41 +127,13 @@ export class CommitState extends StoredObject {
    * Answers as soon as there is a message. `ended` settles when the caller has stopped listening,
    * so that nothing is leased to a consumer that has gone.
    */
-  poll(request: PollRequest, ended?: () => Promise<void>): Promise<Outcome<PollResult>> {
-    return outcomeOf(async () => {
-      const deadline = Date.now() + request.waitMs;
-      let ending: Promise<unknown> | undefined;
-      let hasEnded = false;
-      this.#noteMember(request.consumer);
-      this.#polls++;
-      try {
-        for (;;) {
-          const since = this.#wakeup.count;
-          const lookedAt = Date.now();
-          const result = await this.#serial.run(() => (hasEnded ? EMPTY : this.#take(request)));
-          const now = Date.now();
-          if (result.status !== "empty" || hasEnded || now >= deadline) return result;
-          if (this.#wakeup.waiting >= WAITING_POLLS_MAX) {
-            fail(
-              "OVERLOADED",
-              `${WAITING_POLLS_MAX} polls are waiting on this subscription already.`,
-            );
-          }
-          ending ??=
-            ended &&
-            Promise.allSettled([ended()]).then(() => {
-              hasEnded = true;
-            });
-          const wakeAt =
-            earliest(deadline, this.#queue?.nextChangeAfter(lookedAt) ?? null) ?? deadline;
-          await this.#wakeup.wait(since, this.#queue?.isSkipping ? 0 : wakeAt - now, ending);
-        }
-      } finally {
-        this.#polls--;
-        this.#readingUntil = Date.now() + READING_GRACE_MS;
-        this.#offersAhead = 0;
-      }
-    });
+  poll(request: PollRequest, ended?: Ended): Promise<Outcome<PollResult>> {
+    return outcomeOf(() => this.#polls.poll(request, ended));
+  }
+
+  /** Calls `ring` whenever a poll is worth making, until `waitMs` is over. It leases nothing. */
+  watch(request: WatchRequest, ring: () => void, ended: Ended): Promise<Outcome<void>> {
+    return outcomeOf(() => this.#polls.watch(request, ring, ended));
   }
 
   /** Gives whether each ticket was accepted; null when there is no such subscription here. */
@@ -195,7 +160,6 @@ export class CommitState extends StoredObject {
         const { parked, owed } = queue.contents.counts;
         const holders = queue.holders();
         const streaming = this.#pusher?.consumers ?? [];
-        const recent = [...this.#polledAt].filter(([, at]) => at > Date.now() - MEMBER_MS);
         return {
           region: queue.spec.region.id,
           committedIndex: committed,
@@ -205,7 +169,7 @@ export class CommitState extends StoredObject {
           lagEntries: Math.max(lastIndex - committed, historyFiles) + owed,
           historyFiles,
           parked,
-          consumers: [...new Set([...holders, ...streaming, ...recent.map(([name]) => name)])],
+          consumers: [...new Set([...holders, ...streaming, ...this.#polls.consumers])],
           lastError,
         };
       }),
@@ -275,7 +239,7 @@ export class CommitState extends StoredObject {
     this.#pusher = new Pusher(this.ctx.storage, this.env, this.#queue, {
       withQueue: (work) => this.#serial.run(() => (this.#queue ? work() : null)),
       changed: (leasesCameBack) => {
-        if (leasesCameBack) this.#wakeup.wakeAll();
+        if (leasesCameBack) this.#polls.wake();
         return this.#arm();
       },
     });
@@ -283,7 +247,7 @@ export class CommitState extends StoredObject {
 
   /** Something may have become due. */
   #wake(): void {
-    this.#wakeup.wakeAll();
+    this.#polls.wake();
     this.#pusher?.kick();
   }
 
@@ -304,8 +268,7 @@ export class CommitState extends StoredObject {
   async #take(request: PollRequest): Promise<PollResult> {
     const queue = this.#queue;
     if (!queue || queue.spec.revision > request.revision) return { status: "stale" };
-    // A poll that will not wait cannot count on an offer that is still on its way.
-    const fresh = request.waitMs === 0;
+    const { fresh } = request;
     const look = { fresh, watch: !fresh };
     await this.#park(queue);
     const messages = await queue.lease(request, look);
@@ -325,16 +288,6 @@ export class CommitState extends StoredObject {
     } catch (error) {
       if (error instanceof HeadraceError && error.code === "DATA_DAMAGED") return error.message;
       throw error;
-    }
-  }
-
-  #noteMember(consumer: string): void {
-    const now = Date.now();
-    this.#polledAt.delete(consumer);
-    this.#polledAt.set(consumer, now);
-    for (const [name, at] of this.#polledAt) {
-      if (at > now - MEMBER_MS && this.#polledAt.size <= WAITING_POLLS_MAX) break;
-      this.#polledAt.delete(name);
     }
   }
 

@@ -36,11 +36,17 @@ export interface LeaseRequest extends Holder {
   readonly leaseMs: number;
 }
 
-/** With no `maxMessages` it leases nothing, and only tells whether it could. */
-export interface PollRequest extends LeaseRequest {
+export interface WatchRequest {
   /** Of the caller's view of the subscription. */
   readonly revision: number;
+  readonly consumer: string;
   readonly waitMs: number;
+}
+
+/** With no `maxMessages` it leases nothing, and only tells whether it could. */
+export interface PollRequest extends LeaseRequest, WatchRequest {
+  /** Its consumer will not wait, so it cannot count on an offer that is still on its way. */
+  readonly fresh: boolean;
 }
 
 /** What a Worker asks of a ConsumerGroup, in the header `STREAM_HEADER` of an upgrade. */

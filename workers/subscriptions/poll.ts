@@ -1,26 +1,14 @@
 import { z } from "@hono/zod-openapi";
-import { MIB } from "../../core/limits.ts";
-import type { Message, PollReply } from "../../core/message.ts";
-import type { RegionRef } from "../../core/region.ts";
-import type { PollResult } from "../../durable-objects/subscription/contract.ts";
-import { sizeOf } from "../../durable-objects/subscription/parcel.ts";
+import type { PollReply } from "../../core/message.ts";
 import { BINARY_TYPE, encodePoll, pollJson } from "../../formats/message.ts";
 import type { JsonOptions } from "../../formats/tablet/json.ts";
 import { authenticate, credentialsOf } from "../authenticate.ts";
 import type { Call } from "../http.ts";
+import { type Poll, type PollOptions, Round } from "./round.ts";
 import type { Subscription } from "./subscription.ts";
-
-export interface PollOptions {
-  readonly consumer: string;
-  readonly waitMs: number;
-  readonly maxMessages: number;
-  readonly leaseMs: number;
-}
 
 type PollCall = Call<PollOptions, JsonOptions>;
 
-/** A reply stops growing here. As JSON it is a few times larger, and still fits an isolate. */
-export const REPLY_BYTES = 4 * MIB;
 /** Longer waits are cut to this: proxies close a silent connection soon after. */
 const WAIT_MS_MAX = 90_000;
 export const WAIT_MS = z
@@ -37,7 +25,15 @@ const NOTHING: PollReply = { messages: [], done: false };
 export async function poll(call: PollCall, subscription: Subscription): Promise<Response> {
   const { req, executionCtx } = call.context;
   const startedAt = Date.now();
-  const reply = await gather(subscription, call.body, req.raw.signal);
+  const reply = await gather(
+    {
+      ...call.body,
+      subscription,
+      deadline: startedAt + call.body.waitMs,
+      waitUntil: (work) => executionCtx.waitUntil(work),
+    },
+    req.raw.signal,
+  );
   const handBack = async (): Promise<void> => {
     const ids = reply.messages.map(({ id }) => id);
     if (ids.length > 0) await subscription.judge(ids, { kind: "release" });
@@ -81,15 +77,11 @@ export async function requireStillValid(
   await authenticate(call.env, credentialsOf(call.context.req.header("Authorization")));
 }
 
-async function gather(
-  subscription: Subscription,
-  options: PollOptions,
-  disconnected: AbortSignal,
-): Promise<PollReply> {
-  const deadline = Date.now() + options.waitMs;
+async function gather(poll: Poll, disconnected: AbortSignal): Promise<PollReply> {
+  const { subscription, deadline } = poll;
   let unreachable: readonly string[] = [];
   while (!disconnected.aborted) {
-    const round = new Round(subscription, options, deadline);
+    const round = new Round(poll);
     const { reader, regions: all } = subscription.view;
     const regions = all.filter(({ id }) => !unreachable.includes(id));
     disconnected.addEventListener("abort", round.end);
@@ -116,104 +108,4 @@ async function gather(
     if (done || isHopeless || Date.now() >= deadline) return { messages, done };
   }
   return NOTHING;
-}
-
-/** One attempt with one view of the subscription. */
-class Round {
-  readonly messages: Message[] = [];
-  readonly stale: string[] = [];
-  /** The regions of a snapshot that have delivered everything. */
-  readonly done = new Set<string>();
-  end: () => void = () => {};
-  readonly #ending = new Promise<void>((resolve) => {
-    this.end = resolve;
-  });
-  readonly #subscription: Subscription;
-  readonly #options: PollOptions;
-  readonly #deadline: number;
-  #bytes = 0;
-
-  constructor(subscription: Subscription, options: PollOptions, deadline: number) {
-    this.#subscription = subscription;
-    this.#options = options;
-    this.#deadline = deadline;
-  }
-
-  readonly ended = (): Promise<void> => this.#ending;
-
-  get waitMs(): number {
-    return Math.max(0, this.#deadline - Date.now());
-  }
-
-  get #room(): number {
-    return this.#bytes < REPLY_BYTES ? this.#options.maxMessages - this.messages.length : 0;
-  }
-
-  async run(regions: readonly RegionRef[]): Promise<void> {
-    if (regions.length === 1) {
-      this.#note(regions[0], await this.#ask(regions[0], this.#room, this.waitMs));
-      return;
-    }
-    // Starting anywhere gives every region its turn, and under load this one call fills the reply.
-    const start = Math.floor(Math.random() * regions.length);
-    const inTurn = [...regions.slice(start), ...regions.slice(0, start)];
-    const errors: unknown[] = [];
-    const take = async (region: RegionRef): Promise<void> => {
-      if (this.#room <= 0) return;
-      await this.#ask(region, this.#room, 0).then(
-        (result) => this.#keep(result),
-        (error) => errors.push(error),
-      );
-    };
-    const probe = (region: RegionRef, waitMs: number): Promise<RegionRef | null> =>
-      this.#ask(region, 0, waitMs).then(
-        (result) => (this.#note(region, result) ? region : null),
-        (error) => {
-          errors.push(error);
-          return null;
-        },
-      );
-    await take(inTurn[0]);
-    if (this.#room > 0) {
-      const ready = await Promise.all(inTurn.map((region) => probe(region, 0)));
-      for (const region of ready) if (region) await take(region);
-    }
-    const waiting = inTurn.filter(({ id }) => !this.done.has(id));
-    const hasNews = this.messages.length + this.stale.length + errors.length > 0;
-    if (!hasNews && this.waitMs > 0 && waiting.length > 0) {
-      const woken = await Promise.race(waiting.map((region) => probe(region, this.waitMs)));
-      if (woken) await take(woken);
-    }
-    // What is leased must be delivered, so one failing region shows only when there is nothing.
-    if (this.messages.length === 0 && errors.length > 0) throw errors[0];
-  }
-
-  #ask(region: RegionRef, maxMessages: number, waitMs: number): Promise<PollResult> {
-    const { consumer, leaseMs } = this.#options;
-    const { revision } = this.#subscription.view;
-    const request = {
-      revision,
-      consumer,
-      leaseMs,
-      maxMessages,
-      maxBytes: REPLY_BYTES - this.#bytes,
-      waitMs,
-    };
-    return this.#subscription.at(region).poll(request, waitMs > 0 ? this.ended : undefined);
-  }
-
-  #keep(result: PollResult): void {
-    for (const message of result.status === "stale" ? [] : result.messages) {
-      this.messages.push(message);
-      this.#bytes += sizeOf(message);
-    }
-  }
-
-  /** Gives whether the region has a message. */
-  #note(region: RegionRef, result: PollResult): boolean {
-    this.#keep(result);
-    if (result.status === "stale") this.stale.push(region.id);
-    if (result.status === "done") this.done.add(region.id);
-    return result.status === "ready";
-  }
 }

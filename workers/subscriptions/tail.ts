@@ -20,7 +20,7 @@ import { ONLOOKER } from "../../durable-objects/subscription/lookout.ts";
 import { parcelOf, sizeOf } from "../../durable-objects/subscription/parcel.ts";
 import { feedSpecOf, newReader } from "../../durable-objects/subscription/spec.ts";
 import { decodeEntry } from "../../formats/log-entry.ts";
-import { REPLY_BYTES } from "./poll.ts";
+import { REPLY_BYTES } from "./round.ts";
 import type { Caller } from "./subscription.ts";
 
 export interface TailOptions {

@@ -10,6 +10,7 @@ export const ROOT = { user: "root", password: "root" };
 export const PASSWORD = "A-long-passw0rd";
 /** Longer than any test: a wait that ends was ended by something. */
 export const LONG_MS = 50_000;
+const WATCH_MS = 25_000;
 
 /** The file's one service, once its tests run. */
 export let service: Service;
@@ -102,8 +103,12 @@ export async function callsOf(className, method) {
 /** Starts a long poll, and gives it once it has reached an object. */
 export async function waiting(subscription, options = {}) {
   const reached = async () =>
-    (await callsOf("CommitState", "poll")) + (await callsOf("ConsumerGroup", "view"));
+    (await callsOf("CommitState", "poll")) +
+    (await callsOf("CommitState", "watch")) +
+    (await callsOf("ConsumerGroup", "view"));
   await subscription.poll({ waitMs: 0, ...options }).then((found) => expect(found).toEqual([]));
+  // Over several regions it would call nobody while an earlier poll's watches last.
+  if ((await subscription.status?.())?.regions.length > 1) await service.advanceClock(WATCH_MS);
   const before = await reached();
   const reply = subscription.poll({ waitMs: LONG_MS, ...options });
   reply.catch(() => {});

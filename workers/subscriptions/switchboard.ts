@@ -1,0 +1,109 @@
+import type { RegionRef } from "../../core/region.ts";
+import { sleep, Wakeup } from "../../durable-objects/common/async.ts";
+import { requireRoomToWait } from "../../durable-objects/subscription/polls.ts";
+import { BoundedCache } from "../bounded-cache.ts";
+import type { Subscription } from "./subscription.ts";
+
+/** A watch lives in the request that began it, which the platform ends 30 s after its reply. */
+const WATCH_MS = 25_000;
+/** A watch keeps its object awake, which is billed, so it outlasts the last poll only briefly. */
+const LINGER_MS = 2000;
+
+/** The poll on whose behalf watches begin. */
+export interface Listener {
+  readonly subscription: Subscription;
+  readonly consumer: string;
+  /** Keeps its request alive after the reply, until `work` is done. */
+  waitUntil(work: Promise<unknown>): void;
+  /** A watch that began for it has failed. */
+  fail(error: unknown): void;
+}
+
+interface Watch {
+  readonly until: number;
+}
+
+const switchboards = new BoundedCache<Switchboard>(1000);
+
+/**
+ * Where one isolate's polls of one subscription wait. It keeps a watch at each region's CommitState
+ * from poll to poll, so that a poll calls only the regions that have rung. Watches lease nothing,
+ * so losing one delays messages but never strands them.
+ */
+export class Switchboard {
+  readonly #wakeup = new Wakeup();
+  readonly #watches = new Map<string, Watch>();
+  /** Oldest first, and a region that is asked goes to the back, so that none starves. */
+  readonly #ringing = new Map<string, RegionRef>();
+  #usedAt = 0;
+
+  static of({ view }: Subscription): Switchboard {
+    const key = `${view.reader.id}/${view.revision}`;
+    const switchboard = switchboards.get(key) ?? new Switchboard();
+    switchboards.set(key, switchboard);
+    return switchboard;
+  }
+
+  /** Begins a watch at each of `regions` that has none. */
+  watch(regions: readonly RegionRef[], listener: Listener): void {
+    const now = Date.now();
+    this.#usedAt = now;
+    const unwatched = regions.filter(({ id }) => (this.#watches.get(id)?.until ?? 0) <= now);
+    if (unwatched.length === 0) return;
+    const watch = { until: now + WATCH_MS };
+    const ending = this.#linger(watch);
+    listener.waitUntil(
+      Promise.all(unwatched.map((region) => this.#keep(watch, region, listener, ending))),
+    );
+  }
+
+  /** The caller must poll the region that it is given, or `ring` for it again. */
+  answer(isWanted: (region: RegionRef) => boolean): RegionRef | undefined {
+    const region = [...this.#ringing.values()].find(isWanted);
+    if (region) this.#ringing.delete(region.id);
+    return region;
+  }
+
+  ring(region: RegionRef): void {
+    this.#ringing.set(region.id, region);
+    this.#wakeup.wakeAll();
+  }
+
+  /** Until a region rings or a watch ends, for `waitMs` at most. */
+  wait(waitMs: number, cancelled: Promise<unknown>): Promise<void> {
+    requireRoomToWait(this.#wakeup.waiting);
+    // A watch whose request was killed never says that it has ended.
+    return this.#wakeup.wait(this.#wakeup.count, Math.min(waitMs, WATCH_MS), cancelled);
+  }
+
+  async #keep(
+    watch: Watch,
+    region: RegionRef,
+    listener: Listener,
+    ending: Promise<void>,
+  ): Promise<void> {
+    const { subscription, consumer } = listener;
+    this.#watches.set(region.id, watch);
+    try {
+      await subscription.at(region).watch(
+        { revision: subscription.view.revision, consumer, waitMs: WATCH_MS },
+        () => this.ring(region),
+        () => ending,
+      );
+    } catch (error) {
+      listener.fail(error);
+    }
+    if (this.#watches.get(region.id) === watch) this.#watches.delete(region.id);
+    this.#wakeup.wakeAll();
+  }
+
+  /** Settles when polls have stopped coming, or when the watch has run out or been replaced. */
+  async #linger(watch: Watch): Promise<void> {
+    do await sleep(LINGER_MS);
+    while (
+      Date.now() < watch.until &&
+      [...this.#watches.values()].includes(watch) &&
+      (this.#wakeup.waiting > 0 || Date.now() - this.#usedAt < LINGER_MS)
+    );
+  }
+}
