@@ -11,17 +11,23 @@ import {
   timeRangeOf,
   type Value,
 } from "../tablet.ts";
+import { ALL_TIME } from "../time.ts";
 import { rowsByDevice, tagNames } from "./devices.ts";
 import { hasValues, joinRanges, lowerBound, occupiedRows } from "./rows.ts";
 
-/** What has been found to be still current in one tablet. */
+/** What has been found in storage of one tablet. */
 interface Verdict {
   readonly tablet: Tablet;
   /** The tablet's fields, all null until a cell is confirmed. */
   readonly fields: ReadonlyMap<string, { written: Column; nulls: Uint8Array }>;
   /** The device of each row that is still stored. */
   readonly owners: (StoredDevice | undefined)[];
+  /** Of each row whose device is stored. */
+  readonly attributes: (StoredDevice["attributes"] | undefined)[];
 }
+
+/** Whether the stored cell, which has a value, confirms the written one. */
+type Match = (written: Column, row: number, stored: Column, at: number) => boolean;
 
 interface Claim {
   readonly verdict: Verdict;
@@ -34,6 +40,11 @@ function sameValue(a: Value, b: Value | null): boolean {
   return a.length === b.length && a.every((byte, at) => byte === b[at]);
 }
 
+const isEqual: Match = (written, row, stored, at) => {
+  const value = written.type === stored.type ? cellAt(written, row) : null;
+  return value !== null && sameValue(value, cellAt(stored, at));
+};
+
 function picksByDevice(tablet: Tablet, database: Database): [key: string, picks: number[]][] {
   if (tablet.model === "tree") {
     return [[deviceKey(treeDeviceId(tablet.device)), [...tablet.timestamps.keys()]]];
@@ -45,20 +56,20 @@ function picksByDevice(tablet: Tablet, database: Database): [key: string, picks:
   return [...rowsByDevice(tablet, tags)].map(([key, { picks }]) => [key, picks]);
 }
 
-function confirm(device: StoredDevice, stored: Rows, claims: readonly Claim[]): void {
+function confirm(device: StoredDevice, stored: Rows, claims: readonly Claim[], match: Match): void {
   for (const { verdict, row, time } of claims) {
     const at = lowerBound(stored.timestamps, time);
     if (stored.timestamps[at] !== time) continue;
     verdict.owners[row] = device;
     for (const column of stored.columns) {
       const field = verdict.fields.get(column.name);
-      const value = field?.written.type === column.type ? cellAt(field.written, row) : null;
-      if (field && value !== null && sameValue(value, cellAt(column, at))) field.nulls[row] = 0;
+      if (!field || column.nulls?.[at]) continue;
+      if (match(field.written, row, column, at)) field.nulls[row] = 0;
     }
   }
 }
 
-async function checkDevice(device: StoredDevice, claims: Claim[]): Promise<void> {
+async function checkDevice(device: StoredDevice, claims: Claim[], match: Match): Promise<void> {
   const times = claims.sort((a, b) => Number(a.time - b.time)).map(({ time }) => time);
   const verdicts = [...new Set(claims.map(({ verdict }) => verdict))];
   const fields = [...new Set(verdicts.flatMap((verdict) => [...verdict.fields.keys()]))];
@@ -66,33 +77,55 @@ async function checkDevice(device: StoredDevice, claims: Claim[]): Promise<void>
   for await (const stretch of device.stretches({ fields, range, descending: false })) {
     const { start, end } = stretch.range;
     const inside = claims.slice(lowerBound(times, start), lowerBound(times, end + 1n));
-    if (inside.length > 0) confirm(device, await stretch.read(), inside);
+    if (inside.length > 0) confirm(device, await stretch.read(), inside, match);
   }
 }
 
-function currentPartOf({ tablet, fields, owners }: Verdict): Tablet {
+/** `cellsOf` gives what stays of each field and attribute, and `keepsBare` of rows that never had a value. */
+function partOf(
+  tablet: Tablet,
+  cellsOf: (column: Column) => Column,
+  keepsBare: (row: number) => boolean,
+): Tablet {
   const { timestamps } = tablet;
-  const refreshed = (column: Column): Column => {
+  const columns = tablet.columns.map((it) => (it.category === "TAG" ? it : cellsOf(it)));
+  const isField = (column: Column): boolean => column.category === "FIELD";
+  const before = occupiedRows({ timestamps, columns: tablet.columns.filter(isField) });
+  const after = occupiedRows({ timestamps, columns: columns.filter(isField) });
+  const isBare = (row: number): boolean => tablet.model === "table" && before[row] === 0;
+  const kept = filterRows(
+    { ...tablet, columns },
+    (row) => after[row] === 1 || (isBare(row) && keepsBare(row)),
+  );
+  return { ...kept, columns: kept.columns.filter((c) => c.category === "TAG" || hasValues(c)) };
+}
+
+function currentPartOf({ tablet, fields, owners }: Verdict): Tablet {
+  const cellsOf = (column: Column): Column => {
     const field = fields.get(column.name);
     if (field) return { ...column, nulls: field.nulls };
-    if (column.category === "TAG") return column;
     return columnOf(
       column,
       owners.map((device) => device?.attributes.get(column.name) ?? null),
     );
   };
-  const columns = tablet.columns.map(refreshed);
-  const isField = (column: Column): boolean => column.category === "FIELD";
-  const before = occupiedRows({ timestamps, columns: tablet.columns.filter(isField) });
-  const after = occupiedRows({ timestamps, columns: columns.filter(isField) });
-  // A table's row that never had a value stays for as long as it is stored.
-  const isBare = (row: number): boolean => tablet.model === "table" && before[row] === 0;
-  const kept = filterRows(
-    { ...tablet, columns },
-    (row) => after[row] === 1 || (isBare(row) && owners[row] !== undefined),
-  );
-  return { ...kept, columns: kept.columns.filter((c) => c.category === "TAG" || hasValues(c)) };
+  return partOf(tablet, cellsOf, (row) => owners[row] !== undefined);
 }
+
+function unwrittenPartOf({ tablet, fields, owners, attributes }: Verdict): Tablet {
+  const cellsOf = (column: Column): Column => {
+    const absent = fields.get(column.name)?.nulls;
+    const isWritten = (row: number): boolean =>
+      absent ? absent[row] === 0 : (attributes[row]?.has(column.name) ?? false);
+    const nulls = Uint8Array.from(owners, (_, row) =>
+      column.nulls?.[row] || isWritten(row) ? 1 : 0,
+    );
+    return { ...column, nulls };
+  };
+  return partOf(tablet, cellsOf, (row) => owners[row] === undefined);
+}
+
+const hasRows = ({ timestamps }: Tablet): boolean => timestamps.length > 0;
 
 /**
  * Only the cells whose stored value still equals the tablet's, with attributes as they are now,
@@ -103,6 +136,27 @@ export async function keepCurrentCells(
   source: DataSource,
   database: Database,
 ): Promise<Tablet[]> {
+  return (await compare(tablets, source, database, isEqual)).map(currentPartOf).filter(hasRows);
+}
+
+/** Only the cells and attributes that have no stored value, as when `source` succeeds their database. */
+export async function keepUnwrittenCells(
+  tablets: readonly Tablet[],
+  source: DataSource,
+  database: Database,
+): Promise<Tablet[]> {
+  // A device's attributes hold at every time, so it counts even with no row near these.
+  const everyDevice: DataSource = { devices: (it) => source.devices({ ...it, range: ALL_TIME }) };
+  const verdicts = await compare(tablets, everyDevice, database, () => true);
+  return verdicts.map(unwrittenPartOf).filter(hasRows);
+}
+
+async function compare(
+  tablets: readonly Tablet[],
+  source: DataSource,
+  database: Database,
+  match: Match,
+): Promise<Verdict[]> {
   const byTable = new Map<string | null, Verdict[]>();
   const verdicts = tablets.map((tablet): Verdict => {
     const { length } = tablet.timestamps;
@@ -111,7 +165,12 @@ export async function keepCurrentCells(
       .map(
         (written) => [written.name, { written, nulls: new Uint8Array(length).fill(1) }] as const,
       );
-    const verdict = { tablet, fields: new Map(fields), owners: new Array(length).fill(undefined) };
+    const verdict = {
+      tablet,
+      fields: new Map(fields),
+      owners: new Array(length).fill(undefined),
+      attributes: [],
+    };
     const table = tablet.model === "table" ? tablet.table : null;
     if (!byTable.get(table)?.push(verdict)) byTable.set(table, [verdict]);
     return verdict;
@@ -129,8 +188,10 @@ export async function keepCurrentCells(
     const range = ofTable.map(({ tablet }) => timeRangeOf(tablet.timestamps)).reduce(joinRanges);
     const devices = source.devices({ table, range, accepts: (id) => claims.has(deviceKey(id)) });
     for await (const device of devices) {
-      await checkDevice(device, claims.get(deviceKey(device.id)) as Claim[]);
+      const ofDevice = claims.get(deviceKey(device.id)) as Claim[];
+      for (const { verdict, row } of ofDevice) verdict.attributes[row] = device.attributes;
+      await checkDevice(device, ofDevice, match);
     }
   }
-  return verdicts.map(currentPartOf).filter(({ timestamps }) => timestamps.length > 0);
+  return verdicts;
 }

@@ -1,5 +1,6 @@
 import { eq, isNotNull } from "drizzle-orm";
 import type { Database } from "../../core/catalog/schema.ts";
+import type { NamedRegion } from "../../core/commit/succession.ts";
 import { scopeOf } from "../../core/pattern/scope.ts";
 import type { Reader } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
@@ -37,8 +38,11 @@ export class Bindings {
     return this.#db.select().from(regions).where(within).all();
   }
 
-  refsOf(ids: readonly string[]): RegionRef[] {
-    return ids.flatMap((id) => this.#region(id)?.ref ?? []);
+  refsOf(ids: readonly string[]): NamedRegion[] {
+    return ids.flatMap((id) => {
+      const region = this.#region(id);
+      return region ? { ...region.ref, database: region.database } : [];
+    });
   }
 
   readers(): BoundReader[] {

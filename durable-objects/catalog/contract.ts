@@ -2,8 +2,8 @@ import type { Principal } from "../../core/auth/grants.ts";
 import type { Leniency } from "../../core/catalog/batch.ts";
 import type { Barrier } from "../../core/catalog/metadata-log.ts";
 import type { Database } from "../../core/catalog/schema.ts";
+import type { NamedRegion } from "../../core/commit/succession.ts";
 import type { Origin } from "../../core/log/entry.ts";
-import type { RegionRef } from "../../core/region.ts";
 import type { Model } from "../../core/tablet.ts";
 import type { Once } from "../../core/write/once.ts";
 
@@ -26,7 +26,7 @@ export interface RegionView {
 
 export interface ReaderView {
   readonly isDropped?: boolean;
-  readonly regions: readonly RegionRef[];
+  readonly regions: readonly NamedRegion[];
   readonly principal: Principal;
   /** What its discovery lists; null when it has none. */
   readonly names: readonly string[] | null;

@@ -119,11 +119,14 @@ export class Feed<T> {
     return this.window.lanes.some((lane) => this.hasMoreIn(lane));
   }
 
+  /** Nothing is open, and no history is left. */
+  get isSettled(): boolean {
+    return this.window.open.length === 0 && remainingHistory(this.window) === 0;
+  }
+
   /** A snapshot that has delivered everything. */
   get isDone(): boolean {
-    return (
-      !this.#lanes.readsLog && remainingHistory(this.window) === 0 && this.window.open.length === 0
-    );
+    return !this.#lanes.readsLog && this.isSettled;
   }
 
   /** Whether `report` has anything to do. */

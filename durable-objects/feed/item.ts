@@ -14,6 +14,8 @@ import type { Beginning } from "../region/contract.ts";
 export interface FeedSpec {
   readonly reader: Reader;
   readonly region: RegionRef;
+  /** The regions of dropped databases that held the same cells. Absent where order is no concern. */
+  readonly predecessors?: readonly RegionRef[];
   /** It is given only what this user may read. */
   readonly principal: Principal;
   /** What its discovery lists; null when it has none. */

@@ -1,4 +1,4 @@
-import type { RegionRef } from "../../core/region.ts";
+import type { NamedRegion } from "../../core/commit/succession.ts";
 import { allSettled } from "../common/async.ts";
 
 /**
@@ -7,10 +7,10 @@ import { allSettled } from "../common/async.ts";
  * stays within reach: its task then declines to close.
  */
 export async function closeLeftOver(
-  had: readonly RegionRef[],
-  bound: readonly RegionRef[],
-  taskOf: (region: RegionRef) => { close(keepParked: boolean): Promise<boolean> },
-): Promise<RegionRef[]> {
+  had: readonly NamedRegion[],
+  bound: readonly NamedRegion[],
+  taskOf: (region: NamedRegion) => { close(keepParked: boolean): Promise<boolean> },
+): Promise<NamedRegion[]> {
   const leftOver = had.filter((region) => !bound.some(({ id }) => id === region.id));
   const closed = await allSettled(leftOver.map((region) => taskOf(region).close(true)));
   return [...bound, ...leftOver.filter((_, at) => !closed[at])];

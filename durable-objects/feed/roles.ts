@@ -1,4 +1,6 @@
+import type { Outcome } from "../../core/errors.ts";
 import type { DeliveryState, IndexRange } from "../../core/reader.ts";
+import type { RegionRef } from "../../core/region.ts";
 
 /** New log, from a region to a reader that asked for it. Either part may be all that arrives. */
 export interface Offer {
@@ -8,11 +10,14 @@ export interface Offer {
   readonly lastIndex: number;
 }
 
-/** What a CommitState and a PipeTask both are to a region and to a receipt. */
+/** What a CommitState and a PipeTask both are to a region, to a receipt and to each other. */
 export interface ReaderTask {
   /** Answers at once, with whether it wants further offers. */
   offer(offer: Offer): Promise<boolean>;
   stateOf(range: IndexRange): Promise<DeliveryState>;
+  /** Whether a dropped database's task has delivered or parked everything. If not, it will wake `heir`. */
+  isDrainedFor(heir: RegionRef): Promise<Outcome<boolean>>;
+  wake(): Promise<void>;
 }
 
 /** What a ConsumerGroup and a PipeRegistry both are to the catalog. */

@@ -1,6 +1,7 @@
 import type { AuthChange } from "../../core/auth/change.ts";
 import type { Principal } from "../../core/auth/grants.ts";
 import type { Change } from "../../core/catalog/schema.ts";
+import type { NamedRegion } from "../../core/commit/succession.ts";
 import type { Subject } from "../../core/pipe/hold.ts";
 import type { PipeAttributes } from "../../core/pipe/lifecycle.ts";
 import type { SourceConfig } from "../../core/pipe/source.ts";
@@ -8,6 +9,7 @@ import type { PipeReader } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
 import type { Model } from "../../core/tablet.ts";
 import type { DiscoverySpec } from "../discovery/control.ts";
+import type { FeedSpec } from "../feed/item.ts";
 
 /** What CREATE and ALTER decide about a pipe. */
 export interface PipeSettings {
@@ -38,7 +40,7 @@ export interface Pipe extends NewPipe {
   readonly state: "RUNNING" | "STOPPED";
   /** Rises with every change, so that an ALTER or a task can tell what is out of date. */
   readonly revision: number;
-  readonly regions: readonly RegionRef[];
+  readonly regions: readonly NamedRegion[];
   /** The catalog version after which its metadata task starts; null while it needs none. */
   readonly metadataAfter: number | null;
 }
@@ -48,6 +50,7 @@ export interface TaskSpec {
   readonly pipe: Omit<Pipe, "regions">;
   /** Null for the task that sends the catalog's changes. */
   readonly region: RegionRef | null;
+  readonly predecessors?: FeedSpec["predecessors"];
   readonly principal: Principal;
   readonly names: readonly string[] | null;
   readonly deploymentId: string;

@@ -44,6 +44,7 @@ export const BATCH_EVENTS_MAX = 256;
 const ROW_SPLITS_MAX = 256;
 /** More bad cells than that mean a bad series, so further splits set the other series free of it. */
 const SPLITS_MAX = ROW_SPLITS_MAX + 512;
+const DATABASE_DIGITS = 8;
 const NO_RANGE: IndexRange = { first: 0, last: 0 };
 const HELD: Parking = {
   held: true,
@@ -217,12 +218,14 @@ export class Courier {
   #batchOf(chosen: ReadonlyMap<Entry, Cargo>): Batch {
     const { pipe, region, deploymentId } = this.#spec;
     const hop = { deployment: deploymentId, pipe: pipe.id };
+    // Ids rise, so a database's positions sort after those of a dropped one of the same name.
+    const incarnation = region ? String(region.databaseId).padStart(DATABASE_DIGITS, "0") : "";
     const events = Array.from(
       chosen,
       ([entry, { payload, origin, version }]): PipeEvent => ({
         ...payload,
         version,
-        position: positionOf(entry),
+        position: incarnation + positionOf(entry),
         origin: [...origin, hop],
       }),
     );

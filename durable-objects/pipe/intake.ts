@@ -14,7 +14,7 @@ import type { Outgoing } from "./courier.ts";
 import type { LineUp } from "./line-up.ts";
 
 export function feedSpecOf(
-  { pipe, region, principal, names }: RegionTaskSpec,
+  { pipe, region, predecessors, principal, names }: RegionTaskSpec,
   takesFiles: boolean,
 ): FeedSpec {
   const { config } = pipe;
@@ -22,6 +22,7 @@ export function feedSpecOf(
   return {
     reader: readerOf(pipe),
     region,
+    predecessors,
     // A pipe that must not skip sees everything, so that it can stop at what it may not send.
     principal: config.skipIfNoPrivileges ? principal : ROOT,
     names,

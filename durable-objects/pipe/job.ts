@@ -3,6 +3,7 @@ import type { DeliveryState, IndexRange } from "../../core/reader.ts";
 import type { Batch, SinkContext } from "../../plugins/sinks/sink.ts";
 import type { Env } from "../common/env.ts";
 import type { Offer } from "../feed/roles.ts";
+import type { Succession } from "../feed/succession.ts";
 import type { Progress, TaskSpec } from "./contract.ts";
 import type { Courier } from "./courier.ts";
 
@@ -24,6 +25,8 @@ export type Errand = () => Promise<() => void | Promise<void>>;
 export interface Job {
   /** Absent where nothing is ever parked. */
   readonly courier?: Courier;
+  /** Absent where order with a dropped database is no concern. */
+  readonly succession?: Succession;
   /** A snapshot has sent everything. */
   readonly isDone: boolean;
   /** What holds up a part of the work while the rest goes on. */

@@ -1,4 +1,11 @@
-import { fail, HeadraceError, messageOf, type Outcome, outcomeOf } from "../../core/errors.ts";
+import {
+  fail,
+  HeadraceError,
+  messageOf,
+  type Outcome,
+  outcomeOf,
+  unwrap,
+} from "../../core/errors.ts";
 import { retryDelayMs } from "../../core/pipe/backoff.ts";
 import { addWork, NO_PACE, secondsFor } from "../../core/pipe/pace.ts";
 import type { DeliveryState, IndexRange } from "../../core/reader.ts";
@@ -126,6 +133,13 @@ export abstract class PipeTask extends StoredObject {
     const job = this.#running?.job;
     if (job instanceof RegionJob) job.clear(clearance);
     await this.wake();
+  }
+
+  isDrainedFor(heir: RegionRef): Promise<Outcome<boolean>> {
+    return outcomeOf(async () => {
+      const outcome = await this.#with(async ({ job }) => job.succession?.isDrainedFor(heir));
+      return unwrap(outcome) ?? true;
+    });
   }
 
   /** Null when there is no such task. Also restarts the work, in case its alarm was lost. */

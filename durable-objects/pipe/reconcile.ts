@@ -3,6 +3,7 @@ import type { Env } from "../common/env.ts";
 import { catalogOf, metadataTaskOf, pipeTaskOf } from "../common/stubs.ts";
 import { stopDiscovery } from "../discovery/control.ts";
 import { closeLeftOver } from "../feed/left-over.ts";
+import { inSuccession } from "../feed/succession.ts";
 import { readerOf } from "./contract.ts";
 import type { PipeRecord, PipeStore } from "./pipe-store.ts";
 
@@ -61,8 +62,8 @@ async function bind(
   };
   if (pipe.metadataAfter !== null)
     await metadataTaskOf(env, id).configure({ ...spec, region: null });
-  await allSettled(
-    regions.map((region) => pipeTaskOf(env, id, region).configure({ ...spec, region })),
+  await inSuccession(regions, (region, predecessors) =>
+    pipeTaskOf(env, id, region).configure({ ...spec, region, predecessors }),
   );
   return store.load(id);
 }

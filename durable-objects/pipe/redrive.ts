@@ -1,10 +1,9 @@
 import { stillAmong } from "../../core/pipe/redrive.ts";
 import { decodeTablet } from "../../formats/tablet/binary.ts";
-import { keepCurrentCells } from "../../storage/index.ts";
 import type { Env } from "../common/env.ts";
-import { catalogOf, regionAt } from "../common/stubs.ts";
 import { framesOf } from "../feed/frames.ts";
-import { openSource, seriesIn } from "../region/source.ts";
+import { Present } from "../feed/present.ts";
+import { seriesIn } from "../region/source.ts";
 import type { Cargo } from "./cargo.ts";
 import type { RegionTaskSpec } from "./contract.ts";
 
@@ -16,7 +15,7 @@ export async function narrowToCurrent(
   env: Env,
   { region, pipe }: RegionTaskSpec,
   cargo: Cargo,
-  derivesValues: boolean,
+  { database, derivesValues }: { database: string; derivesValues: boolean },
 ): Promise<Cargo | null> {
   const { payload } = cargo;
   if (payload.type === "change" && payload.change.kind === "create-series") {
@@ -26,16 +25,9 @@ export async function narrowToCurrent(
     return devices.length > 0 ? { ...cargo, payload: { type: "change", change } } : null;
   }
   if (payload.type !== "insert" || derivesValues) return cargo;
-  // A region hears of a new table or column only when asked, and their cells would count as gone.
-  const version = await catalogOf(env).version();
-  const opened =
-    (await regionAt(env, region).files(region)) && (await openSource(env, region, version));
-  if (!opened) {
-    // Its database is gone. Whether the receiver's copy is gone too depends on what the pipe carries.
-    return pipe.config.inclusion.includes("schema.database.drop") ? null : cargo;
-  }
-  const frames = framesOf(
-    await keepCurrentCells(payload.frames.map(decodeTablet), opened.source, opened.database),
-  );
+  const present = await Present.of(env, region, pipe.dialect, database);
+  // The receiver's copy has been dropped too, or is about to be.
+  if (present.isDropped && pipe.config.inclusion.includes("schema.database.drop")) return null;
+  const frames = framesOf(await present.narrow(payload.frames.map(decodeTablet)));
   return frames.length > 0 ? { ...cargo, payload: { type: "insert", frames } } : null;
 }

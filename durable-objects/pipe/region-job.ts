@@ -15,6 +15,7 @@ import { framesOf } from "../feed/frames.ts";
 import type { Gathering } from "../feed/log-items.ts";
 import { Processing } from "../feed/processing.ts";
 import type { Offer } from "../feed/roles.ts";
+import { Succession } from "../feed/succession.ts";
 import { type Cargo, sizeOf } from "./cargo.ts";
 import type { Clearance, Progress, RegionTaskSpec, TaskSpec } from "./contract.ts";
 import { BATCH_EVENTS_MAX, Courier, type Outgoing } from "./courier.ts";
@@ -39,6 +40,7 @@ interface Filling {
 /** Sends one region's history and log. */
 export class RegionJob implements Job {
   readonly courier: Courier;
+  readonly succession: Succession;
   readonly #host: Host;
   readonly #feed: Feed<Outgoing>;
   readonly #lineUp: LineUp;
@@ -63,6 +65,10 @@ export class RegionJob implements Job {
     );
     this.#intake = new Intake(feed, this.#lineUp, () => this.#spec);
     this.#owedSeries = new OwedSeries(storage, feed.position.start.hasHistory);
+    this.succession = new Succession(storage, host.env, feed, {
+      isEmpty: () => this.#owesNothing && this.courier.depot.counts.unparked === 0,
+      catchUp: () => this.#catchUp(),
+    });
     this.courier = new Courier(
       host,
       {
@@ -78,7 +84,10 @@ export class RegionJob implements Job {
           return item && this.#intake.cargoOf(item);
         },
         refresh: (cargo) =>
-          narrowToCurrent(host.env, this.#spec, cargo, this.#processing?.derivesValues ?? false),
+          narrowToCurrent(host.env, this.#spec, cargo, {
+            database: feed.position.start.database,
+            derivesValues: this.#processing?.derivesValues ?? false,
+          }),
         holds: () => this.#lineUp.holds,
       },
       spec,
@@ -96,7 +105,7 @@ export class RegionJob implements Job {
   }
 
   get isDone(): boolean {
-    return this.#feed.isDone && this.#owedSeries.isEmpty && this.#processing?.dueAt == null;
+    return this.#feed.isDone && this.#owesNothing;
   }
 
   get settled(): number {
@@ -138,6 +147,8 @@ export class RegionJob implements Job {
     const { courier } = this;
     this.#lingerUntil = null;
     if (courier.isIdle) {
+      await this.succession.wakeHeirs();
+      if (!(await this.succession.mayDeliver())) return null;
       const { passed } = this.#lineUp;
       if (this.#isGated(passed) && !(await this.#lineUp.arrive(passed))) return null;
       await this.#sendOwedSeries();
@@ -178,7 +189,10 @@ export class RegionJob implements Job {
   }
 
   dueAt(): number | null {
-    return earliest(this.#lingerUntil, this.#processing?.dueAt ?? null);
+    const { succession } = this;
+    // After a restart an heir asks anew, and its processor's output waits with it.
+    const outputAt = succession.isWaiting ? null : (this.#processing?.dueAt ?? null);
+    return earliest(this.#lingerUntil, outputAt, succession.dueAt);
   }
 
   tidy(): Promise<void> {
@@ -211,6 +225,10 @@ export class RegionJob implements Job {
   /** Of the lane that is furthest behind. */
   get #nextIndex(): number {
     return Math.min(...this.#feed.window.lanes.map(({ next }) => next));
+  }
+
+  get #owesNothing(): boolean {
+    return this.#owedSeries.isEmpty && this.#processing?.dueAt == null;
   }
 
   #isGated(catalogVersion: number): boolean {

@@ -13,9 +13,16 @@ import { StoredObject } from "../common/stored-object.ts";
 import { Feed } from "../feed/feed.ts";
 import type { Offer } from "../feed/roles.ts";
 import type { SeekTarget } from "../region/contract.ts";
-import type { CommitSpec, CommitStatus, ParkedPage, PollRequest, PollResult, WatchRequest } from "./contract.ts";
+import type {
+  CommitSpec,
+  CommitStatus,
+  ParkedPage,
+  PollRequest,
+  PollResult,
+  WatchRequest,
+} from "./contract.ts";
 import { Lookout } from "./lookout.ts";
-import { type FileSource, parcelOf } from "./parcel.ts";
+import type { FileSource } from "./parcel.ts";
 import { type Ended, Polls } from "./polls.ts";
 import { Pusher } from "./pusher.ts";
 import { Queue } from "./queue.ts";
@@ -99,10 +106,20 @@ export class CommitState extends StoredObject {
     });
   }
 
-  async releaseStream(stream: string): Promise<void> {
+  releaseStream(stream: string): Promise<void> {
     this.#queue?.releaseStream(stream);
+    return this.wake();
+  }
+
+  wake(): Promise<void> {
     this.#wake();
-    await this.#arm();
+    return this.#arm();
+  }
+
+  isDrainedFor(heir: RegionRef): Promise<Outcome<boolean>> {
+    return outcomeOf(
+      async () => (await this.#with((queue) => queue.succession.isDrainedFor(heir))) ?? true,
+    );
   }
 
   isDone(): boolean {
@@ -224,6 +241,7 @@ export class CommitState extends StoredObject {
     try {
       await this.#pusher?.resume();
       await this.#with(async (queue) => {
+        await queue.succession.wakeHeirs();
         await this.#park(queue);
         await queue.feed.report();
       });
@@ -281,7 +299,7 @@ export class CommitState extends StoredObject {
   async #catchUp(queue: Queue): Promise<string | null> {
     try {
       await this.#park(queue);
-      await queue.feed.catchUp(queue.gathering, (item) => !parcelOf(queue.spec, item, ""));
+      await queue.catchUp();
       // Should a wake-up have been lost with its alarm, asking for status makes up for it.
       this.#pusher?.kick();
       return queue.feed.stalls.error ?? queue.damage;
@@ -293,9 +311,12 @@ export class CommitState extends StoredObject {
 
   async #arm(): Promise<void> {
     if (!this.#queue) return;
-    const { feed, parkingAt } = this.#queue;
+    const { feed, parkingAt, succession } = this.#queue;
     const reportAt = feed.owesReport ? Date.now() + REPORT_DELAY_MS : null;
-    await armBy(this.ctx.storage, earliest(reportAt, parkingAt, this.#pusher?.dueAt ?? null));
+    await armBy(
+      this.ctx.storage,
+      earliest(reportAt, parkingAt, succession.dueAt, this.#pusher?.dueAt ?? null),
+    );
   }
 }
 

@@ -7,6 +7,7 @@ import { Outbox } from "../common/outbox.ts";
 import { StoredObject } from "../common/stored-object.ts";
 import { catalogOf, commitStateOf } from "../common/stubs.ts";
 import { closeLeftOver } from "../feed/left-over.ts";
+import { inSuccession } from "../feed/succession.ts";
 import {
   type Push,
   type PushReply,
@@ -182,8 +183,12 @@ export class ConsumerGroup extends StoredObject {
       asFiles: topic.config.format === "files",
       processor: processorAttributes(topic.attributes),
     };
-    await allSettled(
-      regions.map((region) => commitStateOf(this.env, id, region).configure({ ...spec, region })),
+    await inSuccession(regions, (region, predecessors) =>
+      commitStateOf(this.env, id, region).configure({
+        ...spec,
+        region,
+        predecessors: delivery.ordered ? predecessors : undefined,
+      }),
     );
   }
 

@@ -17,6 +17,7 @@ import { tabletsToTsFile } from "../../storage/index.ts";
 import type { Env } from "../common/env.ts";
 import type { Feed } from "../feed/feed.ts";
 import type { Item } from "../feed/item.ts";
+import { Present } from "../feed/present.ts";
 import { Processing } from "../feed/processing.ts";
 import type { CommitSpec } from "./contract.ts";
 import { type FileSource, madeFileName, type Parcel, parcelOf } from "./parcel.ts";
@@ -118,7 +119,8 @@ export class Contents {
     if (deletion) {
       if (lease.turn === 0) await this.#restoreAfter(deletion);
     } else if (record?.details.mayBeOvertaken) {
-      if (!(await this.shelf.narrowToCurrent(this.#env, this.#spec, record))) return null;
+      const { database } = this.#feed.position.start;
+      if (!(await this.shelf.narrowToCurrent(await this.#present(), record, database))) return null;
     }
     return this.#read(lease);
   }
@@ -168,6 +170,16 @@ export class Contents {
     return this.#feed.spec as CommitSpec;
   }
 
+  #present(): Promise<Present> {
+    const { region, reader } = this.#spec;
+    return Present.of(
+      this.#env,
+      region,
+      reader.selection.model,
+      this.#feed.position.start.database,
+    );
+  }
+
   readonly #pack = (tablets: readonly Tablet[]): Uint8Array | null =>
     packTablets(tablets, this.#spec.asFiles);
 
@@ -188,7 +200,7 @@ export class Contents {
   /** A deletion cannot be cut around single points, so they follow it once more. */
   async #restoreAfter(deletion: Deletion): Promise<void> {
     const feed = this.#feed;
-    for await (const tablet of restorationsOf(this.#env, this.#spec, deletion)) {
+    for await (const tablet of restorationsOf(await this.#present(), this.#spec, deletion)) {
       const bytes = this.#pack(this.#processing?.processApart([tablet]) ?? [tablet]);
       if (!bytes) continue;
       const key = this.#shelve(bytes, null, !this.#processing?.derivesValues);

@@ -1,8 +1,8 @@
 import type { Attributes } from "../../core/attributes/keys.ts";
 import type { DeliveryRules, Holder } from "../../core/commit/lease.ts";
+import type { NamedRegion } from "../../core/commit/succession.ts";
 import type { Message } from "../../core/message.ts";
 import type { SubscriptionReader } from "../../core/reader.ts";
-import type { RegionRef } from "../../core/region.ts";
 import type { FeedSpec } from "../feed/item.ts";
 import type { Proof } from "./access.ts";
 
@@ -23,7 +23,7 @@ export interface SubscriptionView {
   readonly reader: SubscriptionReader;
   readonly revision: number;
   readonly delivery: DeliveryRules;
-  readonly regions: readonly RegionRef[];
+  readonly regions: readonly NamedRegion[];
 }
 
 export interface SubscribeOptions extends Partial<DeliveryRules> {

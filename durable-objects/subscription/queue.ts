@@ -25,10 +25,11 @@ import type { Env } from "../common/env.ts";
 import type { Feed } from "../feed/feed.ts";
 import type { Looking } from "../feed/lane-reader.ts";
 import type { Gathering } from "../feed/log-items.ts";
+import { Succession } from "../feed/succession.ts";
 import type { SeekTarget } from "../region/contract.ts";
 import { Contents } from "./contents.ts";
 import type { CommitSpec, LeaseRequest, ParkedPage } from "./contract.ts";
-import { messageOf, type Parcel, sizeOf } from "./parcel.ts";
+import { messageOf, type Parcel, parcelOf, sizeOf } from "./parcel.ts";
 
 type Look = Omit<Looking, "gathering">;
 
@@ -48,10 +49,15 @@ const FRUITLESS_MAX = 64;
 export class Queue {
   readonly feed: Feed<Lease>;
   readonly contents: Contents;
+  readonly succession: Succession;
 
   constructor(ctx: DurableObjectState, env: Env, feed: Feed<Lease>) {
     this.feed = feed;
     this.contents = new Contents(ctx, env, feed);
+    this.succession = new Succession(ctx.storage, env, feed, {
+      isEmpty: () => !this.contents.holdsUndelivered,
+      catchUp: () => this.catchUp(),
+    });
   }
 
   get spec(): CommitSpec {
@@ -66,6 +72,7 @@ export class Queue {
   /** It found nothing yet only because it has more rejected entries to pass over. */
   get isSkipping(): boolean {
     const { feed } = this;
+    if (this.succession.isWaiting) return false;
     return lanesWithRoom(feed.window, this.spec.delivery, Date.now()).some((lane) =>
       feed.hasMoreIn(lane),
     );
@@ -101,6 +108,11 @@ export class Queue {
       : ONE_ENTRY;
   };
 
+  /** Learns where the log ends, and passes over what gives no message. */
+  catchUp(): Promise<void> {
+    return this.feed.catchUp(this.gathering, (item) => !parcelOf(this.spec, item, ""));
+  }
+
   /** Whether a message is ready to be leased. With `fresh`, every answered write is seen. */
   async hasDue(look: Look): Promise<boolean> {
     const { feed, contents } = this;
@@ -108,6 +120,7 @@ export class Queue {
     for (let fruitless = 0; !nextDue(feed.window, rules, Date.now()); fruitless++) {
       const free = lanesWithRoom(feed.window, rules, Date.now());
       if (free.length === 0 || (fruitless >= FRUITLESS_MAX && feed.isBehind)) return false;
+      if (this.succession.isWaiting && !(await this.succession.mayDeliver())) return false;
       // What has no span belongs to no lane, and so waits for them all.
       const isAllFree = hasRoom(feed.window, rules);
       if (isAllFree && contents.openWaiting()) continue;
@@ -196,6 +209,7 @@ export class Queue {
     const { feed } = this;
     const { open } = feed.window;
     await feed.seek(target);
+    this.succession.forget();
     if (feed.position.staleBefore < feed.window.nextSequence) return;
     feed.window = { ...feed.window, open: [] };
     feed.save();

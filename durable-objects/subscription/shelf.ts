@@ -1,7 +1,6 @@
 import { readScope } from "../../core/auth/checks.ts";
 import { type Clearance, scopeSince } from "../../core/commit/clearance.ts";
 import type { Ticket } from "../../core/commit/lease.ts";
-import { survivorsOf } from "../../core/commit/survivors.ts";
 import type { Deletion } from "../../core/deletion.ts";
 import { fail } from "../../core/errors.ts";
 import { filterTablet, narrowDeletion, selectedWithin } from "../../core/pattern/filter.ts";
@@ -9,11 +8,10 @@ import type { Tablet } from "../../core/tablet.ts";
 import { ALL_TIME, loadRange } from "../../core/time.ts";
 import { decodeTablet, joinFrames, readFrames } from "../../formats/tablet/binary.ts";
 import { bytesSource, readTablets, TsFileReader } from "../../formats/tsfile/index.ts";
-import { keepCurrentCells, tabletsToTsFile } from "../../storage/index.ts";
-import type { Env } from "../common/env.ts";
+import { tabletsToTsFile } from "../../storage/index.ts";
 import { framesOf, selectFrames } from "../feed/frames.ts";
 import { Kept, type KeptRecord } from "../feed/kept.ts";
-import { openSource } from "../region/source.ts";
+import type { Present } from "../feed/present.ts";
 import type { CommitSpec } from "./contract.ts";
 import type { Label, Parcel } from "./parcel.ts";
 
@@ -36,14 +34,12 @@ export function packTablets(tablets: readonly Tablet[], asFile: boolean): Uint8A
 
 /** What a late deletion would take from values written after it, as far as the topic has them. */
 export async function* restorationsOf(
-  env: Env,
-  { region, reader, principal }: CommitSpec,
+  present: Present,
+  { reader, principal }: CommitSpec,
   deletion: Deletion,
 ): AsyncGenerator<Tablet> {
-  const opened = await openSource(env, region, 0);
-  if (!opened) return;
   const scope = selectedWithin(reader.selection, readScope(principal));
-  for await (const tablet of survivorsOf(deletion, opened.source, opened.database)) {
+  for await (const tablet of present.survivorsOf(deletion)) {
     const selected = filterTablet(tablet, scope, loadRange(reader.selection.range));
     if (selected) yield selected;
   }
@@ -88,21 +84,19 @@ export class Shelf extends Kept<KeptMessage> {
 
   /** Drops the cells that were overwritten or deleted since. Gives whether any are left. */
   async narrowToCurrent(
-    env: Env,
-    { region }: CommitSpec,
+    present: Present,
     record: KeptRecord<KeptMessage>,
+    database: string,
   ): Promise<boolean> {
-    const opened = await openSource(env, region, 0);
     const isKept = (): boolean => this.find(record.key) !== undefined;
-    if (!opened || !isKept()) return isKept();
-    const { source, database } = opened;
+    if (!isKept()) return false;
     const isFile = record.details.label.fileName !== undefined;
     const before = this.bytes(record.key);
     if (!before) return false;
     const tablets = isFile
-      ? await tabletsOfFile(before, database.name)
+      ? await tabletsOfFile(before, database)
       : readFrames(before).map(decodeTablet);
-    const bytes = packTablets(await keepCurrentCells(tablets, source, database), isFile);
+    const bytes = packTablets(await present.narrow(tablets), isFile);
     // A late commit may have taken it meanwhile.
     if (!bytes || !isKept()) return false;
     this.put(record, bytes);

@@ -1,6 +1,6 @@
 import type { Ticket, Verdict } from "../../core/commit/lease.ts";
 import { incarnationOf, parseMessageId } from "../../core/commit/message-id.ts";
-import type { RegionRef } from "../../core/region.ts";
+import type { NamedRegion } from "../../core/commit/succession.ts";
 import { allSettled } from "../common/async.ts";
 import type { Env } from "../common/env.ts";
 import { commitStateOf } from "../common/stubs.ts";
@@ -15,8 +15,8 @@ export interface Judged {
 export function ticketsByRegion(
   { reader, regions }: SubscriptionView,
   ids: readonly string[],
-): Map<RegionRef, Map<string, Ticket>> {
-  const byRegion = new Map<RegionRef, Map<string, Ticket>>();
+): Map<NamedRegion, Map<string, Ticket>> {
+  const byRegion = new Map<NamedRegion, Map<string, Ticket>>();
   for (const id of ids) {
     const parsed = parseMessageId(id);
     const region = regions.find((it) => it.id === parsed?.region);

@@ -5,6 +5,7 @@ import type { Message } from "../../core/message.ts";
 import { fromOpaque } from "../../core/opaque.ts";
 import { allSettled } from "../../durable-objects/common/async.ts";
 import { catalogOf, groupNamed } from "../../durable-objects/common/stubs.ts";
+import { inSuccession } from "../../durable-objects/feed/succession.ts";
 import type { SeekTarget } from "../../durable-objects/region/contract.ts";
 import {
   CONSUMER,
@@ -124,11 +125,14 @@ function lifecycleRoutes(app: App): void {
             }))
           : regions.map((region) => ({ region, target: body }));
       // Every region agrees before any moves.
-      for (const dryRun of [true, false]) {
-        await allSettled(
-          targets.map(({ region, target }) => subscription.at(region).seek(target, dryRun)),
-        );
-      }
+      await allSettled(
+        targets.map(({ region, target }) => subscription.at(region).seek(target, true)),
+      );
+      // A dropped database moves first, so that its successor finds that it must wait again.
+      await inSuccession(regions, async (region) => {
+        const target = targets.find((it) => it.region === region)?.target;
+        if (target) await subscription.at(region).seek(target, false);
+      });
       return statusOf(subscription);
     },
   );

@@ -1,0 +1,84 @@
+import type { Database } from "../../core/catalog/schema.ts";
+import { survivorsOf } from "../../core/commit/survivors.ts";
+import type { Deletion } from "../../core/deletion.ts";
+import type { RegionRef } from "../../core/region.ts";
+import { keepCurrentCells, keepUnwrittenCells } from "../../core/storage/current-cells.ts";
+import type { Model, Tablet } from "../../core/tablet.ts";
+import type { Env } from "../common/env.ts";
+import { catalogOf } from "../common/stubs.ts";
+import { openSource } from "../region/source.ts";
+
+/** A dropped database's region keeps the schema that it last heard of. */
+function knowsSchemaOf({ tables }: Database, tablet: Tablet): boolean {
+  if (tablet.model === "tree") return true;
+  const known = tables.find(({ name }) => name === tablet.table)?.columns ?? [];
+  return tablet.columns.every((column) => known.some(({ name }) => name === column.name));
+}
+
+/**
+ * What is stored now in place of one region's past, against which something that was parked is
+ * made harmless before it is delivered late.
+ */
+export class Present {
+  readonly isDropped: boolean;
+  readonly #env: Env;
+  readonly #region: RegionRef;
+  readonly #successors: readonly RegionRef[];
+  /** A region hears of a new table or column only when asked, and their cells would count as gone. */
+  readonly #catalogVersion: number;
+
+  private constructor(
+    env: Env,
+    region: RegionRef,
+    catalogVersion: number,
+    successors: readonly RegionRef[] | null,
+  ) {
+    this.isDropped = successors !== null;
+    this.#env = env;
+    this.#region = region;
+    this.#successors = successors ?? [];
+    this.#catalogVersion = catalogVersion;
+  }
+
+  static async of(env: Env, region: RegionRef, model: Model, name: string): Promise<Present> {
+    const catalog = catalogOf(env);
+    const databases = await catalog.databases([{ model, name }]);
+    const version = await catalog.version();
+    if (databases.some(({ id }) => id === region.databaseId)) {
+      return new Present(env, region, version, null);
+    }
+    const regions = await Promise.all(databases.map(({ id }) => catalog.regions(id)));
+    const leaders = regions.flat().flatMap(({ ref }) => (ref.replica ? [] : ref));
+    return new Present(env, region, version, leaders);
+  }
+
+  /** Leaves out the cells that have been overwritten or deleted, as far as anything still tells. */
+  async narrow(tablets: readonly Tablet[]): Promise<Tablet[]> {
+    const confirmed: Tablet[] = [];
+    let rest = tablets;
+    for (const successor of this.#successors) {
+      const opened = await this.#open(successor);
+      if (!opened) continue;
+      confirmed.push(...(await keepCurrentCells(rest, opened.source, opened.database)));
+      rest = await keepUnwrittenCells(rest, opened.source, opened.database);
+    }
+    const own = await this.#open(this.#region);
+    if (!own) return [...rest, ...confirmed];
+    const isKnown = (tablet: Tablet): boolean =>
+      !this.isDropped || knowsSchemaOf(own.database, tablet);
+    const current = await keepCurrentCells(rest.filter(isKnown), own.source, own.database);
+    return [...rest.filter((tablet) => !isKnown(tablet)), ...current, ...confirmed];
+  }
+
+  /** What `deletion` would take, if it were applied now, of the points written after it. */
+  async *survivorsOf(deletion: Deletion): AsyncGenerator<Tablet> {
+    for (const region of [this.#region, ...this.#successors]) {
+      const opened = await this.#open(region);
+      if (opened) yield* survivorsOf(deletion, opened.source, opened.database);
+    }
+  }
+
+  #open(region: RegionRef): ReturnType<typeof openSource> {
+    return openSource(this.#env, region, this.#catalogVersion);
+  }
+}
