@@ -45,11 +45,14 @@ export type ErrorCode =
   | "IDEMPOTENCY_CONFLICT"
   | "TOO_LARGE"
   | "OVERLOADED"
+  | "TOO_MANY_FAILED_LOGINS"
   | "UNAVAILABLE"
   | "NOT_CONFIGURED"
   | "NEWER_FORMAT"
   | "DATA_DAMAGED"
   | "INTERNAL";
+
+const RETRYABLE: readonly ErrorCode[] = ["OVERLOADED", "TOO_MANY_FAILED_LOGINS", "UNAVAILABLE"];
 
 export type ErrorDetails = Readonly<Record<string, string | number | boolean | null>>;
 
@@ -66,7 +69,7 @@ export class HeadraceError extends Error {
   }
 
   get retryable(): boolean {
-    return this.code === "OVERLOADED" || this.code === "UNAVAILABLE";
+    return RETRYABLE.includes(this.code);
   }
 }
 

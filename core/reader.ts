@@ -1,3 +1,4 @@
+import type { UserId } from "./auth/user-id.ts";
 import type { Selection } from "./selection.ts";
 import type { Model } from "./tablet.ts";
 
@@ -8,7 +9,7 @@ export type Reader = {
   /** As status shows it. */
   readonly name: string;
   /** Whose privileges bound what it is given. */
-  readonly user: string;
+  readonly user: UserId;
   readonly selection: Selection;
   /** False for a snapshot, which takes the files as they are and nothing later. */
   readonly followsLog: boolean;

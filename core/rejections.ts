@@ -8,7 +8,7 @@ export interface Rejection {
   /** Of the latest one. */
   readonly requestId: string;
   readonly route: string;
-  /** Without `authenticated`, only the name that the sender claimed. */
+  /** The user's id. Without `authenticated`, only the name that the sender claimed. */
   readonly user: string | null;
   readonly authenticated: boolean;
   readonly address: string | null;

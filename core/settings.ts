@@ -5,6 +5,8 @@ import { PRECISIONS, type Precision } from "./time.ts";
 export interface Settings {
   readonly rootPassword: string | null;
   readonly secretKey: string | null;
+  /** The header that something trusted sets to the caller's address. */
+  readonly addressHeader: string | null;
   readonly precision: Precision;
   readonly logReplayMs: number;
   readonly logHotBytes: number;
@@ -37,9 +39,12 @@ function parseSettings(variables: Variables): Settings {
     const value = text(name)?.toLowerCase() ?? choices[0];
     return choices.find((choice) => choice === value) ?? refuse(name, choices.join(" or "));
   };
+  const addressHeader = text("CLIENT_ADDRESS_HEADER") ?? "CF-Connecting-IP";
+  if (!/^[\w-]+$/.test(addressHeader)) refuse("CLIENT_ADDRESS_HEADER", "a header's name, or none");
   return {
     rootPassword: text("ROOT_PASSWORD"),
     secretKey: text("SECRET_KEY"),
+    addressHeader: addressHeader.toLowerCase() === "none" ? null : addressHeader,
     precision: oneOf("TIMESTAMP_PRECISION", PRECISIONS),
     logReplayMs: count("LOG_REPLAY_MS", 86_400_000),
     logHotBytes: count("LOG_HOT_BYTES", 256 * MIB),

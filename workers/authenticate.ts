@@ -1,3 +1,4 @@
+import { crc32 } from "node:zlib";
 import { type Principal, ROOT } from "../core/auth/grants.ts";
 import { equalsInConstantTime, verifyPassword } from "../core/auth/password.ts";
 import { fail } from "../core/errors.ts";
@@ -5,7 +6,9 @@ import { settingsOf } from "../core/settings.ts";
 import type { Env } from "../durable-objects/common/env.ts";
 import { catalogOf } from "../durable-objects/common/stubs.ts";
 import { BoundedCache } from "./bounded-cache.ts";
+import type { Client } from "./client.ts";
 import { digestOf } from "./digest.ts";
+import { noteFailure, requireAttemptsLeft } from "./failed-logins.ts";
 
 export type Credentials =
   { readonly user: string; readonly password: string } | { readonly token: string };
@@ -21,6 +24,8 @@ interface Login {
 const LOGIN_LIFETIME_MS = 5000;
 
 const logins = new BoundedCache<Login>(10_000);
+/** The pairs of a client and credentials that have logged in. */
+const familiar = new BoundedCache<true>(20_000);
 
 /** The isolate that changed an account need not wait for its own cache. */
 export function expireLogins(): void {
@@ -54,38 +59,71 @@ export function requireRootPassword(env: Env): string {
   );
 }
 
-export async function authenticate(env: Env, credentials: Credentials): Promise<Principal> {
+/**
+ * Credentials that have worked for this very client are never held up by failed logins, so a
+ * stranger cannot lock out a working device. All others are refused unseen once past the limit.
+ */
+export async function authenticate(
+  env: Env,
+  credentials: Credentials,
+  client: Client,
+): Promise<Principal> {
   const rootPassword = requireRootPassword(env);
-  if ("user" in credentials && credentials.user === ROOT.name) {
-    return equalsInConstantTime(credentials.password, rootPassword) ? ROOT : refuse();
-  }
   const key = JSON.stringify(credentials);
+  const device = `${client.network} ${crc32(client.agent)} ${key}`;
+  const isFamiliar = familiar.has(device);
+  const limit = (): void => {
+    if (!isFamiliar) requireAttemptsLeft(client, credentials);
+  };
+  // Strangers with no address are all one client, and could keep every new token out. Looking a
+  // token up is cheap and guessing one is hopeless, so there only a wrong one is refused.
+  if (client.network !== null || "user" in credentials) limit();
+  const principal =
+    "user" in credentials && credentials.user === ROOT.name
+      ? equalsInConstantTime(credentials.password, rootPassword) && ROOT
+      : await logIn(env, credentials, key, limit);
+  if (principal) {
+    if (!isFamiliar) familiar.set(device, true);
+    return principal;
+  }
+  familiar.delete(device);
+  limit();
+  noteFailure(client, credentials);
+  fail("CREDENTIALS_WRONG", "The user and password, or the token, are not valid.");
+}
+
+async function logIn(
+  env: Env,
+  credentials: Credentials,
+  key: string,
+  beforeHashing: () => void,
+): Promise<Principal | null> {
   const known = logins.get(key);
   const checkedAt = Date.now();
   if (known && checkedAt - known.checkedAt < LOGIN_LIFETIME_MS) return known.principal;
-  const login = await check(env, credentials, known);
-  if (!login) {
-    logins.delete(key);
-    refuse();
-  }
-  logins.set(key, { ...login, checkedAt });
-  return login.principal;
+  const login =
+    "token" in credentials
+      ? await checkToken(env, credentials.token)
+      : await checkPassword(env, credentials, key, beforeHashing);
+  if (login) logins.set(key, { ...login, checkedAt });
+  else logins.delete(key);
+  return login?.principal ?? null;
 }
 
-async function check(
+async function checkToken(env: Env, token: string): Promise<Omit<Login, "checkedAt"> | null> {
+  const principal = await catalogOf(env).bearer(await digestOf(token));
+  return principal && { principal };
+}
+
+async function checkPassword(
   env: Env,
-  credentials: Credentials,
-  known?: Login,
+  { user, password }: { readonly user: string; readonly password: string },
+  key: string,
+  beforeHashing: () => void,
 ): Promise<Omit<Login, "checkedAt"> | null> {
-  if ("token" in credentials) {
-    const principal = await catalogOf(env).bearer(await digestOf(credentials.token));
-    return principal && { principal };
-  }
-  const login = await catalogOf(env).login(credentials.user);
-  if (login && login.verifier === known?.verifier) return login;
-  return (await verifyPassword(credentials.password, login?.verifier ?? null)) ? login : null;
-}
-
-function refuse(): never {
-  fail("CREDENTIALS_WRONG", "The user and password, or the token, are not valid.");
+  const login = await catalogOf(env).login(user);
+  // Requests that arrived together have all waited here, and those ahead have been judged by now.
+  if (login && login.verifier === logins.get(key)?.verifier) return login;
+  beforeHashing();
+  return (await verifyPassword(password, login?.verifier ?? null)) ? login : null;
 }

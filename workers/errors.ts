@@ -47,6 +47,7 @@ const STATUSES: Record<ErrorCode, readonly [http: number, iotdb: number]> = {
   IDEMPOTENCY_CONFLICT: [409, 409],
   TOO_LARGE: [413, 413],
   OVERLOADED: [429, 606],
+  TOO_MANY_FAILED_LOGINS: [429, 801],
   UNAVAILABLE: [503, 602],
   NOT_CONFIGURED: [503, 600],
   NEWER_FORMAT: [503, 600],
@@ -68,9 +69,11 @@ export function statusOf(error: HeadraceError): number {
   return STATUSES[error.code][0];
 }
 
-export function errorResponse(status: number, body: unknown): Response {
+export function errorResponse(status: number, body: unknown, error?: HeadraceError): Response {
   const headers = new Headers({ "Content-Type": "application/json" });
-  if (status === 429 || status === 503) headers.set("Retry-After", "1");
+  if (status === 429 || status === 503) {
+    headers.set("Retry-After", String(error?.details?.retryAfterSeconds ?? 1));
+  }
   return new Response(JSON.stringify(body), { status, headers });
 }
 
@@ -78,7 +81,7 @@ export function nativeError(error: HeadraceError): Response {
   const { code, message, retryable } = error;
   const own = Object.entries(error.details ?? {}).filter(([key]) => !key.startsWith("iotdb"));
   const details = own.length > 0 ? Object.fromEntries(own) : undefined;
-  return errorResponse(statusOf(error), { error: { code, message, retryable, details } });
+  return errorResponse(statusOf(error), { error: { code, message, retryable, details } }, error);
 }
 
 const IOTDB_MESSAGES: Partial<Record<ErrorCode, string>> = {
@@ -90,8 +93,12 @@ const IOTDB_MESSAGES: Partial<Record<ErrorCode, string>> = {
 export function iotdbError(error: HeadraceError): Response {
   const [http, iotdb] = STATUSES[error.code];
   const keepsStatus = http >= 429 || http === 401 || http === 413 || iotdb === http;
-  return errorResponse(Number(error.details?.iotdbStatus ?? (keepsStatus ? http : 200)), {
-    code: error.details?.iotdbCode ?? iotdb,
-    message: IOTDB_MESSAGES[error.code] ?? error.message,
-  });
+  return errorResponse(
+    Number(error.details?.iotdbStatus ?? (keepsStatus ? http : 200)),
+    {
+      code: error.details?.iotdbCode ?? iotdb,
+      message: IOTDB_MESSAGES[error.code] ?? error.message,
+    },
+    error,
+  );
 }

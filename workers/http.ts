@@ -7,6 +7,7 @@ import { parseJson } from "../formats/json/parse.ts";
 import { stringifyJson } from "../formats/json/stringify.ts";
 import { authenticate, credentialsOf } from "./authenticate.ts";
 import { readBody } from "./body.ts";
+import { clientOf } from "./client.ts";
 import { type Attempt, noteBadLines, noteError } from "./observability/refusals.ts";
 import { WriteKey } from "./write/key.ts";
 
@@ -62,7 +63,7 @@ export function route<Body = undefined, Query = undefined>(
     const { context } = attempt;
     const { env, req } = context;
     attempt.credentials = spec.credentials?.(context) ?? credentialsOf(req.header("Authorization"));
-    const principal = await authenticate(env, attempt.credentials);
+    const principal = await authenticate(env, attempt.credentials, clientOf(context));
     attempt.principal = principal;
     const bytes = spec.body ? await readBody(req.raw) : NO_BYTES;
     attempt.bytes = bytes;
@@ -116,7 +117,7 @@ export function keyOf(
   const key = req.header("Idempotency-Key");
   if (key === undefined) return undefined;
   const { pathname, search } = new URL(req.url);
-  return WriteKey.of(call.env, call.principal.name, key, pathname + search, bytes, part);
+  return WriteKey.of(call.env, call.principal.id, key, pathname + search, bytes, part);
 }
 
 function describe({

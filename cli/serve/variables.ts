@@ -20,6 +20,8 @@ export function localVariables(
   }
   if (isLoopback(address)) variables.HEADRACE_ROOT_PASSWORD ??= DEFAULT_ROOT_PASSWORD;
   variables.HEADRACE_SECRET_KEY ??= keptSecretKey(dataDir);
+  // Away from Cloudflare, anyone can send its header.
+  variables.HEADRACE_CLIENT_ADDRESS_HEADER ||= "none";
   return variables;
 }
 

@@ -3,6 +3,7 @@ import { canonicalName } from "../path.ts";
 import { ALL_PATHS, canonicalPattern, isExactOrSubtree } from "../pattern/path-pattern.ts";
 import type { GrantScope } from "../statement.ts";
 import type { Model } from "../tablet.ts";
+import type { UserId } from "./user-id.ts";
 
 const COMMON_PRIVILEGES = ["SYSTEM", "SECURITY", "AUDIT"] as const;
 const TREE_PRIVILEGES = ["READ_DATA", "WRITE_DATA", "READ_SCHEMA", "WRITE_SCHEMA"] as const;
@@ -32,13 +33,14 @@ export type Grants = readonly Grant[];
 
 /** Whoever makes a request. */
 export interface Principal {
+  readonly id: UserId;
   readonly name: string;
   readonly root: boolean;
   /** The user's own and those of its roles. */
   readonly grants: Grants;
 }
 
-export const ROOT: Principal = { name: "root", root: true, grants: [] };
+export const ROOT: Principal = { id: "root", name: "root", root: true, grants: [] };
 
 const FORMER_SYSTEM_PRIVILEGES = [
   "USE_PIPE",

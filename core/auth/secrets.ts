@@ -68,13 +68,23 @@ async function mapSecrets(
   return Object.fromEntries(await Promise.all(entries));
 }
 
+/** Otherwise whoever has seen a backup could have its secrets opened and sent to a sink of theirs. */
+export function refuseSealed(attributes: Attributes): void {
+  for (const [key, value] of Object.entries(attributes)) {
+    if (!secretSpans(key, value).some((span) => SEALED.test(value.slice(...span)))) continue;
+    const message = `The attribute ${quoted(key)} holds an encrypted secret. Give the secret itself.`;
+    fail("INVALID_ATTRIBUTE", message, { key });
+  }
+}
+
 /**
- * Encrypts each secret where it stands, so the rest of a URL stays legible. What is sealed already
- * stays so, and attributes without a secret need no key.
+ * Encrypts each secret where it stands, so the rest of a URL stays legible. Attributes without a
+ * secret need no key.
  */
-export function sealSecrets(attributes: Attributes, keyring: Keyring): Promise<Attributes> {
+export async function sealSecrets(attributes: Attributes, keyring: Keyring): Promise<Attributes> {
+  refuseSealed(attributes);
   return mapSecrets(attributes, async (secret, key) => {
-    if (secret === "" || SEALED.test(secret)) return secret;
+    if (secret === "") return secret;
     const [text] = keyTexts(keyring);
     if (text === undefined) {
       fail(

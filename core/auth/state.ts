@@ -12,6 +12,7 @@ import {
   uniteGrants,
 } from "./grants.ts";
 import { isVerifier } from "./password.ts";
+import { type UserId, userIdOf, userNameOf } from "./user-id.ts";
 
 export interface RoleRecord {
   readonly name: string;
@@ -19,6 +20,7 @@ export interface RoleRecord {
 }
 
 export interface UserRecord extends RoleRecord {
+  readonly id: UserId;
   readonly verifier: string;
   readonly roles: readonly string[];
 }
@@ -57,10 +59,22 @@ export function principalOf(state: AuthState, name: string): Principal | null {
   if (!user) return null;
   const ofRoles = state.roles.filter((role) => user.roles.includes(role.name));
   return {
+    id: user.id,
     name,
     root: false,
     grants: uniteGrants(user.grants, ...ofRoles.map((role) => role.grants)),
   };
+}
+
+export function isLiving(state: AuthState, id: UserId): boolean {
+  return principalOf(state, userNameOf(id))?.id === id;
+}
+
+/** Whom a pipe or a subscription acts for. A user who has been dropped may do nothing. */
+export function ownerById(state: AuthState, id: UserId): Principal {
+  const name = userNameOf(id);
+  const principal = principalOf(state, name);
+  return principal?.id === id ? principal : { id, name, root: false, grants: [] };
 }
 
 function checkNewName(state: AuthState, { kind, name }: Grantee): void {
@@ -145,12 +159,16 @@ function changeGrants(grants: Grants, change: Extract<AuthChange, { grantee: Gra
   });
 }
 
-/** Records that the change leaves alone stay the same objects, so a caller can store only the others. */
-export function applyAuthChange(state: AuthState, change: AuthChange): AuthState {
+/**
+ * Records that the change leaves alone stay the same objects, so a caller can store only the others.
+ * `version` is the change's in the catalog, and becomes a new user's incarnation.
+ */
+export function applyAuthChange(state: AuthState, change: AuthChange, version: number): AuthState {
   switch (change.kind) {
     case "create-user": {
       checkNewName(state, { kind: "user", name: change.name });
       const user = {
+        id: userIdOf(change.name, version),
         name: change.name,
         verifier: checkedVerifier(change.verifier),
         roles: [],
@@ -216,7 +234,9 @@ export function reconcileAuthChange(state: AuthState, change: AuthChange): AuthC
   } else if (change.kind === "revoke" && !has(change.grantee.kind, change.grantee.name)) {
     return null;
   }
-  return JSON.stringify(applyAuthChange(state, needed)) === JSON.stringify(state) ? null : needed;
+  return JSON.stringify(applyAuthChange(state, needed, 0)) === JSON.stringify(state)
+    ? null
+    : needed;
 }
 
 function grantsAsChanges(grantee: Grantee, grants: Grants): AuthChange[] {

@@ -40,7 +40,7 @@ export function applyBatch(
     try {
       if (reconcile && isAuthChange(given)) change = reconcileAuthChange(auth, given);
       if (!change) continue;
-      if (isAuthChange(change)) auth = applyAuthChange(auth, change);
+      if (isAuthChange(change)) auth = applyAuthChange(auth, change, version);
       else schemas = applyChange(schemas, change, version);
     } catch (error) {
       if (error instanceof HeadraceError && tolerate.includes(error.code)) continue;

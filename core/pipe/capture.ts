@@ -59,7 +59,7 @@ function sparedBy(selection: Selection, patterns: readonly string[]): { spares?:
   return patterns.some(mayReach) ? { spares: selection.exclude } : {};
 }
 
-function narrowChange(config: SourceConfig, change: Change, scope: Scope): Change | null {
+export function narrowChange(config: SourceConfig, change: Change, scope: Scope): Change | null {
   const selected = selectedWithin(config.selection, scope);
   const keptIf = (concerned: boolean): Change | null => (concerned ? change : null);
   switch (change.kind) {

@@ -24,7 +24,7 @@ export function consensusReader(id: string, database: Database, location: string
     kind: "pipe",
     id,
     name: `__consensus.${database.name}_${database.id}_${location}`,
-    user: ROOT.name,
+    user: ROOT.id,
     dialect: database.model,
     selection: everything(database.model),
     followsLog: true,

@@ -56,7 +56,7 @@ const SYSTEM_PATHS = ["root.__system.**", "root.__audit.**"];
 
 const SNAPSHOT_MODES = { live: false, snapshot: true, subscribe: false, query: true };
 const REALTIME_MODES = { stream: 0, batch: 0, hybrid: 0, log: 0, file: 0, "forced-log": 0 };
-const USER_KEYS = ["user", "username"];
+export const USER_KEYS = ["user", "username"];
 
 function readDialect(reader: AttributeReader): Model {
   return reader.choice<Model>(DIALECT_KEY, { tree: "tree", table: "table" }, "tree");

@@ -1,6 +1,12 @@
 import { type AuthChange, isAuthChange } from "../../core/auth/change.ts";
 import type { Principal } from "../../core/auth/grants.ts";
-import { type AuthState, findUser, principalOf, snapshotAuth } from "../../core/auth/state.ts";
+import {
+  type AuthState,
+  findUser,
+  ownerById,
+  principalOf,
+  snapshotAuth,
+} from "../../core/auth/state.ts";
 import type { Schemas } from "../../core/catalog/apply.ts";
 import { applyBatch } from "../../core/catalog/batch.ts";
 import type { VersionedEntry } from "../../core/catalog/metadata-log.ts";
@@ -192,11 +198,7 @@ export class Catalog extends StoredObject {
       return {
         isDropped: known === null,
         regions: this.#bindings.refsOf(this.#bindings.reader(reader.id)?.regions ?? []),
-        principal: principalOf(this.#accounts.state, user) ?? {
-          name: user,
-          root: false,
-          grants: [],
-        },
+        principal: ownerById(this.#accounts.state, user),
         names:
           discovery === null ? null : (loadDocument(this.ctx.storage, NAMES + discovery) ?? []),
       };

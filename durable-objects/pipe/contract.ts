@@ -1,5 +1,6 @@
 import type { AuthChange } from "../../core/auth/change.ts";
 import type { Principal } from "../../core/auth/grants.ts";
+import type { UserId } from "../../core/auth/user-id.ts";
 import type { Change } from "../../core/catalog/schema.ts";
 import type { NamedRegion } from "../../core/commit/succession.ts";
 import type { Subject } from "../../core/pipe/hold.ts";
@@ -17,7 +18,7 @@ export interface PipeSettings {
   readonly attributes: PipeAttributes;
   readonly config: SourceConfig;
   /** Whose privileges bound what it sends. */
-  readonly user: string;
+  readonly user: UserId;
   /** The moment that `now` in its attributes stands for. */
   readonly resolvedAt: number;
 }
@@ -27,7 +28,7 @@ export interface NewPipe extends PipeSettings {
   readonly id: string;
   readonly name: string;
   readonly dialect: Model;
-  readonly creator: string;
+  readonly creator: UserId;
   readonly ifNotExists: boolean;
   /** Set on a consensus pipe. */
   readonly replica?: PipeReader["replica"];

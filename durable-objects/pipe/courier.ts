@@ -73,7 +73,7 @@ export class Courier {
   #splits = { sequence: 0, count: 0 };
 
   constructor(host: Host, ledger: Ledger, spec: TaskSpec) {
-    this.depot = new Depot(host.ctx, () => this.#spec.principal);
+    this.depot = new Depot(host.ctx, () => this.#spec);
     this.#host = host;
     this.#ledger = ledger;
     this.#spec = spec;

@@ -1,9 +1,10 @@
-import type { AuthChange } from "../../core/auth/change.ts";
-import type { Principal } from "../../core/auth/grants.ts";
+import { type AuthChange, isAuthChange } from "../../core/auth/change.ts";
+import { hasCommon } from "../../core/auth/checks.ts";
 import type { Change } from "../../core/catalog/schema.ts";
 import { type Clearance, clearanceOf, scopeSince } from "../../core/commit/clearance.ts";
 import { assert } from "../../core/errors.ts";
 import type { Origin, TabletFrame } from "../../core/log/entry.ts";
+import { narrowChange } from "../../core/pipe/capture.ts";
 import { type Subject, subjectOf } from "../../core/pipe/hold.ts";
 import type { IndexRange } from "../../core/reader.ts";
 import { ALL_TIME } from "../../core/time.ts";
@@ -12,7 +13,7 @@ import { Document } from "../common/document.ts";
 import { selectFrames } from "../feed/frames.ts";
 import { Kept } from "../feed/kept.ts";
 import type { Cargo } from "./cargo.ts";
-import type { ParkedEvent } from "./contract.ts";
+import type { ParkedEvent, TaskSpec } from "./contract.ts";
 
 interface Details {
   readonly origin: Origin;
@@ -33,20 +34,34 @@ interface Hold {
   readonly subject: Subject;
 }
 
+interface Readable {
+  readonly change: Change | AuthChange | null;
+  readonly frames: TabletFrame[];
+  readonly isCut: boolean;
+}
+
+/** A receiver's reason for a refusal may quote what it refused. */
+const REASON_WITHHELD =
+  "The reason is withheld, since the pipe's user may no longer read all of it.";
 const PAGE = 256;
 const DAMAGED =
   "It was damaged in storage, and its data is lost. Discard it, and write that again.";
 const NO_BYTES = new Uint8Array(0);
+
+function reasonOf({ parking }: Details, readable: Readable | null): string {
+  if (!readable) return DAMAGED;
+  return readable.isCut ? REASON_WITHHELD : (parking?.reason ?? "");
+}
 
 /** The events that a pipe task stores by itself: parked ones, and those that no span can bring back. */
 export class Depot {
   readonly #kept: Kept<Details>;
   /** The changes that were parked and are not delivered yet. */
   readonly #holds: Document<readonly Hold[]>;
-  readonly #user: () => Principal;
+  readonly #spec: () => TaskSpec;
 
-  constructor(ctx: DurableObjectState, user: () => Principal) {
-    this.#user = user;
+  constructor(ctx: DurableObjectState, spec: () => TaskSpec) {
+    this.#spec = spec;
     this.#kept = new Kept<Details>(ctx, () => ({ origin: [] }));
     this.#holds = new Document<readonly Hold[]>(ctx.storage, "holds", []);
   }
@@ -72,7 +87,7 @@ export class Depot {
       key,
       parkedAt: parking ? Date.now() : null,
       range,
-      details: { origin, change, version, parking, clearance: clearanceOf(this.#user()) },
+      details: { origin, change, version, parking, clearance: clearanceOf(this.#spec().principal) },
     };
     this.#kept.put(record, payload.type === "insert" ? joinFrames(payload.frames) : NO_BYTES);
     if (change && parking && !this.#isHold(key))
@@ -80,14 +95,15 @@ export class Depot {
   }
 
   /**
-   * Null when it is gone or damaged. `isCut` when it has points that the pipe's user may no longer
-   * read, which are left out.
+   * Null when it is gone or damaged. `isCut` when it has something that the pipe's user may no longer
+   * read, which is left out.
    */
   get(key: number): { cargo: Cargo; isCut: boolean } | null {
     const details = this.#kept.find(key)?.details;
     const readable = details && this.#readable(key, details);
     if (!readable) return null;
-    const { origin, change, version } = details;
+    const { origin, version } = details;
+    const { change } = readable;
     const payload = change
       ? ({ type: "change", change } as const)
       : ({ type: "insert", frames: readable.frames } as const);
@@ -138,7 +154,8 @@ export class Depot {
   /** Why the oldest parked event is, unless one is damaged. */
   get reason(): string | null {
     if (this.#kept.firstDamaged()) return DAMAGED;
-    return this.#kept.parked(0, 1)[0]?.details.parking?.reason ?? null;
+    const [oldest] = this.#kept.parked(0, 1);
+    return oldest ? reasonOf(oldest.details, this.#readable(oldest.key, oldest.details)) : null;
   }
 
   parked(
@@ -150,14 +167,14 @@ export class Depot {
     let bytes = 0;
     for (const { key, parkedAt, range, details } of this.#kept.parked(after, limit + 1)) {
       if (events.length >= limit || bytes >= maxBytes) return { events, hasMore: true };
-      const { change = null, parking } = details;
       const readable = this.#readable(key, details);
+      const change = readable?.change ?? null;
       const frames = joinFrames(readable?.frames ?? []);
       bytes += frames.length;
       events.push({
         key,
         parkedAt: parkedAt ?? 0,
-        reason: readable ? (parking?.reason ?? "") : DAMAGED,
+        reason: reasonOf(details, readable),
         firstIndex: range.first || null,
         lastIndex: range.first ? range.last : null,
         change: change && "verifier" in change ? { ...change, verifier: "" } : change,
@@ -167,13 +184,20 @@ export class Depot {
     return { events, hasMore: false };
   }
 
-  #readable(key: number, { clearance }: Details): { frames: TabletFrame[]; isCut: boolean } | null {
+  #readable(key: number, { change, clearance }: Details): Readable | null {
     const bytes = this.#kept.bytes(key);
     if (!bytes) return null;
+    const { pipe, principal } = this.#spec();
+    const scope = scopeSince(clearance, principal);
+    if (change) {
+      let left: Readable["change"] = change;
+      if (isAuthChange(change)) left = hasCommon(principal, "SECURITY") ? change : null;
+      else if (scope) left = narrowChange(pipe.config, change, scope);
+      return { change: left, frames: [], isCut: JSON.stringify(left) !== JSON.stringify(change) };
+    }
     const all = readFrames(bytes);
-    const scope = scopeSince(clearance, this.#user());
     const frames = scope ? selectFrames(all, scope, ALL_TIME) : all;
-    return { frames, isCut: all.some((frame, at) => frame !== frames[at]) };
+    return { change: null, frames, isCut: all.some((frame, at) => frame !== frames[at]) };
   }
 
   #remove(key: number): void {

@@ -18,7 +18,7 @@ export type Proof =
 export function mayUse(principal: Principal, reader: SubscriptionReader): boolean {
   return (
     principal.root ||
-    reader.user === principal.name ||
+    reader.user === principal.id ||
     (hasCommon(principal, "SYSTEM") && hasCommon(principal, "SECURITY"))
   );
 }

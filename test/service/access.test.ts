@@ -387,7 +387,7 @@ test("the secrets are there for root to find", async () => {
     GET /v1/regions; GET /v1/files; GET /v1/files/{region}/{id}/{name}; GET /v1/receipts/{receipt}
     GET /v1/pipes; GET /v1/pipes/{name}/parked; GET /v1/groups; GET /v1/topics; GET ${S}/parked
     GET /v1/discovery; GET /v1/tokens; GET /v1/rejections; GET /v1/export; GET /metrics
-    GET ${S}/files/{region}/{source}/{name}; POST /v1/preview`);
+    GET ${S}/files/{region}/{source}/{name}; POST /v1/preview; POST /v1/backup/definitions`);
   for (const route of telling) {
     const visits = await eventually(async () => {
       const all = await visit(route, undefined);
@@ -406,8 +406,9 @@ test("the secrets are there for root to find", async () => {
 test("nobody is let in anywhere", async () => {
   for (const auth of [null, { user: "root", password: "wrong" }]) {
     const visits = await walk(auth);
+    const refusals = auth ? [401, 429] : [401];
     expect(
-      shown(visits.filter(({ reply, learned }) => reply.status !== 401 || learned.length > 0)),
+      shown(visits.filter(({ reply, learned }) => !refusals.includes(reply.status) || learned[0])),
     ).toEqual([]);
   }
   expect(await snapshot()).toEqual(untouched);
@@ -468,26 +469,34 @@ describe("a user who is granted one database", () => {
   });
 });
 
-describe.for([
-  ["revoked", "REVOKE READ_DATA ON root.vault.** FROM USER $"],
-  ["replaced", `DROP USER $; CREATE USER $ '${PASSWORD}'`],
-])("a user who is %s", ([fate, change]) => {
-  async function userFor(purpose: string) {
-    const auth = { user: `${fate}_${purpose}`, password: PASSWORD };
-    const run = async (sql: string) => {
-      for (const line of lines(sql)) await service.tree(line.replace("$", auth.user));
-    };
-    const lasting = "GRANT SYSTEM ON root.** TO USER $; GRANT READ_DATA ON root.home.** TO USER $";
-    await run(
-      `CREATE USER $ '${PASSWORD}'; GRANT READ_DATA ON root.vault.** TO USER $; ${lasting}`,
-    );
-    const call = (method: string, path: string, body?: unknown) =>
-      service.ok(method, path, body, { auth });
-    return { auth, call, demote: () => run(`${change}; ${lasting}`) };
-  }
+async function operatorNamed(user: string) {
+  const auth = { user, password: PASSWORD };
+  const run = async (sql: string) => {
+    for (const line of lines(sql)) await service.tree(line.replace("$", user));
+  };
+  const create = () =>
+    run(`
+      CREATE USER $ '${PASSWORD}'; GRANT SYSTEM ON root.** TO USER $
+      GRANT READ_DATA ON root.home.**, root.vault.** TO USER $`);
+  const call = (method: string, path: string, body?: unknown) =>
+    service.ok(method, path, body, { auth });
+  await create();
+  return { auth, call, run, create };
+}
+
+const hookAt = (route: string) => ({ sink: "http-sink", url: `${webhook.url}/${route}` });
+
+function pipeReaches(name: string, status: object): Promise<void> {
+  return eventually(async () =>
+    expect(await service.ok("GET", `/v1/pipes/${name}`)).toMatchObject(status),
+  );
+}
+
+describe("a user whose privilege is revoked", () => {
+  const REVOKE = "REVOKE READ_DATA ON root.vault.** FROM USER $";
 
   test.for(["hushtree", "hushfiles"])("loses what is parked of %s", async (topic) => {
-    const { auth, call, demote } = await userFor(topic);
+    const { auth, call, run } = await operatorNamed(`of_${topic}`);
     const path = subscription(auth.user, topic);
     const contentOf = async (messages: Json[]) =>
       (await Promise.all(messages.map((it) => (it.file ? call("GET", it.file.url) : it))))
@@ -502,30 +511,70 @@ describe.for([
     });
     expect(await parked()).toContain("root.vault");
 
-    await demote();
+    await run(REVOKE);
     expect(await parked()).not.toContain("root.vault");
     expect(await parked()).toContain("root.home");
     await call("POST", `${path}/parked/redrive`);
     expect(await contentOf(await poll(path, auth))).not.toContain("root.vault");
   });
 
-  test("loses what a pipe has parked", async () => {
-    const { auth, call, demote } = await userFor("pipe");
-    const path = `/v1/pipes/${auth.user}`;
-    const reaches = (status: object) =>
-      eventually(async () => expect(await call("GET", path)).toMatchObject(status));
-    const sink = (route: string) => ({ sink: "http-sink", url: `${webhook.url}/${route}` });
-    await call("POST", "/v1/pipes", { name: auth.user, sink: sink("refuse") });
-    await reaches({ remainingEvents: 0 });
-    expect(textOf(await call("GET", `${path}/parked`))).toContain("classified");
+  test.for([
+    { name: "points", inclusion: "data.insert", before: ["classified"], after: "homely" },
+    { name: "changes", inclusion: "all", before: ["root.vault", "hushuser"], after: "root.home" },
+  ])("loses the $name that a pipe has parked", async ({ name, inclusion, before, after }) => {
+    const { call, run } = await operatorNamed(name);
+    const path = `/v1/pipes/${name}`;
+    await run("GRANT SECURITY ON root.** TO USER $");
+    await call("POST", "/v1/pipes", { name, source: { inclusion }, sink: hookAt("refuse") });
+    await pipeReaches(name, { remainingEvents: 0 });
+    const parked = async () => textOf(await call("GET", `${path}/parked?limit=1000`));
+    for (const secret of before) expect(await parked()).toContain(secret);
 
-    await demote();
-    expect(textOf(await call("GET", `${path}/parked`))).not.toContain("classified");
-    await call("PATCH", path, { sink: sink(auth.user) });
+    await run(`REVOKE SECURITY ON root.** FROM USER $; ${REVOKE}`);
+    expect(await parked()).not.toMatch(SECRETS);
+    await call("PATCH", path, { sink: hookAt(name) });
     await call("POST", `${path}/parked/redrive`);
-    await reaches({ remainingEvents: 0, parked: 0 });
-    expectOnlyOwn(sentTo(auth.user));
+    await pipeReaches(name, { remainingEvents: 0, parked: 0 });
+    expect(sentTo(name)).toContain(after);
+    expect(sentTo(name)).not.toMatch(SECRETS);
+    await call("DELETE", path);
   });
+});
+
+test("a user who is made again under a dropped name inherits nothing", async () => {
+  const { auth, call, run, create } = await operatorNamed("heir");
+  const path = subscription("heir", "hushtree");
+  const statusOf = async (method: string, path: string, body?: unknown, headers = {}) =>
+    (await service.request(method, path, body, { auth, headers })).status;
+  const keyed = (time: number) =>
+    statusOf("POST", "/v1/write", { tablets: [homely(time)[0]] }, { "Idempotency-Key": "k" });
+  await run("GRANT WRITE_DATA ON root.home.** TO USER $");
+  await call("PUT", path);
+  await call("POST", "/v1/pipes", { name: "heir", sink: hookAt("heir") });
+  await pipeReaches("heir", { remainingEvents: 0 });
+  expect([await keyed(30), await keyed(31)]).toEqual([200, 409]);
+  expect((await call("GET", "/v1/rejections")).rejections).toContainEqual(
+    expect.objectContaining({ user: "heir" }),
+  );
+
+  await run("DROP USER $");
+  await create();
+  await run("GRANT WRITE_DATA ON root.home.** TO USER $");
+  expect(await statusOf("POST", `${path}/poll`, { consumer: "c" })).toBe(403);
+  expect(await statusOf("PUT", path, { maxAttempts: 1 })).toBe(403);
+  expect(await statusOf("PATCH", "/v1/pipes/heir", { sink: hookAt("own") })).toBe(403);
+  expect(await keyed(31)).toBe(200);
+  const write = (text: string) => service.write(treeTablet("root.home.d", { 32: text }, "TEXT"));
+  await write("orphaned");
+  await pipeReaches("heir", { user: "heir", remainingEvents: 0 });
+  await service.ok("PATCH", "/v1/pipes/heir", { source: { user: "heir" } });
+  await write("adopted");
+  await eventually(() => expect(sentTo("heir")).toContain("adopted"));
+  expect(sentTo("heir")).not.toContain("orphaned");
+
+  await run("REVOKE SYSTEM ON root.** FROM USER $");
+  expect(await call("GET", "/v1/rejections")).toEqual({ rejections: [] });
+  expect(await call("GET", "/v1/groups")).toEqual({ groups: [] });
 });
 
 test("SYSTEM gives a pipe no more than its maker may read and write", async () => {
@@ -536,10 +585,20 @@ test("SYSTEM gives a pipe no more than its maker may read and write", async () =
     await service.tree(sql);
   const create = (name: string, source: object, sink: object) =>
     service.request("POST", "/v1/pipes", { name, source, sink }, { auth });
-  const hook = { sink: "http-sink", url: `${webhook.url}/own` };
+  const hook = hookAt("own");
+  const secret = { ...hook, "header.x-key": "hushsecret" };
+  await service.ok("POST", "/v1/pipes", {
+    name: "hushsealed",
+    source: { path: "root.no" },
+    sink: secret,
+  });
+  const [sealed] =
+    /sealed1[\w.-]+/.exec(textOf(await service.ok("POST", "/v1/backup/definitions"))) ?? [];
+  const borrowing = { ...hook, "header.x-key": sealed };
   for (const [source, sink] of [
     [{ user: "root" }, hook],
     [{}, { sink: "write-back-sink", user: "root" }],
+    [{}, borrowing],
     [{}, { sink: "r2-sink", binding: "FILES" }],
     [{}, { sink: "headrace-sink", binding: "CATALOG", token: "x" }],
     [{}, { sink: "r2-sink", binding: "HEADRACE_SECRET_KEY" }],
@@ -557,9 +616,26 @@ test("SYSTEM gives a pipe no more than its maker may read and write", async () =
   }
 
   await create("own", { inclusion: "all" }, hook);
+  const { body } = await service.request("PATCH", "/v1/pipes/own", { sink: borrowing }, { auth });
+  expect(body.error.message).toContain("encrypted secret");
   await eventually(async () =>
     expect(await service.ok("GET", "/v1/pipes/own")).toMatchObject({ remainingEvents: 0 }),
   );
   expect(sentTo("own")).toContain("homely");
   expect(sentTo("own")).not.toMatch(SECRETS);
+});
+
+test("write-back-sink writes only where its maker may", async () => {
+  const { call } = await operatorNamed("writer");
+  await service.table("GRANT SELECT ON DATABASE home TO USER writer");
+  await call("POST", "/v1/pipes", {
+    name: "back",
+    source: { "__system.sql-dialect": "table" },
+    processor: { processor: "rename-database-processor", "new-db-name": "vault" },
+    sink: { sink: "write-back-sink" },
+  });
+  await eventually(async () =>
+    expect(textOf(await call("GET", "/v1/pipes/back"))).toContain("PERMISSION_DENIED"),
+  );
+  expect((await service.table("SHOW TABLES FROM vault")).rows).toHaveLength(1);
 });

@@ -44,7 +44,10 @@ async function scrape(options) {
 }
 
 beforeAll(async () => {
-  service = await startService({ secondIsolate: true });
+  service = await startService({
+    secondIsolate: true,
+    vars: { HEADRACE_CLIENT_ADDRESS_HEADER: undefined },
+  });
   await service.tree("CREATE USER anna 'ann-password-1'");
   await service.tree("GRANT WRITE_DATA ON root.anns.** TO USER anna");
   await service.write(tablet("root.typed.d"), tablet("root.anns.d"));

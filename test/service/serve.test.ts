@@ -109,7 +109,12 @@ describe("variables", () => {
   });
 
   test("only HEADRACE_* is passed on, and it wins over the defaults", () => {
-    const own = { HEADRACE_ROOT_PASSWORD: "p", HEADRACE_SECRET_KEY: "k", HEADRACE_OTHER: "1" };
+    const own = {
+      HEADRACE_CLIENT_ADDRESS_HEADER: "X-Real-IP",
+      HEADRACE_ROOT_PASSWORD: "p",
+      HEADRACE_SECRET_KEY: "k",
+      HEADRACE_OTHER: "1",
+    };
     expect(localVariables({ ...own, HOME: "/home" }, newDir(), "127.0.0.1")).toEqual(own);
   });
 

@@ -1,8 +1,10 @@
 /** What a backup holds beside data: how it is taken, checked and put back. */
+
 import { z } from "@hono/zod-openapi";
 import type { Attributes } from "../../core/attributes/keys.ts";
 import { openSecrets } from "../../core/auth/secrets.ts";
-import { snapshotAuth } from "../../core/auth/state.ts";
+import { type AuthState, isLiving, principalOf, snapshotAuth } from "../../core/auth/state.ts";
+import { type UserId, userIdOf, userNameOf } from "../../core/auth/user-id.ts";
 import type { Schemas } from "../../core/catalog/apply.ts";
 import type { Change } from "../../core/catalog/schema.ts";
 import { fail, HeadraceError, quoted } from "../../core/errors.ts";
@@ -36,6 +38,7 @@ export const PIPE = z.object({
   name: z.string(),
   dialect: DIALECT,
   attributes: z.object({ source: ATTRIBUTES, processor: ATTRIBUTES, sink: ATTRIBUTES }),
+  /** Names, since ids are a deployment's own. One that was dropped keeps an id that nobody has. */
   creator: z.string(),
   user: z.string(),
   resolvedAt: z.int(),
@@ -66,6 +69,14 @@ function schemaChanges({ databases, ttlRules }: Schemas): { schema: Change[]; tt
   return { schema, ttls };
 }
 
+function savedUser(accounts: AuthState, id: UserId): string {
+  return isLiving(accounts, id) ? userNameOf(id) : userIdOf(userNameOf(id), "dropped");
+}
+
+function restoredUser(accounts: AuthState, saved: string): UserId {
+  return principalOf(accounts, saved)?.id ?? userIdOf(userNameOf(saved), "dropped");
+}
+
 export async function takeDefinitions(env: Env): Promise<object> {
   const catalog = catalogOf(env);
   const { schemas, accounts } = await catalog.contents();
@@ -81,7 +92,13 @@ export async function takeDefinitions(env: Env): Promise<object> {
     topics: (await catalog.topics()).map((it) =>
       TOPIC.parse({ ...it, range: it.config.selection.range }),
     ),
-    pipes: (await allPipes(env)).map((it) => PIPE.parse(it)),
+    pipes: (await allPipes(env)).map((it) =>
+      PIPE.parse({
+        ...it,
+        creator: savedUser(accounts, it.creator),
+        user: savedUser(accounts, it.user),
+      }),
+    ),
   };
 }
 
@@ -140,5 +157,9 @@ export async function restorePipe(env: Env, saved: SavedPipe, id: string): Promi
   const config = await checkPipe(env, saved);
   const discovery = discoverySpecOf(id, { attributes, config });
   if (discovery) await startDiscovery(env, discovery);
-  await registry.create([{ ...saved, id, config, ifNotExists: false, state: "STOPPED" }]);
+  const accounts = await catalogOf(env).accounts();
+  const [creator, user] = [saved.creator, saved.user].map((it) => restoredUser(accounts, it));
+  await registry.create([
+    { ...saved, creator, user, id, config, ifNotExists: false, state: "STOPPED" },
+  ]);
 }

@@ -19,10 +19,16 @@ const V2_CODES: Record<number, string> = {
 const LINES_IN_MESSAGE_MAX = 100;
 const HEADER_CHARACTERS_MAX = 256;
 
-function refusal(version: ApiVersion, status: number, message: string, more = {}): Response {
+function refusal(
+  version: ApiVersion,
+  status: number,
+  message: string,
+  more = {},
+  error?: HeadraceError,
+): Response {
   const code = V2_CODES[status] ?? "internal error";
   const body = version === 1 ? { error: message } : { code, message };
-  const response = errorResponse(status, { ...body, ...more });
+  const response = errorResponse(status, { ...body, ...more }, error);
   if (version === 2) response.headers.set("X-Platform-Error-Code", code);
   else {
     const printable = message.slice(0, HEADER_CHARACTERS_MAX).replaceAll(/[^ -~]/g, "?");
@@ -32,7 +38,7 @@ function refusal(version: ApiVersion, status: number, message: string, more = {}
 }
 
 export function influxError(version: ApiVersion, error: HeadraceError): Response {
-  return refusal(version, statusOf(error), error.message);
+  return refusal(version, statusOf(error), error.message, {}, error);
 }
 
 /** Writers look for "partial write" and "unable to parse" to tell that a retry is of no use. */

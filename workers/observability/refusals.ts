@@ -1,4 +1,5 @@
 /** Tells a refused write from other failures, and describes it for the journal. */
+
 import type { Context } from "hono";
 import type { Principal } from "../../core/auth/grants.ts";
 import type { ErrorCode } from "../../core/errors.ts";
@@ -8,6 +9,7 @@ import { withTimeout } from "../../durable-objects/common/async.ts";
 import type { Env } from "../../durable-objects/common/env.ts";
 import { requestIds, withoutSecrets } from "../../durable-objects/common/log.ts";
 import type { Credentials } from "../authenticate.ts";
+import { addressOf } from "../client.ts";
 import { asExpected } from "../errors.ts";
 import { report } from "./reports.ts";
 
@@ -64,9 +66,9 @@ function record(
     count: 1,
     requestId: requestIds.getStore() ?? "",
     route: path,
-    user: principal?.name ?? (clipped(claimed, NAME_CHARACTERS_MAX) || null),
+    user: principal?.id ?? (clipped(claimed, NAME_CHARACTERS_MAX) || null),
     authenticated: principal !== undefined,
-    address: header("CF-Connecting-IP"),
+    address: clipped(addressOf(context) ?? "", HEADER_CHARACTERS_MAX) || null,
     userAgent: header("User-Agent"),
     code,
     message: clipped(message, MESSAGE_CHARACTERS_MAX),

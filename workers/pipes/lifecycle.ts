@@ -1,6 +1,9 @@
 import type { Attributes } from "../../core/attributes/keys.ts";
+import { AttributeReader } from "../../core/attributes/reader.ts";
 import { hasCommon, requireCommon } from "../../core/auth/checks.ts";
-import { openSecrets, sealSecrets } from "../../core/auth/secrets.ts";
+import { openSecrets, refuseSealed, sealSecrets } from "../../core/auth/secrets.ts";
+import { isLiving } from "../../core/auth/state.ts";
+import { type UserId, userNameOf } from "../../core/auth/user-id.ts";
 import { fail, HeadraceError, quoted } from "../../core/errors.ts";
 import {
   alterAttributes,
@@ -9,7 +12,7 @@ import {
   type PipeAttributes,
   resolveLegacy,
 } from "../../core/pipe/lifecycle.ts";
-import { parseSource } from "../../core/pipe/source.ts";
+import { parseSource, USER_KEYS } from "../../core/pipe/source.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { Model } from "../../core/tablet.ts";
 import { ticksOf } from "../../core/time.ts";
@@ -29,6 +32,7 @@ import {
 import { configureProcessor } from "../../plugins/processors/index.ts";
 import { configureSink } from "../../plugins/sinks/configure.ts";
 import { authenticate } from "../authenticate.ts";
+import { clientFor } from "../client.ts";
 import type { Call } from "../http.ts";
 
 type Caller = Pick<Call, "env" | "principal">;
@@ -63,7 +67,7 @@ export async function requirePipe(caller: Caller, name: string, dialect?: Model)
 
 /** A pipe acts with its user's privileges and stored passwords, so not every operator may aim it elsewhere. */
 export function requireOwn({ principal }: Caller, pipe: Pipe): void {
-  if (pipe.creator === principal.name || hasCommon(principal, "SECURITY")) return;
+  if (pipe.creator === principal.id || hasCommon(principal, "SECURITY")) return;
   fail(
     "PERMISSION_DENIED",
     `Pipe ${quoted(pipe.name)} was made by another user. This needs that user, or SECURITY.`,
@@ -94,19 +98,22 @@ async function checkUser(
   { env, principal }: Caller,
   user: string,
   password: string | null,
-): Promise<void> {
-  if (password !== null) await authenticate(env, { user, password });
-  else if (user === principal.name) return;
-  else if (!principal.root)
+): Promise<UserId> {
+  if (password !== null)
+    return (await authenticate(env, { user, password }, clientFor(principal))).id;
+  if (user === principal.name) return principal.id;
+  if (!principal.root)
     fail(
       "INVALID_ATTRIBUTE",
       `The attribute "password" is required beside the user ${quoted(user)}.`,
       { key: "password" },
     );
-  else if (!(await catalogOf(env).login(user)))
+  return (
+    (await catalogOf(env).login(user))?.principal.id ??
     fail("INVALID_ATTRIBUTE", `The attribute "user" names ${quoted(user)}, who does not exist.`, {
       key: "user",
-    });
+    })
+  );
 }
 
 /** Validates one pipe's attributes, which are its own copy with secrets open, and seals them. */
@@ -114,7 +121,7 @@ async function settingsFor(
   caller: Caller,
   dialect: Model,
   attributes: PipeAttributes,
-  before: Pick<Pipe, "creator" | "resolvedAt"> & { user: string | null },
+  before: Pick<Pipe, "creator" | "resolvedAt"> & { user: UserId | null },
   warnings: Set<string>,
 ): Promise<PipeSettings> {
   const { env } = caller;
@@ -125,9 +132,13 @@ async function settingsFor(
   const sink = configureSink(attributes.sink, { dialect, env });
   for (const warning of [source, processor, sink].flatMap((it) => it.warnings))
     warnings.add(warning);
-  const user = source.config.user ?? before.creator;
-  if (source.config.user !== null && user !== before.user) {
-    await checkUser(caller, user, source.password);
+  const named = source.config.user;
+  let user = before.creator;
+  if (named !== null) {
+    user =
+      before.user !== null && userNameOf(before.user) === named
+        ? before.user
+        : await checkUser(caller, named, source.password);
   }
   const sealed = await mapSections(attributes, (section) =>
     sealSecrets(section, secretKey ?? undefined),
@@ -153,7 +164,7 @@ export async function createPipes(
   const { env, principal } = caller;
   requireCommon(principal, "SYSTEM");
   const warnings = new Set<string>();
-  const author = { user: null, creator: principal.name, resolvedAt: Date.now() };
+  const author = { user: null, creator: principal.id, resolvedAt: Date.now() };
   const pipes: NewPipe[] = [];
   for (const { name, dialect, ifNotExists, ...attributes } of expandCreate(request, options)) {
     const settings = await settingsFor(caller, dialect, attributes, author, warnings);
@@ -164,7 +175,7 @@ export async function createPipes(
       name,
       dialect,
       ifNotExists,
-      creator: principal.name,
+      creator: principal.id,
     });
   }
   if (pipes.length === 0) return [...warnings];
@@ -195,10 +206,14 @@ export async function alterPipe(
   const { env } = caller;
   refuseConsensus(found);
   requireOwn(caller, found);
+  for (const section of Object.values(changes)) refuseSealed(section?.attributes ?? {});
   const keyring = settingsOf(env).secretKey ?? undefined;
   const saysNow = Object.values(changes.source?.attributes ?? {}).some((value) =>
     /^\s*now\s*$/i.test(value),
   );
+  // Naming the user anew is how a pipe passes from a dropped user to its successor.
+  const namesUser = new AttributeReader("source", changes.source?.attributes ?? {}).has(USER_KEYS);
+  const isOrphan = namesUser && !isLiving(await catalogOf(env).accounts(), found.user);
   let pipe = found;
   for (let round = 0; round < ALTER_ROUNDS_MAX; round++) {
     const warnings = new Set<string>();
@@ -211,7 +226,7 @@ export async function alterPipe(
       caller,
       pipe.dialect,
       altered,
-      { ...pipe, resolvedAt },
+      { ...pipe, resolvedAt, user: isOrphan ? null : pipe.user },
       warnings,
     );
     const { realtime, snapshot, discovery } = settings.config;

@@ -1,6 +1,7 @@
 import type { Host } from "../../durable-objects/pipe/job.ts";
 import { PipeTask as Task } from "../../durable-objects/pipe/pipe-task.ts";
 import { authenticate } from "../authenticate.ts";
+import { clientFor } from "../client.ts";
 import { applyBatch } from "../replication/apply.ts";
 
 /** A pipe's task, with the Worker's own way in for what it writes back. */
@@ -8,8 +9,13 @@ export class PipeTask extends Task {
   protected override async writeBack(
     ...[batch, login, owner]: Parameters<Host["writeBack"]>
   ): Promise<void> {
-    await applyBatch(this.env, login ? await authenticate(this.env, login) : owner, batch, {
-      local: true,
-    });
+    await applyBatch(
+      this.env,
+      login ? await authenticate(this.env, login, clientFor(owner)) : owner,
+      batch,
+      {
+        local: true,
+      },
+    );
   }
 }

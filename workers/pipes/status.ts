@@ -1,6 +1,7 @@
 import type { Attributes } from "../../core/attributes/keys.ts";
 import { maskAttributes } from "../../core/attributes/mask.ts";
 import { requireCommon } from "../../core/auth/checks.ts";
+import { userNameOf } from "../../core/auth/user-id.ts";
 import type { DiscoveryStatus } from "../../core/discovery/status.ts";
 import { messageOf } from "../../core/errors.ts";
 import { slowestOf } from "../../core/pipe/pace.ts";
@@ -71,7 +72,7 @@ export async function statusOf(env: Env, pipe: Pipe): Promise<PipeStatus> {
     source: maskAttributes(attributes.source),
     processor: maskAttributes(attributes.processor),
     sink: maskAttributes(attributes.sink),
-    user,
+    user: userNameOf(user),
     consensus: pipe.replica !== undefined,
     remainingEvents: tasks.reduce((sum, task) => sum + task.remainingEvents, 0),
     estimatedRemainingSeconds: slowestOf(tasks.map((task) => task.estimatedRemainingSeconds)),

@@ -106,7 +106,7 @@ class Scrape {
     const { env, principal } = this.#call;
     const seesAll = hasCommon(principal, "SYSTEM");
     await this.#each(await catalogOf(env).readers(), async (reader) => {
-      if (reader.kind !== "subscription" || !(seesAll || reader.user === principal.name)) return;
+      if (reader.kind !== "subscription" || !(seesAll || reader.user === principal.id)) return;
       const statuses = await Subscription.listed(this.#call, reader)
         .then((subscription) => subscription.regionStatuses())
         .catch(unlessUnsubscribed);

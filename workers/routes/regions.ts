@@ -21,7 +21,7 @@ export async function visibleRegions({
 }
 
 function seesReader(principal: Principal, reader: Reader): boolean {
-  return reader.user === principal.name || hasCommon(principal, "SYSTEM");
+  return reader.user === principal.id || hasCommon(principal, "SYSTEM");
 }
 
 function labelOf(reader: Reader): Record<string, string> {

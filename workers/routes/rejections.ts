@@ -1,5 +1,6 @@
 import { z } from "@hono/zod-openapi";
 import { hasCommon } from "../../core/auth/checks.ts";
+import { userNameOf } from "../../core/auth/user-id.ts";
 import { type App, route } from "../http.ts";
 import { readJournal } from "../observability/reports.ts";
 
@@ -31,9 +32,9 @@ export function rejectionRoutes(app: App): void {
       const { rejections } = await readJournal(env);
       const seesAll = hasCommon(principal, "SYSTEM");
       return {
-        rejections: rejections.filter(
-          ({ user, authenticated }) => seesAll || (authenticated && user === principal.name),
-        ),
+        rejections: rejections
+          .filter(({ user, authenticated }) => seesAll || (authenticated && user === principal.id))
+          .map((it) => (it.authenticated && it.user ? { ...it, user: userNameOf(it.user) } : it)),
       };
     },
   );

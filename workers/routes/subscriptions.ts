@@ -79,7 +79,7 @@ function lifecycleRoutes(app: App): void {
       requireReading(call.principal, (await catalogOf(call.env).topic(topic)).dialect);
       // Someone else's subscription is refused before anything about it changes.
       await open(call).catch(unlessUnsubscribed);
-      await groupNamed(call.env, group).subscribe(group, topic, call.principal.name, call.body);
+      await groupNamed(call.env, group).subscribe(group, topic, call.principal.id, call.body);
       return statusOf(await open(call));
     },
   );

@@ -2,7 +2,7 @@ import { z } from "@hono/zod-openapi";
 import { maskAttributes } from "../../core/attributes/mask.ts";
 import { AttributeReader } from "../../core/attributes/reader.ts";
 import { readScope } from "../../core/auth/checks.ts";
-import { principalOf } from "../../core/auth/state.ts";
+import { ownerById } from "../../core/auth/state.ts";
 import { treeDevicePath } from "../../core/device.ts";
 import { ENTRY_BYTES_MAX, MIB } from "../../core/limits.ts";
 import { canonicalPattern } from "../../core/pattern/path-pattern.ts";
@@ -87,7 +87,7 @@ async function coverageOf(call: Call<undefined, { dialect: "tree" | "table" }>):
   const { config, dialect, attributes } = pipe;
   const { precision } = settingsOf(env);
   const catalog = catalogOf(env);
-  const user = principalOf(await catalog.accounts(), pipe.user);
+  const user = ownerById(await catalog.accounts(), pipe.user);
   const processes = configureProcessor(attributes.processor, { dialect, precision }).setup !== null;
   const sink = new AttributeReader("sink", attributes.sink).text("sink") ?? "iotdb-thrift-sink";
   return {
@@ -95,7 +95,7 @@ async function coverageOf(call: Call<undefined, { dialect: "tree" | "table" }>):
     precision,
     config: { ...config, discovery: null },
     names: config.discovery && ((await discoveryStatus(env, pipe.id))?.names ?? []),
-    readers: [user ?? { name: pipe.user, root: false, grants: [] }, principal],
+    readers: [user, principal],
     processor: processes
       ? new AttributeReader("processor", attributes.processor).text("processor")
       : null,

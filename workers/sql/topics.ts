@@ -45,7 +45,7 @@ async function visibleSubscriptions({
     (reader): reader is SubscriptionReader =>
       reader.kind === "subscription" &&
       reader.selection.model === dialect &&
-      (reader.user === principal.name || hasCommon(principal, "SYSTEM")),
+      (reader.user === principal.id || hasCommon(principal, "SYSTEM")),
   );
 }
 

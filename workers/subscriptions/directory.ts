@@ -40,7 +40,7 @@ async function listGroups(call: Call): Promise<unknown> {
   const { env, principal } = call;
   const readers = byName(await catalogOf(env).readers()).flatMap((reader) =>
     reader.kind === "subscription" &&
-    (reader.user === principal.name || hasCommon(principal, "SYSTEM"))
+    (reader.user === principal.id || hasCommon(principal, "SYSTEM"))
       ? reader
       : [],
   );

@@ -3,6 +3,7 @@ import type { PollReply } from "../../core/message.ts";
 import { BINARY_TYPE, encodePoll, pollJson } from "../../formats/message.ts";
 import type { JsonOptions } from "../../formats/tablet/json.ts";
 import { authenticate, credentialsOf } from "../authenticate.ts";
+import { clientOf } from "../client.ts";
 import type { Call } from "../http.ts";
 import { type Poll, type PollOptions, Round } from "./round.ts";
 import type { Subscription } from "./subscription.ts";
@@ -74,7 +75,11 @@ export async function requireStillValid(
   call: Call<{ readonly waitMs: number }, unknown>,
 ): Promise<void> {
   if (call.body.waitMs === 0) return;
-  await authenticate(call.env, credentialsOf(call.context.req.header("Authorization")));
+  await authenticate(
+    call.env,
+    credentialsOf(call.context.req.header("Authorization")),
+    clientOf(call.context),
+  );
 }
 
 async function gather(poll: Poll, disconnected: AbortSignal): Promise<PollReply> {

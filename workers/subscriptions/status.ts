@@ -1,4 +1,5 @@
 import { z } from "@hono/zod-openapi";
+import { userNameOf } from "../../core/auth/user-id.ts";
 import type { Subscription } from "./subscription.ts";
 
 export const STATUS = z
@@ -25,7 +26,7 @@ export async function statusOf(subscription: Subscription): Promise<z.infer<type
     group: reader.group,
     topic: reader.topic,
     dialect: reader.selection.model,
-    user: reader.user,
+    user: userNameOf(reader.user),
     ...delivery,
     lagEntries: regions.reduce((sum, { lagEntries }) => sum + lagEntries, 0),
     parked: regions.reduce((sum, { parked }) => sum + parked, 0),

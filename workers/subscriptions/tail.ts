@@ -82,7 +82,7 @@ class Reading {
     this.#scope = scope;
     this.#maxMessages = maxMessages;
     const spec = feedSpecOf(topic, "latest", { principal, names: null });
-    this.#spec = { ...spec, reader: newReader("", topic, principal.name), wholeFiles: false };
+    this.#spec = { ...spec, reader: newReader("", topic, principal.id), wholeFiles: false };
   }
 
   get hasNews(): boolean {

@@ -89,7 +89,8 @@ describe("secrets", () => {
     expect(maskAttributes(attributes)).toEqual({ [key]: shown });
     expect(maskAttributes(sealed)).toEqual({ [key]: shown });
     expect(sealed[key]).not.toContain("hunter2");
-    expect(await sealSecrets(sealed, "k")).toEqual(sealed);
+    if (sealed[key] !== value)
+      await expect(sealSecrets(sealed, "k")).rejects.toThrow("holds an encrypted secret");
     expect(await openSecrets(sealed, "k")).toEqual(attributes);
     expect(scrubSecrets(`cannot reach ${value}`, attributes)).not.toContain("hunter2");
   });

@@ -1,0 +1,142 @@
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import {
+  FAILURE_WINDOW_MS,
+  FAILURES_PER_CLIENT_MAX,
+  FAILURES_PER_CREDENTIAL_MAX,
+  FAILURES_PER_USER_MAX,
+} from "../../core/auth/failures.ts";
+import { AUTHORIZATION_PROTOCOL } from "../../core/commit/subprotocols.ts";
+import { type Auth, authorization } from "../support/client.ts";
+import { type Service, startService } from "../support/service.ts";
+
+const ROOT = { user: "root", password: "root" };
+const GATEWAY = { user: "gateway", password: "a long password" };
+const STRANGER = { "X-Forwarded-For": "192.0.2.1" };
+
+let service: Service;
+let token: string;
+
+const logIn = (auth: Auth, headers: Record<string, string>) =>
+  service.request("GET", "/v1/session", undefined, { auth, headers });
+const statusOf = async (auth: Auth, headers: Record<string, string>) =>
+  (await logIn(auth, headers)).status;
+
+/** Sends them all at once, and counts the replies by status. */
+async function tally(count: number, send: (at: number) => Promise<{ status: number }>) {
+  const counts: Record<number, number> = {};
+  for (const { status } of await Promise.all(Array.from({ length: count }, (_, at) => send(at))))
+    counts[status] = (counts[status] ?? 0) + 1;
+  return counts;
+}
+
+const guess = (user: string, headers: Record<string, string>) =>
+  tally(FAILURES_PER_USER_MAX + 5, (at) => logIn({ user, password: `guess ${at}` }, headers));
+
+beforeAll(async () => {
+  service = await startService({ vars: { HEADRACE_CLIENT_ADDRESS_HEADER: "X-Forwarded-For" } });
+  await service.tree(`CREATE USER gateway '${GATEWAY.password}'`);
+  ({ token } = await service.ok("POST", "/v1/tokens", { user: "gateway" }));
+});
+beforeEach(() => service.advanceClock(FAILURE_WINDOW_MS));
+afterAll(() => service.stop());
+
+test("guesses past the limit are refused unseen, until the time that they are told", async () => {
+  expect(await guess("gateway", STRANGER)).toEqual({ 401: FAILURES_PER_USER_MAX, 429: 5 });
+  await service.resetCounters();
+  const { body, headers } = await logIn(GATEWAY, STRANGER);
+  expect(body.error).toMatchObject({ code: "TOO_MANY_FAILED_LOGINS", retryable: true });
+  expect((await service.counters()).objects).toEqual([]);
+
+  expect(await statusOf(ROOT, STRANGER)).toBe(200);
+  expect(await statusOf(GATEWAY, { "X-Forwarded-For": "192.0.2.2" })).toBe(200);
+  expect(await statusOf(GATEWAY, { "X-Forwarded-For": "192.0.2.2, 192.0.2.1" })).toBe(429);
+
+  await service.advanceClock(Number(headers.get("Retry-After")) * 1000);
+  expect(await statusOf(GATEWAY, STRANGER)).toBe(200);
+});
+
+test("many first logins at once are no failures", async () => {
+  const headers = { "X-Forwarded-For": "192.0.2.3" };
+  await service.tree(`CREATE USER fleet '${GATEWAY.password}'`);
+  expect(await tally(40, () => logIn({ ...GATEWAY, user: "fleet" }, headers))).toEqual({ 200: 40 });
+});
+
+test("a device with an old password shuts out only itself", async () => {
+  const plant = { "X-Forwarded-For": "192.0.2.4" };
+  const counts = await tally(40, () => logIn({ ...ROOT, password: "old" }, plant));
+  expect(counts).toEqual({ 401: FAILURES_PER_CREDENTIAL_MAX, 429: 30 });
+  expect(await statusOf(ROOT, plant)).toBe(200);
+});
+
+test("one network has a limit over all users, and its working devices go on", async () => {
+  const from = (host: number) => ({ "X-Forwarded-For": `2001:db8::${host}` });
+  const device = { ...from(1), "User-Agent": "pump" };
+  expect(await statusOf(GATEWAY, device)).toBe(200);
+  await guess("root", from(2));
+  await tally(FAILURES_PER_USER_MAX, (at) => logIn({ token: `guess${at}` }, from(at)));
+  const left = FAILURES_PER_CLIENT_MAX - 2 * FAILURES_PER_USER_MAX;
+  expect(await tally(left + 5, (at) => logIn({ ...GATEWAY, user: `user${at}` }, from(at)))).toEqual(
+    {
+      401: left,
+      429: 5,
+    },
+  );
+  expect(await statusOf(GATEWAY, from(3))).toBe(429);
+  expect(await statusOf(GATEWAY, device)).toBe(200);
+});
+
+test("every way of logging in has the one limit", async () => {
+  await guess("root", STRANGER);
+  const wrong = { ...ROOT, password: "wrong" };
+  const carried = AUTHORIZATION_PROTOCOL + Buffer.from(authorization(wrong)).toString("base64url");
+  for (const [method, path, headers] of [
+    ["POST", "/v1/write", { Authorization: authorization(wrong) }],
+    ["POST", "/rest/v2/query", { Authorization: authorization(wrong) }],
+    ["POST", "/write?db=a&u=root&p=wrong", {}],
+    ["POST", "/api/v2/write?bucket=a", { Authorization: "Token root:wrong" }],
+    ["GET", "/v1/groups/g/subscriptions/t/stream", { "Sec-WebSocket-Protocol": carried }],
+  ] as const) {
+    const reply = await service.request(method, path, undefined, {
+      auth: null,
+      headers: { ...STRANGER, ...headers },
+    });
+    expect(reply.status, path).toBe(429);
+    expect(Number(reply.headers.get("Retry-After")), path).toBeGreaterThan(1);
+  }
+});
+
+test("a pipe's attributes are no way to guess a password", async () => {
+  const counts = await tally(FAILURES_PER_USER_MAX + 5, (at) =>
+    service.request("POST", "/v1/pipes", {
+      name: "guess",
+      source: { user: "root", password: `guess ${at}` },
+      sink: { sink: "do-nothing-sink" },
+    }),
+  );
+  expect(counts).toEqual({ 401: FAILURES_PER_USER_MAX, 429: 5 });
+});
+
+describe("with no address to trust", () => {
+  beforeAll(() => service.restart({ HEADRACE_CLIENT_ADDRESS_HEADER: "none" }));
+
+  test("a stranger gains nothing by claiming one, and locks out no working device", async () => {
+    const device = { "User-Agent": "pump" };
+    expect(await statusOf(ROOT, device)).toBe(200);
+    const claiming = (at: number) => ({ "CF-Connecting-IP": `192.0.2.${at}` });
+    expect(
+      await tally(FAILURES_PER_USER_MAX + 5, (at) =>
+        logIn({ ...ROOT, password: `guess ${at}` }, claiming(at)),
+      ),
+    ).toEqual({ 401: FAILURES_PER_USER_MAX, 429: 5 });
+    expect(await statusOf(ROOT, claiming(99))).toBe(429);
+    expect(await statusOf(ROOT, device)).toBe(200);
+  });
+
+  test("a valid token always gets in", async () => {
+    expect(await tally(FAILURES_PER_USER_MAX + 5, (at) => logIn({ token: `x${at}` }, {}))).toEqual({
+      401: FAILURES_PER_USER_MAX,
+      429: 5,
+    });
+    expect(await statusOf({ token }, {})).toBe(200);
+  });
+});
