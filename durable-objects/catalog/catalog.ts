@@ -19,6 +19,7 @@ import type { RegionRef } from "../../core/region.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { Model } from "../../core/tablet.ts";
 import type { Precision } from "../../core/time.ts";
+import type { Once } from "../../core/write/once.ts";
 import { requirePrecision } from "../../core/write/precision.ts";
 import migrations from "../../schema/migrations/catalog/index.ts";
 import { openDatabase } from "../common/database.ts";
@@ -94,6 +95,13 @@ export class Catalog extends StoredObject {
       );
       if (makesReplicas || changes.some(isAuthChange)) await this.#notices.runAll("refresh");
     });
+  }
+
+  /** Gives whether a change was made under `once`, and then answers as its repeat would. */
+  async finishChange(once: Once): Promise<Outcome<boolean>> {
+    if (!this.#applied.recall(once)) return outcomeOf(() => false);
+    const outcome = await this.change([], { once });
+    return outcome.ok ? { ok: true, value: true } : outcome;
   }
 
   version(): number {

@@ -28,6 +28,7 @@ type Step = Creation | { readonly kind: "reconcile" | "discover"; readonly id: s
 
 const CREATE = "create:";
 const DISCOVER = "discover:";
+const RECONCILE = "pipe:";
 
 /** One dialect's pipes: their attributes, state and creation times. */
 export class PipeRegistry extends StoredObject {
@@ -92,6 +93,12 @@ export class PipeRegistry extends StoredObject {
 
   async find(dialect: Model, name: string): Promise<Pipe | null> {
     return (await this.list(dialect)).find((pipe) => pipe.name === name) ?? null;
+  }
+
+  /** Completes whatever was begun on pipes of this name, the one that is being dropped included. */
+  finish(name: string): Promise<Outcome<void>> {
+    const named = this.#store.all().filter((pipe) => pipe.name === name);
+    return outcomeOf(() => this.#outbox.run(named.map(({ id }) => RECONCILE + id)));
   }
 
   /** Gives false when the pipe is no longer as `before`, and the caller must read it again. */
@@ -164,7 +171,7 @@ export class PipeRegistry extends StoredObject {
   /** Gives the key of the step that carries the change to the tasks. */
   #change(id: string, changes: Partial<PipeRecord>): string {
     this.#store.update(id, changes);
-    return this.#outbox.record(`pipe:${id}`, { kind: "reconcile", id });
+    return this.#outbox.record(RECONCILE + id, { kind: "reconcile", id });
   }
 
   /** Nobody is shown half of a double-living pair, or refused a name that is about to be free. */

@@ -190,7 +190,7 @@ export class RegionLog {
       .where(and(eq(segments.live, false), lte(segments.lastWrittenAt, now - GRACE_MS)))
       .limit(R2_DELETE_KEYS_MAX)
       .all();
-    await this.#bucket.delete(rows.map(({ key }) => key));
+    await this.#bucket.delete(rows.map(({ key }) => key)).catch(r2Failed);
     for (const { key } of rows) this.#db.delete(segments).where(eq(segments.key, key)).run();
   }
 

@@ -93,6 +93,8 @@ export class ConsumerGroup extends StoredObject {
     ended?: () => Promise<void>,
   ): Promise<Outcome<SubscriptionView>> {
     return outcomeOf(async () => {
+      // Whoever hears that a subscription is gone may drop its topic next.
+      if (!this.#find(topic)) await this.#finishDropping(topic);
       const since = this.#wakeup.count;
       if (waitMs > 0 && this.#require(topic).revision === known)
         await this.#wakeup.wait(since, waitMs, ended?.());
@@ -138,6 +140,11 @@ export class ConsumerGroup extends StoredObject {
 
   override alarm(): Promise<void> {
     return this.#outbox.runDue();
+  }
+
+  async #finishDropping(topic: string): Promise<void> {
+    const left = [...this.#subscriptions.values()].filter(({ reader }) => reader.topic === topic);
+    if (left.length > 0) await this.#outbox.run(left.map(({ reader }) => reader.id));
   }
 
   #planReconciling(id: string): string {

@@ -115,10 +115,13 @@ function* checkDeliveries(reader: Reader, expected: Expected): Generator<Finding
 
 function* checkOrder(reader: Reader, { survivors, deleted }: Expected): Generator<Finding> {
   const held = new Grid();
+  const homes = new Map<Point, string | undefined>();
   for (const event of reader.events) {
     if (event.kind !== "delivered") continue;
-    for (const cells of event.deleted ?? []) held.remove(cells);
+    const taken = (event.deleted ?? []).flatMap((cells) => held.remove(cells));
+    held.write(taken.filter((point) => homes.get(point) !== event.region));
     held.write(event.points);
+    for (const point of event.points) homes.set(point, event.region);
   }
   const deliveredIds = new Set(deliveredTo(reader).map(idOf));
   for (const point of owedOf(reader, reader.survivors, survivors.values())) {

@@ -36,11 +36,7 @@ export class Group implements Outlet {
     const { start, ordered, parks, outlet, selection } = this.#plan;
     const all = Object.entries({ ...attributes, inclusion: "data", mode: MODES[start] });
     const sql = `CREATE TOPIC IF NOT EXISTS ${this.#name} WITH (${all.map(([key, value]) => `'${key}'='${value}'`)})`;
-    const { status } = await this.#run.sql(
-      this.#reader.model,
-      sql,
-      selection === "discovered" ? [400] : [],
-    );
+    const { status } = await this.#sql(sql, selection === "discovered" ? [400] : []);
     if (status === 400 && selection === "discovered") return false;
     await this.#run.insist(["PUT", this.path, { ordered, maxAttempts: parks ? 2 : NEVER_PARK }]);
     if (outlet !== "webhook") this.#consumers.start(outlet, "c1", this.#random.fork());
@@ -64,7 +60,12 @@ export class Group implements Outlet {
     if (this.#plan.parks)
       this.#reader.events = this.#reader.events.filter(({ kind }) => kind !== "progress");
     await Promise.all([this.stop(), this.#run.insist(["DELETE", this.path], [404])]);
-    await this.#run.sql(this.#reader.model, `DROP TOPIC IF EXISTS ${this.#name}`);
+    await this.#sql(`DROP TOPIC IF EXISTS ${this.#name}`);
+  }
+
+  /** With no key, which these statements ignore. */
+  #sql(sql: string, alsoFine?: number[]): Promise<Reply> {
+    return this.#run.insist(["POST", "/v1/sql", { dialect: this.#reader.model, sql }], alsoFine);
   }
 
   async #seek(): Promise<void> {

@@ -54,7 +54,9 @@ export interface Delivery {
   /** Null for existing data, and where the receiver is not told. */
   span: Span | null;
   points: Point[];
+  /** Of the cells that came from `region` alone. */
   deleted?: Cells[];
+  region?: string;
 }
 
 export type ReaderEvent =

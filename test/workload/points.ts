@@ -63,6 +63,7 @@ export function deliveryOf(message: Json): Delivery {
   const { region, firstIndex: first, lastIndex: last } = message;
   return {
     span: typeof first === "number" ? { region, first, last } : null,
+    region,
     points: pointsOf(message.tablets),
     deleted: message.delete && cellsOf(message.delete),
   };

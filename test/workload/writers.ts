@@ -15,6 +15,7 @@ import {
 import type { Random } from "./random.ts";
 import type { Run } from "./run.ts";
 
+/** Every write has the last. */
 const COLUMNS = ["s0", "s1", "s2"];
 /** Writes fall within this much time, so that many overwrite or are out of sequence. */
 const TIME_SPREAD = 16;
@@ -24,7 +25,7 @@ const anchorOf = (model: Model, type: string, value: unknown): Json =>
 
 function createDatabase(run: Run, model: Model, name: string, more = ""): Promise<unknown> {
   const sql = `CREATE DATABASE ${name} WITH (DATA_REGION_GROUP_NUM=${run.plan.regions}${more})`;
-  return run.sql(model, sql, [409]);
+  return run.sql(model, sql);
 }
 
 function write(run: Run, tabletsOf: (value: number) => Json[], isValid = true): Promise<void> {
@@ -70,6 +71,8 @@ async function keyedWriter(run: Run, random: Random, plot: Plot): Promise<void> 
       ...violation,
     ];
     await write(run, tabletsOf, violation.length === 0);
+    // Only after a stored write is there sure to be something to remove.
+    if (violation.length > 0) continue;
     if (random.percent(removalPercent))
       await deleteRange(run, random, plot, time() - TIME_SPREAD / 4);
     else if (random.percent(removalPercent / 3)) await drop(run, random, plot);
@@ -116,7 +119,7 @@ async function deleteRange(run: Run, random: Random, plot: Plot, from: number): 
     model === "tree"
       ? `DELETE FROM ${prefix}** WHERE ${times}`
       : `DELETE FROM ${database}.${name} WHERE ${times}${device ? ` AND id = '${device}'` : ""}`;
-  await run.sql(model, sql, [404]);
+  await run.sql(model, sql);
   run.history.changes.push({ kind: "deletion", prefix, from, to });
   run.count("deletions");
 }
@@ -124,7 +127,7 @@ async function deleteRange(run: Run, random: Random, plot: Plot, from: number): 
 /** Drops a series, a column, a table or a database, which later writes make again. */
 async function drop(run: Run, random: Random, { model, database, name }: Plot): Promise<void> {
   const own = `${database}.${name}`;
-  const column = random.pick(COLUMNS);
+  const column = COLUMNS.at(-1);
   const inEachDevice = DEVICES.map((device) => `${own}.${device}.${column}`);
   const isWhole = database === SCRATCH[model] && random.percent(60);
   const choices: Record<Model, [sql: string, prefixes: string[]][]> = {
@@ -140,7 +143,7 @@ async function drop(run: Run, random: Random, { model, database, name }: Plot): 
   const [sql, prefixes] = isWhole
     ? [`DROP DATABASE ${database}`, [`${database}.`]]
     : random.pick(choices[model]);
-  await run.sql(model, sql, [404]);
+  await run.sql(model, sql);
   for (const prefix of prefixes)
     run.history.changes.push({ kind: "drop", prefix, from: -Infinity, to: Infinity });
   if (isWhole) await createDatabase(run, model, database);

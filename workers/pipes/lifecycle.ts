@@ -16,6 +16,7 @@ import { parseSource, USER_KEYS } from "../../core/pipe/source.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { Model } from "../../core/tablet.ts";
 import { ticksOf } from "../../core/time.ts";
+import { allSettled } from "../../durable-objects/common/async.ts";
 import { catalogOf, registryOf } from "../../durable-objects/common/stubs.ts";
 import {
   type DiscoverySpec,
@@ -55,13 +56,13 @@ export async function findPipe(
 }
 
 export async function requirePipe(caller: Caller, name: string, dialect?: Model): Promise<Pipe> {
-  const pipe = await findPipe(caller, name, dialect);
-  return (
-    pipe ??
-    fail(
-      "PIPE_NOT_FOUND",
-      `There is no ${dialect ? `${dialect} ` : ""}pipe ${quoted(name)}. SHOW PIPES lists those of a dialect.`,
-    )
+  return (await findPipe(caller, name, dialect)) ?? refuseAbsent(name, dialect);
+}
+
+function refuseAbsent(name: string, dialect?: Model): never {
+  fail(
+    "PIPE_NOT_FOUND",
+    `There is no ${dialect ? `${dialect} ` : ""}pipe ${quoted(name)}. SHOW PIPES lists those of a dialect.`,
   );
 }
 
@@ -155,18 +156,37 @@ async function discover(
   if (spec) for (const warning of (await run(env, spec)).warnings) warnings.add(warning);
 }
 
-/** Makes all the pipes that the request stands for, or none. Gives warnings. */
+/**
+ * Makes all the pipes that the request stands for, or none. Gives warnings. A pipe that exists
+ * already may be from an attempt that failed half-way, and must hold its regions' logs before the
+ * caller hears of it and starts to write.
+ */
 export async function createPipes(
   caller: Caller,
   request: CreateRequest,
   options: { split: boolean },
 ): Promise<string[]> {
+  requireCommon(caller.principal, "SYSTEM");
+  const wanted = expandCreate(request, options);
+  const finish = (): Promise<unknown> =>
+    allSettled(wanted.map(({ name, dialect }) => registryOf(caller.env, dialect).finish(name)));
+  const warnings = await createAbsent(caller, wanted).catch(async (error) => {
+    if (error instanceof HeadraceError && error.code === "PIPE_EXISTS") await finish();
+    throw error;
+  });
+  if (wanted.some(({ ifNotExists }) => ifNotExists)) await finish();
+  return warnings;
+}
+
+async function createAbsent(
+  caller: Caller,
+  wanted: ReturnType<typeof expandCreate>,
+): Promise<string[]> {
   const { env, principal } = caller;
-  requireCommon(principal, "SYSTEM");
   const warnings = new Set<string>();
   const author = { user: null, creator: principal.id, resolvedAt: Date.now() };
   const pipes: NewPipe[] = [];
-  for (const { name, dialect, ifNotExists, ...attributes } of expandCreate(request, options)) {
+  for (const { name, dialect, ifNotExists, ...attributes } of wanted) {
     const settings = await settingsFor(caller, dialect, attributes, author, warnings);
     if (ifNotExists && (await findPipe(caller, name, dialect))) continue;
     pipes.push({
@@ -255,7 +275,19 @@ export function setPipeState({ env }: Caller, pipe: Pipe, state: Pipe["state"]):
   return registryOf(env, pipe.dialect).setState(pipe, state);
 }
 
-export function dropPipe({ env }: Caller, pipe: Pipe): Promise<void> {
-  refuseConsensus(pipe);
-  return registryOf(env, pipe.dialect).drop(pipe);
+/** A pipe is hidden once its drop has begun, but it is gone only when that has been completed. */
+export async function dropPipe(
+  caller: Caller,
+  name: string,
+  dialect: Model | undefined,
+  ifExists: boolean,
+): Promise<void> {
+  const pipe = await findPipe(caller, name, dialect);
+  if (pipe) {
+    refuseConsensus(pipe);
+    return registryOf(caller.env, pipe.dialect).drop(pipe);
+  }
+  const dialects: Model[] = dialect ? [dialect] : ["tree", "table"];
+  await allSettled(dialects.map((it) => registryOf(caller.env, it).finish(name)));
+  if (!ifExists) refuseAbsent(name, dialect);
 }

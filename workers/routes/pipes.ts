@@ -132,10 +132,8 @@ function lifecycleRoutes(app: App): void {
     async (call) => statusOf(call.env, await named(call)),
   );
 
-  route(
-    app,
-    { method: "delete", path: P, summary: "Drop a pipe", query: MODEL_QUERY },
-    async (call) => dropPipe(call, await named(call)),
+  route(app, { method: "delete", path: P, summary: "Drop a pipe", query: MODEL_QUERY }, (call) =>
+    dropPipe(call, call.param("name"), dialectIn(call), false),
   );
 
   route(

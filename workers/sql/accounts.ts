@@ -5,15 +5,16 @@ import type { ResultSet } from "../../core/result.ts";
 import type { AuthStatement } from "../../core/statement.ts";
 import { catalogOf } from "../../durable-objects/common/stubs.ts";
 import { expireLogins } from "../authenticate.ts";
+import { changeCatalog } from "./change.ts";
 import type { Executors, Session } from "./session.ts";
 
 async function change(
   statement: Parameters<typeof authChangeOf>[0],
-  { env, principal }: Session,
+  session: Session,
 ): Promise<void> {
   const change = await authChangeOf(statement);
-  requireMayChange(principal, change);
-  await catalogOf(env).change([change]).finally(expireLogins);
+  requireMayChange(session.principal, change);
+  await changeCatalog(session, [change]).finally(expireLogins);
 }
 
 async function list(

@@ -16,6 +16,7 @@ import { catalogOf } from "../../durable-objects/common/stubs.ts";
 import { checkTablet } from "../../formats/tablet/check.ts";
 import { databasesMatching, findSeries } from "../regions.ts";
 import { ingest } from "../write/ingest.ts";
+import { changeCatalog } from "./change.ts";
 import { patternsWithin } from "./series.ts";
 import { type Executors, type Session, tableDatabase } from "./session.ts";
 import { tableSources, treeSources } from "./sources.ts";
@@ -116,12 +117,7 @@ export const dataExecutors: Executors<DataStatement["kind"]> = {
   update: updateAttributes,
 
   async delete({ deletion }, session) {
-    const changes = await changesOf(deletion, session);
-    await session.key?.claim([], 0);
-    await catalogOf(session.env).change(changes, {
-      once: session.key?.once,
-      tolerate: ["DATABASE_NOT_FOUND"],
-    });
+    await changeCatalog(session, await changesOf(deletion, session), ["DATABASE_NOT_FOUND"]);
   },
 
   async select(select, { env, principal, rowLimit, replica }) {

@@ -16,6 +16,7 @@ import type { Model } from "../../core/tablet.ts";
 import { allSettled } from "../../durable-objects/common/async.ts";
 import { catalogOf, regionAt } from "../../durable-objects/common/stubs.ts";
 import { withIotdbCode } from "../../formats/rest/code.ts";
+import { changeCatalog } from "./change.ts";
 import {
   byName,
   type Executors,
@@ -87,12 +88,11 @@ export const databaseExecutors: Executors<DatabaseStatement["kind"]> = {
   async "create-database"({ model, database, options, ifNotExists }, session) {
     requireManage(session, model, "CREATE", database);
     const change: Change = { kind: "create-database", model, database, options };
-    const catalog = catalogOf(session.env);
     try {
-      await catalog.change([change], { tolerate: ifNotExists ? ["DATABASE_EXISTS"] : [] });
+      await changeCatalog(session, [change], ifNotExists ? ["DATABASE_EXISTS"] : []);
     } catch (error) {
       if (!(error instanceof HeadraceError) || error.code !== "PATH_CONFLICT") throw error;
-      const above = databaseOfPath(await catalog.databases(), database);
+      const above = databaseOfPath(await catalogOf(session.env).databases(), database);
       throw withIotdbCode(error, above ? INSIDE_A_DATABASE : AROUND_A_DATABASE);
     }
   },
@@ -102,12 +102,12 @@ export const databaseExecutors: Executors<DatabaseStatement["kind"]> = {
     if (model === "table") {
       requireManage(session, model, "ALTER", database);
       const change: Change = { kind: "set-database-ttl", database, ttlMs };
-      return catalog.change([change], { tolerate: ifExists ? ["DATABASE_NOT_FOUND"] : [] });
+      return changeCatalog(session, [change], ifExists ? ["DATABASE_NOT_FOUND"] : []);
     }
     requirePattern(session.principal, "WRITE_SCHEMA", `${database}.**`);
     if (!ifExists)
       requireDatabase(await catalog.databases([{ model, name: database }]), model, database);
-    await catalog.change([{ kind: "set-ttl", path: database, ttlMs }]);
+    await changeCatalog(session, [{ kind: "set-ttl", path: database, ttlMs }]);
   },
 
   async "drop-database"({ model, databases, ifExists }, session) {
@@ -122,9 +122,7 @@ export const databaseExecutors: Executors<DatabaseStatement["kind"]> = {
       });
     }
     const changes = names.map((database): Change => ({ kind: "drop-database", model, database }));
-    await catalogOf(session.env).change(changes, {
-      tolerate: ifExists ? ["DATABASE_NOT_FOUND"] : [],
-    });
+    await changeCatalog(session, changes, ifExists ? ["DATABASE_NOT_FOUND"] : []);
   },
 
   async "show-databases"(statement, session) {

@@ -1,3 +1,4 @@
+import { HeadraceError } from "../../core/errors.ts";
 import { canonicalName } from "../../core/path.ts";
 import type { ResultSet } from "../../core/result.ts";
 import { settingsOf } from "../../core/settings.ts";
@@ -6,6 +7,7 @@ import { ticksOf } from "../../core/time.ts";
 import { parseStatement } from "../../formats/sql/index.ts";
 import { version } from "../../package.json";
 import { accountExecutors } from "./accounts.ts";
+import { isRepeatOfSuccess } from "./change.ts";
 import { dataExecutors } from "./data.ts";
 import { databaseExecutors } from "./databases.ts";
 import { pipeExecutors } from "./pipes.ts";
@@ -24,6 +26,9 @@ const EXECUTORS: Executors<Statement["kind"]> = {
   ...accountExecutors,
   "show-version": async () => listing(["Version", "BuildInfo"], [[version, "Headrace"]]),
 };
+
+/** These go to the regions, which see to their keys. */
+const WRITES: readonly Statement["kind"][] = ["insert", "update"];
 
 export function parse(
   sql: string,
@@ -45,5 +50,12 @@ export async function execute(statement: Statement, session: Session): Promise<R
     it: Statement,
     session: Session,
   ) => Promise<ResultSet | undefined>;
-  return (await run(statement, session)) ?? null;
+  try {
+    return (await run(statement, session)) ?? null;
+  } catch (error) {
+    const isRefused = error instanceof HeadraceError && !error.retryable;
+    if (isRefused && !WRITES.includes(statement.kind) && (await isRepeatOfSuccess(session)))
+      return null;
+    throw error;
+  }
 }

@@ -49,10 +49,7 @@ export const pipeExecutors: Executors<PipeStatement["kind"]> = {
   "stop-pipe": async ({ name }, session) =>
     setPipeState(session, await requirePipe(session, name, session.dialect), "STOPPED"),
 
-  async "drop-pipe"({ name, ifExists }, session) {
-    const pipe = await (ifExists ? findPipe : requirePipe)(session, name, session.dialect);
-    if (pipe) await dropPipe(session, pipe);
-  },
+  "drop-pipe": ({ name, ifExists }, session) => dropPipe(session, name, session.dialect, ifExists),
 
   async "show-pipes"({ name, sinkUsedBy }, session) {
     const all = await listPipes(session, session.dialect, false);

@@ -11,6 +11,7 @@ import { catalogOf } from "../../durable-objects/common/stubs.ts";
 import { DEFAULT_ENCODINGS } from "../../formats/tsfile/encodings/values.ts";
 import { type FoundDevice, findSeries } from "../regions.ts";
 import { createSeries } from "../write/create-series.ts";
+import { changeCatalog } from "./change.ts";
 import { type Executors, listing, type Session, ttlText } from "./session.ts";
 
 const SERIES_COLUMNS = [
@@ -57,11 +58,11 @@ async function visibleDevices(session: Session, pattern: string): Promise<FoundD
 }
 
 async function changeTtl(
-  { env, principal }: Session,
+  session: Session,
   change: Extract<Change, { path: string }>,
 ): Promise<void> {
-  requirePattern(principal, "WRITE_SCHEMA", `${change.path}.**`);
-  await catalogOf(env).change([change]);
+  requirePattern(session.principal, "WRITE_SCHEMA", `${change.path}.**`);
+  await changeCatalog(session, [change]);
 }
 
 /** A region refuses this too, but knows only its own devices. */
@@ -91,10 +92,10 @@ export const seriesExecutors: Executors<SeriesStatement["kind"]> = {
     }
   },
 
-  async "drop-series"({ patterns }, { env, principal }) {
+  async "drop-series"({ patterns }, session) {
+    const { env, principal } = session;
     for (const pattern of patterns) requirePattern(principal, "WRITE_SCHEMA", pattern);
-    const catalog = catalogOf(env);
-    const found = await findSeries(env, await catalog.databases(), patterns);
+    const found = await findSeries(env, await catalogOf(env).databases(), patterns);
     if (found.length === 0)
       fail("SERIES_NOT_FOUND", `No series matches ${quoted(patterns.join(", "))}.`);
     const changes = [...new Set(found.map(({ database }) => database))].map(
@@ -104,7 +105,7 @@ export const seriesExecutors: Executors<SeriesStatement["kind"]> = {
         patterns: patternsWithin(database, patterns),
       }),
     );
-    await catalog.change(changes, { tolerate: ["DATABASE_NOT_FOUND"] });
+    await changeCatalog(session, changes, ["DATABASE_NOT_FOUND"]);
   },
 
   async "show-series"(statement, session) {

@@ -14,7 +14,7 @@ import { deviceFilter, deviceReader } from "../../core/query/table-plan.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { Condition, TableName, TableStatement } from "../../core/statement.ts";
 import { ALL_TIME } from "../../core/time.ts";
-import { catalogOf } from "../../durable-objects/common/stubs.ts";
+import { changeCatalog } from "./change.ts";
 import {
   byName,
   type Executors,
@@ -26,15 +26,15 @@ import {
 import { tableSources } from "./sources.ts";
 
 function alter(
-  { env, principal }: Session,
+  session: Session,
   privilege: "ALTER" | "DROP",
   change: Change & TableName,
   ifExists: boolean,
   tolerated: readonly ErrorCode[] = [],
 ): Promise<void> {
-  requirePrivilege(principal, privilege, change.database, change.table);
+  requirePrivilege(session.principal, privilege, change.database, change.table);
   const absent: ErrorCode[] = ifExists ? ["DATABASE_NOT_FOUND", "TABLE_NOT_FOUND"] : [];
-  return catalogOf(env).change([change], { tolerate: [...absent, ...tolerated] });
+  return changeCatalog(session, [change], [...absent, ...tolerated]);
 }
 
 export async function* matchingDevices(
@@ -53,10 +53,10 @@ export async function* matchingDevices(
 }
 
 export const tableExecutors: Executors<TableStatement["kind"]> = {
-  async "create-table"({ database, schema, ifNotExists }, { env, principal }) {
-    requirePrivilege(principal, "CREATE", database, schema.name);
+  async "create-table"({ database, schema, ifNotExists }, session) {
+    requirePrivilege(session.principal, "CREATE", database, schema.name);
     const change: Change = { kind: "create-table", database, schema };
-    await catalogOf(env).change([change], { tolerate: ifNotExists ? ["TABLE_EXISTS"] : [] });
+    await changeCatalog(session, [change], ifNotExists ? ["TABLE_EXISTS"] : []);
   },
 
   "add-column": ({ database, table, column, ifExists, ifColumnNotExists }, session) =>

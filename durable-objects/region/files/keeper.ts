@@ -253,7 +253,7 @@ export class FileKeeper {
       .filter(({ releasedAt }) => releasedAt + GRACE_MS <= now)
       .slice(0, DELETE_KEYS_MAX);
     if (spent.length > 0) {
-      await this.#options.bucket.delete(spent.map(({ key }) => key));
+      await this.#options.bucket.delete(spent.map(({ key }) => key)).catch(r2Failed);
       this.#ledger.forget(spent.map(({ id }) => id));
       return true;
     }
@@ -389,8 +389,9 @@ export class FileKeeper {
     const { bucket, prefix } = this.#options;
     let cursor: string | undefined;
     do {
-      const page = await bucket.list({ prefix, cursor });
-      if (page.objects.length > 0) await bucket.delete(page.objects.map(({ key }) => key));
+      const page = await bucket.list({ prefix, cursor }).catch(r2Failed);
+      if (page.objects.length > 0)
+        await bucket.delete(page.objects.map(({ key }) => key)).catch(r2Failed);
       cursor = page.truncated ? page.cursor : undefined;
     } while (cursor !== undefined);
     this.#ledger.forget();

@@ -113,6 +113,7 @@ test.for<[string, (parts: Parts) => unknown, Violation["kind"][]]>([
     [],
   ],
   ["one that takes a later write", (it) => it.events.push(deletion(1)), ["stale"]],
+  ["one from another region", (it) => it.events.push({ ...deletion(1), region: "1-1" }), []],
   ["a query that misses a write", (it) => it.changes.splice(2, 0, read(OLD)), ["stale"]],
   ["a query before that write", (it) => it.changes.splice(1, 0, read(OLD)), []],
   ["progress that falls by a seek", (it) => it.events.push({ kind: "seeking" }, progress(1)), []],
