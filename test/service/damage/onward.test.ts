@@ -64,12 +64,17 @@ async function expectStopped(name, before, restore) {
   expect(sent(name)).toEqual(["1=1", "2=2", "3=3"]);
 }
 
-test("a pipe sends all before a damaged entry, and nothing after", async () => {
+test("a pipe sends all before a damaged entry, and a new one all from the files", async () => {
   await createPipe("entry");
   await service.tree("STOP PIPE entry");
   for (const time of [1, 2, 3]) await service.write(series("root.entry.d", [time]));
+  await service.tree("FLUSH root.entry");
   const restore = await harmEntry(service, "root.entry", 3, (bytes) => flip(bytes, -8));
   await service.tree("START PIPE entry");
+  const anew = { name: "anew", source: { path: "root.entry.**" }, sink: sinkTo(recorder, "anew") };
+  await service.ok("POST", "/v1/pipes", anew);
+  await drained(service, "anew");
+  expect(sent("anew")).toEqual(["1=1", "2=2", "3=3"]);
   await expectStopped("entry", ["1=1"], restore);
 });
 
