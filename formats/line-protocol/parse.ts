@@ -1,11 +1,12 @@
-import type { TableSchema } from "../../core/catalog/schema.ts";
 import { quoted } from "../../core/errors.ts";
-import { COLUMNS_MAX, KIB, NAME_CHARACTERS_MAX } from "../../core/limits.ts";
+import { KIB } from "../../core/limits.ts";
 import type { DataType, Tablet } from "../../core/tablet.ts";
-import { type Precision, TIME_MIN } from "../../core/time.ts";
+import type { Precision } from "../../core/time.ts";
 import { readUtf8 } from "../utf8.ts";
+import { Faults } from "./faults.ts";
 import { type LineColumn, Points, type Series } from "./points.ts";
 import { type FieldKind, LineScanner, type TimeUnit } from "./scanner.ts";
+import { type FieldKey, type StoredTable, type Table, Tables } from "./tables.ts";
 
 export interface LineOptions {
   /** A canonical name. */
@@ -15,7 +16,7 @@ export interface LineOptions {
   /** The time of a line that has none, in ticks. */
   readonly now: bigint;
   /** Asked once for each table. What it throws ends the parse. */
-  tableOf(name: string): { readonly schema?: TableSchema; readonly firstAlive?: bigint };
+  tableOf(name: string): StoredTable;
   /** For a part of a file: the number of its first line, and whether more bytes follow. */
   readonly firstLine?: number;
   readonly continues?: boolean;
@@ -57,40 +58,11 @@ const TYPES: Record<FieldKind, DataType> = {
   string: "STRING",
 };
 
-/** One spelling of a field's key. Lines repeat their keys in order, so each predicts the next. */
-interface FieldKey {
-  readonly start: number;
-  /** With the "=". */
-  readonly length: number;
-  readonly column: KeyedColumn;
-  next: FieldKey | null;
-}
-
-interface KeyedColumn extends LineColumn {
-  /** The line and the key that last gave it a value. */
-  line: number;
-  key: FieldKey | null;
-}
-
-interface Table {
-  readonly name: string;
-  readonly rows: number[];
-  readonly schema: TableSchema | undefined;
-  readonly firstAlive: bigint | null;
-  readonly columns: Map<string, KeyedColumn>;
-  readonly keys: Map<string, FieldKey>;
-  width: number;
-}
-
 interface KnownSeries extends Series {
   readonly table: Table;
   readonly start: number;
   readonly length: number;
   next: FieldKey | null;
-}
-
-function unescaped(name: string): string {
-  return name.includes("\\") ? name.replaceAll(/\\([, =])/g, "$1") : name;
 }
 
 /** The good lines as tablets, and the bad ones by number. The bytes are UTF-8. */
@@ -102,19 +74,16 @@ class LineParser {
   readonly #options: LineOptions;
   readonly #scanner: LineScanner;
   readonly #points = new Points();
-  readonly #tables = new Map<string, Table>();
+  readonly #faults = new Faults();
+  readonly #tables: Tables;
   /** By hash. A collision only costs a second reading of the key. */
   readonly #series = new Map<number, KnownSeries>();
-  /** The columns that the current line would create. */
-  #proposed: KeyedColumn[] = [];
   #line: number;
-  #cause = "";
-  #clashes = false;
-  #reliedOnSchema = false;
 
   constructor(bytes: Uint8Array, options: LineOptions) {
     this.#options = options;
     this.#scanner = new LineScanner(bytes, options.unit, options.precision);
+    this.#tables = new Tables(this.#points, this.#faults, (name) => options.tableOf(name));
     this.#line = options.firstLine ?? 1;
   }
 
@@ -136,15 +105,15 @@ class LineParser {
         }
         if (badCount++ < BAD_LINES_MAX) bad.push(this.#badLine(start));
       }
-      if (this.#proposed.length > 0) this.#proposed = [];
+      this.#tables.forgetProposed();
       scanner.skipLineEnd();
       this.#line += 1 + scanner.innerLines;
     }
     return {
-      tablets: this.#points.tablets(this.#options.database, this.#tables.values()),
+      tablets: this.#points.tablets(this.#options.database, this.#tables.all()),
       bad,
       badCount,
-      reliedOnSchema: this.#reliedOnSchema,
+      reliedOnSchema: this.#faults.reliedOnSchema,
       consumed: Math.min(scanner.at, bytes.length),
       nextLine: this.#line,
     };
@@ -156,7 +125,7 @@ class LineParser {
       bytes.subarray(start, Math.min(at, start + SHOWN_BYTES_MAX)),
     );
     const text = at > start + SHOWN_BYTES_MAX ? `${shown}…` : shown;
-    return { line: this.#line, text, cause: this.#cause, clashes: this.#clashes };
+    return { line: this.#line, text, cause: this.#faults.cause, clashes: this.#faults.clashes };
   }
 
   /**
@@ -178,25 +147,19 @@ class LineParser {
     return isWhole;
   }
 
-  #refuse(cause: string, clashes = false): null {
-    this.#cause = cause;
-    this.#clashes = clashes;
-    this.#reliedOnSchema ||= clashes;
-    return null;
-  }
-
   #readLine(): true | null {
     const scanner = this.#scanner;
     const start = scanner.at;
     const hash = scanner.scanSeriesKey();
     const length = scanner.at - start;
     scanner.skipBlanks();
-    if (scanner.isAtLineEnd) return this.#refuse("it has no fields. Write measurement field=value");
+    if (scanner.isAtLineEnd)
+      return this.#faults.refuse("it has no fields. Write measurement field=value");
     let series = this.#series.get(hash) ?? null;
     const isKnown = series?.length === length && scanner.repeats(start, series.start, length);
     if (!isKnown) series = this.#readSeries(start, length);
     if (!series || !this.#readFields(series) || !this.#readTime(series.table)) return null;
-    if (this.#proposed.length > 0 && !this.#settle(series.table)) return null;
+    if (!this.#tables.settle(series.table)) return null;
     if (!isKnown) {
       this.#points.build("series");
       this.#points.build("tag", series.tags.length);
@@ -206,99 +169,14 @@ class LineParser {
     return true;
   }
 
-  #settle(table: Table): true | null {
-    const width = table.width + this.#proposed.length;
-    if (width > COLUMNS_MAX)
-      return this.#refuse(`a table has at most ${COLUMNS_MAX} columns`, true);
-    table.width = width;
-    for (const column of this.#proposed) column.isSettled = true;
-    return true;
-  }
-
-  #nameOf(spelled: string, what: string): string | null {
-    const name = spelled.toLowerCase();
-    if (name === "") return this.#refuse(`a ${what} is empty`);
-    if (name.length <= NAME_CHARACTERS_MAX) return name;
-    return this.#refuse(`a ${what} has at most ${NAME_CHARACTERS_MAX} characters`);
-  }
-
-  #tableNamed(name: string): Table {
-    let table = this.#tables.get(name);
-    if (!table) {
-      const { schema, firstAlive = TIME_MIN } = this.#options.tableOf(name);
-      this.#points.build("column");
-      table = {
-        name,
-        rows: [],
-        schema,
-        firstAlive: firstAlive === TIME_MIN ? null : firstAlive,
-        columns: new Map(),
-        keys: new Map(),
-        width: schema?.columns.length ?? 0,
-      };
-      this.#tables.set(name, table);
-    }
-    return table;
-  }
-
-  #columnOf(table: Table, spelled: string, what: string): KeyedColumn | null {
-    const name = this.#nameOf(unescaped(spelled), what);
-    if (name === null) return null;
-    if (name === "time") return this.#refuse(`"time" cannot be a ${what}`);
-    let column = table.columns.get(name);
-    if (!column) {
-      const stored = table.schema?.columns.find((it) => it.name === name);
-      this.#points.build("name");
-      column = {
-        id: this.#points.columns.length,
-        name,
-        type: stored?.type ?? "STRING",
-        category: stored?.category ?? "FIELD",
-        isStored: stored !== undefined,
-        isSettled: stored !== undefined,
-        line: 0,
-        key: null,
-      };
-      this.#points.columns.push(column);
-      table.columns.set(name, column);
-    }
-    return column;
-  }
-
   #readSeries(start: number, length: number): KnownSeries | null {
     if (length > SERIES_KEY_BYTES_MAX) {
-      return this.#refuse(`the measurement and tags are over ${SERIES_KEY_BYTES_MAX} bytes`);
+      return this.#faults.refuse(`the measurement and tags are over ${SERIES_KEY_BYTES_MAX} bytes`);
     }
     const text = readUtf8(this.#scanner.bytes, start, start + length);
-    if (text === null) return this.#refuse("it is not UTF-8 text");
-    const [measurement, ...pairs] = text.split(text.includes("\\") ? /(?<!\\),/ : ",");
-    const name = this.#nameOf(measurement.replaceAll(/\\([, ])/g, "$1"), "measurement");
-    if (name === null) return null;
-    const table = this.#tableNamed(name);
-    const tags: Series["tags"][number][] = [];
-    for (const pair of pairs) {
-      const [key, value, extra] = pair.split(pair.includes("\\") ? /(?<!\\)=/ : "=");
-      if (!value) return this.#refuse(`the tag ${quoted(key)} has no value`);
-      if (extra !== undefined) return this.#refuse(`the tag ${quoted(key)} has an unescaped "="`);
-      const column = this.#columnOf(table, key, "tag key");
-      if (!column) return null;
-      if (column.line === this.#line) return this.#refuse(`the tag ${quoted(key)} is given twice`);
-      column.line = this.#line;
-      column.key = null;
-      if (!column.isSettled) this.#propose(column, "STRING", "TAG");
-      else if (column.category === "FIELD") {
-        return this.#refuse(`${quoted(column.name)} is a FIELD, and the line gives a tag`, true);
-      }
-      this.#reliedOnSchema ||= column.category === "ATTRIBUTE";
-      tags.push({ column, value: unescaped(value) });
-    }
-    return { table, tags, start, length, next: null };
-  }
-
-  #propose(column: KeyedColumn, type: DataType, category: "TAG" | "FIELD"): void {
-    column.type = type;
-    column.category = category;
-    this.#proposed.push(column);
+    if (text === null) return this.#faults.refuse("it is not UTF-8 text");
+    const series = this.#tables.seriesOf(text, this.#line);
+    return series && { table: series.table, tags: series.tags, start, length, next: null };
   }
 
   #readFields(series: KnownSeries): true | null {
@@ -319,13 +197,13 @@ class LineParser {
     const start = scanner.at;
     scanner.scanFieldKey();
     const spelled = readUtf8(scanner.bytes, start, scanner.at);
-    if (spelled === null) return this.#refuse("it is not UTF-8 text");
+    if (spelled === null) return this.#faults.refuse("it is not UTF-8 text");
     if (scanner.bytes[scanner.at++] !== 0x3d) {
-      return this.#refuse(`expected field=value, but found ${quoted(spelled)}`);
+      return this.#faults.refuse(`expected field=value, but found ${quoted(spelled)}`);
     }
     let key = table.keys.get(spelled);
     if (!key) {
-      const column = this.#columnOf(table, spelled, "field key");
+      const column = this.#tables.columnOf(table, spelled, "field key");
       if (!column) return null;
       this.#points.build("name");
       key = { start, length: scanner.at - start, column, next: null };
@@ -341,61 +219,45 @@ class LineParser {
     const kind = scanner.scanValue();
     if (!kind) return this.#refuseValue(column, start);
     if (column.line !== this.#line) {
-      if (!column.isSettled) this.#propose(column, TYPES[kind], "FIELD");
+      if (!column.isSettled) this.#tables.propose(column, TYPES[kind], "FIELD");
       column.line = this.#line;
       column.key = key;
     } else if (column.key !== key) {
-      return this.#refuse(`two keys name the column ${quoted(column.name)}. Rename one`);
+      return this.#faults.refuse(`two keys name the column ${quoted(column.name)}. Rename one`);
     }
     if (column.category !== "FIELD") {
       const cause = `${quoted(column.name)} is a ${column.category}, and the line gives a field`;
-      return this.#refuse(cause, true);
+      return this.#faults.refuse(cause, true);
     }
     if (kind === "float" && column.type === "DOUBLE") {
       this.#points.addNumber(column, scanner.number);
       return true;
     }
     if (scanner.at - start > STRING_BYTES_MAX) {
-      return this.#refuse(`the field ${quoted(column.name)} is over ${STRING_BYTES_MAX} bytes`);
+      return this.#faults.refuse(
+        `the field ${quoted(column.name)} is over ${STRING_BYTES_MAX} bytes`,
+      );
     }
-    this.#reliedOnSchema ||= column.isStored && column.type !== TYPES[kind];
-    if (this.#store(column, kind)) return true;
-    return this.#refuse(
+    this.#faults.reliedOnSchema ||= column.isStored && column.type !== TYPES[kind];
+    if (this.#points.addScanned(column, kind, scanner)) return true;
+    return this.#faults.refuse(
       `field type conflict: ${quoted(column.name)} is ${column.type}, which cannot hold this ${kind}`,
       true,
     );
   }
 
-  /** Stores the scanner's value if the column can hold it. Only a float is ever rounded. */
-  #store(column: LineColumn, kind: FieldKind): boolean {
-    const { number, text, halves, whole } = this.#scanner;
-    const { type } = column;
-    if (kind === "integer" && (type === "INT64" || type === "TIMESTAMP")) {
-      this.#points.addInteger(column, halves);
-      return true;
-    }
-    if (kind === "string") {
-      this.#points.addText(column, text);
-      return type === "STRING" || type === "TEXT";
-    }
-    this.#points.addNumber(column, number);
-    if (kind === "boolean") return type === "BOOLEAN";
-    if (kind === "float") return type === "FLOAT" && Number.isFinite(Math.fround(number));
-    if (type === "INT32") return (number | 0) === number;
-    if (type === "FLOAT") return BigInt(Math.fround(number)) === whole[0];
-    return type === "DOUBLE" && (Number.isSafeInteger(number) || BigInt(number) === whole[0]);
-  }
-
   #refuseValue({ name }: LineColumn, start: number): null {
     const scanner = this.#scanner;
     const field = `the field ${quoted(name)}`;
-    if (scanner.fault === "encoding") return this.#refuse(`${field} is not UTF-8 text`);
+    if (scanner.fault === "encoding") return this.#faults.refuse(`${field} is not UTF-8 text`);
     if (scanner.bytes[start] === 0x22) {
-      return this.#refuse(`the string of ${field} is not closed. Write a quote in it as \\"`);
+      return this.#faults.refuse(
+        `the string of ${field} is not closed. Write a quote in it as \\"`,
+      );
     }
     scanner.at = start;
     const found = quoted(scanner.word());
-    return this.#refuse(
+    return this.#faults.refuse(
       scanner.fault === "range"
         ? `${field} is ${found}, which is beyond a signed 64-bit number`
         : `${field} is ${found}, which is no number, boolean or quoted string`,
@@ -412,11 +274,14 @@ class LineParser {
       scanner.at = start;
       const { unit } = this.#options;
       const fault = scanner.fault === "range" ? `out of range in ${unit}` : "not an integer";
-      return this.#refuse(`the timestamp ${quoted(scanner.word())} is ${fault}`);
+      return this.#faults.refuse(`the timestamp ${quoted(scanner.word())} is ${fault}`);
     }
     scanner.skipBlanks();
-    if (!scanner.isAtLineEnd) return this.#refuse("more follows the timestamp");
+    if (!scanner.isAtLineEnd) return this.#faults.refuse("more follows the timestamp");
     if (firstAlive === null || scanner.whole[0] >= firstAlive) return true;
-    return this.#refuse("points beyond retention policy: its time has outlived the TTL", true);
+    return this.#faults.refuse(
+      "points beyond retention policy: its time has outlived the TTL",
+      true,
+    );
   }
 }

@@ -8,6 +8,7 @@ import {
   type DataType,
   type Tablet,
 } from "../../core/tablet.ts";
+import type { FieldKind, LineScanner } from "./scanner.ts";
 
 export interface LineColumn {
   readonly id: number;
@@ -88,14 +89,34 @@ export class Points {
     this.#numbers[cell] = value;
   }
 
-  addInteger(column: LineColumn, halves: Int32Array): void {
+  #addInteger(column: LineColumn, halves: Int32Array): void {
     const cell = this.#addCell(column);
     this.#halves[2 * cell] = halves[0];
     this.#halves[2 * cell + 1] = halves[1];
   }
 
-  addText(column: LineColumn, text: string): void {
+  #addText(column: LineColumn, text: string): void {
     this.addNumber(column, this.#texts.push(text) - 1);
+  }
+
+  /** Stores the scanner's value if the column can hold it. Only a float is ever rounded. */
+  addScanned(column: LineColumn, kind: FieldKind, scanner: LineScanner): boolean {
+    const { number, text, halves, whole } = scanner;
+    const { type } = column;
+    if (kind === "integer" && (type === "INT64" || type === "TIMESTAMP")) {
+      this.#addInteger(column, halves);
+      return true;
+    }
+    if (kind === "string") {
+      this.#addText(column, text);
+      return type === "STRING" || type === "TEXT";
+    }
+    this.addNumber(column, number);
+    if (kind === "boolean") return type === "BOOLEAN";
+    if (kind === "float") return type === "FLOAT" && Number.isFinite(Math.fround(number));
+    if (type === "INT32") return (number | 0) === number;
+    if (type === "FLOAT") return BigInt(Math.fround(number)) === whole[0];
+    return type === "DOUBLE" && (Number.isSafeInteger(number) || BigInt(number) === whole[0]);
   }
 
   /** Makes a row of the cells added since the last one. `time` is a 64-bit integer's halves. */

@@ -1,0 +1,19 @@
+import { keepShapes } from "../../core/shapes.ts";
+
+/** Why the last bad line was refused. A fault is noted here and not thrown, since many may come. */
+export class Faults {
+  cause = "";
+  /** The line is well formed, but does not fit its table. */
+  clashes = false;
+  /** Whether a schema has refused or converted anything so far. */
+  reliedOnSchema = false;
+
+  refuse(cause: string, clashes = false): null {
+    this.cause = cause;
+    this.clashes = clashes;
+    this.reliedOnSchema ||= clashes;
+    return null;
+  }
+}
+
+keepShapes(new Faults());
