@@ -4,7 +4,7 @@ import type { Headrace } from "../../clients/typescript/index.ts";
 import { formatInstant } from "../../core/calendar.ts";
 import type { DataType, Model } from "../../core/tablet.ts";
 import type { Precision } from "../../core/time.ts";
-import { enclosureEnd } from "../../formats/sql/scanner.ts";
+import { statementsOf } from "../../formats/sql/script.ts";
 import { countLineEnds } from "../../formats/text/encoding.ts";
 import { connect, precisionOf, wantsJson } from "../common.ts";
 import { counted, printJson, printLine, printNote, printTable } from "../output.ts";
@@ -21,8 +21,6 @@ interface Reply {
   warnings?: string[];
 }
 
-/** Between statements, comments are allowed in the tree dialect too, whose grammar has none. */
-const GAP = /[\s;]+|--.*|\/\*[\s\S]*?\*\//y;
 const SET_DIALECT = /^set\s+sql_dialect\s*=\s*(tree|table)$/i;
 const USE = /^use\s+("(?:[^"]|"")*"|[^\s/-]+)/i;
 
@@ -42,29 +40,9 @@ export class Session {
     this.#json = wantsJson(command);
   }
 
-  /**
-   * Cuts each statement only after the one before has run, since that may change the dialect and
-   * with it what is a comment. The last one may lack its semicolon.
-   */
-  *statementsOf(script: string): Generator<{ sql: string; start: number; isEnded: boolean }> {
-    for (let at = 0; at < script.length; ) {
-      GAP.lastIndex = at;
-      if (GAP.test(script)) {
-        at = GAP.lastIndex;
-        continue;
-      }
-      const start = at;
-      while (at < script.length && script[at] !== ";") {
-        const end = enclosureEnd(script, at, this.dialect);
-        at = end < 0 ? script.length : Math.max(end, at + 1);
-      }
-      yield { sql: script.slice(start, at), start, isEnded: at < script.length };
-    }
-  }
-
   /** Stops at the first failure, whose message then says where in `source` the statement starts. */
   async runScript(script: string, source?: string): Promise<void> {
-    for (const { sql, start } of this.statementsOf(script)) {
+    for (const { sql, start } of statementsOf(script, this)) {
       try {
         await this.run(sql);
       } catch (error) {

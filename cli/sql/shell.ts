@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import type { Command } from "commander";
+import { statementsOf } from "../../formats/sql/script.ts";
 import { reportFailure } from "../common.ts";
 import { printable, printNote } from "../output.ts";
 import { statePath } from "../state.ts";
@@ -59,7 +60,7 @@ export async function runShell(session: Session, command: Command): Promise<void
     pending = "";
     running = new AbortController();
     try {
-      for (const { sql, isEnded } of session.statementsOf(script)) {
+      for (const { sql, isEnded } of statementsOf(script, session)) {
         if (isEnded) {
           remember(sql);
           await session.run(sql, running.signal);

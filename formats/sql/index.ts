@@ -3,7 +3,7 @@ import type { Statement } from "../../core/statement.ts";
 import type { Model } from "../../core/tablet.ts";
 import { RESERVED_WORDS, statementSyntax } from "./grammar/statement.ts";
 import { Parser } from "./parser.ts";
-import { enclosureEnd, failAt, LEXEME_LABELS, type Lexeme, scan } from "./scanner.ts";
+import { failAt, LEXEME_LABELS, type Lexeme, scan } from "./scanner.ts";
 import { notSupported, type ParseOptions } from "./syntax.ts";
 
 export { isQuery } from "../../core/statement.ts";
@@ -66,21 +66,4 @@ export function parseStatement(sql: string, options: ParseOptions): Statement {
     if (error instanceof HeadraceError) refuseQueryShapes(lexemes);
     throw error;
   }
-}
-
-/** A script's statements without their semicolons. It checks nothing: parsing each one does. */
-export function splitStatements(script: string, dialect: Model): string[] {
-  const statements: string[] = [];
-  let start = -1;
-  for (let at = 0; at < script.length; ) {
-    const character = script[at];
-    const end = enclosureEnd(script, at, dialect);
-    const isComment = end > at && (character === "-" || character === "/");
-    if (character === ";") {
-      if (start >= 0) statements.push(script.slice(start, at).trimEnd());
-      start = -1;
-    } else if (start < 0 && !isComment && /\S/.test(character)) start = at;
-    at = end < 0 ? script.length : Math.max(end, at + 1);
-  }
-  return start < 0 ? statements : [...statements, script.slice(start).trimEnd()];
 }

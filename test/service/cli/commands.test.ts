@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { freePort } from "../../../cli/serve/ports.ts";
 import { eventually, startRecorder, startService } from "../../support/service.ts";
 import { finish, launch, scratch } from "./run.ts";
@@ -32,6 +32,40 @@ test("a script switches dialect, and its table is aligned and holds no escape", 
   expect(stdout).toContain("风机;      9223372036854775807\n\\u001b[2J                    1\n");
   expect([code, stderr]).toEqual([1, expect.stringContaining("statement at line 6")]);
   expect((await service.table("SELECT id FROM shop.t")).rows).toHaveLength(2);
+});
+
+test("the shell joins lines, outlives a mistake and Ctrl-C, and keeps no secret in its history", async () => {
+  const asTerminal = "process.stdin.isTTY=process.stderr.isTTY=true";
+  vi.stubEnv("NODE_OPTIONS", `--import=data:text/javascript,${asTerminal}`);
+  const shell = launch(service.url, "sql");
+  vi.unstubAllEnvs();
+  const [CTRL_C, UP] = ["\x03", "\x1b[A"];
+  await eventually(() => expect(shell.stderr).toContain("tree> "), 30_000);
+  for (const [keys, stream, answer] of [
+    ["SET SQL_DIALECT=table; CREATE DATABASE desk; USE desk;\r", "stderr", "table:desk> "],
+    ["CREATE TABLE t\r", "stderr", "...> "],
+    ["(n INT32 FIELD);\r", "stdout", "OK"],
+    ["SELEC 1; DROP TABLE t;\r", "stderr", "error: "],
+    ["DROP TABLE t\r", "stderr", "...> "],
+    [CTRL_C, "stderr", "table:desk> "],
+    ["CREATE USER clerk 'hunter2hunter2';\r", "stdout", "OK"],
+    ["SHOW TABLES;\r", "stdout", "(1 row)"],
+    [`${UP}\r`, "stdout", "(1 row)"],
+  ]) {
+    const from = shell[stream].length;
+    shell.child.stdin.write(keys);
+    await eventually(() => expect(shell[stream].slice(from)).toContain(answer));
+  }
+  shell.child.stdin.write("exit\r");
+  expect((await shell.ended)[0]).toBe(0);
+  expect(readFileSync(join(scratch, "headrace", "sql-history"), "utf8").split("\n")).toEqual([
+    "SHOW TABLES;",
+    "SELEC 1;",
+    "CREATE TABLE t (n INT32 FIELD);",
+    "USE desk;",
+    "CREATE DATABASE desk;",
+    "SET SQL_DIALECT=table;",
+  ]);
 });
 
 test("exit codes tell usage, an absent service and a wrong password apart", async () => {

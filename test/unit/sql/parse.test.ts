@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { HeadraceError } from "../../../core/errors.ts";
-import { isQuery, parseStatement, splitStatements } from "../../../formats/sql/index.ts";
+import { isQuery, parseStatement } from "../../../formats/sql/index.ts";
+import { statementsOf } from "../../../formats/sql/script.ts";
 
 const parse = (dialect, sql, more = {}) =>
   parseStatement(sql, { dialect, database: "Farm", precision: "ms", now: 100_000n, ...more });
@@ -373,5 +374,7 @@ test.for([
     ["SELECT `a;` FROM root.*", "FLUSH 'open; still"],
   ],
 ])("splits a script of the %s dialect", ([dialect, script, statements]) => {
-  expect(splitStatements(script, dialect)).toEqual(statements);
+  expect(Array.from(statementsOf(script, { dialect }), ({ sql }) => sql.trimEnd())).toEqual(
+    statements,
+  );
 });
