@@ -38,7 +38,6 @@ export type ErrorCode =
   | "PATH_CONFLICT"
   | "TOPIC_EXISTS"
   | "TOPIC_IN_USE"
-  | "SUBSCRIPTION_CONFLICT"
   | "PIPE_EXISTS"
   | "USER_EXISTS"
   | "ROLE_EXISTS"
@@ -75,6 +74,10 @@ export class HeadraceError extends Error {
 
 export function fail(code: ErrorCode, message: string, details?: ErrorDetails): never {
   throw new HeadraceError(code, message, details);
+}
+
+export function hasCode(error: unknown, ...codes: readonly ErrorCode[]): error is HeadraceError {
+  return error instanceof HeadraceError && codes.includes(error.code);
 }
 
 /** Trips on a bug of ours, never on bad input. */

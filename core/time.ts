@@ -43,3 +43,5 @@ export function covers(outer: TimeRange, inner: TimeRange): boolean {
 export function intersectRanges(a: TimeRange, b: TimeRange): TimeRange {
   return { start: a.start > b.start ? a.start : b.start, end: a.end < b.end ? a.end : b.end };
 }
+
+export const DAY_MS = 86_400_000;

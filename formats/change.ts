@@ -3,29 +3,16 @@ import type { AuthChange } from "../core/auth/change.ts";
 import { checkedPermission, type Permission } from "../core/auth/grants.ts";
 import { isVerifier } from "../core/auth/password.ts";
 import type { Change } from "../core/catalog/schema.ts";
-import { HeadraceError } from "../core/errors.ts";
 import { COLUMNS_MAX, NAME_CHARACTERS_MAX, REGIONS_PER_DATABASE_MAX } from "../core/limits.ts";
 import { canonicalDevice, canonicalMeasurement, canonicalName, parsePath } from "../core/path.ts";
 import { canonicalPattern } from "../core/pattern/path-pattern.ts";
 import { CATEGORIES, DATA_TYPES } from "../core/tablet.ts";
 import { TIME_MAX, TIME_MIN } from "../core/time.ts";
+import { through } from "./through.ts";
 import { isWellFormed } from "./utf8.ts";
 
 // A change from another deployment goes into logs that are trusted from then on, so this lets
 // through only what a statement could have made here.
-
-/** `schema`, then `check`, whose refusal becomes an issue that says where. */
-function through<In, Out>(schema: z.ZodType<In>, check: (value: In) => Out): z.ZodType<Out> {
-  return schema.transform((value, context) => {
-    try {
-      return check(value);
-    } catch (error) {
-      if (!(error instanceof HeadraceError)) throw error;
-      context.addIssue(error.message.replace(/\.$/, ""));
-      return z.NEVER;
-    }
-  });
-}
 
 function hasDistinctNames(items: readonly { name: string }[]): boolean {
   return new Set(items.map(({ name }) => name)).size === items.length;

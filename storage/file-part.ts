@@ -1,7 +1,6 @@
 import { type DeviceId, deviceKey, treeDevicePath } from "../core/device.ts";
 import { MIB } from "../core/limits.ts";
 import type { Scope } from "../core/selection.ts";
-import { Deletions } from "../core/storage/deletions.ts";
 import type { DeviceAttributes, FileCursor } from "../core/storage/manifest.ts";
 import { fitRows, withoutEmptyColumns } from "../core/storage/rows.ts";
 import { batchesOf, type DeviceRows, tableTablet } from "../core/storage/table-tablets.ts";
@@ -9,13 +8,7 @@ import type { Piece } from "../core/storage/windows.ts";
 import { type Rows, sliceRows, type Tablet } from "../core/tablet.ts";
 import { TIME_MAX, TIME_MIN } from "../core/time.ts";
 import { BlockReader } from "./blocks.ts";
-import {
-  type CellRequest,
-  fieldsInScope,
-  mayTake,
-  recordMayMatch,
-  SelectedCells,
-} from "./selected-cells.ts";
+import { type CellRequest, recordMayMatch, SelectedCells } from "./selected-cells.ts";
 import { StoredFile } from "./stored-file.ts";
 
 /** With their blocks and one decoded chunk group each, they hold 15 MiB at the very most. */
@@ -65,22 +58,6 @@ async function withFile<T>(
   if (!isFinished(result)) idleFiles.set(key, open);
   if (idleFiles.size > OPEN_FILES_MAX) idleFiles.delete([...idleFiles.keys()][0]);
   return result;
-}
-
-/** Whether the file's index shows a selected series or table with data in the range. */
-export async function fileMayMatch(
-  request: Pick<CellRequest, "bucket" | "file" | "database" | "scope" | "range">,
-): Promise<boolean> {
-  if (!recordMayMatch(request)) return false;
-  const search = async ({ file }: OpenFile): Promise<boolean> => {
-    const accepts = (id: DeviceId): boolean => mayTake(request, id);
-    for await (const device of file.devices(new Deletions([]), { accepts })) {
-      const wanted = { range: request.range, field: fieldsInScope(request, device.id) };
-      if ((await device.pieces(wanted)).length > 0) return true;
-    }
-    return false;
-  };
-  return withFile(request, search, () => true);
 }
 
 /** The file's selected cells from a cursor on, with pending deletions and TTL applied. */

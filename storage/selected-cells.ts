@@ -48,7 +48,7 @@ export function mayTake({ database, scope }: Selecting, device: DeviceId): boole
   return !scope || database.model === "tree" || scope.hasTable(database.name, device[0] as string);
 }
 
-export function fieldsInScope({ database, scope }: Selecting, device: DeviceId): Wanted["field"] {
+function fieldsInScope({ database, scope }: Selecting, device: DeviceId): Wanted["field"] {
   if (!scope || database.model === "table") return undefined;
   const path = treeDevicePath(device);
   return (name) => scope.hasSeries(path, name);

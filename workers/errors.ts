@@ -40,7 +40,6 @@ const STATUSES: Record<ErrorCode, readonly [http: number, iotdb: number]> = {
   PATH_CONFLICT: [409, 506],
   TOPIC_EXISTS: [409, 2000],
   TOPIC_IN_USE: [409, 2001],
-  SUBSCRIPTION_CONFLICT: [409, 1907],
   PIPE_EXISTS: [409, 1107],
   USER_EXISTS: [409, 805],
   ROLE_EXISTS: [409, 809],

@@ -26,6 +26,9 @@ export const TABLET = z
 
 export const WRITTEN = z.object({ points: z.number(), receipt: z.string() }).openapi("Written");
 
+/** Which of the given ids a commit, a nack, a redrive or their like took effect on. */
+export const JUDGED = z.object({ accepted: z.array(z.string()), stale: z.array(z.string()) });
+
 export const MESSAGE = z
   .object({
     id: z.string(),

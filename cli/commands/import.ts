@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { DATA_TYPES, type DataType } from "../../core/tablet.ts";
+import { messageOf } from "../../core/errors.ts";
+import { parseDelimiter, parseList, parseTypes } from "../../formats/csv/option-text.ts";
 import {
   DATE_ORDERS,
   DECIMAL_MARKS,
@@ -10,27 +11,15 @@ import {
 import { FILE_FORMATS } from "../../formats/text/sniff.ts";
 import { examples, parseCount } from "../common.ts";
 
-const DELIMITERS = new Map(Object.entries({ comma: ",", semicolon: ";", tab: "\t", space: " " }));
-
-function parseList(text: string): string[] {
-  return text.split(",").flatMap((item) => item.trim() || []);
-}
-
-function parseDelimiter(text: string): string {
-  const delimiter = DELIMITERS.get(text) ?? text;
-  if (/^[^"\r\n\\]$/.test(delimiter)) return delimiter;
-  throw new InvalidArgumentError("Give comma, semicolon, tab, space or one character.");
-}
-
-function parseTypes(text: string): Map<string, DataType> {
-  return new Map(
-    parseList(text).map((item) => {
-      const colon = item.lastIndexOf(":");
-      const type = DATA_TYPES.find((it) => it === item.slice(colon + 1).toUpperCase());
-      if (type && colon > 0) return [item.slice(0, colon), type];
-      throw new InvalidArgumentError("Give COLUMN:TYPE, as in rpm:INT32.");
-    }),
-  );
+/** Makes what `parse` refuses a mistake of usage. */
+function asArgument<T>(parse: (text: string) => T): (text: string) => T {
+  return (text) => {
+    try {
+      return parse(text);
+    } catch (error) {
+      throw new InvalidArgumentError(messageOf(error));
+    }
+  };
 }
 
 export function addImport(program: Command): void {
@@ -52,7 +41,11 @@ export function addImport(program: Command): void {
     .addOption(choice("--precision <unit>", "of numeric times", TIME_UNITS))
     .addOption(choice("--decimal <mark>", "the decimal mark", DECIMAL_MARKS))
     .option("--encoding <name>", "a code page, such as windows-1252")
-    .option("--delimiter <character>", "or comma, semicolon, tab or space", parseDelimiter)
+    .option(
+      "--delimiter <character>",
+      "or comma, semicolon, tab or space",
+      asArgument(parseDelimiter),
+    )
     .addOption(choice("--escape <kind>", "backslash for IoTDB's export", ESCAPES))
     .option("--header <line>", "the header's line", parseCount)
     .option("--skip <lines>", "lines to leave out, such as 2,40", (text) =>
@@ -60,7 +53,7 @@ export function addImport(program: Command): void {
     )
     .option("--time <column>", "the time column")
     .option("--tags <columns>", "such as site,id", parseList)
-    .option("--types <list>", "such as rpm:INT32,note:TEXT", parseTypes)
+    .option("--types <list>", "such as rpm:INT32,note:TEXT", asArgument(parseTypes))
     .option("--null <text>", "another spelling of no value")
     .addOption(choice("--duplicates <rule>", "let the later row of one time win", ["last"]))
     .addHelpText(

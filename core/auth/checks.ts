@@ -167,3 +167,13 @@ export function requireMayChange(principal: Principal, change: AuthChange): void
     }
   }
 }
+
+/** SYSTEM manages every database; in the table model a privilege on the database itself will do. */
+export function requireManage(
+  principal: Principal,
+  privilege: TablePrivilege,
+  { model, database }: { model: Model; database: string },
+): void {
+  if (model === "tree") requireCommon(principal, "SYSTEM");
+  else if (!hasCommon(principal, "SYSTEM")) requireTable(principal, privilege, database, null);
+}

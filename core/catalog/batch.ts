@@ -1,6 +1,6 @@
 import { type AuthChange, isAuthChange } from "../auth/change.ts";
 import { type AuthState, applyAuthChange, reconcileAuthChange } from "../auth/state.ts";
-import { type ErrorCode, HeadraceError } from "../errors.ts";
+import { type ErrorCode, hasCode } from "../errors.ts";
 import { applyChange, type Schemas } from "./apply.ts";
 import { isBarrier } from "./change.ts";
 import type { Change } from "./schema.ts";
@@ -43,7 +43,7 @@ export function applyBatch(
       if (isAuthChange(change)) auth = applyAuthChange(auth, change, version);
       else schemas = applyChange(schemas, change, version);
     } catch (error) {
-      if (error instanceof HeadraceError && tolerate.includes(error.code)) continue;
+      if (hasCode(error, ...tolerate)) continue;
       throw error;
     }
     const barred = isAuthChange(change) || !isBarrier(change) ? [] : changedIds(before, schemas);

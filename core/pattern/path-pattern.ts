@@ -5,8 +5,6 @@ import { ANY_NODES, globMatches, hasWildcard, PatternAutomaton } from "./automat
 /** A wildcard pattern. Every path that it is asked about is canonical. */
 export interface PathPattern {
   readonly text: string;
-  /** The leading nodes that have no wildcard: all of `text` when the pattern is exact. */
-  readonly literalPrefix: string;
   matches(path: string): boolean;
   /** Whether `prefix` itself or some path below it matches. */
   mayMatchUnder(prefix: string): boolean;
@@ -37,7 +35,6 @@ export function compilePattern(pattern: string): PathPattern {
   const automaton = new PatternAutomaton([text]);
   return {
     text,
-    literalPrefix: literalPrefixOf(text),
     matches: (path) => automaton.matches(path),
     mayMatchUnder: (prefix) => automaton.mayMatchUnder(prefix),
     coversAllUnder: (prefix) => automaton.coversAllUnder(prefix),

@@ -1,11 +1,14 @@
 import { type AuthChange, isAuthChange, trimToModel } from "../auth/change.ts";
+import { readScope } from "../auth/checks.ts";
+import type { Principal } from "../auth/grants.ts";
 import type { Change } from "../catalog/schema.ts";
 import type { Deletion } from "../deletion.ts";
 import { narrowDeletion, selectedWithin } from "../pattern/filter.ts";
 import { literalPrefixOf } from "../pattern/path-pattern.ts";
 import { Paths } from "../pattern/paths.ts";
-import { EVERYTHING, narrowToScope } from "../pattern/scope.ts";
+import { EVERYTHING, intersectScopes, narrowToScope, scopeOfNames } from "../pattern/scope.ts";
 import type { PathSet, Scope, Selection } from "../selection.ts";
+import type { Model } from "../tablet.ts";
 import type { Leaf } from "./inclusion.ts";
 import type { SourceConfig } from "./source.ts";
 
@@ -100,10 +103,16 @@ export function narrowChange(config: SourceConfig, change: Change, scope: Scope)
   }
 }
 
-/**
- * The part of a change that a pipe sends, or null for none. `scope` is whatever limits the pipe
- * beyond its selection: its user's privileges and the names discovered.
- */
+/** What limits a pipe beyond its selection: its user's privileges, and the names discovered. */
+export function limitsOf(
+  dialect: Model,
+  principal: Principal,
+  names: readonly string[] | null,
+): Scope {
+  return intersectScopes(readScope(principal), names ? scopeOfNames(dialect, names) : EVERYTHING);
+}
+
+/** The part of a change that a pipe sends within `scope`, or null for none. */
 export function captureChange(config: SourceConfig, change: Change, scope?: Scope): Change | null;
 export function captureChange(
   config: SourceConfig,

@@ -8,8 +8,7 @@ import {
 } from "../attributes/keys.ts";
 import { maskValue } from "../attributes/mask.ts";
 import { AttributeReader } from "../attributes/reader.ts";
-import { fail, quoted } from "../errors.ts";
-import { NAME_CHARACTERS_MAX } from "../limits.ts";
+import { checkPipeName } from "../names.ts";
 import type { AttributeChange } from "../statement.ts";
 import type { Model } from "../tablet.ts";
 import { readInclusion } from "./inclusion.ts";
@@ -34,27 +33,6 @@ export interface PipeDefinition extends CreateRequest {
 }
 
 const SECTIONS: readonly Section[] = ["source", "processor", "sink"];
-
-/** For the name of a pipe, a topic or a consumer group, each of which stands in a URL's path. */
-export function checkName(name: string, what: string): void {
-  const illegal = /^\.{0,2}$|[/\\\p{Cc}\p{Surrogate}]/u.test(name);
-  if (illegal || name.length > NAME_CHARACTERS_MAX) {
-    fail(
-      "SQL_SEMANTIC",
-      `The ${what} name ${quoted(name)} must be 1 to ${NAME_CHARACTERS_MAX} characters without a slash, a backslash or a control character, and not "." or "..".`,
-    );
-  }
-}
-
-export function checkPipeName(name: string): void {
-  checkName(name, "pipe");
-  if (name.startsWith("__")) {
-    fail(
-      "INVALID_ATTRIBUTE",
-      `The pipe name ${quoted(name)} starts with "__", which is kept for system pipes.`,
-    );
-  }
-}
 
 function splitFullSync(request: CreateRequest): CreateRequest[] {
   const reader = new AttributeReader("source", request.source);

@@ -1,10 +1,9 @@
 import { type AuthChange, isAuthChange } from "../../core/auth/change.ts";
-import { hasCommon, readScope } from "../../core/auth/checks.ts";
+import { hasCommon } from "../../core/auth/checks.ts";
 import type { VersionedEntry } from "../../core/catalog/metadata-log.ts";
 import type { Change } from "../../core/catalog/schema.ts";
 import type { Window } from "../../core/commit/window.ts";
-import { intersectScopes, scopeOfNames } from "../../core/pattern/scope.ts";
-import { captureChange } from "../../core/pipe/capture.ts";
+import { captureChange, limitsOf } from "../../core/pipe/capture.ts";
 import type { RegionRef } from "../../core/region.ts";
 import { allSettled } from "../common/async.ts";
 import { Document, loadDocument, saveDocument } from "../common/document.ts";
@@ -186,10 +185,7 @@ export class MetadataJob implements Job {
     const { pipe, principal } = this.#spec;
     // Accounts carry password verifiers, which only someone who manages users may send anywhere.
     if (isAuthChange(change) && !hasCommon(principal, "SECURITY")) return null;
-    const scope = intersectScopes(
-      readScope(principal),
-      ...(names ? [scopeOfNames(pipe.dialect, names)] : []),
-    );
+    const scope = limitsOf(pipe.dialect, principal, names);
     return captureChange(pipe.config, change, scope);
   }
 

@@ -1,8 +1,6 @@
-import { readScope } from "../../core/auth/checks.ts";
 import type { Change } from "../../core/catalog/schema.ts";
 import { inGroups } from "../../core/catalog/series.ts";
-import { intersectScopes, scopeOfNames } from "../../core/pattern/scope.ts";
-import { captureChange } from "../../core/pipe/capture.ts";
+import { captureChange, limitsOf } from "../../core/pipe/capture.ts";
 import { Document } from "../common/document.ts";
 import type { Env } from "../common/env.ts";
 import { seriesIn } from "../region/source.ts";
@@ -37,10 +35,7 @@ export class OwedSeries {
     if (!this.areDue(spec)) return [];
     const { region, pipe, principal, names } = spec;
     const devices = await seriesIn(env, region, this.#patterns.value);
-    const scope = intersectScopes(
-      readScope(principal),
-      ...(names ? [scopeOfNames(pipe.dialect, names)] : []),
-    );
+    const scope = limitsOf(pipe.dialect, principal, names);
     const all = captureChange(pipe.config, { kind: "create-series", database, devices }, scope);
     const groups = all?.kind === "create-series" ? inGroups(all.devices, SERIES_PER_EVENT) : [];
     return Array.from(groups, (group) => ({ kind: "create-series", database, devices: group }));

@@ -1,4 +1,4 @@
-import { fail, HeadraceError, type Outcome, outcomeOf, quoted } from "../../core/errors.ts";
+import { fail, hasCode, type Outcome, outcomeOf, quoted } from "../../core/errors.ts";
 import { consensusAttributes } from "../../core/pipe/consensus.ts";
 import { parseSource } from "../../core/pipe/source.ts";
 import type { PipeReader } from "../../core/reader.ts";
@@ -223,7 +223,7 @@ export class PipeRegistry extends StoredObject {
         this.#store.nextCreationTime(await other.reserve(id, creation.others, creation.after));
         decision = { refusal: null };
       } catch (error) {
-        if (!(error instanceof HeadraceError) || error.code !== "PIPE_EXISTS") throw error;
+        if (!hasCode(error, "PIPE_EXISTS")) throw error;
         decision = { refusal: error.message };
       }
       this.#outbox.record(CREATE + id, { ...creation, decision });

@@ -1,6 +1,7 @@
 import {
   fail,
   HeadraceError,
+  hasCode,
   messageOf,
   type Outcome,
   outcomeOf,
@@ -148,8 +149,7 @@ export abstract class PipeTask extends StoredObject {
       const depot = job.courier?.depot;
       const { parked = 0 } = depot?.counts ?? {};
       const progress = await job.status().catch((error) => {
-        if (error instanceof HeadraceError && error.code === "DATA_DAMAGED")
-          return { remainingEvents: 1 };
+        if (hasCode(error, "DATA_DAMAGED")) return { remainingEvents: 1 };
         throw error;
       });
       this.#hasNews ||= progress.remainingEvents > 0;

@@ -1,12 +1,12 @@
 import { ByteWriter, ParquetWriter } from "hyparquet-writer";
 import type { DataType, Value } from "../../core/tablet.ts";
 import type { Precision } from "../../core/time.ts";
+import { DAY_MS } from "../../core/time.ts";
 
 type SchemaElement = ConstructorParameters<typeof ParquetWriter>[0]["schema"][number];
 
 /** The library takes a row group as plain arrays, so this bounds the memory of a wide one. */
 const GROUP_CELLS_MAX = 500_000;
-const DAY_MS = 86_400_000;
 
 export interface ParquetColumn {
   readonly name: string;

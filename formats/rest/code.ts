@@ -1,4 +1,4 @@
-import { HeadraceError } from "../../core/errors.ts";
+import { HeadraceError, hasCode } from "../../core/errors.ts";
 
 /** The same failure under another of IoTDB's status codes, which only its REST routes show. */
 export function withIotdbCode(
@@ -9,5 +9,5 @@ export function withIotdbCode(
 }
 
 export function isBadCell(error: unknown): error is HeadraceError {
-  return error instanceof HeadraceError && error.code === "INVALID_VALUE";
+  return hasCode(error, "INVALID_VALUE");
 }

@@ -40,7 +40,7 @@ const TREE = [
   "CREATE ROLE readers",
   "GRANT READ_DATA ON root.deep.** TO ROLE readers",
   "GRANT ROLE readers TO alice",
-  "CREATE TOPIC recent WITH ('path'='root.deep.**', 'start-time'='now')",
+  "CREATE TOPIC `recent/all` WITH ('path'='root.deep.**', 'start-time'='now')",
 ];
 const TABLE = [
   `CREATE DATABASE plant WITH (TTL=${100_000 * DAY_MS}, DATA_REGION_GROUP_NUM=2)`,

@@ -8,7 +8,7 @@ import { type UserId, userIdOf, userNameOf } from "../../core/auth/user-id.ts";
 import type { Schemas } from "../../core/catalog/apply.ts";
 import type { Change } from "../../core/catalog/schema.ts";
 import { fail, HeadraceError, quoted } from "../../core/errors.ts";
-import { checkName, checkPipeName } from "../../core/pipe/lifecycle.ts";
+import { checkName, checkPipeName } from "../../core/names.ts";
 import { parseSource } from "../../core/pipe/source.ts";
 import { settingsOf } from "../../core/settings.ts";
 import { ticksOf } from "../../core/time.ts";

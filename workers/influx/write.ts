@@ -3,7 +3,7 @@ import type { Principal } from "../../core/auth/grants.ts";
 import { findTable } from "../../core/catalog/lookup.ts";
 import type { Database } from "../../core/catalog/schema.ts";
 import { expiryOf } from "../../core/catalog/ttl.ts";
-import { type ErrorCode, fail, HeadraceError } from "../../core/errors.ts";
+import { type ErrorCode, fail, hasCode } from "../../core/errors.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { Tablet } from "../../core/tablet.ts";
 import { ticksOf } from "../../core/time.ts";
@@ -82,7 +82,7 @@ export async function writeLines(
       return parsed;
     } catch (error) {
       // `ingest` refuses only by the catalog's word, which it has then put into the cache.
-      if (!(error instanceof HeadraceError && OVERTAKEN.includes(error.code))) throw error;
+      if (!hasCode(error, ...OVERTAKEN)) throw error;
     }
   }
   fail("UNAVAILABLE", "The schema kept changing during this write. Try again.");

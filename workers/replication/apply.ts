@@ -1,7 +1,7 @@
 import { type AuthChange, isAuthChange } from "../../core/auth/change.ts";
 import type { Principal } from "../../core/auth/grants.ts";
 import type { Change } from "../../core/catalog/schema.ts";
-import { assert, type ErrorCode, fail, HeadraceError } from "../../core/errors.ts";
+import { assert, type ErrorCode, fail, hasCode } from "../../core/errors.ts";
 import { ENTRY_BYTES_MAX, MIB } from "../../core/limits.ts";
 import type { Origin } from "../../core/log/entry.ts";
 import type { Tablet } from "../../core/tablet.ts";
@@ -94,7 +94,7 @@ class Arrival {
     try {
       await write();
     } catch (error) {
-      if (!hasCode(error, ["PATH_CONFLICT"])) throw error;
+      if (!hasCode(error, "PATH_CONFLICT")) throw error;
       // A write creates databases at level 1, and those here may lie deeper.
       const devices = tablets.flatMap((tablet) => (tablet.model === "tree" ? tablet.device : []));
       await databasesFor(this.#env, devices, this.#origin);
@@ -113,7 +113,7 @@ class Arrival {
         // Even with nothing to change the position is noted, or a repeat might find something.
         return await catalog.change(changes, { origin: this.#origin, once: this.#once });
       } catch (error) {
-        if (!hasCode(error, OUTDATED)) throw error;
+        if (!hasCode(error, ...OUTDATED)) throw error;
       }
     }
     fail("UNAVAILABLE", "The schema kept changing while a change was applied. Try again.");
@@ -135,7 +135,7 @@ class Arrival {
       for (const { changes, once } of steps) {
         const options = { origin: this.#origin, once, reconcile: true };
         await catalog.change(changes, options).catch((error) => {
-          if (!hasCode(error, ["USER_NOT_FOUND", "ROLE_NOT_FOUND"])) throw error;
+          if (!hasCode(error, "USER_NOT_FOUND", "ROLE_NOT_FOUND")) throw error;
           // An account that was dropped here stays dropped, and the change counts as done.
           return catalog.change([], options);
         });
@@ -144,10 +144,6 @@ class Arrival {
       expireLogins();
     }
   }
-}
-
-function hasCode(error: unknown, codes: readonly ErrorCode[]): boolean {
-  return error instanceof HeadraceError && codes.includes(error.code);
 }
 
 /** A change is stored in one row, by the catalog and by each region. */

@@ -1,24 +1,13 @@
 import { type AuthChange, isAuthChange } from "../../core/auth/change.ts";
 import {
-  hasCommon,
-  requireCommon,
+  requireManage,
   requireMayChange,
   requirePattern,
   requireTable,
 } from "../../core/auth/checks.ts";
-import type { Principal, TablePrivilege } from "../../core/auth/grants.ts";
+import type { Principal } from "../../core/auth/grants.ts";
 import type { Change } from "../../core/catalog/schema.ts";
 import type { Deletion } from "../../core/deletion.ts";
-import type { Model } from "../../core/tablet.ts";
-
-function requireManage(
-  principal: Principal,
-  privilege: TablePrivilege,
-  { model, database }: { model: Model; database: string },
-): void {
-  if (model === "tree") requireCommon(principal, "SYSTEM");
-  else if (!hasCommon(principal, "SYSTEM")) requireTable(principal, privilege, database, null);
-}
 
 function requireMayDelete(principal: Principal, deletion: Deletion): void {
   if (deletion.model === "tree") {

@@ -23,7 +23,7 @@ import {
   setPipeState,
 } from "../pipes/lifecycle.ts";
 import { listPipes, statusOf, tasksOf } from "../pipes/status.ts";
-import { DIALECT, TABLET } from "../shapes.ts";
+import { DIALECT, JUDGED, TABLET } from "../shapes.ts";
 
 const P = "/v1/pipes/{name}";
 const PARKED_PAGE = 1000;
@@ -56,7 +56,6 @@ const PIPE = z
   })
   .openapi("Pipe");
 const IDS = z.array(z.string()).max(10_000);
-const TAKEN = z.object({ accepted: z.array(z.string()), stale: z.array(z.string()) });
 
 type PipeCall = Call<unknown, z.infer<typeof MODEL_QUERY>>;
 
@@ -301,7 +300,7 @@ function parkedRoutes(app: App): void {
       summary: "Send parked events again, all of them by default",
       query: MODEL_QUERY,
       body: z.object({ ids: IDS.optional() }),
-      reply: TAKEN,
+      reply: JUDGED,
     },
     (call) => act(call, "redrive", call.body.ids),
   );
@@ -314,7 +313,7 @@ function parkedRoutes(app: App): void {
       summary: "Give up parked events for good",
       query: MODEL_QUERY,
       body: z.object({ ids: IDS }),
-      reply: TAKEN,
+      reply: JUDGED,
     },
     (call) => act(call, "discard", call.body.ids),
   );

@@ -2,6 +2,7 @@ import { z } from "@hono/zod-openapi";
 import type { Verdict } from "../../core/commit/lease.ts";
 import { fail, quoted } from "../../core/errors.ts";
 import type { Message } from "../../core/message.ts";
+import { checkName } from "../../core/names.ts";
 import { fromOpaque } from "../../core/opaque.ts";
 import { allSettled } from "../../durable-objects/common/async.ts";
 import { catalogOf, groupNamed } from "../../durable-objects/common/stubs.ts";
@@ -19,13 +20,13 @@ import { sizeOf } from "../../durable-objects/subscription/parcel.ts";
 import { ticketsByRegion } from "../../durable-objects/subscription/verdicts.ts";
 import { messageJson } from "../../formats/message.ts";
 import { type App, BYTES, type Call, INT64_QUERY, jsonResponse, route } from "../http.ts";
-import { MESSAGE } from "../shapes.ts";
+import { JUDGED, MESSAGE } from "../shapes.ts";
 import { directoryRoutes, requireReading, unlessUnsubscribed } from "../subscriptions/directory.ts";
 import { poll, WAIT_MS } from "../subscriptions/poll.ts";
 import { REPLY_BYTES } from "../subscriptions/round.ts";
 import { STATUS, statusOf } from "../subscriptions/status.ts";
 import { openStream, streamCredentials } from "../subscriptions/stream.ts";
-import { checkName, Subscription } from "../subscriptions/subscription.ts";
+import { Subscription } from "../subscriptions/subscription.ts";
 import { tsFileResponse } from "./files.ts";
 
 const S = "/v1/groups/{group}/subscriptions/{topic}";
@@ -33,7 +34,6 @@ const PARKED_PAGE = 1000;
 
 const count = z.number().int().min(0);
 const LEASE = LEASE_MS.default(DEFAULT_LEASE_MS);
-const JUDGED = z.object({ accepted: z.array(z.string()), stale: z.array(z.string()) });
 const SEEK = z.union(
   [
     z.strictObject({ to: z.enum(["earliest", "latest"]) }),

@@ -4,9 +4,9 @@ import { fail, quoted } from "../../core/errors.ts";
 import { canonicalDevice, canonicalName } from "../../core/path.ts";
 import { canonicalPattern } from "../../core/pattern/path-pattern.ts";
 import { settingsOf } from "../../core/settings.ts";
-import type { DataType } from "../../core/tablet.ts";
 import { ALL_TIME, type Precision } from "../../core/time.ts";
 import { logFailure } from "../../durable-objects/common/log.ts";
+import { parseDelimiter, parseList, parseTypes } from "../../formats/csv/option-text.ts";
 import {
   DATE_ORDERS,
   DECIMAL_MARKS,
@@ -14,9 +14,9 @@ import {
   ESCAPES,
   TIME_UNITS,
 } from "../../formats/csv/options.ts";
-import { dataTypeNamed } from "../../formats/tablet/cells.ts";
 import type { Pieces } from "../../formats/text/pieces.ts";
 import { FILE_FORMATS } from "../../formats/text/sniff.ts";
+import { through } from "../../formats/through.ts";
 import { encodeUtf8 } from "../../formats/utf8.ts";
 import { streamOf } from "../body.ts";
 import { type App, BYTES, type Call, route } from "../http.ts";
@@ -25,7 +25,7 @@ import { exportByDevice, exportByTime, exportTable } from "../transfer/export.ts
 import { importFile } from "../transfer/import.ts";
 
 /** An option that is sent empty, as a form does, is not given. */
-function option<T>(schema: z.ZodType<T, string>, description: string): z.ZodType<T | undefined> {
+function option<T>(schema: z.ZodType<T>, description: string): z.ZodType<T | undefined> {
   return z
     .preprocess((value) => (value === "" ? undefined : value), schema.optional())
     .openapi({ type: "string", description, param: { required: false } })
@@ -33,26 +33,13 @@ function option<T>(schema: z.ZodType<T, string>, description: string): z.ZodType
 }
 
 const FLAG = z.enum(["true", "false"]).transform((it) => it === "true");
-const LIST = z.string().transform((it) => it.split(",").flatMap((item) => item.trim() || []));
+const LIST = z.string().transform(parseList);
 const LINE = z
   .string()
   .regex(/^[1-9]\d{0,14}$/, "Give a line's number, from 1")
   .transform(Number);
-const DELIMITERS = new Map(Object.entries({ comma: ",", semicolon: ";", tab: "\t", space: " " }));
-const DELIMITER = z
-  .string()
-  .transform((it) => DELIMITERS.get(it) ?? it)
-  .refine((it) => /^[^"\r\n\\]$/.test(it), "Give comma, semicolon, tab, space or one character");
-const TYPES = LIST.transform((items, context) => {
-  const types = new Map<string, DataType>();
-  for (const item of items) {
-    const colon = item.lastIndexOf(":");
-    const type = dataTypeNamed(item.slice(colon + 1));
-    if (type && colon > 0) types.set(item.slice(0, colon), type);
-    else context.addIssue(`Give COLUMN:TYPE, as in rpm:INT32, and not ${quoted(item)}`);
-  }
-  return types;
-});
+const DELIMITER = through(z.string(), parseDelimiter);
+const TYPES = through(z.string(), parseTypes);
 
 const TARGET = {
   dialect: option(DIALECT, "The table dialect if `table` is given, and otherwise the tree dialect"),

@@ -1,13 +1,13 @@
 import {
-  hasCommon,
   requireCommon,
+  requireManage,
   requirePattern,
   requireTable,
   seesDatabase,
 } from "../../core/auth/checks.ts";
 import { databaseOfPath, requireDatabase } from "../../core/catalog/lookup.ts";
 import type { Change, Database } from "../../core/catalog/schema.ts";
-import { fail, HeadraceError, quoted } from "../../core/errors.ts";
+import { fail, hasCode, quoted } from "../../core/errors.ts";
 import { compilePattern } from "../../core/pattern/path-pattern.ts";
 import type { RegionRef } from "../../core/region.ts";
 import type { ResultColumn } from "../../core/result.ts";
@@ -44,17 +44,6 @@ const DETAILS = [
   "Replicas",
 ];
 
-/** SYSTEM manages every database; in the table model a privilege on the database itself will do. */
-function requireManage(
-  { principal }: Session,
-  model: Model,
-  privilege: "CREATE" | "ALTER" | "DROP",
-  name: string,
-): void {
-  if (model === "tree") requireCommon(principal, "SYSTEM");
-  else if (!hasCommon(principal, "SYSTEM")) requireTable(principal, privilege, name, null);
-}
-
 async function visible(
   { env, principal }: Session,
   model: Model,
@@ -86,12 +75,12 @@ async function regionsNamed(
 
 export const databaseExecutors: Executors<DatabaseStatement["kind"]> = {
   async "create-database"({ model, database, options, ifNotExists }, session) {
-    requireManage(session, model, "CREATE", database);
+    requireManage(session.principal, "CREATE", { model, database });
     const change: Change = { kind: "create-database", model, database, options };
     try {
       await changeCatalog(session, [change], ifNotExists ? ["DATABASE_EXISTS"] : []);
     } catch (error) {
-      if (!(error instanceof HeadraceError) || error.code !== "PATH_CONFLICT") throw error;
+      if (!hasCode(error, "PATH_CONFLICT")) throw error;
       const above = databaseOfPath(await catalogOf(session.env).databases(), database);
       throw withIotdbCode(error, above ? INSIDE_A_DATABASE : AROUND_A_DATABASE);
     }
@@ -100,7 +89,7 @@ export const databaseExecutors: Executors<DatabaseStatement["kind"]> = {
   async "set-database-ttl"({ model, database, ttlMs, ifExists }, session) {
     const catalog = catalogOf(session.env);
     if (model === "table") {
-      requireManage(session, model, "ALTER", database);
+      requireManage(session.principal, "ALTER", { model, database });
       const change: Change = { kind: "set-database-ttl", database, ttlMs };
       return changeCatalog(session, [change], ifExists ? ["DATABASE_NOT_FOUND"] : []);
     }
@@ -111,7 +100,7 @@ export const databaseExecutors: Executors<DatabaseStatement["kind"]> = {
   },
 
   async "drop-database"({ model, databases, ifExists }, session) {
-    requireManage(session, model, "DROP", databases[0]);
+    requireManage(session.principal, "DROP", { model, database: databases[0] });
     const names =
       model === "table"
         ? databases

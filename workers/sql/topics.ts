@@ -2,7 +2,8 @@ import { type Attributes, withDialect } from "../../core/attributes/keys.ts";
 import { printAttributes } from "../../core/attributes/mask.ts";
 import { hasCommon, requireCommon } from "../../core/auth/checks.ts";
 import { sealSecrets } from "../../core/auth/secrets.ts";
-import { type ErrorCode, fail, HeadraceError, quoted } from "../../core/errors.ts";
+import { fail, hasCode, quoted } from "../../core/errors.ts";
+import { checkName } from "../../core/names.ts";
 import type { SubscriptionReader } from "../../core/reader.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { TopicStatement } from "../../core/statement.ts";
@@ -18,7 +19,7 @@ import {
   stopDiscovery,
 } from "../../durable-objects/discovery/control.ts";
 import { configureProcessor } from "../../plugins/processors/index.ts";
-import { checkName, Subscription } from "../subscriptions/subscription.ts";
+import { Subscription } from "../subscriptions/subscription.ts";
 import { byName, type Executors, listing, type Session } from "./session.ts";
 
 const SUBSCRIPTION_COLUMNS = [
@@ -56,15 +57,11 @@ export function inLowerCase(attributes: Attributes): Attributes {
   );
 }
 
-function isError(error: unknown, code: ErrorCode): error is HeadraceError {
-  return error instanceof HeadraceError && error.code === code;
-}
-
 function findTopic(env: Env, name: string): Promise<Topic | null> {
   return catalogOf(env)
     .topic(name)
     .catch((error) => {
-      if (isError(error, "TOPIC_NOT_FOUND")) return null;
+      if (hasCode(error, "TOPIC_NOT_FOUND")) return null;
       throw error;
     });
 }
@@ -94,7 +91,7 @@ async function addTopic({ env, warnings }: Session, topic: Topic): Promise<void>
     await catalogOf(env).createTopic(topic);
   } catch (error) {
     // After any other failure the topic may exist.
-    if (isError(error, "TOPIC_EXISTS")) await endDiscovery(env, topic);
+    if (hasCode(error, "TOPIC_EXISTS")) await endDiscovery(env, topic);
     throw error;
   }
 }
@@ -128,7 +125,7 @@ export const topicExecutors: Executors<TopicStatement["kind"]> = {
       await addTopic(session, topic);
     } catch (error) {
       // The other dialect's topic takes the name too, but is not the topic that was asked for.
-      const exists = isError(error, "TOPIC_EXISTS") && error.details?.dialect === dialect;
+      const exists = hasCode(error, "TOPIC_EXISTS") && error.details?.dialect === dialect;
       if (!exists || !ifNotExists) throw error;
     }
   },
@@ -140,7 +137,7 @@ export const topicExecutors: Executors<TopicStatement["kind"]> = {
       await catalogOf(env).dropTopic(name, dialect);
       if (topic) await endDiscovery(env, topic);
     } catch (error) {
-      if (!(ifExists && isError(error, "TOPIC_NOT_FOUND"))) throw error;
+      if (!(ifExists && hasCode(error, "TOPIC_NOT_FOUND"))) throw error;
     }
   },
 

@@ -1,8 +1,7 @@
 import type { Principal } from "../../core/auth/grants.ts";
 import type { Verdict } from "../../core/commit/lease.ts";
 import type { DiscoveryStatus } from "../../core/discovery/status.ts";
-import { fail, quoted } from "../../core/errors.ts";
-import { NAME_CHARACTERS_MAX } from "../../core/limits.ts";
+import { checkName } from "../../core/names.ts";
 import type { SubscriptionReader } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
 import type { Env } from "../../durable-objects/common/env.ts";
@@ -24,15 +23,6 @@ export interface Caller {
 
 /** Never expires: a CommitState recognises an old revision, and sends the caller back to the group. */
 const views = new BoundedCache<SubscriptionView>(10_000);
-
-export function checkName(name: string, what: "group" | "topic"): void {
-  const isText = !/[\p{Cc}\p{Surrogate}]/u.test(name) && !/^\.{0,2}$/.test(name);
-  if (isText && name.length <= NAME_CHARACTERS_MAX) return;
-  fail(
-    "INVALID_REQUEST",
-    `${quoted(name)} cannot name a ${what}. Use 1 to ${NAME_CHARACTERS_MAX} printable characters.`,
-  );
-}
 
 /** A subscription as a Worker reaches it: straight through its CommitStates. */
 export class Subscription {

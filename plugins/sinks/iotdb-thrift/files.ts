@@ -1,5 +1,5 @@
 import { treeDevicePath } from "../../../core/device.ts";
-import { HeadraceError, quoted } from "../../../core/errors.ts";
+import { hasCode, quoted } from "../../../core/errors.ts";
 import { splitPath } from "../../../core/path.ts";
 import type { Tablet } from "../../../core/tablet.ts";
 import { quoteName } from "../../../formats/sql/print.ts";
@@ -108,7 +108,7 @@ export async function sendFile(
     if (isSafe && (await load(receiver, database, bytes))) await flush(receiver, database);
     else for await (const group of groupsOf(file, database)) await sendTablets(receiver, group);
   } catch (error) {
-    const isDamaged = error instanceof HeadraceError && error.code === "INVALID_FILE";
+    const isDamaged = hasCode(error, "INVALID_FILE");
     throw isDamaged ? new SinkError("refused", error.message) : error;
   }
 }

@@ -3,6 +3,7 @@ import type { AttributeReader } from "../../../core/attributes/reader.ts";
 import { assert } from "../../../core/errors.ts";
 import { splitPath } from "../../../core/path.ts";
 import type { Target } from "../../../core/tablet.ts";
+import { DAY_MS } from "../../../core/time.ts";
 import { encodeUtf8, isWellFormed, utf8Length } from "../../../formats/utf8.ts";
 
 /** R2's ceiling on a key. */
@@ -22,7 +23,6 @@ assert(
   "the longest key fits",
 );
 
-const DAY_MS = 86_400_000;
 /** 0001-01-01 and 9999-12-31: the days that every reader takes as a date. */
 const FIRST_DAY = -719_162n;
 const LAST_DAY = 2_932_896n;

@@ -3,12 +3,11 @@ import type { Change } from "../../../core/catalog/schema.ts";
 import { assert } from "../../../core/errors.ts";
 import type { TabletFrame } from "../../../core/log/entry.ts";
 import { pickRows, type Tablet } from "../../../core/tablet.ts";
-import { type Precision, ticksOf } from "../../../core/time.ts";
+import { DAY_MS, type Precision, ticksOf } from "../../../core/time.ts";
 import { decodeTablet } from "../../../formats/tablet/binary.ts";
 import type { PipeEvent } from "../sink.ts";
 import { dateOf, directoryOf, positionPart } from "./keys.ts";
 
-const DAY_MS = 86_400_000;
 /** Readers of a Hive layout skip a directory that starts with an underscore. */
 const CHANGES_DIRECTORY = "_changes/";
 /** Wide enough for an event whose every frame changes a type. */

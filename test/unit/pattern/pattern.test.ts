@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import {
   compilePattern,
   intersectPatterns,
+  literalPrefixOf,
   narrowPattern,
 } from "../../../core/pattern/path-pattern.ts";
 import { compileRegex } from "../../../core/pattern/regex.ts";
@@ -29,10 +30,8 @@ describe("path patterns", () => {
   });
 
   test("the literal prefix ends at the first wildcard", () => {
-    expect(compilePattern("root.`a`.`*`.d*.s")).toMatchObject({
-      text: "root.a.`*`.d*.s",
-      literalPrefix: "root.a.`*`",
-    });
+    const { text } = compilePattern("root.`a`.`*`.d*.s");
+    expect([text, literalPrefixOf(text)]).toEqual(["root.a.`*`.d*.s", "root.a.`*`"]);
   });
 
   test("patterns that would make a backtracking matcher run for ever end", () => {

@@ -4,7 +4,7 @@ import { fileName } from "../../../core/storage/manifest.ts";
 import { inFlushOrder, inProgressOrder } from "../../../core/storage/order.ts";
 import { columnOf } from "../../../core/tablet.ts";
 import { ALL_TIME, storeRange } from "../../../core/time.ts";
-import { exportFile, fileMayMatch, tabletsToTsFile } from "../../../storage/index.ts";
+import { exportFile, tabletsToTsFile } from "../../../storage/index.ts";
 import { cellsOfTablets, cellsOfTsFile, EVERYTHING, TestRegion, treeTablet } from "./harness.ts";
 
 const WEEK = 7 * 86_400_000;
@@ -294,7 +294,6 @@ describe("reading", () => {
     const request = region.fileRequest(file, { scope, range });
     const bytes = await exportFile(request);
     const [{ tablets }] = await region.parts(file, { scope, range });
-    expect(await fileMayMatch(request)).toBe(values.length > 0);
     expect(Object.values(await cellsOfTsFile(bytes))).toEqual(values);
     expect(Object.values(cellsOfTablets(tablets))).toEqual(values);
     if (values.length === 2) expect(bytes).toEqual(region.bucket.objects.get(file.key));
