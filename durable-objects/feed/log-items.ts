@@ -68,7 +68,8 @@ export function cutLog(
     index++
   ) {
     const entry = after(index);
-    if (!entry) break;
+    // Beyond a barrier a series may have another type, and one file cannot hold both.
+    if (!entry || entry.kind === "barrier") break;
     const more = contentAt(entry);
     if (!more) continue;
     if (more.kind !== "tablets" || !isSameOrigin(origin, entry.origin)) break;
