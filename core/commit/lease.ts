@@ -14,6 +14,8 @@ export interface Lease {
   readonly kept?: number;
   /** The stream that it was last pushed to, whose closing ends the lease. */
   readonly stream?: string;
+  /** Until the group has said whether it went out: the push that carries it, and its place there. */
+  readonly unconfirmed?: { readonly push: string; readonly place: number };
 }
 
 export type Leases = Window<Lease>;
@@ -38,14 +40,35 @@ export const UNDELIVERED: Lease = { attempt: 0, turn: 0, consumer: null, until: 
 export interface Holder {
   readonly consumer: string;
   readonly stream?: string;
+  readonly push?: string;
 }
 
+/** `place` counts the messages that were leased before it for the same reply. */
 export function nextLease(
   lease: OpenLease,
-  { consumer, stream }: Holder,
+  { consumer, stream, push }: Holder,
   until: number,
+  place = 0,
 ): OpenLease {
-  return { ...lease, attempt: lease.attempt + 1, turn: lease.turn + 1, consumer, stream, until };
+  const unconfirmed = push === undefined ? undefined : { push, place };
+  const [attempt, turn] = [lease.attempt + 1, lease.turn + 1];
+  return { ...lease, attempt, turn, consumer, stream, unconfirmed, until };
+}
+
+/** The first `sent` messages of `push` went out. The others come back, at no cost of an attempt. */
+export function confirmPush(leases: Leases, push: string, sent: number, now: number): Leases {
+  const open = leases.open.map((lease) => {
+    const { unconfirmed, ...confirmed } = lease;
+    if (unconfirmed?.push !== push) return lease;
+    return unconfirmed.place < sent || lease.consumer === null
+      ? confirmed
+      : released(confirmed, now);
+  });
+  return { ...leases, open };
+}
+
+function released(lease: OpenLease, now: number): OpenLease {
+  return { ...lease, attempt: lease.attempt - 1, consumer: null, until: now };
 }
 
 /** Ends the leases of every stream that is not among `streams`, as if they had run out. */
@@ -53,7 +76,9 @@ export function expireAllBut(leases: Leases, streams: ReadonlySet<string>, now: 
   const isOrphan = (lease: Lease): boolean =>
     lease.stream !== undefined && !streams.has(lease.stream) && isHeld(lease, now);
   if (!leases.open.some(isOrphan)) return leases;
-  return { ...leases, open: leases.open.map((it) => (isOrphan(it) ? { ...it, until: now } : it)) };
+  // Nobody is left to say what reached such a stream, so all of it counts as delivered.
+  const expire = ({ unconfirmed: _, ...lease }: OpenLease): OpenLease => ({ ...lease, until: now });
+  return { ...leases, open: leases.open.map((it) => (isOrphan(it) ? expire(it) : it)) };
 }
 
 export function replaceLease(leases: Leases, lease: OpenLease): Leases {
@@ -142,12 +167,7 @@ export function judge(
     case "nack":
       return replaceLease(leases, { ...lease, consumer: null, until: now + verdict.delayMs });
     case "release":
-      return replaceLease(leases, {
-        ...lease,
-        attempt: lease.attempt - 1,
-        consumer: null,
-        until: now,
-      });
+      return replaceLease(leases, released(lease, now));
     case "extend":
       return replaceLease(leases, { ...lease, until: now + verdict.leaseMs });
   }

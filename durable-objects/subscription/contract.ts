@@ -73,7 +73,9 @@ export interface Taker extends StreamTerms {
   readonly credits: number;
 }
 
+/** A repeat of one sends nothing and needs no messages: it learns how many went out the first time. */
 export interface Push {
+  readonly id: string;
   readonly stream: string;
   readonly messages: readonly Message[];
 }

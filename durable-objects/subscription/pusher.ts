@@ -1,7 +1,4 @@
-import type { Ticket } from "../../core/commit/lease.ts";
-import { parseMessageId } from "../../core/commit/message-id.ts";
 import { MIB } from "../../core/limits.ts";
-import type { Message } from "../../core/message.ts";
 import { retryDelayMs } from "../../core/pipe/backoff.ts";
 import { Serial } from "../common/async.ts";
 import { Document } from "../common/document.ts";
@@ -20,11 +17,10 @@ export interface PusherHost {
 }
 
 const PUSH_BYTES = 2 * MIB;
+/** Enough to tell a push from the one before it. */
+const PUSH_ID_CHARACTERS = 12;
 /** Pushing that a crash cuts short is taken up by the alarm after this long. */
 const WATCHDOG_MS = 2000;
-
-const ticketsOf = (messages: readonly Message[]): Ticket[] =>
-  messages.flatMap(({ id }) => parseMessageId(id) ?? []);
 
 /**
  * Leases one region's messages to the group's streams as they become due, without being asked.
@@ -40,8 +36,6 @@ export class Pusher {
   /** One exchange with the group at a time, so that its replies are applied in order. */
   readonly #exchanges = new Serial();
   #takers: readonly Taker[];
-  /** Leased, and perhaps not received. It is sent again under the same ids. */
-  #unconfirmed: Push | null = null;
   #state: "idle" | "running" | "rerun" | "closed" = "idle";
   #turn = 0;
   #lookedAt = 0;
@@ -117,11 +111,9 @@ export class Pusher {
   /** Gives whether there may be more to push. */
   async #pushOnce(): Promise<boolean> {
     const queue = this.#queue;
-    const push = this.#stillUnconfirmed() ?? (await this.#host.withQueue(() => this.#lease()));
+    const push = queue.pushInDoubt ?? (await this.#host.withQueue(() => this.#lease()));
     if (push) {
-      this.#unconfirmed = push;
       await this.#exchange(push);
-      this.#unconfirmed = null;
       return true;
     }
     if (this.#state === "closed") return false;
@@ -132,28 +124,20 @@ export class Pusher {
     return true;
   }
 
-  #stillUnconfirmed(): Push | null {
-    const push = this.#unconfirmed;
-    const isLeased = (message: Message): boolean =>
-      ticketsOf([message]).some((ticket) => this.#queue.isLeased(ticket));
-    const messages = push?.messages.filter(isLeased) ?? [];
-    this.#unconfirmed = null;
-    return push && messages.length > 0 ? { ...push, messages } : null;
-  }
-
   async #lease(): Promise<Push | null> {
     const hungry = this.#takers.filter(({ credits }) => credits > 0);
     if (hungry.length === 0) return null;
     const { stream, consumer, leaseMs, credits } = hungry[this.#turn % hungry.length];
     this.#lookedAt = Date.now();
     if (await this.#queue.parkExhausted()) await this.#host.changed(true);
+    const id = crypto.randomUUID().slice(-PUSH_ID_CHARACTERS);
     const messages = await this.#queue.lease(
-      { consumer, stream, leaseMs, maxMessages: credits, maxBytes: PUSH_BYTES },
+      { consumer, stream, push: id, leaseMs, maxMessages: credits, maxBytes: PUSH_BYTES },
       { fresh: false, watch: true },
     );
     if (messages.length === 0) return null;
     this.#turn++;
-    return { stream, messages };
+    return { id, stream, messages };
   }
 
   async #exchange(push: Push | null): Promise<void> {
@@ -162,8 +146,7 @@ export class Pusher {
     const group = groupNamed(this.#env, reader.group);
     const { sent, takers } = await group.push(reader.id, region.id, push, queue.isDone);
     if (this.#state === "closed") return;
-    const refused = ticketsOf(push?.messages.slice(sent) ?? []);
-    if (refused.length > 0) queue.judge(refused, { kind: "release" });
+    const cameBack = push !== null && queue.confirmPush(push.id, sent);
     this.#takers = takers;
     const known = this.#streams.value;
     const isSame =
@@ -173,6 +156,6 @@ export class Pusher {
       this.#streams.set(takers.map(({ credits: _, ...terms }) => terms));
       queue.expireAllBut(new Set(takers.map(({ stream }) => stream)));
     }
-    if (!isSame || refused.length > 0) await this.#host.changed(true);
+    if (!isSame || cameBack) await this.#host.changed(true);
   }
 }

@@ -1,4 +1,5 @@
 import {
+  confirmPush,
   exhausted,
   expireAllBut,
   hasRoom,
@@ -28,7 +29,7 @@ import type { Gathering } from "../feed/log-items.ts";
 import { Succession } from "../feed/succession.ts";
 import type { SeekTarget } from "../region/contract.ts";
 import { Contents } from "./contents.ts";
-import type { CommitSpec, LeaseRequest, ParkedPage } from "./contract.ts";
+import type { CommitSpec, LeaseRequest, ParkedPage, Push } from "./contract.ts";
 import { messageOf, type Parcel, parcelOf, sizeOf } from "./parcel.ts";
 
 type Look = Omit<Looking, "gathering">;
@@ -151,7 +152,7 @@ export class Queue {
           this.#finish(due);
           continue;
         }
-        const lease = nextLease(due, request, Date.now() + request.leaseMs);
+        const lease = nextLease(due, request, Date.now() + request.leaseMs, messages.length);
         feed.window = replaceLease(feed.window, lease);
         leased.add(lease.sequence);
         messages.push(this.#message(parcel, lease, lease.attempt));
@@ -166,9 +167,21 @@ export class Queue {
     return messages;
   }
 
-  isLeased({ sequence, turn }: Ticket): boolean {
-    const lease = this.feed.window.open.find((it) => it.sequence === sequence);
-    return lease?.turn === turn && isHeld(lease, Date.now());
+  /** The push that a failed call or a restart has left in doubt. */
+  get pushInDoubt(): Push | null {
+    const { stream, unconfirmed } = this.feed.window.open.find((it) => it.unconfirmed) ?? {};
+    return stream && unconfirmed ? { id: unconfirmed.push, stream, messages: [] } : null;
+  }
+
+  /** Gives whether any lease came back. Only that is worth a row: the rest can be asked again. */
+  confirmPush(push: string, sent: number): boolean {
+    const { feed } = this;
+    const isRefused = feed.window.open.some(
+      ({ unconfirmed }) => unconfirmed?.push === push && unconfirmed.place >= sent,
+    );
+    feed.window = confirmPush(feed.window, push, sent, Date.now());
+    if (isRefused) feed.save();
+    return isRefused;
   }
 
   /** Gives whether each ticket was accepted. */

@@ -5,7 +5,7 @@ import type { SubscriptionReader } from "../../core/reader.ts";
 import { encodePoll, messageJson } from "../../formats/message.ts";
 import type { Env } from "../common/env.ts";
 import { checkProof } from "./access.ts";
-import type { StreamRequest } from "./contract.ts";
+import type { Push, StreamRequest } from "./contract.ts";
 import { CREDITS_MAX } from "./frames.ts";
 
 /** All that a stream is. It lives on the socket, and so outlasts hibernation and costs no row. */
@@ -15,10 +15,14 @@ interface Attachment extends StreamRequest {
   readonly unheardBytes: number;
   readonly checkedAt: number;
   readonly isEnded: boolean;
+  /** The last push of each region that has pushed lately, newest first. */
+  readonly pushes: readonly (readonly [region: string, id: string, sent: number])[];
 }
 
 /** A socket buffers without limit, so a consumer must show that it reads. */
 const UNHEARD_BYTES_MAX = 16 * MIB;
+/** An attachment holds 16 KiB. A push that is forgotten while in doubt is delivered again. */
+const PUSHES_REMEMBERED = 32;
 /** Nothing passes either way on credentials that were checked longer ago. */
 const PROOF_LIFETIME_MS = 5000;
 
@@ -35,7 +39,13 @@ export class Stream {
   /** Without `request`, it is one that was accepted earlier. */
   constructor(socket: WebSocket, request?: StreamRequest) {
     this.socket = socket;
-    const fresh = { stream: crypto.randomUUID(), unheardBytes: 0, checkedAt: 0, isEnded: false };
+    const fresh = {
+      stream: crypto.randomUUID(),
+      unheardBytes: 0,
+      checkedAt: 0,
+      isEnded: false,
+      pushes: [],
+    };
     this.#state = request ? { ...request, ...fresh } : socket.deserializeAttachment();
     if (request) this.#update({});
   }
@@ -69,17 +79,21 @@ export class Stream {
     });
   }
 
-  /** Sends as many as it has room for, and gives how many that was. */
-  deliver(all: readonly Message[]): number {
+  /** Sends as many as it has room for, once, and gives how many that was. */
+  deliver(region: string, { id, messages: all }: Push): number {
+    const { credits, unheardBytes, pushes } = this.#state;
+    const known = pushes.find(([from, push]) => from === region && push === id);
+    if (known) return known[2];
     const messages = all.slice(0, this.room);
-    if (messages.length === 0) return 0;
-    const { format, int64, credits, unheardBytes } = this.#state;
-    const frame =
-      format === "binary"
-        ? encodePoll({ messages, done: false })
-        : `{"type":"messages","messages":[${messages.map((it) => messageJson(it, { int64 }))}]}`;
-    if (!this.#send(frame)) return 0;
-    this.#update({ credits: credits - messages.length, unheardBytes: unheardBytes + frame.length });
+    const frame = messages.length > 0 ? this.#frameOf(messages) : null;
+    if (frame !== null && !this.#send(frame)) return 0;
+    // An empty one is noted too, so that the push that it asks about cannot arrive after it.
+    const others = pushes.filter(([from]) => from !== region).slice(0, PUSHES_REMEMBERED - 1);
+    this.#update({
+      credits: credits - messages.length,
+      unheardBytes: unheardBytes + (frame?.length ?? 0),
+      pushes: [[region, id, messages.length], ...others],
+    });
     return messages.length;
   }
 
@@ -105,6 +119,13 @@ export class Stream {
       code = retryable ? TRY_AGAIN_LATER : POLICY_VIOLATION;
     }
     this.#unlessClosed(() => this.socket.close(code));
+  }
+
+  #frameOf(messages: readonly Message[]): string | Uint8Array {
+    const { format, int64 } = this.#state;
+    return format === "binary"
+      ? encodePoll({ messages, done: false })
+      : `{"type":"messages","messages":[${messages.map((it) => messageJson(it, { int64 }))}]}`;
   }
 
   #update(changes: Partial<Attachment>): void {

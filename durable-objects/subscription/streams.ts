@@ -69,7 +69,7 @@ export class Streams {
     // Ending a stream calls back the CommitState that is waiting here, so that is not awaited.
     const refusal = target?.isCheckDue ? await this.#refusalOf(target, view) : null;
     if (target && refusal) void this.#end(target, refusal);
-    const sent = (push && target?.deliver(push.messages)) ?? 0;
+    const sent = (push && target?.deliver(regionId, push)) ?? 0;
     if (isDone) await this.#endIfDone(view);
     const takers = this.#of(readerId).map(({ state: { stream, consumer, leaseMs }, room }) => {
       // Each region gets a share, so that a busy one neither starves the others nor leases in vain.

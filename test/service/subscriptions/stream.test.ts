@@ -160,9 +160,32 @@ test.for([
   });
   await subscription.write(3);
   await eventually(() => expect(timesOf(stream.messages)).toContain(3));
-  expect(new Set(idsOf(stream.messages)).size).toBe(3);
+  expect(timesOf(stream.messages)).toEqual([1, 2, 3]);
   await service.clearFaults();
 });
+
+test.for(["retryable", "reply-lost"])(
+  "a push that is %s and then forgotten arrives once, and costs no attempt",
+  async (kind) => {
+    const terms = [{ maxAttempts: 1 }, { leaseMs: 3_600_000 }];
+    const { subscription, stream } = await primed(`doubt_${kind.length}`, ...terms);
+    await service.resetCounters();
+    await service.failRpc({ method: "push", kind, times: Number.POSITIVE_INFINITY });
+    await subscription.write(2);
+    await eventually(async () => expect(await callsOf("ConsumerGroup", "push")).toBeGreaterThan(0));
+    await service.evict();
+    await service.clearFaults();
+    await eventually(async () => {
+      await service.advanceClock(1000);
+      expect(timesOf(stream.messages)).toContain(2);
+    });
+    await subscription.write(3);
+    const messages = await stream.take(2);
+    expect(timesOf(stream.messages)).toEqual([1, 2, 3]);
+    expect(messages).toMatchObject([{ attempt: 1 }, { attempt: 1 }]);
+    expect(await stream.ask("commit", messages)).toMatchObject({ stale: [] });
+  },
+);
 
 test("it is woken although the news of its credit is lost", async () => {
   const { subscription, stream } = await primed("starved", {}, { credits: 1 });
