@@ -277,9 +277,11 @@ export class CommitState extends StoredObject {
   #with<T>(work: (queue: Queue) => Promise<T>): Promise<T | null> {
     return this.#serial.run(async () => {
       if (!this.#queue) return null;
-      const result = await work(this.#queue);
-      await this.#arm();
-      return result;
+      try {
+        return await work(this.#queue);
+      } finally {
+        await this.#arm();
+      }
     });
   }
 
@@ -302,7 +304,7 @@ export class CommitState extends StoredObject {
       await queue.catchUp();
       // Should a wake-up have been lost with its alarm, asking for status makes up for it.
       this.#pusher?.kick();
-      return queue.feed.stalls.error ?? queue.damage;
+      return queue.contents.processorError ?? queue.feed.stalls.error ?? queue.damage;
     } catch (error) {
       if (error instanceof HeadraceError && error.code === "DATA_DAMAGED") return error.message;
       throw error;

@@ -15,6 +15,7 @@ import {
   type SubscribeOptions,
   type SubscriptionView,
 } from "./contract.ts";
+import { requireRoomToWait } from "./polls.ts";
 import { checkStart, feedSpecOf, newReader, processorAttributes } from "./spec.ts";
 import { NORMAL_CLOSURE } from "./stream.ts";
 import { Streams } from "./streams.ts";
@@ -85,10 +86,10 @@ export class ConsumerGroup extends StoredObject {
     });
   }
 
-  /** Waits up to `waitMs` for a revision other than `known`, as a poll with no region yet must. */
+  /** Waits up to `waitMs` for a view other than `known`, as a poll with no region yet must. */
   view(
     topic: string,
-    known = 0,
+    known: { readonly readerId: string; readonly revision: number } | null = null,
     waitMs = 0,
     ended?: () => Promise<void>,
   ): Promise<Outcome<SubscriptionView>> {
@@ -96,8 +97,11 @@ export class ConsumerGroup extends StoredObject {
       // Whoever hears that a subscription is gone may drop its topic next.
       if (!this.#find(topic)) await this.#finishDropping(topic);
       const since = this.#wakeup.count;
-      if (waitMs > 0 && this.#require(topic).revision === known)
+      const { reader, revision } = this.#require(topic);
+      if (waitMs > 0 && reader.id === known?.readerId && revision === known.revision) {
+        requireRoomToWait(this.#wakeup.waiting);
         await this.#wakeup.wait(since, waitMs, ended?.());
+      }
       // Lets a change that is under way reach the CommitStates first.
       return this.#serial.run(() => viewOf(this.#require(topic)));
     });

@@ -9,11 +9,12 @@ import {
   versionOf,
 } from "../../core/commit/window.ts";
 import type { Deletion } from "../../core/deletion.ts";
-import { assert } from "../../core/errors.ts";
+import { assert, messageOf } from "../../core/errors.ts";
 import type { IndexRange } from "../../core/reader.ts";
 import type { Tablet } from "../../core/tablet.ts";
 import { decodeTablet, joinFrames } from "../../formats/tablet/binary.ts";
 import { tabletsToTsFile } from "../../storage/index.ts";
+import { Document } from "../common/document.ts";
 import type { Env } from "../common/env.ts";
 import type { Feed } from "../feed/feed.ts";
 import type { Item } from "../feed/item.ts";
@@ -32,18 +33,25 @@ export class Contents {
   readonly #env: Env;
   readonly #feed: Feed<Lease>;
   readonly #processing: Processing | null;
+  /** Stored, since a processor runs only when the group reads, and status must tell at any time. */
+  readonly #processorError: Document<string | null>;
   /** The content of the message that was just opened, which saves reading it twice. */
   #opened: { sequence: number; parcel: Parcel } | null = null;
 
   constructor(ctx: DurableObjectState, env: Env, feed: Feed<Lease>) {
     this.shelf = new Shelf(ctx);
     this.#env = env;
+    this.#processorError = new Document<string | null>(ctx.storage, "processor-error", null);
     this.#feed = feed;
     this.#processing = Processing.open(ctx.storage, env, feed, this.#spec.processor);
   }
 
   get outputDueAt(): number | null {
-    return this.#processing?.dueAt ?? null;
+    return this.#notingFailure(() => this.#processing?.dueAt ?? null);
+  }
+
+  get processorError(): string | null {
+    return this.#processorError.value;
   }
 
   get isCostlyToOpen(): boolean {
@@ -67,7 +75,7 @@ export class Contents {
     const feed = this.#feed;
     const { span, content } = item;
     if (this.#processing && content.kind === "tablets") {
-      const bytes = this.#processing.step((it) => this.#pack(it.process(content.frames)));
+      const bytes = this.#step((it) => it.process(content.frames));
       const kept = bytes && this.#shelve(bytes, span, false);
       feed.window =
         kept === null
@@ -102,7 +110,7 @@ export class Contents {
     const now = Date.now();
     // No more input comes to a snapshot, so it has nothing to wait for.
     if (dueAt === null || (dueAt > now && this.#spec.reader.followsLog)) return false;
-    const bytes = this.#processing?.step((it) => this.#pack(it.emitDue(Math.max(now, dueAt))));
+    const bytes = this.#step((it) => it.emitDue(Math.max(now, dueAt)));
     if (!bytes) return false;
     const kept = this.#shelve(bytes, null, false);
     feed.window = handOut(feed.window, null, { ...UNDELIVERED, kept });
@@ -154,8 +162,10 @@ export class Contents {
     return content?.kind === "tablets" ? tabletsToTsFile(content.frames.map(decodeTablet)) : null;
   }
 
-  /** Drops the output of those of `before` whose spans the feed has given up. */
+  /** After a change: drops the output of those of `before` whose spans the feed has given up. */
   forgetAbandoned(before: readonly OpenLease[]): void {
+    // It was read under privileges and names that may no longer hold.
+    this.#opened = null;
     const open = new Set(this.#feed.window.open.map(({ sequence }) => sequence));
     for (const { sequence, span, kept } of before) {
       if (span && kept !== undefined && !open.has(sequence)) this.shelf.remove(kept);
@@ -164,10 +174,26 @@ export class Contents {
 
   resetProcessor(): void {
     this.#processing?.reset();
+    this.#processorError.set(null);
   }
 
   get #spec(): CommitSpec {
     return this.#feed.spec as CommitSpec;
+  }
+
+  #step(work: (processing: Processing) => Tablet[]): Uint8Array | null {
+    const bytes = this.#notingFailure(() => this.#processing?.step((it) => this.#pack(work(it))));
+    this.#processorError.set(null);
+    return bytes ?? null;
+  }
+
+  #notingFailure<T>(work: () => T): T {
+    try {
+      return work();
+    } catch (error) {
+      this.#processorError.set(`The topic's processor has failed: ${messageOf(error)}`);
+      throw error;
+    }
   }
 
   #present(): Promise<Present> {

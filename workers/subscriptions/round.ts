@@ -100,9 +100,15 @@ export class Round {
         asked.add(region.id);
         const status = await this.#ask(region, this.#room);
         if (status === "failed") switchboard.ring(region);
+        if (status === "stale") switchboard.tellStale(region);
         if (status === "done") open.delete(region.id);
       }
-      if (asked.size === 0) await switchboard.wait(this.waitMs, this.#ending);
+      if (asked.size > 0) continue;
+      const { lastStale: before } = switchboard;
+      await switchboard.wait(this.waitMs, this.#ending);
+      const { lastStale } = switchboard;
+      if (lastStale && lastStale !== before && open.has(lastStale.id))
+        this.stale.push(lastStale.id);
     }
   }
 

@@ -61,7 +61,7 @@ export class Subscription {
     const { reader, revision } = this.#view;
     const view = await groupNamed(this.#caller.env, reader.group).view(
       reader.topic,
-      revision,
+      { readerId: reader.id, revision },
       waitMs,
       ended,
     );

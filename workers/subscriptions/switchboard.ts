@@ -36,6 +36,7 @@ export class Switchboard {
   /** Oldest first, and a region that is asked goes to the back, so that none starves. */
   readonly #ringing = new Map<string, RegionRef>();
   #usedAt = 0;
+  #lastStale: Pick<RegionRef, "id"> | null = null;
 
   static of({ view }: Subscription): Switchboard {
     const key = `${view.reader.id}/${view.revision}`;
@@ -66,6 +67,17 @@ export class Switchboard {
 
   ring(region: RegionRef): void {
     this.#ringing.set(region.id, region);
+    this.#wakeup.wakeAll();
+  }
+
+  /** The region that last found the view out of date. It is a new object each time. */
+  get lastStale(): Pick<RegionRef, "id"> | null {
+    return this.#lastStale;
+  }
+
+  /** A ring is answered by one poll, but this concerns all that wait. */
+  tellStale({ id }: RegionRef): void {
+    this.#lastStale = { id };
     this.#wakeup.wakeAll();
   }
 

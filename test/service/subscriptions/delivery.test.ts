@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { eventually } from "../../support/service.ts";
 import {
   callsOf,
+  expectQuiet,
   handle,
   idsOf,
   LONG_MS,
@@ -221,15 +222,14 @@ describe("a waiting poll", () => {
     const subscription = await subscribed("reset");
     await subscription.write(1);
     await subscription.drain();
-    const before = await callsOf("CommitState", "poll");
+    await expectQuiet();
     const request = httpRequest(`${service.url}${subscription.path}/poll`, {
       method: "POST",
       auth: "root:root",
       agent: false,
     });
     request.on("error", () => {}).end(JSON.stringify({ consumer: "gone", waitMs: LONG_MS }));
-    await eventually(async () => expect(await callsOf("CommitState", "poll")).toBe(before + 1));
-    await service.resetCounters();
+    await eventually(async () => expect(await callsOf("CommitState", "poll")).toBe(1));
     request.socket.resetAndDestroy();
     // An object's active time is counted when its last call ends.
     await eventually(async () => {

@@ -144,6 +144,14 @@ describe("what a topic takes", () => {
     expect([parked.tablets, await cellsOf(parked)]).toEqual([undefined, ["root.filed.p.a@2=1"]]);
   });
 
+  test("a file holds no two types of one series", async () => {
+    const subscription = await subscribed("retyped", { format: "TsFileHandler" });
+    await service.tree("INSERT INTO root.retyped.d(time, v) VALUES (1, true)");
+    await service.tree("DELETE TIMESERIES root.retyped.d.v");
+    await service.tree("INSERT INTO root.retyped.d(time, v) VALUES (2, 'on')");
+    expect(await consume(subscription)).toEqual(["root.retyped.d.v@1=1", "root.retyped.d.v@2=on"]);
+  });
+
   test("a drained topic gets a row through each way in after every object has slept", async () => {
     const subscription = await subscribed("ways");
     const tablet = (time) => ({
@@ -264,6 +272,25 @@ describe("processors", () => {
       "root.thin.d.v@3=6",
       "root.thin.d.v@5=7",
     ]);
+  });
+
+  test("one that fails shows in status, until a seek starts it afresh", async () => {
+    const known = new Set(service.objects("CommitState").map(({ name }) => name));
+    const subscription = await subscribed("broken", changing);
+    await writeValues("broken", [5]);
+    await subscription.drain();
+    const state = service.objects("CommitState").find(({ name }) => !known.has(name));
+    const text = `${JSON.stringify({ processor: changing.Processor })}\n[99]`;
+    await service.putValue(state, "processor-state", { format: 1, value: { pieces: 1, text } });
+    await service.evict("CommitState");
+    await writeValues("broken", [6], 2);
+    await expect(subscription.poll()).rejects.toThrow("format 99");
+    await service.evict("CommitState");
+    const [{ lastError }] = (await subscription.status()).regions;
+    expect(lastError).toMatch(/^The topic's processor has failed: .*format 99/);
+    const { regions } = await subscription.post("seek", { to: "earliest" });
+    expect(regions).toMatchObject([{ lastError: null }]);
+    expect(timesOf(await subscription.drain())).toEqual([1, 2]);
   });
 
   const summing = (name, delay) => ({

@@ -1,0 +1,130 @@
+/** Waiting polls of a subscription that has several regions. */
+import { expect, test } from "vitest";
+import { eventually } from "../../support/service.ts";
+import {
+  callsOf,
+  handle,
+  LONG_MS,
+  makeUser,
+  point,
+  service,
+  sorted,
+  subscribed,
+  timesOf,
+  upTo,
+  useService,
+  waiting,
+} from "./support.ts";
+
+useService({ secondIsolate: true });
+
+const WAIT = { waitMs: LONG_MS };
+
+/** Drained, with a device of each of two regions. */
+async function spread(name, options = {}) {
+  const subscription = await subscribed(name, {}, options);
+  const write = (database, time) => service.write(point(`${name}.${database}.d`, time));
+  for (const database of ["a", "b"]) {
+    await service.tree(`CREATE DATABASE root.${name}.${database}`);
+    await write(database, 0);
+  }
+  await subscription.drain();
+  return { subscription, write };
+}
+
+test("a busy region does not starve a quiet one", async () => {
+  const { subscription, write } = await spread("fair");
+  for (const time of upTo(20)) await write("a", time);
+  const take = () => subscription.poll({ ...WAIT, maxMessages: 1 });
+  const times = timesOf(await take());
+  await write("b", 100);
+  while (!times.includes(100)) times.push(...timesOf(await take()));
+  expect(times.length).toBeLessThan(10);
+  const { regions } = await subscription.status();
+  expect(regions.map(({ inFlight }) => inFlight)).toEqual([times.length - 1, 1]);
+});
+
+test("polls in two isolates share the messages, and each is leased once", async () => {
+  const { subscription, write } = await spread("shared");
+  const other = handle("shared", "g", { client: service.second });
+  const polls = upTo(6).map((at) =>
+    (at % 2 ? subscription : other).poll({ ...WAIT, maxMessages: 1 }),
+  );
+  for (const time of upTo(6)) await write(time % 3 ? "a" : "b", time);
+  expect(sorted(timesOf((await Promise.all(polls)).flat()))).toEqual(upTo(6));
+});
+
+test("watches that outlive a poll lease nothing, survive a restart, and then end", async () => {
+  const { subscription, write } = await spread("kept", { ordered: true });
+  for (const time of upTo(3)) {
+    await write("a", time);
+    const messages = await subscription.poll(WAIT);
+    expect(messages).toMatchObject([{ attempt: 1, tablets: [{ timestamps: [time] }] }]);
+    await subscription.commit(messages);
+    if (time === 1) await service.evict("CommitState").then(() => service.resetCounters());
+  }
+  // An object's active time is counted when its last call ends.
+  await eventually(async () => {
+    const { objects } = await service.counters();
+    const ended = objects.filter((it) => it.className === "CommitState" && it.activeMs > 1000);
+    expect(ended.length).toBeGreaterThanOrEqual(2);
+  });
+});
+
+test("a region that fails holds up no other, and shows when there is nothing else", async () => {
+  const known = new Set(service.objects("CommitState").map(({ name }) => name));
+  const { subscription, write } = await spread("limping");
+  const { name } = service.objects("CommitState").find((it) => !known.has(it.name));
+  await write("a", 1);
+  await write("b", 2);
+  await service.failRpc({ name, times: Number.POSITIVE_INFINITY });
+  const first = await subscription.poll(WAIT);
+  await expect(subscription.poll(WAIT)).rejects.toThrow("UNAVAILABLE");
+  await service.clearFaults();
+  expect(sorted(timesOf([...first, ...(await subscription.poll(WAIT))]))).toEqual([1, 2]);
+});
+
+test("a short wait misses nothing that is there", async () => {
+  const { subscription, write } = await spread("brief");
+  await write("b", 1);
+  expect(timesOf(await subscription.poll({ waitMs: 1 }))).toEqual([1]);
+});
+
+test("what a watch has looked at is read again once privileges change", async () => {
+  const { write } = await spread("revoked");
+  const auth = await makeUser("watcher", "root.revoked.**");
+  const subscription = handle("revoked", "own", { auth });
+  await subscription.put({ from: "latest" });
+  const { reply } = await waiting(subscription, { maxMessages: 1 });
+  await write("a", 1);
+  await reply;
+  await service.resetCounters();
+  await write("b", 2);
+  await eventually(async () => expect(await callsOf("CommitState", "offer")).toBeGreaterThan(0));
+  await service.tree("REVOKE READ_DATA ON root.revoked.** FROM USER watcher");
+  expect(await subscription.poll()).toEqual([]);
+});
+
+test("a poll does not wait for the regions of a dropped namesake", async () => {
+  const subscription = await subscribed("again");
+  const other = handle("again", "g", { client: service.second });
+  await other.poll();
+  await subscription.drop();
+  await subscription.write(1);
+  await subscription.put();
+  const before = await service.now();
+  expect(timesOf(await other.poll({ waitMs: 20_000 }))).toEqual([1]);
+  expect(await service.now()).toBeLessThan(before + 20_000);
+});
+
+test.for([0, 1, 2])("over %i regions, the poll after the thousandth is refused", async (count) => {
+  const name = `crowd${count}`;
+  const subscription = count === 2 ? (await spread(name)).subscription : await subscribed(name);
+  if (count === 1) await subscription.write(1).then(subscription.drain);
+  const body = { consumer: "c", ...WAIT };
+  const polls = upTo(1001).map(() => service.request("POST", `${subscription.path}/poll`, body));
+  expect(await Promise.race(polls)).toMatchObject({ status: 429 });
+  await subscription.drop();
+  const statuses = (await Promise.all(polls)).map(({ status }) => status);
+  expect(statuses.filter((status) => status === 404).length).toBe(1000);
+});
