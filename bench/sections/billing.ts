@@ -6,6 +6,7 @@ import {
   type Bill,
   billOf,
   type Meter,
+  pollCallsOf,
   requestsOf,
   withMeter,
 } from "../support/billed.ts";
@@ -21,8 +22,11 @@ const QUICK_BATCHES = 100;
 const SMALL_BATCHES = 300;
 const REGIONS = 16;
 const DEVICES = 96;
+const SPREAD_BATCHES = 5 * DEVICES;
 
-type Stream = Omit<Workload, "pointsPerSecond" | "regionRate">;
+interface Stream extends Omit<Workload, "pointsPerSecond" | "regionRate" | "fanOutCalls"> {
+  readonly pollCalls: number;
+}
 
 /** The first batch makes the region and its series, which no later one pays for. */
 function withWarmMeter<T>(
@@ -44,6 +48,7 @@ function countStream(rows: number, batches: number): Promise<Stream & { lone: Bi
     return {
       batchPoints,
       perBatch: billOf(counters, batches),
+      pollCalls: pollCallsOf(counters) / batches,
       keyShardMs: billOf({ objects, r2: {} }, batches).activeMs,
       fileBytesPerPoint: (await meter.fileBytes()) / (batches * batchPoints),
       lone: billOf(await stream(1)),
@@ -52,15 +57,18 @@ function countStream(rows: number, batches: number): Promise<Stream & { lone: Bi
   });
 }
 
-async function countCalls(): Promise<[Comparison, Table]> {
-  const source = jsonTablets(1);
-  const { objects } = await withMeter(REGIONS, async (meter) => {
-    await meter.scatter(source, DEVICES);
-    return meter.scatter(source, DEVICES);
+function countSpread(batches: number): Promise<Counters> {
+  const source = jsonTablets(10);
+  return withMeter(REGIONS, async (meter) => {
+    await meter.stream(source, DEVICES, DEVICES);
+    return meter.stream(source, batches, DEVICES);
   });
+}
+
+function callsByObject({ objects }: Counters, batches: number): [Comparison, Table] {
   const byMethod = new Map<string, number[]>();
-  for (const { className, calls } of objects) {
-    for (const [method, count] of Object.entries(calls)) {
+  for (const { className, calls, alarms } of objects) {
+    for (const [method, count] of Object.entries({ ...calls, alarm: alarms })) {
       const name = `${className}.${method}`;
       byMethod.set(name, [...(byMethod.get(name) ?? []), count]);
     }
@@ -74,7 +82,7 @@ async function countCalls(): Promise<[Comparison, Table]> {
       name: `the busiest object, with ${REGIONS} regions`,
       unit: "requests",
       ours: { name: "that object", samples: [Math.max(...objects.map(requestsOf))] },
-      against: { name: "writes, each polled and committed", samples: [DEVICES] },
+      against: { name: "writes, each polled and committed", samples: [batches] },
       target: { atMost: 0.5 },
     },
     { name: "the calls that each object took", rows: Object.fromEntries(rows) },
@@ -94,6 +102,10 @@ export const billing: Section = {
     const batches = effort.quick ? QUICK_BATCHES : BATCHES;
     const small = await countStream(10, Math.min(batches, SMALL_BATCHES));
     const large = await countStream(1000, batches);
+    const spreadBatches = effort.quick ? DEVICES : SPREAD_BATCHES;
+    const spread = await countSpread(spreadBatches);
+    const pollCalls = pollCallsOf(spread) / spreadBatches;
+    const fanOutCalls = Math.max(0, pollCalls - small.pollCalls);
     const regionRate = await measureRegionRate(effort);
     const bounded = (meter: keyof typeof BATCH_BOUNDS, unit: string): Comparison => ({
       name: `${unit} for each batch`,
@@ -106,7 +118,7 @@ export const billing: Section = {
       target: { atMost: 1 },
     });
     const month = (pointsPerSecond: number, stream: Stream): Record<string, number> =>
-      monthOf({ ...stream, pointsPerSecond, regionRate });
+      monthOf({ ...stream, pointsPerSecond, regionRate, fanOutCalls });
     return [
       bounded("rowsWritten", "rows written"),
       bounded("objectRequests", "object requests"),
@@ -115,11 +127,19 @@ export const billing: Section = {
         rows: {
           "a batch of 100 points": { ...small.perBatch },
           "a batch of 10,000 points": { ...large.perBatch },
+          [`a batch of 100 points, over ${REGIONS} regions`]: { ...billOf(spread, spreadBatches) },
           "a lone batch, with its own flush": { ...large.lone },
           "an idle day": { ...large.idle },
         },
       },
-      ...(await countCalls()),
+      {
+        name: "polls, watches and reads of the log for each batch",
+        unit: "requests",
+        ours: { name: `${REGIONS} regions`, samples: [pollCalls] },
+        against: { name: "one region", samples: [small.pollCalls] },
+        target: { atMost: 1.5 },
+      },
+      ...callsByObject(spread, spreadBatches),
       {
         name: "a model, not a measurement: US dollars a month (see bench/README.md)",
         rows: {

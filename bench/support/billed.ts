@@ -29,6 +29,16 @@ export function requestsOf({ calls, alarms }: ObjectCounters): number {
   return sumOf(Object.values(calls)) + alarms;
 }
 
+/** The calls by which polls find and take messages. */
+export function pollCallsOf({ objects }: Counters): number {
+  const methods: Record<string, string[]> = { CommitState: ["poll", "watch"], Region: ["read"] };
+  return sumOf(
+    objects.flatMap(
+      ({ className, calls }) => methods[className]?.map((it) => calls[it] ?? 0) ?? [],
+    ),
+  );
+}
+
 /** The total, or with `batches` the average of one. R2's deletes are free. */
 export function billOf({ objects, r2 }: Counters, batches = 1): Bill {
   const total = (of: (object: ObjectCounters) => number): number =>
@@ -56,25 +66,18 @@ export class Meter {
     this.#subscription = subscription;
   }
 
-  /** All the work for these batches, from the first write until the last is trimmed. */
-  async stream(source: Source, batches: number): Promise<Counters> {
+  /** All the work for these batches, by each device in turn, until the last is trimmed. */
+  async stream(source: Source, batches: number, devices = 1): Promise<Counters> {
     await this.#service.resetCounters();
     const start = await this.#service.now();
     for (let sent = 1; sent <= batches; sent++) {
-      await this.#deliver(source(0));
+      await this.#deliver(source(sent % devices));
       if (sent % BATCHES_PER_SECOND > 0) continue;
       // The clock makes up the rest of each second.
       const ahead = start + (1000 * sent) / BATCHES_PER_SECOND - (await this.#service.now());
       if (ahead > 0) await this.#service.advanceClock(ahead);
     }
     await this.#settle();
-    return this.#service.counters();
-  }
-
-  /** The work of delivering a batch from each device, up to the last commit. */
-  async scatter(source: Source, devices: number): Promise<Counters> {
-    await this.#service.resetCounters();
-    for (let device = 0; device < devices; device++) await this.#deliver(source(device));
     return this.#service.counters();
   }
 

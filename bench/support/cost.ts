@@ -9,7 +9,7 @@ const OBJECT_GB = 0.128;
 const REGION_LOAD = 0.5;
 /** The write, the poll and the commit. */
 const WORKER_REQUESTS_PER_BATCH = 3;
-/** The region, and the CommitState in which a poll waits. */
+/** The region, and its CommitState, in which a poll or a watch waits whether or not it has data. */
 const AWAKE_OBJECTS_PER_REGION = 2;
 
 /** What the plan includes in a month, and the price of a million more. */
@@ -31,6 +31,8 @@ export interface Workload {
   readonly perBatch: Bill;
   /** A batch's share of the time in objects that are not awake all the time. */
   readonly keyShardMs: number;
+  /** The calls that a batch costs more once polls must find it among several regions. */
+  readonly fanOutCalls: number;
   readonly fileBytesPerPoint: number;
   /** Points per second through one region and its Worker, which locally share one thread. */
   readonly regionRate: number;
@@ -46,6 +48,7 @@ export function monthOf(workload: Workload): Record<string, number> {
   const points = pointsPerSecond * MONTH_SECONDS;
   const batches = points / workload.batchPoints;
   const regions = Math.ceil(pointsPerSecond / (REGION_LOAD * regionRate));
+  const fanOutCalls = regions > 1 ? workload.fanOutCalls : 0;
   const awakeSeconds =
     regions * AWAKE_OBJECTS_PER_REGION * MONTH_SECONDS + (batches * workload.keyShardMs) / 1000;
   const counted = (...meters: (keyof Bill & keyof typeof PRICES)[]): number =>
@@ -55,7 +58,7 @@ export function monthOf(workload: Workload): Record<string, number> {
       PLAN_DOLLARS +
       dollars("workerRequests", batches * WORKER_REQUESTS_PER_BATCH) +
       dollars("workerCpuMs", (1000 * points) / regionRate),
-    requests: counted("objectRequests"),
+    requests: dollars("objectRequests", batches * (perBatch.objectRequests + fanOutCalls)),
     duration: dollars("objectGbSeconds", awakeSeconds * OBJECT_GB),
     "SQLite rows": counted("rowsWritten", "rowsRead"),
     "R2 calls": counted("r2ClassA", "r2ClassB"),
