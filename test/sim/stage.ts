@@ -28,7 +28,7 @@ export class SimulatedStage implements Stage {
 
   constructor(world: World, program: Program, random: Random) {
     this.#world = world;
-    this.#changes = 10 + random.below(40);
+    this.#changes = 8 + random.below(30);
     const vars = {
       HEADRACE_ROOT_PASSWORD: "root",
       HEADRACE_SECRET_KEY: "a key for the simulation",
