@@ -1,4 +1,5 @@
 /** The only source of time and order in a simulation. It runs one turn of one actor at a time. */
+import { promiseHooks } from "node:v8";
 
 /** A failure of the platform, as a stub throws it. */
 export function platformError(message: string, kind: "retryable" | "overloaded"): Error {
@@ -57,14 +58,20 @@ export interface Turn {
 /** Lets every promise that can settle do so: the tick queue waits for the last microtask. */
 const promisesSettled = (): Promise<void> => new Promise((resolve) => process.nextTick(resolve));
 
+const OWNER = Symbol("owner");
+type Owned = Promise<unknown> & { [OWNER]?: Actor };
+
 export class Scheduler {
   /** Clients, the network and storage services, which never end. */
   readonly outside = new Actor("outside", false);
+  /** Whose code is running. */
   current: Actor = this.outside;
   now: number;
   turns = 0;
   /** The latest first, so that the next is taken from the end. */
   readonly #queue: Turn[] = [];
+  /** Whose turn it is. */
+  #turnTaker: Actor = this.outside;
 
   constructor(now: number) {
     this.now = now;
@@ -85,31 +92,53 @@ export class Scheduler {
 
   /** Has the rest of this turn belong to `actor`. */
   enter<T>(actor: Actor, work: () => T | Promise<T>): Promise<T> {
+    const caller = this.current;
     this.current = actor;
-    return actor.serve(work);
+    this.#turnTaker = actor;
+    const result = actor.serve(work);
+    this.current = caller;
+    return result;
   }
 
   /** Gives what `main` does. Throws if it waits for nothing, or is not done within `turnsMax`. */
   async run<T>(main: () => Promise<T>, turnsMax: number): Promise<T> {
+    // One request may settle a promise that another awaits, and what follows is still the other's.
+    const stopHooks = promiseHooks.createHook({
+      init: (promise: Owned) => {
+        promise[OWNER] = this.current;
+      },
+      before: (promise: Owned) => {
+        this.current = promise[OWNER] ?? this.outside;
+      },
+    });
+    try {
+      const result = main();
+      await this.#takeTurnsUntil(result, turnsMax);
+      return await result;
+    } finally {
+      stopHooks();
+    }
+  }
+
+  async #takeTurnsUntil(end: Promise<unknown>, turnsMax: number): Promise<void> {
     let isDone = false;
-    const result = main();
-    const finish = (): void => {
+    void Promise.allSettled([end]).then(() => {
       isDone = true;
-    };
-    result.then(finish, finish);
+    });
     await Promise.resolve();
     for (await promisesSettled(); !isDone; await promisesSettled()) {
-      this.current.lastTurnAt = this.now;
-      this.current.afterTurn();
-      this.current = this.outside;
+      this.#turnTaker.lastTurnAt = this.now;
+      this.#turnTaker.afterTurn();
+      this.#turnTaker = this.outside;
       const turn = this.#queue.pop();
       if (!turn) throw new Error("Everything is waiting, and nothing is due.");
       if (!turn.actor.isAlive) continue;
       if (++this.turns > turnsMax) throw new Error(`It is still busy after ${turnsMax} turns.`);
       this.now = turn.at;
       this.current = turn.actor;
+      this.#turnTaker = turn.actor;
       turn.run();
+      this.current = this.outside;
     }
-    return result;
   }
 }
