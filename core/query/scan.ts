@@ -1,7 +1,8 @@
 import { filterRows } from "../tablet.ts";
 import type { Row, RowCollector } from "./collector.ts";
-import { type Filter, mayPass, mustPass, TRUE } from "./filter.ts";
+import { type Filter, mayPass, mustPass } from "./filter.ts";
 import { type DeviceValues, type Frame, factsOf, frameOf } from "./frame.ts";
+import { TRUE } from "./predicate.ts";
 import type { Stretch } from "./source.ts";
 
 /** One device's stretches, or several devices' joined on time, and which of the rows count. */

@@ -1,21 +1,17 @@
-import type { Attributes } from "../../core/attributes/keys.ts";
 import { AttributeReader } from "../../core/attributes/reader.ts";
 import { hasCommon, requireCommon } from "../../core/auth/checks.ts";
-import { openSecrets, refuseSealed, sealSecrets } from "../../core/auth/secrets.ts";
+import { openSecrets, refuseSealed } from "../../core/auth/secrets.ts";
 import { isLiving } from "../../core/auth/state.ts";
-import { type UserId, userNameOf } from "../../core/auth/user-id.ts";
-import { fail, HeadraceError, quoted } from "../../core/errors.ts";
+import { fail, HeadraceError, hasCode, quoted } from "../../core/errors.ts";
 import {
   alterAttributes,
   type CreateRequest,
   expandCreate,
-  type PipeAttributes,
   resolveLegacy,
 } from "../../core/pipe/lifecycle.ts";
-import { parseSource, USER_KEYS } from "../../core/pipe/source.ts";
+import { USER_KEYS } from "../../core/pipe/source.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { Model } from "../../core/tablet.ts";
-import { ticksOf } from "../../core/time.ts";
 import { allSettled } from "../../durable-objects/common/async.ts";
 import { catalogOf, registryOf } from "../../durable-objects/common/stubs.ts";
 import {
@@ -24,19 +20,9 @@ import {
   startDiscovery,
   stopDiscovery,
 } from "../../durable-objects/discovery/control.ts";
-import {
-  discoverySpecOf,
-  type NewPipe,
-  type Pipe,
-  type PipeSettings,
-} from "../../durable-objects/pipe/contract.ts";
-import { configureProcessor } from "../../plugins/processors/index.ts";
-import { configureSink } from "../../plugins/sinks/configure.ts";
-import { authenticate } from "../authenticate.ts";
-import { clientFor } from "../client.ts";
-import type { Call } from "../http.ts";
+import { discoverySpecOf, type NewPipe, type Pipe } from "../../durable-objects/pipe/contract.ts";
+import { type Caller, mapSections, settingsFor } from "./settings.ts";
 
-type Caller = Pick<Call, "env" | "principal">;
 export type Alterations = Parameters<typeof alterAttributes>[1];
 
 /** Someone else's ALTER of the same pipe at the same moment costs one round. */
@@ -83,70 +69,6 @@ function refuseConsensus(pipe: Pipe): void {
     );
 }
 
-async function mapSections(
-  attributes: PipeAttributes,
-  map: (section: Attributes) => Promise<Attributes>,
-): Promise<PipeAttributes> {
-  return {
-    source: await map(attributes.source),
-    processor: await map(attributes.processor),
-    sink: await map(attributes.sink),
-  };
-}
-
-/** The user named in the source, who must have given its password unless root names it. */
-async function checkUser(
-  { env, principal }: Caller,
-  user: string,
-  password: string | null,
-): Promise<UserId> {
-  if (password !== null)
-    return (await authenticate(env, { user, password }, clientFor(principal))).id;
-  if (user === principal.name) return principal.id;
-  if (!principal.root)
-    fail(
-      "INVALID_ATTRIBUTE",
-      `The attribute "password" is required beside the user ${quoted(user)}.`,
-      { key: "password" },
-    );
-  return (
-    (await catalogOf(env).login(user))?.principal.id ??
-    fail("INVALID_ATTRIBUTE", `The attribute "user" names ${quoted(user)}, who does not exist.`, {
-      key: "user",
-    })
-  );
-}
-
-/** Validates one pipe's attributes, which are its own copy with secrets open, and seals them. */
-async function settingsFor(
-  caller: Caller,
-  dialect: Model,
-  attributes: PipeAttributes,
-  before: Pick<Pipe, "creator" | "resolvedAt"> & { user: UserId | null },
-  warnings: Set<string>,
-): Promise<PipeSettings> {
-  const { env } = caller;
-  const { precision, secretKey } = settingsOf(env);
-  const { resolvedAt } = before;
-  const source = parseSource(attributes.source, { precision, now: ticksOf(resolvedAt, precision) });
-  const processor = configureProcessor(attributes.processor, { dialect, precision });
-  const sink = configureSink(attributes.sink, { dialect, env });
-  for (const warning of [source, processor, sink].flatMap((it) => it.warnings))
-    warnings.add(warning);
-  const named = source.config.user;
-  let user = before.creator;
-  if (named !== null) {
-    user =
-      before.user !== null && userNameOf(before.user) === named
-        ? before.user
-        : await checkUser(caller, named, source.password);
-  }
-  const sealed = await mapSections(attributes, (section) =>
-    sealSecrets(section, secretKey ?? undefined),
-  );
-  return { attributes: sealed, config: source.config, user, resolvedAt };
-}
-
 async function discover(
   { env }: Caller,
   run: typeof startDiscovery,
@@ -171,7 +93,7 @@ export async function createPipes(
   const finish = (): Promise<unknown> =>
     allSettled(wanted.map(({ name, dialect }) => registryOf(caller.env, dialect).finish(name)));
   const warnings = await createAbsent(caller, wanted).catch(async (error) => {
-    if (error instanceof HeadraceError && error.code === "PIPE_EXISTS") await finish();
+    if (hasCode(error, "PIPE_EXISTS")) await finish();
     throw error;
   });
   if (wanted.some(({ ifNotExists }) => ifNotExists)) await finish();

@@ -1,17 +1,9 @@
 import { z } from "@hono/zod-openapi";
 import type { Section } from "../../core/attributes/keys.ts";
-import { isAuthChange } from "../../core/auth/change.ts";
-import { printAuthChange } from "../../core/auth/print.ts";
-import { MIB } from "../../core/limits.ts";
 import { dialectOf } from "../../core/pipe/source.ts";
-import { settingsOf } from "../../core/settings.ts";
 import type { AttributeChange } from "../../core/statement.ts";
 import type { Model } from "../../core/tablet.ts";
-import { allSettled } from "../../durable-objects/common/async.ts";
-import type { ParkedEvent, Pipe } from "../../durable-objects/pipe/contract.ts";
-import { printChange } from "../../formats/sql/print.ts";
-import { decodeTablet, readFrames } from "../../formats/tablet/binary.ts";
-import { type JsonOptions, tabletJson } from "../../formats/tablet/json.ts";
+import type { Pipe } from "../../durable-objects/pipe/contract.ts";
 import { type App, type Call, INT64_QUERY, jsonResponse, route } from "../http.ts";
 import {
   alterPipe,
@@ -22,12 +14,11 @@ import {
   requirePipe,
   setPipeState,
 } from "../pipes/lifecycle.ts";
-import { listPipes, statusOf, tasksOf } from "../pipes/status.ts";
+import { judgeParked, parkedPage } from "../pipes/parked.ts";
+import { listPipes, statusOf } from "../pipes/status.ts";
 import { DIALECT, JUDGED, TABLET } from "../shapes.ts";
 
 const P = "/v1/pipes/{name}";
-const PARKED_PAGE = 1000;
-const PARKED_PAGE_BYTES = 4 * MIB;
 
 const FLAG = z.enum(["true", "false"]).optional();
 const MODEL_QUERY = z.object({
@@ -190,37 +181,6 @@ function lifecycleRoutes(app: App): void {
   }
 }
 
-/** The id of a parked event. The pipe's creation time keeps it from naming one of a successor. */
-function idOf({ creationTime }: Pipe, task: string, key: number): string {
-  return `${creationTime}.${task}.${key}`;
-}
-
-function keysIn(pipe: Pipe, task: string, ids: readonly string[]): number[] {
-  const keys = ids.map((id) => Number(id.slice(id.lastIndexOf(".") + 1)));
-  return keys.filter((key, at) => Number.isSafeInteger(key) && ids[at] === idOf(pipe, task, key));
-}
-
-function parkedJson(
-  call: Call<unknown, JsonOptions>,
-  pipe: Pipe,
-  region: string,
-  event: ParkedEvent,
-): string {
-  const { key, change, frames, ...about } = event;
-  const { precision } = settingsOf(call.env);
-  const sql =
-    change &&
-    (isAuthChange(change) ? printAuthChange(change, pipe.dialect) : printChange(change, precision));
-  const head = JSON.stringify({
-    id: idOf(pipe, region, key),
-    region,
-    ...about,
-    ...(sql && { sql: sql.join("; ") }),
-  });
-  const tablets = readFrames(frames).map((frame) => tabletJson(decodeTablet(frame), call.query));
-  return `${head.slice(0, -1)},"tablets":[${tablets}]}`;
-}
-
 function parkedRoutes(app: App): void {
   const owned = async (call: PipeCall): Promise<Pipe> => {
     const pipe = await named(call);
@@ -248,49 +208,8 @@ function parkedRoutes(app: App): void {
         next: z.string().nullable(),
       }),
     },
-    async (call) => {
-      const pipe = await owned(call);
-      const tasks = [...tasksOf(call.env, pipe)];
-      const from = tasks.findIndex(
-        ([region]) => keysIn(pipe, region, [call.query.after]).length > 0,
-      );
-      const messages: string[] = [];
-      let bytes = 0;
-      let last: string | null = null;
-      for (const [region, task] of tasks.slice(Math.max(0, from))) {
-        const [after = 0] = keysIn(pipe, region, [call.query.after]);
-        const page = await task.parked(
-          after,
-          PARKED_PAGE - messages.length,
-          PARKED_PAGE_BYTES - bytes,
-        );
-        for (const event of page?.events ?? []) {
-          messages.push(parkedJson(call, pipe, region, event));
-          bytes += event.frames.length;
-          last = idOf(pipe, region, event.key);
-        }
-        if (page?.hasMore)
-          return jsonResponse(`{"messages":[${messages}],"next":${JSON.stringify(last)}}`);
-      }
-      return jsonResponse(`{"messages":[${messages}],"next":null}`);
-    },
+    async (call) => jsonResponse(await parkedPage(call.env, await owned(call), call.query)),
   );
-
-  const act = async (
-    call: PipeCall,
-    action: "redrive" | "discard",
-    ids?: readonly string[],
-  ): Promise<unknown> => {
-    const pipe = await owned(call);
-    const taken = await allSettled(
-      Array.from(tasksOf(call.env, pipe), async ([region, task]) => {
-        const keys = ids ? await task[action](keysIn(pipe, region, ids)) : await task.redrive(null);
-        return keys.map((key) => idOf(pipe, region, key));
-      }),
-    );
-    const accepted = taken.flat();
-    return { accepted, stale: ids?.filter((id) => !accepted.includes(id)) ?? [] };
-  };
 
   route(
     app,
@@ -302,7 +221,7 @@ function parkedRoutes(app: App): void {
       body: z.object({ ids: IDS.optional() }),
       reply: JUDGED,
     },
-    (call) => act(call, "redrive", call.body.ids),
+    async (call) => judgeParked(call.env, await owned(call), "redrive", call.body.ids),
   );
 
   route(
@@ -315,7 +234,7 @@ function parkedRoutes(app: App): void {
       body: z.object({ ids: IDS }),
       reply: JUDGED,
     },
-    (call) => act(call, "discard", call.body.ids),
+    async (call) => judgeParked(call.env, await owned(call), "discard", call.body.ids),
   );
 }
 
