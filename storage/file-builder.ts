@@ -12,7 +12,7 @@ import {
 } from "../core/storage/rows.ts";
 import { countPoints, type Rows, sliceRows } from "../core/tablet.ts";
 import { TIME_MAX, TIME_MIN, type TimeRange } from "../core/time.ts";
-import { TsFileWriter } from "../formats/tsfile/index.ts";
+import { type EncodedGroup, TsFileWriter } from "../formats/tsfile/index.ts";
 
 /** What a chunk's index entry takes in memory, beyond what it will take in the file. */
 const CHUNK_INDEX_BYTES = 600;
@@ -76,6 +76,17 @@ export class FileBuilder {
     this.#pending.rowCount += rowCount;
     this.#pending.bytes += bytes;
     for (const { name } of rows.columns) this.#pending.fields.add(name);
+  }
+
+  /** In the same order as `add`. */
+  copy(device: DeviceId, group: EncodedGroup): void {
+    this.#drain();
+    this.#writer.copy(device, group);
+    this.#chunks += group.chunks.length;
+    for (const { series, statistics } of group.chunks) {
+      if (series.role !== "time") this.#points += statistics.count;
+    }
+    this.#range = joinRanges(this.#range, group.range);
   }
 
   #drain(): void {

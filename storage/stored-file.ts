@@ -23,6 +23,11 @@ export interface Wanted {
   readonly field?: (name: string) => boolean;
 }
 
+export interface FilePiece extends Piece {
+  /** Present when the piece is all of this group. */
+  readonly group?: ChunkGroup;
+}
+
 /** The part of `range` in which a device's data has not expired. */
 export function aliveRange(
   range: TimeRange,
@@ -161,11 +166,11 @@ export class FileDevice {
   }
 
   /** The chunk groups that may hold something wanted, as the index tells. */
-  async pieces(wanted: Wanted, origin = 0): Promise<Piece[]> {
+  async pieces(wanted: Wanted, origin = 0): Promise<FilePiece[]> {
     return (await this.describe()).groups.flatMap((group) => this.#piece(group, wanted, origin));
   }
 
-  #piece(group: ChunkGroup, wanted: Wanted, origin: number): Piece[] {
+  #piece(group: ChunkGroup, wanted: Wanted, origin: number): FilePiece[] {
     const range = intersectRanges(group.range, wanted.range);
     const erasure = this.#erasure;
     if (range.start > range.end || erasure?.rows.some((gone) => covers(gone, range))) return [];
@@ -187,7 +192,15 @@ export class FileDevice {
       return touched ? erase(rows, erasure) : rows;
     };
     const summary = whole ? { rowCount, fields } : undefined;
-    return [{ range, weight: this.#weigh(group, fields), fields: names, origin, summary, read }];
+    const piece = {
+      range,
+      weight: this.#weigh(group, fields),
+      fields: names,
+      origin,
+      summary,
+      read,
+    };
+    return [whole && fields.length === group.fields.length ? { ...piece, group } : piece];
   }
 
   #weigh(group: ChunkGroup, fields: readonly FieldSummary[]): number {

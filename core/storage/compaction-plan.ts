@@ -9,7 +9,7 @@ import { OriginNumbers } from "./origins.ts";
 import type { CommittedEntry, TombstoneEntry } from "./store.ts";
 import { hashText } from "./watermarks.ts";
 
-/** Automatic work leaves younger files alone. */
+/** Automatic work leaves younger files alone, since more may come that one step could take in. */
 const FILE_AGE_MS_MIN = 60_000;
 /** A deletion waits this long to be folded in, so that a run of them rewrites a file once. */
 const FOLD_DELAY_MS = 10 * 60_000;
@@ -81,7 +81,11 @@ export function* mergeableRuns(entries: readonly CommittedEntry[]): Generator<Ru
       sealedAt = Math.max(sealedAt, next.sealedAt);
       if (++count < 2 || files.length <= origins.size) continue;
       const balanced = count >= AUTOMATIC_GENERATIONS_MIN && 2 * largest <= bytes;
-      yield { files, bytes, dueAt: balanced ? sealedAt + FILE_AGE_MS_MIN : Infinity };
+      // With no room for another file like its last, a run gains nothing by waiting.
+      const isFull =
+        bytes + next.bytes > MERGE_BYTES_MAX || points + next.points > MERGE_POINTS_MAX;
+      const dueAt = sealedAt + (isFull ? 0 : FILE_AGE_MS_MIN);
+      yield { files, bytes, dueAt: balanced ? dueAt : Infinity };
     }
   }
 }

@@ -18,9 +18,9 @@ export interface Piece {
 }
 
 /** A stretch of time and the pieces that have rows in it, the winning one last. */
-export interface Window {
+export interface Window<P extends Piece = Piece> {
   readonly range: TimeRange;
-  readonly pieces: readonly Piece[];
+  readonly pieces: readonly P[];
 }
 
 const WINDOW_CELLS_MAX = 2 * GROUP_CELLS_MAX;
@@ -32,7 +32,10 @@ function lengthOf(range: TimeRange): bigint {
 }
 
 /** Cuts a window that is too full, on the guess that each piece's rows are evenly spread. */
-function* divide({ range, pieces }: Window, rowsMax: number): Generator<Window> {
+function* divide<P extends Piece>(
+  { range, pieces }: Window<P>,
+  rowsMax: number,
+): Generator<Window<P>> {
   let rows = 0;
   for (const piece of pieces) {
     const share = Number(lengthOf(intersectRanges(piece.range, range)));
@@ -53,14 +56,14 @@ function* divide({ range, pieces }: Window, rowsMax: number): Generator<Window> 
  * Covers one device's pieces, given the winning one last, with ascending windows that do not
  * overlap and that each fit in memory. A piece that overlaps no other is a window by itself.
  */
-export function planWindows(pieces: readonly Piece[]): Window[] {
+export function planWindows<P extends Piece>(pieces: readonly P[]): Window<P>[] {
   if (pieces.length === 1) return [{ range: pieces[0].range, pieces }];
   const width = new Set(pieces.flatMap((piece) => piece.fields)).size;
   const rowsMax = Math.ceil(WINDOW_CELLS_MAX / Math.max(1, width));
   const byStart = pieces
     .map((piece, rank) => ({ piece, rank, ...piece.range }))
     .sort((a, b) => Number(a.start - b.start));
-  const windows: Window[] = [];
+  const windows: Window<P>[] = [];
   let open: typeof byStart = [];
   let at = 0;
   while (at < byStart.length) {

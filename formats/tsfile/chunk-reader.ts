@@ -1,6 +1,7 @@
 import { quoted } from "../../core/errors.ts";
 import { allocateValues, type Column, type DataType, type Values } from "../../core/tablet.ts";
 import { ByteReader } from "./bytes.ts";
+import type { EncodedChunk } from "./chunk-writer.ts";
 import {
   type Compression,
   compressionOf,
@@ -14,7 +15,7 @@ import {
 } from "./codes.ts";
 import { firstDisorder, scatter } from "./columns.ts";
 import { decompress } from "./compression.ts";
-import { decodeValues } from "./encodings/values.ts";
+import { decodeValues, isWritten } from "./encodings/values.ts";
 import type { IndexedChunk } from "./index-reader.ts";
 import { PAGE_ROWS_MAX, RECORD_BYTES_MAX } from "./limits.ts";
 import type { WindowedSource } from "./source.ts";
@@ -29,6 +30,8 @@ interface ChunkHeader {
   readonly paged: boolean;
   readonly compression: Compression;
   readonly encoding: Encoding;
+  /** Of its pages. */
+  readonly start: number;
   readonly end: number;
 }
 
@@ -117,6 +120,19 @@ export class PageCursor<Chunk extends IndexedChunk = IndexedChunk> {
     );
   }
 
+  /** The whole chunk as it is stored, or null unless `TsFileWriter` could have written it so. */
+  async encoded(): Promise<EncodedChunk | null> {
+    const { name, type, role, offset, statistics } = this.chunk;
+    const { compression, encoding, start, end } = await this.#open();
+    const isOurs =
+      compression === "LZ4" && isWritten(type === "VECTOR" ? "TIMESTAMP" : type, encoding);
+    if (!isOurs || end - offset > RECORD_BYTES_MAX) return null;
+    const { buffer } = await this.#source.read({ start: offset, end }, "the chunk");
+    // A copy, since a view would keep all that was fetched with it.
+    const bytes = new Uint8Array(buffer);
+    return { series: { name, type, role }, encoding, statistics, bytes, pagesAt: start - offset };
+  }
+
   /** Call once an aligned value chunk has been read for every time page. */
   requireDone(): void {
     if (!this.done) this.refuse("has more values than its group has rows");
@@ -139,18 +155,22 @@ export class PageCursor<Chunk extends IndexedChunk = IndexedChunk> {
     const encoding = encodingOf(input.u8());
     this.#at = offset + input.at;
     if (this.#at + size > this.#dataEnd) this.refuse("runs past the end of the data");
-    return { paged, compression, encoding, end: this.#at + size };
+    return { paged, compression, encoding, start: this.#at, end: this.#at + size };
+  }
+
+  async #open(): Promise<ChunkHeader> {
+    this.#header ??= await this.#source.parse(
+      { start: this.chunk.offset, end: this.#dataEnd },
+      "the chunk",
+      (input) => this.#readHeader(input),
+    );
+    return this.#header;
   }
 
   /** Null for a page whose rows are all null. */
   async #next(): Promise<Page | null> {
     const { chunk } = this;
-    this.#header ??= await this.#source.parse(
-      { start: chunk.offset, end: this.#dataEnd },
-      "the chunk",
-      (input) => this.#readHeader(input),
-    );
-    const { paged, compression, encoding, end } = this.#header;
+    const { paged, compression, encoding, end } = await this.#open();
     const start = this.#at;
     const page = await this.#source.parse({ start, end }, "the page", (input) => {
       const size = input.uvarint();

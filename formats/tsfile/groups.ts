@@ -2,6 +2,7 @@ import type { FieldSummary } from "../../core/query/source.ts";
 import type { Column, Rows, Values } from "../../core/tablet.ts";
 import { TIME_MAX, TIME_MIN, type TimeRange } from "../../core/time.ts";
 import { type FieldChunk, fieldColumn, PageCursor } from "./chunk-reader.ts";
+import type { EncodedChunk } from "./chunk-writer.ts";
 import { damaged, unsupported } from "./codes.ts";
 import { concatValues, rowsOfTimes, scatter, unionOfTimes } from "./columns.ts";
 import type { IndexedChunk, IndexedSeries } from "./index-reader.ts";
@@ -18,6 +19,15 @@ export interface ChunkGroup {
   readonly fields: readonly FieldSummary[];
   /** The named fields (all when null) that have a value here, at strictly ascending times. */
   read(fields: readonly string[] | null): Promise<Rows>;
+  /** For `TsFileWriter.copy`. Null when it is stored in a way that the writer does not use. */
+  encoded(): Promise<EncodedGroup | null>;
+}
+
+export interface EncodedGroup {
+  readonly aligned: boolean;
+  readonly range: TimeRange;
+  /** The time chunk first, if it is aligned. */
+  readonly chunks: readonly EncodedChunk[];
 }
 
 /** The chunks of a group that hold anything. `time` is null unless the device is aligned. */
@@ -43,6 +53,14 @@ export function hullOf(ranges: readonly TimeRange[]): TimeRange {
     if (range.end > end) end = range.end;
   }
   return { start, end };
+}
+
+function chunksOf({ time, fields }: GroupChunks): IndexedChunk[] {
+  return time ? [time, ...fields] : fields;
+}
+
+function rangeOf({ time, fields }: GroupChunks): TimeRange {
+  return hullOf((time ? [time] : fields).map((chunk) => chunk.statistics));
 }
 
 function alignedGroups(time: IndexedSeries, fields: readonly IndexedSeries[]): GroupChunks[] {
@@ -182,12 +200,28 @@ export function openGroups(
 ): ChunkGroup[] {
   let spans: Map<IndexedChunk, Span> | undefined;
 
-  async function read({ time, fields }: GroupChunks): Promise<Rows> {
-    const chunks = time ? [time, ...fields] : fields;
-    for (const chunk of chunks) requireFits(chunk.statistics.count * Math.max(1, fields.length));
+  async function load(chunks: readonly IndexedChunk[]): Promise<WindowedSource> {
     spans ??= planSpans(series, dataEnd);
     const source = new WindowedSource(file, READ_AHEAD_BYTES, Number.POSITIVE_INFINITY);
     await source.prefetch(chunks.flatMap((chunk) => spans?.get(chunk) ?? []));
+    return source;
+  }
+
+  async function encoded(group: GroupChunks): Promise<EncodedGroup | null> {
+    const source = await load(chunksOf(group));
+    const chunks: EncodedChunk[] = [];
+    for (const indexed of chunksOf(group)) {
+      const chunk = await new PageCursor(source, indexed, dataEnd).encoded();
+      if (!chunk) return null;
+      chunks.push(chunk);
+    }
+    return { aligned: group.time !== null, range: rangeOf(group), chunks };
+  }
+
+  async function read({ time, fields }: GroupChunks): Promise<Rows> {
+    const chunks = chunksOf({ time, fields });
+    for (const chunk of chunks) requireFits(chunk.statistics.count * Math.max(1, fields.length));
+    const source = await load(chunks);
     const cursors = fields.map((chunk) => new PageCursor(source, chunk, dataEnd));
     return time
       ? readAligned(new PageCursor(source, time, dataEnd), cursors)
@@ -195,12 +229,13 @@ export function openGroups(
   }
 
   return groupChunks(series).map(({ time, fields }) => ({
-    range: hullOf((time ? [time] : fields).map((chunk) => chunk.statistics)),
+    range: rangeOf({ time, fields }),
     rowCount: time?.statistics.count,
     fields: fields.map(({ name, type, statistics }) => summaryOf(name, type, statistics)),
     read: (names) => {
       const wanted = names && new Set(names);
       return read({ time, fields: fields.filter(({ name }) => wanted?.has(name) ?? true) });
     },
+    encoded: () => encoded({ time, fields }),
   }));
 }

@@ -13,7 +13,7 @@ export {
 } from "../../core/tablet.ts";
 export type { TimeRange } from "../../core/time.ts";
 export type { FileTable } from "./footer.ts";
-export type { ChunkGroup } from "./groups.ts";
+export type { ChunkGroup, EncodedGroup } from "./groups.ts";
 export { type DeviceFilter, type DeviceIndex, type FileDevice, TsFileReader } from "./reader.ts";
 export { type ByteSource, bytesSource } from "./source.ts";
 export { readTablets, type TabletOptions } from "./tablets.ts";

@@ -1,14 +1,13 @@
 import { type ByteWriter, viewOf } from "./bytes.ts";
 
 // The LZ4 block format: sequences of a token, literal bytes, and a match to copy from earlier output.
+// A token holds the count of literals and the match's length less 4, in four bits each. At 15, a
+// length goes on in further bytes.
 
-const MATCH_BYTES_MIN = 4;
 const DISTANCE_MAX = 0xffff;
 /** The format has a block end in five literals, and its last match start twelve bytes early. */
 const LAST_LITERALS = 5;
 const LAST_MATCH_MARGIN = 12;
-/** A token's length field at this value goes on in further bytes. */
-const LENGTH_ESCAPE = 15;
 /** The search takes longer steps after every 64 misses, so that noise passes quickly. */
 const SKIP_SHIFT = 6;
 /** From this length on, a native copy beats a loop. */
@@ -18,7 +17,7 @@ const positions = new Int32Array(1 << HASH_BITS_MAX);
 
 function putLength(target: Uint8Array, start: number, length: number): number {
   let at = start;
-  let rest = length - LENGTH_ESCAPE;
+  let rest = length - 15;
   for (; rest >= 255; rest -= 255) target[at++] = 255;
   if (rest >= 0) target[at++] = rest;
   return at;
@@ -29,21 +28,68 @@ function copy(source: Uint8Array, from: number, target: Uint8Array, to: number, 
   else for (let index = 0; index < n; index++) target[to + index] = source[from + index];
 }
 
+function copyEight(source: DataView, from: number, target: DataView, to: number): void {
+  target.setInt32(to, source.getInt32(from, true), true);
+  target.setInt32(to + 4, source.getInt32(from + 4, true), true);
+}
+
+/** Claims room for `source` at its least compressible, and gives where that starts. */
+function claimBlock(out: ByteWriter, source: Uint8Array): number {
+  return out.claim(source.length + Math.ceil(source.length / 255) + 16);
+}
+
+/** A small block clears only as much of `positions` as it can use. Gives the shift of a hash. */
+function clearPositions(source: Uint8Array): number {
+  const hashBits = Math.min(HASH_BITS_MAX, 32 - Math.clz32(source.length | 16));
+  positions.fill(0, 0, 1 << hashBits);
+  return 32 - hashBits;
+}
+
+/** Writes the literals from `anchor` and the match from `at` to `end`. Gives the new `start`. */
+function putSequence(
+  out: ByteWriter,
+  start: number,
+  source: DataView,
+  anchor: number,
+  at: number,
+  end: number,
+  distance: number,
+): number {
+  const { buffer: target, view } = out;
+  const literals = at - anchor;
+  const extra = end - at - 4;
+  let to = start;
+  target[to++] = (Math.min(literals, 15) << 4) | Math.min(extra, 15);
+  if (literals >= 15) to = putLength(target, to, literals);
+  // It may copy past the literals: the source has its margin, and the target is overwritten.
+  copyEight(source, anchor, view, to);
+  for (let done = 8; done < literals; done += 4) {
+    view.setInt32(to + done, source.getInt32(anchor + done, true), true);
+  }
+  to += literals;
+  view.setUint16(to, distance, true);
+  return extra < 15 ? to + 2 : putLength(target, to + 2, extra);
+}
+
+function endBlock(out: ByteWriter, start: number, source: Uint8Array, anchor: number): void {
+  const literals = source.length - anchor;
+  out.buffer[start] = Math.min(literals, 15) << 4;
+  const to = putLength(out.buffer, start + 1, literals);
+  copy(source, anchor, out.buffer, to, literals);
+  out.length = to + literals;
+}
+
 /**
  * Encoded readings give short matches between short literals, a few per value, so both are handled
- * a word at a time and the loop reads only locals: a bundler makes a module's constants variables.
+ * a word at a time and the loops read only locals: a bundler makes a module's constants variables.
  */
 export function compressLz4(out: ByteWriter, source: Uint8Array): void {
-  let to = out.claim(source.length + Math.ceil(source.length / 255) + 16);
-  const { buffer: target, view: targetView } = out;
+  let to = claimBlock(out, source);
   const view = viewOf(source);
-  // A small block clears only as much of the table as it can use.
-  const hashBits = Math.min(HASH_BITS_MAX, 32 - Math.clz32(source.length | 16));
-  const table = positions.fill(0, 0, 1 << hashBits);
-  const hashShift = 32 - hashBits;
+  const hashShift = clearPositions(source);
   const searchEnd = source.length - LAST_MATCH_MARGIN;
   const lastWord = source.length - LAST_LITERALS - 4;
-  const [distanceMax, skipShift, longFrom] = [DISTANCE_MAX, SKIP_SHIFT, LENGTH_ESCAPE];
+  const [table, distanceMax, skipShift] = [positions, DISTANCE_MAX, SKIP_SHIFT];
   let anchor = 0;
   for (let at = 1, misses = 0; at < searchEnd; ) {
     const word = view.getInt32(at, true);
@@ -64,58 +110,89 @@ export function compressLz4(out: ByteWriter, source: Uint8Array): void {
       end += 4;
     }
     while (at > anchor && at > distance && source[at - 1] === source[at - 1 - distance]) at--;
-    const literals = at - anchor;
-    const extra = end - at - 4;
-    target[to++] = (Math.min(literals, longFrom) << 4) | Math.min(extra, longFrom);
-    if (literals >= longFrom) to = putLength(target, to, literals);
-    // It may copy past the literals: the source has its margin, and the target is overwritten.
-    targetView.setInt32(to, view.getInt32(anchor, true), true);
-    targetView.setInt32(to + 4, view.getInt32(anchor + 4, true), true);
-    for (let done = 8; done < literals; done += 4) {
-      targetView.setInt32(to + done, view.getInt32(anchor + done, true), true);
-    }
-    to += literals;
-    targetView.setUint16(to, distance, true);
-    to = extra < longFrom ? to + 2 : putLength(target, to + 2, extra);
+    to = putSequence(out, to, view, anchor, at, end, distance);
     anchor = end;
     at = end;
     misses = 0;
   }
-  const literals = source.length - anchor;
-  target[to] = Math.min(literals, LENGTH_ESCAPE) << 4;
-  to = putLength(target, to + 1, literals);
-  copy(source, anchor, target, to, literals);
-  out.length = to + literals;
+  endBlock(out, to, source, anchor);
+}
+
+/**
+ * The fast path for a block that ends in 8-byte values. It matches only whole values, so it takes
+ * one step for each, and a value that has come before costs three bytes.
+ */
+export function compressLz4Values(out: ByteWriter, source: Uint8Array): void {
+  let to = claimBlock(out, source);
+  const { view: target } = out;
+  const view = viewOf(source);
+  const hashShift = clearPositions(source);
+  const searchEnd = source.length - LAST_MATCH_MARGIN;
+  const lastValue = source.length - LAST_LITERALS - 8;
+  const table = positions;
+  const distanceMax = DISTANCE_MAX;
+  let anchor = 0;
+  for (let at = source.length % 8 || 8; at < searchEnd; ) {
+    const first = view.getInt32(at, true);
+    const second = view.getInt32(at + 4, true);
+    const slot = Math.imul(first ^ Math.imul(second, 0x85ebca6b), 0x9e3779b1) >>> hashShift;
+    const earlier = table[slot];
+    const distance = at - earlier;
+    table[slot] = at;
+    const differing =
+      (view.getInt32(earlier, true) ^ first) | (view.getInt32(earlier + 4, true) ^ second);
+    let end = at + 8;
+    if (differing === 0 && distance <= distanceMax) {
+      while (
+        end <= lastValue &&
+        view.getInt32(end + 4, true) === view.getInt32(end + 4 - distance, true) &&
+        view.getInt32(end, true) === view.getInt32(end - distance, true)
+      ) {
+        end += 8;
+      }
+      if (at === anchor && end - at <= 16) {
+        target.setInt32(to, (end - at - 4) | (distance << 8), true); // A token and a distance.
+        to += 3;
+      } else to = putSequence(out, to, view, anchor, at, end, distance);
+      anchor = end;
+    }
+    at = end;
+  }
+  endBlock(out, to, source, anchor);
 }
 
 /** Null unless `source` is a well-formed block of exactly `size` bytes. */
 export function decompressLz4(source: Uint8Array, size: number): Uint8Array | null {
   const target = new Uint8Array(size);
+  const [from, view] = [viewOf(source), viewOf(target)];
+  const { length } = source;
   let to = 0;
-  for (let at = 0; at < source.length; ) {
+  for (let at = 0; at < length; ) {
     const token = source[at++];
     let literals = token >> 4;
-    for (let more = literals === LENGTH_ESCAPE; more && at < source.length; at++) {
+    for (let more = literals === 15; more && at < length; at++) {
       literals += source[at];
       more = source[at] === 255;
     }
-    if (at + literals > source.length || to + literals > size) return null;
-    copy(source, at, target, to, literals);
+    if (at + literals > length || to + literals > size) return null;
+    // Most pieces are short. Eight bytes move at once, and what follows overwrites any excess.
+    if (literals <= 8 && at + 8 <= length && to + 8 <= size) copyEight(from, at, view, to);
+    else copy(source, at, target, to, literals);
     at += literals;
     to += literals;
-    if (at + 2 > source.length) return at === source.length && to === size ? target : null;
-    const distance = source[at] | (source[at + 1] << 8);
+    if (at + 2 > length) return at === length && to === size ? target : null;
+    const distance = from.getUint16(at, true);
     at += 2;
-    let end = to + (token & 15) + MATCH_BYTES_MIN;
-    for (let more = (token & 15) === LENGTH_ESCAPE; more && at < source.length; at++) {
+    let end = to + (token & 15) + 4;
+    for (let more = (token & 15) === 15; more && at < length; at++) {
       end += source[at];
       more = source[at] === 255;
     }
     if (distance === 0 || distance > to || end > size) return null;
-    if (end - to >= NATIVE_COPY_BYTES && distance >= end - to) {
-      target.copyWithin(to, to - distance, end - distance);
-      to = end;
+    if (distance >= 4 && end + 8 <= size) {
+      for (; to < end; to += 8) copyEight(view, to - distance, view, to);
     } else for (; to < end; to++) target[to] = target[to - distance];
+    to = end;
   }
   return null;
 }

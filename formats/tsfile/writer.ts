@@ -7,6 +7,7 @@ import { type Encoding, HEAD_BYTES, MAGIC, MARKER, WRITTEN_VERSION } from "./cod
 import { firstDisorder } from "./columns.ts";
 import { DEFAULT_ENCODINGS } from "./encodings/values.ts";
 import type { FileTable } from "./footer.ts";
+import type { EncodedGroup } from "./groups.ts";
 import { IndexWriter, type PlacedDevice, type PlacedSeries } from "./index-writer.ts";
 import { GROUP_CELLS_MAX } from "./limits.ts";
 
@@ -15,7 +16,7 @@ interface WrittenDevice {
   readonly aligned: boolean;
   /**
    * The C++ and Python readers decode a whole series as its first chunk says, so a series has one
-   * encoding: PLAIN as soon as any of its chunks needs that.
+   * encoding: PLAIN as soon as any of its chunks is.
    */
   readonly series: Map<string, Series & { readonly encoding: Encoding }>;
   readonly groups: EncodedChunk[][];
@@ -80,21 +81,42 @@ export class TsFileWriter {
   /** Adds one chunk group: FIELD columns, at times that ascend from the device's last one. */
   write(device: DeviceId, rows: Rows, aligned: boolean): void {
     this.#requireOpen();
-    const key = deviceKey(device);
-    const known = this.#devices.get(key);
+    const known = this.#devices.get(deviceKey(device));
     this.#checkDevice(device, aligned, known);
-    this.#checkColumns(device, rows, known);
+    checkShape(device, rows);
+    this.#checkColumns(device, rows.columns, known);
     checkTimes(device, rows.timestamps, known);
     if (rows.timestamps.length === 0) return;
+    const encodings = encodingsOf(known);
+    const encoder = this.#encoder;
+    this.#add(
+      device,
+      aligned ? encoder.aligned(rows, encodings) : encoder.unaligned(rows, encodings),
+      aligned,
+    );
+  }
 
+  /** As `write`, for a group of another file, which is neither decoded nor encoded again. */
+  copy(device: DeviceId, { aligned, range, chunks }: EncodedGroup): void {
+    this.#requireOpen();
+    const known = this.#devices.get(deviceKey(device));
+    this.#checkDevice(device, aligned, known);
+    const columns = chunks.flatMap(({ series: { name, type } }) =>
+      type === "VECTOR" ? [] : { name, type, category: "FIELD" as const },
+    );
+    this.#checkColumns(device, columns, known);
+    checkTimes(device, BigInt64Array.of(range.start), known);
+    this.#add(device, [...chunks], aligned);
+  }
+
+  #add(device: DeviceId, chunks: EncodedChunk[], aligned: boolean): void {
+    if (chunks.length === 0) return;
     // The index does not mark where groups begin. With the chunk that ends last put first, a group
     // of unaligned chunks begins exactly where a chunk starts after all earlier ones have ended.
-    const chunks = aligned
-      ? this.#encoder.aligned(rows)
-      : this.#encoder.unaligned(rows).sort((a, b) => Number(b.statistics.end - a.statistics.end));
-    if (chunks.length === 0) return;
+    if (!aligned) chunks.sort((a, b) => Number(b.statistics.end - a.statistics.end));
+    const key = deviceKey(device);
     const lastTime = chunks[0].statistics.end;
-    const written: WrittenDevice = known ?? {
+    const written: WrittenDevice = this.#devices.get(key) ?? {
       id: [...device],
       aligned,
       series: seriesOfTable(this.#shapes.get(device[0])),
@@ -181,22 +203,19 @@ export class TsFileWriter {
     }
   }
 
-  #checkColumns(device: DeviceId, rows: Rows, known: WrittenDevice | undefined): void {
+  #checkColumns(
+    device: DeviceId,
+    columns: readonly ColumnSchema[],
+    known: WrittenDevice | undefined,
+  ): void {
     const table = this.#shapes.get(device[0]);
-    const rowCount = rows.timestamps.length;
-    if (rowCount * rows.columns.length > GROUP_CELLS_MAX) {
-      refuse("TOO_LARGE", device, `split its rows into groups of at most ${GROUP_CELLS_MAX} cells`);
-    }
     const names = new Set([""]);
-    for (const { name, type, category, values, nulls } of rows.columns) {
+    for (const { name, type, category } of columns) {
       const refuseColumn = (code: ErrorCode, cause: string): never =>
         refuse(code, device, `the column ${quoted(name)} ${cause}`);
       if (names.has(name)) refuseColumn("INVALID_REQUEST", "needs a name of its own");
       names.add(name);
       if (category !== "FIELD") refuseColumn("CATEGORY_MISMATCH", "must be a FIELD");
-      if (values.length !== rowCount || (nulls && nulls.length !== rowCount)) {
-        refuseColumn("INVALID_REQUEST", `must have a slot for each of the ${rowCount} rows`);
-      }
       const declared = table?.columns.get(name);
       if (table && declared?.category !== "FIELD") {
         refuseColumn("COLUMN_NOT_FOUND", "is not a FIELD of its table");
@@ -204,6 +223,24 @@ export class TsFileWriter {
       const expected = (declared ?? known?.series.get(name))?.type ?? type;
       if (expected !== type) refuseColumn("TYPE_MISMATCH", `is ${expected}, not ${type}`);
     }
+  }
+}
+
+/** Those of the device's last group, which the next keeps so that none has to be recoded. */
+function encodingsOf(device: WrittenDevice | undefined): Map<string, Encoding> {
+  const chunks = device?.groups.at(-1)?.filter(({ statistics }) => statistics.count > 0) ?? [];
+  return new Map(chunks.map(({ series, encoding }) => [series.name, encoding]));
+}
+
+function checkShape(device: DeviceId, { timestamps, columns }: Rows): void {
+  const rowCount = timestamps.length;
+  if (rowCount * columns.length > GROUP_CELLS_MAX) {
+    refuse("TOO_LARGE", device, `split its rows into groups of at most ${GROUP_CELLS_MAX} cells`);
+  }
+  for (const { name, values, nulls } of columns) {
+    if (values.length === rowCount && (!nulls || nulls.length === rowCount)) continue;
+    const cause = `the column ${quoted(name)} must have a slot for each of the ${rowCount} rows`;
+    refuse("INVALID_REQUEST", device, cause);
   }
 }
 

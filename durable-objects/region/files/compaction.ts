@@ -4,16 +4,20 @@ import { Deletions } from "../../../core/storage/deletions.ts";
 import { DeviceWalk, nextDevice, takeDevice } from "../../../core/storage/device-walk.ts";
 import { TableLayouts } from "../../../core/storage/devices.ts";
 import type { FileRecord } from "../../../core/storage/manifest.ts";
-import { planWindows, WindowReader } from "../../../core/storage/windows.ts";
-import { ALL_TIME } from "../../../core/time.ts";
+import { planWindows, type Window, WindowReader } from "../../../core/storage/windows.ts";
+import { ALL_TIME, covers } from "../../../core/time.ts";
+import type { ChunkGroup } from "../../../formats/tsfile/index.ts";
 import { BlockReader } from "../../../storage/blocks.ts";
 import { isUntouched } from "../../../storage/export.ts";
 import { type CellRequest, SelectedCells } from "../../../storage/selected-cells.ts";
-import { aliveRange, StoredFile } from "../../../storage/stored-file.ts";
+import { aliveRange, type FilePiece, StoredFile } from "../../../storage/stored-file.ts";
 import type { Outputs } from "./outputs.ts";
 
 /** An index block and a data block of each input. */
 const KEPT_BLOCK_BYTES = 4 * MIB;
+
+/** From here on, a chunk's header and index entry are too small a part of it to be worth saving. */
+const COPIED_CHUNK_VALUES_MIN = 2000;
 
 /** The moment as of which files are rewritten. */
 export type Snapshot = Pick<
@@ -28,6 +32,17 @@ export async function holdsDeadData(snapshot: Snapshot, record: FileRecord): Pro
   const everything = { ...snapshot, file: record, scope: null, range: ALL_TIME };
   const cells = new SelectedCells(everything, blocks);
   return !(await isUntouched(file, cells, file.survivingTables(cells.deletions)));
+}
+
+/**
+ * The fast path of a merge: a chunk group that nothing overlaps or erases moves as its bytes,
+ * unless it is small and has neighbours to be joined with.
+ */
+function groupToCopy({ range, pieces }: Window<FilePiece>, isOnly: boolean): ChunkGroup | null {
+  const group = pieces.length === 1 && pieces[0].group;
+  if (!group || !covers(range, group.range)) return null;
+  const points = group.fields.reduce((sum, { count }) => sum + count, 0);
+  return isOnly || points > COPIED_CHUNK_VALUES_MIN * group.fields.length ? group : null;
 }
 
 /** Merges neighbouring files of one class, given in flush order, a window at a time. */
@@ -60,7 +75,14 @@ export async function mergeFiles(
     if (!newest) continue;
     const { aligned } = await newest.describe();
     const reader = new WindowReader(database.model === "table");
-    for (const window of planWindows(pieces.flat())) {
+    const windows = planWindows(pieces.flat());
+    for (const window of windows) {
+      const copied = await groupToCopy(window, windows.length === 1)?.encoded();
+      if (copied?.aligned === aligned) {
+        const [{ origin }] = window.pieces;
+        await outputs.copy({ origin, sequence, progressIndex }, id, copied);
+        continue;
+      }
       const merge = await reader.merge(window);
       for (const [start, end] of merge.slices()) {
         for (const origin of merge.origins()) {

@@ -5,6 +5,7 @@ import type { UnnamedFile } from "../../../core/storage/ledger.ts";
 import type { FileRecord } from "../../../core/storage/manifest.ts";
 import { OriginNumbers } from "../../../core/storage/origins.ts";
 import type { Rows } from "../../../core/tablet.ts";
+import type { EncodedGroup } from "../../../formats/tsfile/index.ts";
 import { type BuiltFile, FileBuilder } from "../../../storage/file-builder.ts";
 
 /** What the open files of one flush or merge hold together, and so about the largest file. */
@@ -36,11 +37,19 @@ export class Outputs {
 
   async add(lane: Lane, device: DeviceId, aligned: boolean, rows: Rows): Promise<void> {
     if (rows.timestamps.length === 0) return;
+    await this.#fill(lane, (builder) => builder.add(device, aligned, rows));
+  }
+
+  copy(lane: Lane, device: DeviceId, group: EncodedGroup): Promise<void> {
+    return this.#fill(lane, (builder) => builder.copy(device, group));
+  }
+
+  async #fill(lane: Lane, fill: (builder: FileBuilder) => void): Promise<void> {
     const key = `${Number(!lane.sequence)}/${lane.origin}`;
     const file = this.#open.get(key) ?? { lane, builder: new FileBuilder(this.tables) };
     this.#open.set(key, file);
     if (lane.progressIndex > file.lane.progressIndex) file.lane = lane;
-    file.builder.add(device, aligned, rows);
+    fill(file.builder);
     let [total, largest, largestKey] = [0, 0, key];
     for (const [other, { builder }] of this.#open) {
       total += builder.size;

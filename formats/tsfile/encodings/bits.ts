@@ -55,6 +55,32 @@ export function putBits(stream: Int32Array, at: number, value: number, count: nu
   stream[(at >>> 5) + 1] = (aligned << 1) << (31 - (at & 31));
 }
 
+/** As `putBits` for each of `values` less `base`, with the open word held in a local. */
+export function putFields(
+  stream: Int32Array,
+  at: number,
+  values: Int32Array,
+  count: number,
+  base: number,
+  width: number,
+): void {
+  let word = at >>> 5;
+  let used = at & 31;
+  let open = stream[word];
+  for (let index = 0; index < count; index++) {
+    const field = (values[index] - base) | 0;
+    used += width;
+    if (used < 32) open |= field << (32 - used);
+    else {
+      used -= 32;
+      stream[word++] = open | (field >>> used);
+      open = (field << 1) << (31 - used);
+    }
+  }
+  stream[word] = open;
+  stream[word + 1] = 0;
+}
+
 /** Appends the low `count` (1 to 64) bits of a 64-bit value. */
 export function putLong(
   stream: Int32Array,

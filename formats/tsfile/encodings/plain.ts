@@ -3,18 +3,22 @@ import type { ByteReader, ByteWriter } from "../bytes.ts";
 /** Values of `bits` bits each, big-endian. */
 export function encodeFixed(out: ByteWriter, words: Int32Array, bits: 32 | 64): void {
   const at = out.claim(words.length * 4);
-  const swap = bits === 64 ? 1 : 0;
-  for (let word = 0; word < words.length; word++) {
-    out.view.setInt32(at + word * 4, words[word ^ swap]);
+  const { view } = out;
+  if (bits === 32) {
+    for (let word = 0; word < words.length; word++) view.setInt32(at + word * 4, words[word]);
+    return;
+  }
+  for (let word = 0, to = at; word < words.length; word += 2, to += 8) {
+    view.setInt32(to, words[word + 1]);
+    view.setInt32(to + 4, words[word]);
   }
 }
 
 export function decodeFixed(input: ByteReader, words: Int32Array, bits: 32 | 64): void {
   const at = input.take(words.length * 4);
+  const { view } = input;
   const swap = bits === 64 ? 1 : 0;
-  for (let word = 0; word < words.length; word++) {
-    words[word ^ swap] = input.view.getInt32(at + word * 4);
-  }
+  for (let word = 0; word < words.length; word++) words[word ^ swap] = view.getInt32(at + word * 4);
 }
 
 /** Zigzag varints: how PLAIN holds 32-bit integers, and how ZIGZAG holds both widths. */

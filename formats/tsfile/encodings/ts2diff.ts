@@ -6,7 +6,7 @@ import {
   getHigh,
   getLow,
   isLess,
-  putBits,
+  putFields,
   putLong,
   takeStream,
   writeStream,
@@ -17,42 +17,61 @@ import {
 
 const BLOCK_DELTAS = 128;
 const INT32_MAX = 0x7fffffff;
-const deltas = new Int32Array(BLOCK_DELTAS * 2);
+const DELTAS = new Int32Array(BLOCK_DELTAS * 2);
 
 const widthOf = (word: number): number => 32 - Math.clz32(word);
 const toByte = (bit: number): number => (bit + 7) & ~7;
 
 export function encodeTs2Diff32(out: ByteWriter, values: Int32Array): void {
   const stream = emptyStream(values.length * 33 + 128);
+  const deltas = DELTAS;
   let at = 0;
   for (let first = 0; first < values.length; first += BLOCK_DELTAS + 1) {
     const count = Math.min(BLOCK_DELTAS, values.length - first - 1);
-    let least = INT32_MAX;
-    for (let index = 0; index < count; index++) {
-      const delta = (values[first + index + 1] - values[first + index]) | 0;
+    let least = count > 0 ? (values[first + 1] - values[first]) | 0 : 0x7fffffff;
+    let most = least;
+    for (let index = 0, before = values[first]; index < count; index++) {
+      const value = values[first + index + 1];
+      const delta = (value - before) | 0;
       deltas[index] = delta;
       if (delta < least) least = delta;
+      if (delta > most) most = delta;
+      before = value;
     }
-    let seen = 0;
-    for (let index = 0; index < count; index++) seen |= deltas[index] - least;
-    const width = widthOf(seen);
+    const width = widthOf(most - least);
     putLong(stream, at, count, width, 64);
     putLong(stream, at + 64, least, values[first], 64);
     at += 128;
     if (width === 0) continue;
-    for (let index = 0; index < count; index++, at += width) {
-      putBits(stream, at, (deltas[index] - least) | 0, width);
-    }
-    at = toByte(at);
+    putFields(stream, at, deltas, count, least, width);
+    at = toByte(at + count * width);
   }
   writeStream(out, stream, at >>> 3);
 }
 
+/** The fast path for the times of a sensor: one high word, and low words that rise by one step. */
+function stepsEvenly(words: Int32Array, first: number, last: number): boolean {
+  const high = words[first + 1];
+  const step = (words[first + 2] >>> 0) - (words[first] >>> 0);
+  for (let at = first; at < last; at += 2) {
+    if (words[at + 3] !== high || (words[at + 2] >>> 0) - (words[at] >>> 0) !== step) return false;
+  }
+  return step >= 0;
+}
+
 export function encodeTs2Diff64(out: ByteWriter, words: Int32Array): void {
   const stream = emptyStream(words.length * 33 + 192);
+  const deltas = DELTAS;
   let at = 0;
   for (let first = 0; first < words.length; first += 2 * (BLOCK_DELTAS + 1)) {
     const end = Math.min(2 * BLOCK_DELTAS, words.length - first - 2);
+    if (end > 0 && stepsEvenly(words, first, first + end)) {
+      putLong(stream, at, end / 2, 0, 64);
+      putLong(stream, at + 64, 0, words[first + 2] - words[first], 64);
+      putLong(stream, at + 128, words[first + 1], words[first], 64);
+      at += 192;
+      continue;
+    }
     let leastHigh = INT32_MAX;
     let leastLow = -1;
     for (let index = 0, from = first; index < end; index += 2, from += 2) {
@@ -117,7 +136,7 @@ function decodeBlock32(
   let value = getBits(stream, start + 32, 32);
   values[first] = value;
   for (let index = first + 1, at = start + 64; index < stop; index++, at += width) {
-    value = (value + least + getLow(stream, at, width)) | 0;
+    value = (value + least + (width > 0 ? getBits(stream, at, width) : 0)) | 0;
     values[index] = value;
   }
 }

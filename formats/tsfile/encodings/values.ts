@@ -29,12 +29,18 @@ function isFloating(values: Values): values is Float32Array | Float64Array {
   return values instanceof Float64Array || values instanceof Float32Array;
 }
 
-/** The default, unless the values hold a NaN, which would end a GORILLA page early. */
-export function chooseEncoding(type: DataType, values: Values): Encoding {
-  return isFloating(values) && values.includes(Number.NaN) ? "PLAIN" : DEFAULT_ENCODINGS[type];
+/** A NaN would end a GORILLA page early. */
+export function needsPlain(values: Values): boolean {
+  return isFloating(values) && values.includes(Number.NaN);
 }
 
-/** Appends one or more values in the encoding that `chooseEncoding` gave for their chunk. */
+/** Whether `encodeValues` writes the type in this encoding. */
+export function isWritten(type: DataType, encoding: Encoding): boolean {
+  const usual = DEFAULT_ENCODINGS[type];
+  return encoding === usual || (usual === "GORILLA" && encoding === "PLAIN");
+}
+
+/** Appends one or more values in an encoding that `isWritten` for their type. */
 export function encodeValues(out: ByteWriter, encoding: Encoding, values: Values): void {
   if (Array.isArray(values)) {
     for (const value of values) {

@@ -4,6 +4,7 @@ import { fileName } from "../../../core/storage/manifest.ts";
 import { inFlushOrder, inProgressOrder } from "../../../core/storage/order.ts";
 import { columnOf } from "../../../core/tablet.ts";
 import { ALL_TIME, storeRange } from "../../../core/time.ts";
+import { TsFileWriter } from "../../../formats/tsfile/index.ts";
 import { exportFile, tabletsToTsFile } from "../../../storage/index.ts";
 import { cellsOfTablets, cellsOfTsFile, EVERYTHING, TestRegion, treeTablet } from "./harness.ts";
 
@@ -127,6 +128,40 @@ describe("compaction", () => {
     expect(region.files.dueAt()).toBe(region.now + 60_000);
     await region.settle();
     expect(region.files.file(first.id)).toBeUndefined();
+  });
+
+  test("a run with no room for another file does not wait", async () => {
+    const large = (file) => {
+      const times = count(280_000, (at) => file * 280_000 + at);
+      return treeTablet("d", times, { s: times.map(noise) });
+    };
+    const region = await flushed(...count(4, large));
+    expect(region.files.dueAt()).toBe(region.now + 60_000);
+    region.write(large(4));
+    await region.flush();
+    expect(region.files.dueAt()).toBe(region.now);
+    await region.files.maintain();
+    expect(filesOf(region).map(({ points }) => points)).toEqual([5 * 280_000]);
+  });
+
+  test("large groups that nothing touches are copied, and the others are merged", async () => {
+    const run = (from, rows, value) =>
+      treeTablet("d", count(rows, (at) => from + at), { s: count(rows, () => value) });
+    const region = await flushed(run(0, 3000, 1), run(3000, 3000, 2), run(6000, 3000, 3));
+    for (const tablet of [run(9000, 10, 4), run(9010, 10, 5)]) {
+      region.write(tablet);
+      await region.flush();
+    }
+    const range = storeRange({ start: 6000n, end: 6009n });
+    region.delete({ model: "tree", patterns: ["root.db.d.s"], range });
+    const before = await region.cells();
+    const copy = vi.spyOn(TsFileWriter.prototype, "copy");
+    await region.files.compact();
+    expect(copy.mock.calls.map(([, group]) => group.range.start)).toEqual([0n, 3000n]);
+    const stretches = await region.stretches();
+    expect(stretches.map(({ rows }) => rows.timestamps.length)).toEqual([3000, 3000, 3010]);
+    expect(filesOf(region)).toMatchObject([{ points: 9010, range: storeRange({ start: 0n, end: 9019n }) }]);
+    expect(await region.cells()).toEqual(before);
   });
 
   test("a byte is rewritten a logarithmic number of times", async () => {

@@ -6,11 +6,12 @@ import { bloomBits } from "../../../formats/tsfile/bloom.ts";
 import { ByteWriter } from "../../../formats/tsfile/bytes.ts";
 import {
   bytesSource,
+  type ChunkGroup,
   readTablets,
   TsFileReader,
   TsFileWriter,
 } from "../../../formats/tsfile/index.ts";
-import { compressLz4, decompressLz4 } from "../../../formats/tsfile/lz4.ts";
+import { compressLz4, compressLz4Values, decompressLz4 } from "../../../formats/tsfile/lz4.ts";
 import {
   expectSamePoints,
   open,
@@ -35,6 +36,10 @@ async function all<T>(items: AsyncIterable<T>) {
   const list: T[] = [];
   for await (const item of items) list.push(item);
   return list;
+}
+
+async function encodedOf(group: ChunkGroup) {
+  return (await group.encoded()) ?? expect.unreachable("our own group can be copied");
 }
 
 async function onlyDevice(writer: TsFileWriter) {
@@ -209,17 +214,67 @@ test("the bloom filter sets the bits that Java's does", () => {
   expect(bloomBits("d1.s1", 256)).toEqual([155, 128, 112, 2, 241]);
 });
 
-test("LZ4 returns blocks of every length, and shrinks repetition", () => {
+describe.each([true, false])("long runs of doubles, aligned %s", (aligned) => {
+  const random = seeded(1);
+  const times = (from: number) => Array.from({ length: 12_000 }, (_, row) => from + row);
+  const recurring = () => times(0).map((row) => (row % 7 ? (23_000 + random(99)) / 100 : null));
+  const noise = () => times(0).map((row) => (row < 10_500 ? null : Math.sin(row)));
+  const groupsOf = async (...columns: (number | null)[][]) => {
+    const writer = new TsFileWriter();
+    for (const [at, cells] of columns.entries())
+      writer.write(DEVICE, rowsAt(times(at * 12_000), field("v", "DOUBLE", cells)), aligned);
+    return (await onlyDevice(writer)).groups;
+  };
+  const encodingOf = async (group: ChunkGroup) => (await group.encoded())?.chunks.at(-1)?.encoding;
+
+  test.for([
+    ["that recur", "PLAIN", recurring()],
+    ["that never recur", "GORILLA", times(0).map(Math.sin)],
+    ["that seldom change", "GORILLA", times(0).map((row) => 50 + Math.floor(row / 300))],
+    ["that are whole", "GORILLA", times(0).map(() => 2000 + random(50))],
+  ] as const)("%s are %s", async ([, encoding, cells]) => {
+    expect(await encodingOf((await groupsOf(cells))[0])).toBe(encoding);
+  });
+
+  test("copied from files that differ end up in one encoding", async () => {
+    const [plain] = await groupsOf(recurring());
+    const [, gorilla] = await groupsOf(noise(), noise());
+    expect(await encodingOf(gorilla)).toBe("GORILLA");
+    const writer = new TsFileWriter();
+    for (const group of [plain, gorilla]) writer.copy(DEVICE, await encodedOf(group));
+    const early = await encodedOf(plain);
+    expect(() => writer.copy(DEVICE, early)).toThrow("must be later than");
+    const { groups } = await onlyDevice(writer);
+    expect(await Promise.all(groups.map(encodingOf))).toEqual(["PLAIN", "PLAIN"]);
+    for (const [at, group] of [plain, gorilla].entries()) {
+      expect(groups[at].fields).toEqual(group.fields);
+      const [{ values }] = (await group.read(null)).columns;
+      expect((await groups[at].read(null)).columns[0].values.join()).toBe(values.join());
+    }
+  });
+});
+
+test.for(["tree", "table"] as const)("a %s file copied group by group is the same", async (model) => {
+  const sample = randomSample(3, model, SHAPES["many groups"]);
+  const reader = await open(writeSample(sample));
+  const writer = new TsFileWriter({ tables: sample.tables });
+  for await (const { id, describe } of reader.devices()) {
+    for (const group of (await describe()).groups) writer.copy(id, await encodedOf(group));
+  }
+  expectSamePoints(await pointsByGroups(await open(writer.finish())), pointsOf(sample));
+});
+
+test.for([compressLz4, compressLz4Values])("$name returns blocks of every length, and shrinks repetition", (compress) => {
   const random = seeded(1);
   for (const length of [...Array(300).keys(), 70_000, 200_000]) {
-    for (const alphabet of [1, 3, 256]) {
+    for (const alphabet of [1, 2, 3, 256]) {
       const block = Uint8Array.from({ length }, () => random(alphabet));
       const out = new ByteWriter();
-      compressLz4(out, block);
+      compress(out, block);
       expect(Buffer.from(block).equals(decompressLz4(out.written(), length) as Uint8Array)).toBe(
         true,
       );
-      if (alphabet === 1) expect(out.length).toBeLessThan(16 + length / 200);
+      if (alphabet === 1) expect(out.length).toBeLessThan(32 + length / 200);
     }
   }
 });

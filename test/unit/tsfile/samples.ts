@@ -83,6 +83,8 @@ function valueMaker(type: DataType, random: Random): () => Value {
     case "FLOAT":
     case "DOUBLE": {
       const edges = pick([[-0, 2 ** -149], [Number.NaN], [Infinity, -Infinity]]);
+      // Wide readings seldom recur. Those of two decimals do, and are stored in another way.
+      if (width % 3 === 0) return or(edges, () => (23_000 + random(2 * width)) / 100);
       return or(edges, () => (Number(long()) + 0.5) / pick([1, 10, 1024]));
     }
     case "BLOB":
