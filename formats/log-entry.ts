@@ -4,31 +4,29 @@ import { fail } from "../core/errors.ts";
 import { requireFormat } from "../core/format.ts";
 import type { LogEntry, Origin } from "../core/log/entry.ts";
 import { readFrames } from "./tablet/binary.ts";
-import { packFrames, unpackFrames } from "./tablet/pack.ts";
+import { packFrames, unpackedSize, unpackFrames } from "./tablet/pack.ts";
+import { joinBytes } from "./text/pieces.ts";
 
 // Stored for years. Little-endian:
 //   0  u32  CRC-32 of all that follows     16  f64  write time, epoch ms
 //   4  u8   format version                 24  f64  catalog version
 //   5  u8   kind                           32  u32  length of the whole entry
-//   6  u16  1 if packed                    36  u32  length of the JSON part
+//   6  u16  zero                           36  u32  length of the JSON part
 //   8  f64  index                          40  JSON {origin?, change?}, padded to 8 bytes
 // Then an insert's tablets, whose own headers give device or table, columns and time range.
-// A packed entry has the first 40 bytes, and then the whole entry as tablet/pack.ts lays it out.
+// At rest they may be packed (tablet/pack.ts). Readers get them unpacked, under a new checksum.
 // Every format keeps the first five bytes, by which a newer entry is told from a damaged one.
 
 const FORMAT_VERSION = 1;
 const KINDS = ["insert", "delete", "schema", "barrier"] as const;
 const VERSION_AT = 4;
-const PACKED_AT = 6;
 const FIXED_BYTES = 40;
-/** A smaller entry shares a page of SQLite with others, and packing it would spare no write. */
-const PACKED_BYTES_MIN = 2048;
 const NO_BYTES = new Uint8Array(0);
 const NO_ORIGIN: Origin = [];
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
 
-/** An entry to be encoded: its tablets are already joined frames. */
+/** An entry to be encoded: its tablets are already joined frames, packed or not. */
 export type EntryDraft = Pick<LogEntry, "index" | "writtenAt" | "catalogVersion" | "origin"> &
   (
     | { readonly kind: "insert"; readonly tablets: Uint8Array }
@@ -68,22 +66,34 @@ function sealed(bytes: Uint8Array): Uint8Array {
   return bytes;
 }
 
-/** The form in which an entry rests in SQLite and R2: packed, or as it is if that is no larger. */
-export function packEntry(entry: Uint8Array): Uint8Array {
-  if (entry.length < PACKED_BYTES_MIN) return entry;
-  const packed = packFrames(entry, tabletsOffset(viewOf(entry).getUint32(36, true)));
-  if (!packed || FIXED_BYTES + packed.length >= entry.length) return entry;
-  const bytes = new Uint8Array(FIXED_BYTES + packed.length);
-  bytes.set(entry.subarray(0, FIXED_BYTES));
-  bytes[PACKED_AT] = 1;
-  bytes.set(packed, FIXED_BYTES);
-  return sealed(bytes);
+/** What comes before a sound entry's tablets, and the tablets, which may be none. */
+function partsOf(entry: Uint8Array): [head: Uint8Array, tablets: Uint8Array] {
+  const offset = tabletsOffset(viewOf(entry).getUint32(36, true));
+  return [entry.subarray(0, offset), entry.subarray(offset)];
 }
 
-/** Checks an entry at rest, and gives the bytes that `packEntry` was given. */
+/** The size of a sound entry once it is unpacked. */
+export function sizeOfEntry(entry: Uint8Array): number {
+  const [head, tablets] = partsOf(entry);
+  return head.length + unpackedSize(tablets);
+}
+
+/** The form in which a sound entry that a reader was given rests again. */
+export function packEntry(entry: Uint8Array): Uint8Array {
+  const [head, tablets] = partsOf(entry);
+  return sealed(joinBytes([head, packFrames(readFrames(tablets))]));
+}
+
+/** Checks an entry at rest, and gives it as readers get it. */
 export function unpackEntry(stored: Uint8Array, region: string, index: number): Uint8Array {
   checkEntry(stored, region, index);
-  return stored[PACKED_AT] === 1 ? unpackFrames(stored.subarray(FIXED_BYTES)) : stored;
+  const [head, tablets] = partsOf(stored);
+  const size = unpackedSize(tablets);
+  if (size === tablets.length) return stored;
+  const bytes = new Uint8Array(head.length + size);
+  bytes.set(head);
+  unpackFrames(tablets, bytes.subarray(head.length));
+  return sealed(bytes);
 }
 
 function damaged(region: string, index: number, cause: string): never {
@@ -107,8 +117,8 @@ function checkEntry(bytes: Uint8Array, region: string, index: number): void {
 }
 
 /** Checks and decodes an entry, packed or not, but no value in it. */
-export function decodeEntry(given: Uint8Array, region: string, index: number): LogEntry {
-  const bytes = unpackEntry(given, region, index);
+export function decodeEntry(bytes: Uint8Array, region: string, index: number): LogEntry {
+  checkEntry(bytes, region, index);
   const view = viewOf(bytes);
   const jsonBytes = view.getUint32(36, true);
   const { origin = NO_ORIGIN, change } =
@@ -119,6 +129,6 @@ export function decodeEntry(given: Uint8Array, region: string, index: number): L
   const catalogVersion = view.getFloat64(24, true);
   const kind = KINDS[bytes[5]];
   if (kind !== "insert") return { kind, index, writtenAt, catalogVersion, origin, change };
-  const frames = readFrames(bytes.subarray(tabletsOffset(jsonBytes)));
+  const frames = readFrames(unpackFrames(bytes.subarray(tabletsOffset(jsonBytes))));
   return { kind, index, writtenAt, catalogVersion, origin, frames };
 }

@@ -14,7 +14,7 @@ export interface Addressed {
 }
 
 export interface AppendRequest extends Addressed {
-  /** The joined frames of each log entry. */
+  /** The frames of each log entry, as `packFrames` gives them. */
   readonly entries: readonly Uint8Array[];
   readonly once?: Once;
 }

@@ -1,7 +1,7 @@
 import { asc, between, desc, eq, lte, sql } from "drizzle-orm";
 import { assert } from "../../core/errors.ts";
 import { firstWhere } from "../../core/log/retention.ts";
-import { packEntry } from "../../formats/log-entry.ts";
+import { sizeOfEntry } from "../../formats/log-entry.ts";
 import { log } from "../../schema/region.ts";
 import type { Db } from "../common/database.ts";
 import { Document } from "../common/document.ts";
@@ -46,8 +46,8 @@ function prepare(db: Db) {
 }
 
 /**
- * The newest part of a region's log, in its SQLite: a row per entry, with no gap. Entries are read
- * as they rest, packed, but every size is that of the unpacked ones, which is what takes memory.
+ * The newest part of a region's log, in its SQLite: a row per entry, with no gap. Entries come and
+ * go as they rest, packed, but every size is that of the unpacked ones, which is what takes memory.
  */
 export class HotLog {
   readonly #db: Db;
@@ -79,8 +79,8 @@ export class HotLog {
 
   append(bytes: Uint8Array, writtenAt: number): void {
     const { index, endOffset } = this.#last;
-    const mark = { index: index + 1, writtenAt, endOffset: endOffset + bytes.length };
-    this.#statements.insert.run({ ...mark, bytes: packEntry(bytes) });
+    const mark = { index: index + 1, writtenAt, endOffset: endOffset + sizeOfEntry(bytes) };
+    this.#statements.insert.run({ ...mark, bytes });
     this.#last = mark;
   }
 

@@ -59,12 +59,12 @@ export class RegionLog {
     if (first >= this.hot.firstIndex) return this.readHot(first, maxBytes);
     const segment = this.#firstSegment(gte(segments.last, first));
     if (!segment || segment.first > first) this.refuseGone(first);
-    return this.#unpack(first, await this.#load(segment, first, maxBytes), maxBytes);
+    return this.unpack(first, await this.#load(segment, first, maxBytes), maxBytes);
   }
 
   /** As `read`, for entries that are known to be hot. */
   readHot(first: number, maxBytes: number): Uint8Array[] {
-    return this.#unpack(first, this.hot.read(first, maxBytes), maxBytes);
+    return this.unpack(first, this.hot.read(first, maxBytes), maxBytes);
   }
 
   /** The last entry that a flush takes in when it starts at `first`. */
@@ -91,7 +91,7 @@ export class RegionLog {
   }
 
   /** As many as are sound and fit `maxBytes`, which a segment could reckon only in packed bytes. */
-  #unpack(first: number, stored: readonly Uint8Array[], maxBytes: number): Uint8Array[] {
+  unpack(first: number, stored: readonly Uint8Array[], maxBytes: number): Uint8Array[] {
     const entries: Uint8Array[] = [];
     let room = maxBytes;
     try {

@@ -1,6 +1,7 @@
 import { HeadraceError } from "../../core/errors.ts";
 import { ENTRY_BYTES_MAX } from "../../core/limits.ts";
 import type { Reader } from "../../core/reader.ts";
+import { sizeOfEntry } from "../../formats/log-entry.ts";
 import { withTimeout } from "../common/async.ts";
 import { logFailure } from "../common/log.ts";
 import type { Offer } from "../feed/roles.ts";
@@ -16,6 +17,9 @@ interface Line {
   /** Counts its requests for offers, so that an older refusal cannot cancel a newer one. */
   requests: number;
 }
+
+/** Gives the entries just appended, if they start at `first` and fit an offer. */
+type Fresh = (first: number) => Uint8Array[] | undefined;
 
 /**
  * Tells waiting readers of new entries. The writer never waits for this, and nothing is queued: a
@@ -50,10 +54,13 @@ export class Offers {
     return this.#readers.all().some((record) => this.#isOwed(record));
   }
 
-  /** `fresh` are the entries just appended, which saves reading them back. */
-  offerAll(fresh: readonly Uint8Array[] = []): void {
+  /** `appended` are the newest entries as they rest, which saves reading them back. */
+  offerAll(appended: readonly Uint8Array[] = []): void {
+    let fresh: Fresh | undefined;
     for (const record of this.#readers.all()) {
-      if (this.#isOwed(record)) void this.#offer(record.reader.id, fresh);
+      if (!this.#isOwed(record)) continue;
+      fresh ??= this.#freshOf(appended);
+      void this.#offer(record.reader.id, fresh);
     }
   }
 
@@ -75,7 +82,19 @@ export class Offers {
     return record.watching && this.#lineOf(record).toldThrough < this.#log.lastIndex;
   }
 
-  async #offer(readerId: string, fresh: readonly Uint8Array[]): Promise<void> {
+  /** They are unpacked at most once, and only for a reader that lacks exactly these. */
+  #freshOf(appended: readonly Uint8Array[]): Fresh {
+    const first = this.#log.lastIndex - appended.length + 1;
+    const fits = appended.reduce((sum, entry) => sum + sizeOfEntry(entry), 0) <= ENTRY_BYTES_MAX;
+    let entries: Uint8Array[] | undefined;
+    return (from) => {
+      if (from !== first || !fits) return undefined;
+      entries ??= this.#log.unpack(first, appended, ENTRY_BYTES_MAX);
+      return entries;
+    };
+  }
+
+  async #offer(readerId: string, fresh?: Fresh): Promise<void> {
     const record = this.#readers.find(readerId);
     if (!record || !this.#isOwed(record)) return;
     const line = this.#lineOf(record);
@@ -94,17 +113,13 @@ export class Offers {
     } finally {
       line.outstanding = false;
     }
-    await this.#offer(readerId, []);
+    await this.#offer(readerId);
   }
 
-  #offerAfter(told: number, fresh: readonly Uint8Array[]): Offer {
-    const lastIndex = this.#log.lastIndex;
+  #offerAfter(told: number, fresh?: Fresh): Offer {
     const first = told + 1;
-    const bytes = fresh.reduce((sum, entry) => sum + entry.length, 0);
-    if (first + fresh.length - 1 === lastIndex && bytes <= ENTRY_BYTES_MAX) {
-      return { first, entries: fresh, lastIndex };
-    }
-    return { first, entries: this.#hotFrom(first), lastIndex };
+    const entries = fresh?.(first) ?? this.#hotFrom(first);
+    return { first, entries, lastIndex: this.#log.lastIndex };
   }
 
   /** None when they are in R2 or cannot be read. The reader then asks, and is told why. */

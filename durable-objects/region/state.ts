@@ -9,7 +9,7 @@ import type { RegionRef } from "../../core/region.ts";
 import { type Settings, settingsOf } from "../../core/settings.ts";
 import type { Precision } from "../../core/time.ts";
 import { requirePrecision } from "../../core/write/precision.ts";
-import { decodeEntry, type EntryDraft, encodeEntry } from "../../formats/log-entry.ts";
+import { decodeEntry, type EntryDraft, encodeEntry, packEntry } from "../../formats/log-entry.ts";
 import migrations from "../../schema/migrations/region/index.ts";
 import { openDatabase } from "../common/database.ts";
 import { Document, loadDocument, saveDocument } from "../common/document.ts";
@@ -159,7 +159,7 @@ export class RegionState {
   /** On a follower: takes the leader's next entry as it is, and does what the leader did for it. */
   replay(bytes: Uint8Array): void {
     const entry = decodeEntry(bytes, this.ref.id, this.log.lastIndex + 1);
-    this.log.hot.append(bytes, entry.writtenAt);
+    this.log.hot.append(packEntry(bytes), entry.writtenAt);
     if (entry.kind === "insert") return;
     if (entry.change.kind === "create-series") this.series.add(entry.change.devices);
     else this.#passBarrier(entry.catalogVersion, entry.change, entry.origin);

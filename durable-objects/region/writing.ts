@@ -1,7 +1,7 @@
 import { declaredBy } from "../../core/catalog/series.ts";
 import { fail, quoted } from "../../core/errors.ts";
 import type { IndexRange } from "../../core/reader.ts";
-import { readFrames } from "../../formats/tablet/binary.ts";
+import { headersOfPacked } from "../../formats/tablet/pack.ts";
 import type { OnceStore } from "../common/once.ts";
 import type {
   Addressed,
@@ -45,7 +45,7 @@ export function append(
   if (earlier) return { status: "stored", ...earlier };
   if (isStale(state, request)) return { status: "stale" };
   if (state.database.model === "tree") {
-    const headers = entries.flatMap((entry) => readFrames(entry).map(({ header }) => header));
+    const headers = entries.flatMap(headersOfPacked);
     const { missing, conflicts } = state.series.compare(declaredBy(headers));
     if (conflicts.length > 0) return { status: "conflict", devices: conflicts };
     state.createSeries(missing, catalogVersion, origin);

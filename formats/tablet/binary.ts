@@ -8,6 +8,7 @@ import {
   type Tablet,
   timeRangeOf,
 } from "../../core/tablet.ts";
+import { joinBytes } from "../text/pieces.ts";
 import { checkTablet, describeTarget } from "./check.ts";
 import { decodeTablet } from "./decode.ts";
 import { frameSize, writeFrame } from "./encode.ts";
@@ -26,13 +27,7 @@ export function encodeTablet(tablet: Tablet): TabletFrame {
 export function joinFrames(frames: readonly TabletFrame[]): Uint8Array {
   const only = frames.length === 1 ? frames[0].bytes : null;
   if (only && only.length === only.buffer.byteLength) return only;
-  const joined = new Uint8Array(frames.reduce((size, frame) => size + frame.bytes.length, 0));
-  let at = 0;
-  for (const { bytes } of frames) {
-    joined.set(bytes, at);
-    at += bytes.length;
-  }
-  return joined;
+  return joinBytes(frames.map(({ bytes }) => bytes));
 }
 
 function checkValues(tablet: Tablet, { name, type, values, nulls }: Column): void {

@@ -17,6 +17,7 @@ import {
   AT,
   CATEGORY_CODES,
   DESCRIPTOR_BYTES,
+  hasNullMarks,
   KIND,
   MAGIC,
   malformed,
@@ -37,8 +38,13 @@ const BLOBS_MAX = 500_000;
 const CATEGORY_OF: (Category | undefined)[] = [];
 for (const category of CATEGORIES) CATEGORY_OF[CATEGORY_CODES[category]] = category;
 
-function readFrame(bytes: Uint8Array, view: DataView, start: number): TabletFrame {
-  const left = bytes.length - start;
+/** `left` is the most that the frame may take. */
+export function readHeader(
+  bytes: Uint8Array,
+  view: DataView,
+  start: number,
+  left = Number.POSITIVE_INFINITY,
+): TabletHeader {
   if (left < AT.descriptors)
     malformed(`the ${left} bytes at offset ${start} are not a whole header`);
   if (view.getUint16(start + AT.magic, true) !== MAGIC) {
@@ -92,11 +98,9 @@ function readFrame(bytes: Uint8Array, view: DataView, start: number): TabletFram
     end: view.getBigInt64(start + AT.end, true),
   };
   const aligned = kind === KIND.alignedTree;
-  const header: TabletHeader =
-    table === null
-      ? { model: "tree", device: first, aligned, columns, rowCount, points, range }
-      : { model: "table", database: first, table, columns, rowCount, points, range };
-  return { header, bytes: bytes.subarray(start, start + frameBytes) };
+  return table === null
+    ? { model: "tree", device: first, aligned, columns, rowCount, points, range }
+    : { model: "table", database: first, table, columns, rowCount, points, range };
 }
 
 /** Reads the headers of frames laid end to end, and no value. The frames share `bytes`. */
@@ -106,8 +110,7 @@ export function readFrames(bytes: Uint8Array): TabletFrame[] {
   let columns = 0;
   let blobs = 0;
   for (let at = 0; at < bytes.length; ) {
-    const frame = readFrame(bytes, view, at);
-    const { header } = frame;
+    const header = readHeader(bytes, view, at, bytes.length - at);
     columns += header.columns.length + 1;
     for (const column of header.columns) if (column.type === "BLOB") blobs += header.rowCount;
     if (columns > HEADER_COLUMNS_MAX || blobs > BLOBS_MAX) {
@@ -115,8 +118,9 @@ export function readFrames(bytes: Uint8Array): TabletFrame[] {
         blobs > BLOBS_MAX ? `${BLOBS_MAX} BLOB cells` : `${HEADER_COLUMNS_MAX} columns`;
       fail("TOO_LARGE", `The tablets have over ${excess} in all. Send fewer at a time.`);
     }
-    frames.push(frame);
-    at += frame.bytes.length;
+    const end = at + view.getUint32(at + AT.frameBytes, true);
+    frames.push({ header, bytes: bytes.subarray(at, end) });
+    at = end;
   }
   return frames;
 }
@@ -219,8 +223,9 @@ export function decodeTablet(frame: TabletFrame): Tablet {
   const reader = new SectionReader(frame);
   const timestamps = reader.values("TIMESTAMP", "time") as BigInt64Array;
   const columns = header.columns.map(({ name, type, category }, index): Column => {
-    const hasNulls = bytes[AT.descriptors + DESCRIPTOR_BYTES * index + 2] === 1;
-    const nulls = hasNulls ? (reader.values("BOOLEAN", name) as Uint8Array) : null;
+    const nulls = hasNullMarks(bytes, index)
+      ? (reader.values("BOOLEAN", name) as Uint8Array)
+      : null;
     return { name, type, category, values: reader.values(type, name), nulls };
   });
   if (!reader.isAtEnd) malformed("bytes are left over after its last column");

@@ -64,6 +64,10 @@ export function padded(bytes: number): number {
   return Math.ceil(bytes / 8) * 8;
 }
 
+export function hasNullMarks(frame: Uint8Array, column: number): boolean {
+  return frame[AT.descriptors + DESCRIPTOR_BYTES * column + 2] === 1;
+}
+
 export function malformed(cause: string): never {
   fail("INVALID_REQUEST", `The binary tablet is malformed: ${cause}.`);
 }

@@ -1,20 +1,30 @@
 import { assert } from "../../core/errors.ts";
-import type { DataType } from "../../core/tablet.ts";
+import type { TabletFrame } from "../../core/log/entry.ts";
+import type { DataType, TabletHeader } from "../../core/tablet.ts";
 import { POWERS_OF_TEN } from "../json/decimal.ts";
 import { ByteReader, ByteWriter, viewOf } from "../tsfile/bytes.ts";
 import { decodeTs2Diff, encodeTs2Diff32, encodeTs2Diff64 } from "../tsfile/encodings/ts2diff.ts";
 import { compressLz4, decompressLz4 } from "../tsfile/lz4.ts";
-import { AT, DESCRIPTOR_BYTES, padded, SLOT_BYTES, TYPE_OF_CODE } from "./layout.ts";
+import { joinFrames } from "./binary.ts";
+import { readHeader } from "./decode.ts";
+import { AT, hasNullMarks, padded, SLOT_BYTES } from "./layout.ts";
 
-// Frames at rest. Storing and syncing a byte costs far more than packing it, and sensors repeat
-// themselves: times step evenly, and a reading is a short decimal near the one before it.
+// Frames on their way to the log, and at rest in it. Moving, storing and syncing a byte costs far
+// more than packing it, and sensors repeat themselves: times step evenly, and a reading is a short
+// decimal near the one before it.
 //
-// Stored for years. A varint of the whole size, and then runs that give the bytes back in order.
-// Each has a u8 method, a varint of the size that it gives, a big-endian i32 of its own size, and:
+// Stored for years. Packed and plain frames may follow each other. A packed one starts with "HP", two
+// zeros and its own little-endian u32 size, then has the plain frame's header, then runs that give
+// the rest of that frame back in order, and is padded to 8 bytes. A run has a u8 method, a varint of
+// the size that it gives, a big-endian i32 of its own size, and:
 //   copy                the bytes
 //   lz4                 an LZ4 block
 //   int32, int64        the integers, in TsFile's TS_2DIFF
 //   decimal32, 64       a u8 count of decimals, then as int32 the floats times ten to that power
+
+/** "HP", read as a little-endian integer. */
+const PACKED_MAGIC = 0x5048;
+const PREFIX_BYTES = 8;
 
 const METHOD = { copy: 0, lz4: 1, int32: 2, int64: 3, decimal32: 4, decimal64: 5 } as const;
 type Method = (typeof METHOD)[keyof typeof METHOD];
@@ -36,6 +46,8 @@ const HAS_CONTENT: ReadonlySet<DataType> = new Set(["TEXT", "STRING", "BLOB"]);
 
 /** In a shorter frame, setting up each column takes longer than storing it would. */
 const ROWS_MIN = 32;
+/** A frame that would keep more of its size than this is not worth unpacking at each read. */
+const PACKED_SHARE_MAX = 0.75;
 /** More would leave no digit before the point in a 32-bit integer. */
 const DECIMALS_MAX = 9;
 
@@ -44,6 +56,11 @@ type Floats = Float32Array | Float64Array;
 /** Both are reused, since packing never waits. */
 const packed = new ByteWriter();
 let scaledScratch = new Int32Array(0);
+
+/** A little-endian u32. No size in a frame reaches its top bit. */
+function field(bytes: Uint8Array, at: number): number {
+  return bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24);
+}
 
 function scaledOf(count: number): Int32Array {
   if (count > scaledScratch.length) scaledScratch = new Int32Array(count);
@@ -117,47 +134,34 @@ function readRun(method: Method, run: ByteReader, into: Uint8Array): void {
   }
 }
 
-/** Visits each section of the frames that are worth packing, in order, and reads no name. */
+/** Visits each section of a sound frame in order, without its padding. */
 function forEachSection(
-  bytes: Uint8Array,
-  framesAt: number,
+  { header, bytes }: TabletFrame,
   visit: (method: Method, start: number, end: number) => void,
 ): void {
-  const view = viewOf(bytes);
-  const field = (at: number): number => view.getUint32(at, true);
-  let at = 0;
+  const rows = header.rowCount;
+  let at = field(bytes, AT.headerBytes);
   const section = (method: Method, length: number): number => {
     const end = at + length;
     visit(method, at, end);
     at = padded(end);
     return end;
   };
-  for (let frame = framesAt; frame < bytes.length; frame += field(frame + AT.frameBytes)) {
-    const rows = field(frame + AT.rows);
-    if (rows < ROWS_MIN) continue;
-    at = frame + field(frame + AT.headerBytes);
-    section(METHOD.int64, rows * SLOT_BYTES.TIMESTAMP);
-    for (let column = 0; column < field(frame + AT.columns); column++) {
-      const descriptor = frame + AT.descriptors + DESCRIPTOR_BYTES * column;
-      const type = TYPE_OF_CODE[bytes[descriptor]];
-      assert(type, "a frame is checked before it is stored");
-      if (bytes[descriptor + 2] === 1) section(METHOD.lz4, rows);
-      const end = section(METHOD_OF_SLOTS[type], rows * SLOT_BYTES[type]);
-      if (HAS_CONTENT.has(type)) section(METHOD.lz4, field(end - 4));
-    }
-  }
+  section(METHOD.int64, rows * SLOT_BYTES.TIMESTAMP);
+  header.columns.forEach(({ type }, index) => {
+    if (hasNullMarks(bytes, index)) section(METHOD.lz4, rows);
+    const end = section(METHOD_OF_SLOTS[type], rows * SLOT_BYTES[type]);
+    if (HAS_CONTENT.has(type)) section(METHOD.lz4, field(bytes, end - 4));
+  });
 }
 
-/**
- * Packs `given`, which holds sound frames from `framesAt`, a multiple of 8, to its end. Null when
- * all of them are short. The result is good until the next call.
- */
-export function packFrames(given: Uint8Array, framesAt: number): Uint8Array | null {
-  const bytes = given.byteOffset % 8 === 0 ? given : new Uint8Array(given);
-  packed.length = 0;
-  packed.uvarint(bytes.length);
-  let done = 0;
-  forEachSection(bytes, framesAt, (method, start, end) => {
+function packFrame(frame: TabletFrame): TabletFrame {
+  if (frame.header.rowCount < ROWS_MIN) return frame;
+  const bytes = frame.bytes.byteOffset % 8 === 0 ? frame.bytes : new Uint8Array(frame.bytes);
+  let done = field(bytes, AT.headerBytes);
+  packed.length = PREFIX_BYTES;
+  packed.bytes(bytes.subarray(0, done));
+  forEachSection(frame, (method, start, end) => {
     if (start > done) writeRun(METHOD.copy, bytes.subarray(done, start));
     const runAt = packed.length;
     const gains =
@@ -165,20 +169,77 @@ export function packFrames(given: Uint8Array, framesAt: number): Uint8Array | nu
     if (!gains) packed.length = runAt;
     done = gains ? end : start;
   });
-  if (done === 0) return null;
   if (done < bytes.length) writeRun(METHOD.copy, bytes.subarray(done));
-  return packed.written();
+  const size = padded(packed.length);
+  if (size > PACKED_SHARE_MAX * bytes.length) return frame;
+  packed.view.setUint32(AT.magic, PACKED_MAGIC, true);
+  packed.view.setUint32(AT.frameBytes, size, true);
+  const result = new Uint8Array(size);
+  result.set(packed.written());
+  return { header: frame.header, bytes: result };
 }
 
-/** Gives back the very bytes that were packed. Its caller has checked `bytes` against a checksum. */
-export function unpackFrames(bytes: Uint8Array): Uint8Array {
-  const input = new ByteReader(bytes, "a packed entry");
-  const whole = new Uint8Array(input.uvarint());
-  for (let at = 0; at < whole.length; ) {
+/** As `joinFrames`, with each frame packed that gains by it. */
+export function packFrames(frames: readonly TabletFrame[]): Uint8Array {
+  return joinFrames(frames.map(packFrame));
+}
+
+// What follows takes the output of `packFrames`, which a checksum has vouched for if it was stored.
+
+/** Visits each frame with where it starts, where its header does, and where it ends. */
+function forEachFrame(
+  bytes: Uint8Array,
+  visit: (start: number, headerAt: number, end: number) => void,
+): void {
+  for (let start = 0; start < bytes.length; ) {
+    const end = start + field(bytes, start + AT.frameBytes);
+    assert(end > start, "a stored frame has a size");
+    const isPacked = field(bytes, start + AT.magic) === PACKED_MAGIC;
+    visit(start, isPacked ? start + PREFIX_BYTES : start, end);
+    start = end;
+  }
+}
+
+export function headersOfPacked(bytes: Uint8Array): TabletHeader[] {
+  const view = viewOf(bytes);
+  const headers: TabletHeader[] = [];
+  forEachFrame(bytes, (_, headerAt) => headers.push(readHeader(bytes, view, headerAt)));
+  return headers;
+}
+
+/** The size of `bytes` themselves when no frame in them is packed. */
+export function unpackedSize(bytes: Uint8Array): number {
+  let size = 0;
+  forEachFrame(bytes, (_, headerAt) => {
+    size += field(bytes, headerAt + AT.frameBytes);
+  });
+  return size;
+}
+
+function unpackFrame(from: Uint8Array, into: Uint8Array): void {
+  const input = new ByteReader(from, "a packed tablet");
+  let at = field(from, AT.headerBytes);
+  into.set(input.bytes(at));
+  while (at < into.length) {
     const method = input.u8() as Method;
     const end = at + input.uvarint();
-    readRun(method, input.part(input.i32()), whole.subarray(at, end));
+    readRun(method, input.part(input.i32()), into.subarray(at, end));
     at = end;
   }
+}
+
+/** The very frames that were packed. `given` is room for them, at a multiple of 8. */
+export function unpackFrames(bytes: Uint8Array, given?: Uint8Array): Uint8Array {
+  const size = unpackedSize(bytes);
+  if (!given && size === bytes.length) return bytes;
+  const whole = given ?? new Uint8Array(size);
+  let at = 0;
+  forEachFrame(bytes, (start, headerAt, end) => {
+    const from = bytes.subarray(headerAt, end);
+    const into = whole.subarray(at, at + field(from, AT.frameBytes));
+    if (headerAt === start) into.set(from);
+    else unpackFrame(from, into);
+    at += into.length;
+  });
   return whole;
 }

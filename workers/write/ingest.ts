@@ -20,7 +20,8 @@ import { allSettled } from "../../durable-objects/common/async.ts";
 import type { Env } from "../../durable-objects/common/env.ts";
 import { catalogOf, regionAt } from "../../durable-objects/common/stubs.ts";
 import type { Addressed, Refusal } from "../../durable-objects/region/contract.ts";
-import { joinFrames, splitToFrames } from "../../formats/tablet/binary.ts";
+import { splitToFrames } from "../../formats/tablet/binary.ts";
+import { packFrames } from "../../formats/tablet/pack.ts";
 import type { WriteKey } from "./key.ts";
 import { cachedDatabases, freshDatabases } from "./schema-cache.ts";
 
@@ -76,7 +77,7 @@ function authorize(principal: Principal, tablets: readonly Tablet[]): void {
   }
 }
 
-/** Packs tablets into as few log entries as will hold them, keeping their order. */
+/** Puts tablets into as few log entries as will hold them, keeping their order. */
 function entriesOf(tablets: readonly Tablet[]): Uint8Array[] {
   const groups: TabletFrame[][] = [];
   let room = 0;
@@ -96,7 +97,7 @@ function entriesOf(tablets: readonly Tablet[]): Uint8Array[] {
       `A write may give one region ${WRITE_BYTES_MAX / MIB} MiB of values. Send it in parts.`,
     );
   }
-  return groups.map(joinFrames);
+  return groups.map(packFrames);
 }
 
 class Write {

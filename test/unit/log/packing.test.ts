@@ -1,9 +1,15 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { columnOf, DATA_TYPES } from "../../../core/tablet.ts";
-import { decodeEntry, encodeEntry, packEntry, unpackEntry } from "../../../formats/log-entry.ts";
-import { encodeTablet, joinFrames } from "../../../formats/tablet/binary.ts";
-import { unpackFrames } from "../../../formats/tablet/pack.ts";
+import {
+  decodeEntry,
+  encodeEntry,
+  packEntry,
+  sizeOfEntry,
+  unpackEntry,
+} from "../../../formats/log-entry.ts";
+import { encodeTablet, joinFrames, readFrames } from "../../../formats/tablet/binary.ts";
+import { headersOfPacked, packFrames, unpackFrames } from "../../../formats/tablet/pack.ts";
 import { fromHex, SEEDED, VALUES } from "../formats/support.ts";
 import { seeded } from "../tsfile/samples.ts";
 
@@ -65,7 +71,9 @@ test("any frames come back to the byte, wherever they lie in memory", () => {
       const stored = packEntry(shifted);
       if (stored.length < entry.length) packedCount++;
       expect(stored.length).toBeLessThanOrEqual(entry.length);
+      expect(sizeOfEntry(stored)).toBe(entry.length);
       expect(hex(unpackEntry(stored, "r", 8))).toBe(hex(entry));
+      expect(headersOfPacked(packFrames(frames))).toEqual(frames.map(({ header }) => header));
     }),
     SEEDED,
   );
@@ -87,6 +95,7 @@ test.for([
 ])("%s among short decimals keeps every bit", (odd) => {
   for (const type of ["FLOAT", "DOUBLE"]) {
     const entry = entryOf([frameOf([[type, drifting(400, 2).with(399, odd)]])]);
+    expect(packEntry(entry).length).toBeLessThan(entry.length);
     expect(hex(unpackEntry(packEntry(entry), "r", 8))).toBe(hex(entry));
   }
 });
@@ -115,6 +124,11 @@ test("a change to any byte of a packed entry is damage", () => {
   expect(() => unpackEntry(stored, "r", 9)).toThrow("another entry is in its place");
 });
 
+test("a packed frame is not taken from outside", () => {
+  const packed = packFrames([frameOf([["DOUBLE", drifting(200, 2)]])]);
+  expect(() => readFrames(packed)).toThrow("no frame starts at offset 0");
+});
+
 test("the stored form, with a run of every method, stays readable", () => {
   const { bytes } = frameOf([
     ["DOUBLE", cells(64, (row) => (2000 + row) / 100)],
@@ -124,15 +138,15 @@ test("the stored form, with a run of every method, stays readable", () => {
   ]);
   const stored = fromHex(
     [
-      "900d",
-      "00 50 00000050 4854010190060000 5000000040000000 0001000004000000 0068e5cf8b010000",
+      "48500000 e8000000",
+      "4854010190060000 5000000040000000 0001000004000000 0068e5cf8b010000",
       "185ee6cf8b010000 0401000301000101 0000010008 00726f6f742e612e64",
       "02006330 02006331 02006332 02006333 0000",
       "03 8004 00000018 0000003f 00000000 00000000000003e8 0000018bcfe56800",
       "05 8004 00000011 02 0000003f 00000000 00000001 000007d0",
       "04 8002 00000011 01 0000003f 00000000 00000001 00000000",
       "02 8002 00000020 0000003f 00000002 ffffffff 00000000 88888888888888888888888888888888",
-      "01 40 0000000d 1f0101002570 01010101010101",
+      "01 40 0000000d 1f0101002570 01010101010101 00000000000000",
     ]
       .join("")
       .replaceAll(" ", ""),

@@ -146,7 +146,11 @@ describe("compaction", () => {
 
   test("large groups that nothing touches are copied, and the others are merged", async () => {
     const run = (from, rows, value) =>
-      treeTablet("d", count(rows, (at) => from + at), { s: count(rows, () => value) });
+      treeTablet(
+        "d",
+        count(rows, (at) => from + at),
+        { s: count(rows, () => value) },
+      );
     const region = await flushed(run(0, 3000, 1), run(3000, 3000, 2), run(6000, 3000, 3));
     for (const tablet of [run(9000, 10, 4), run(9010, 10, 5)]) {
       region.write(tablet);
@@ -160,7 +164,9 @@ describe("compaction", () => {
     expect(copy.mock.calls.map(([, group]) => group.range.start)).toEqual([0n, 3000n]);
     const stretches = await region.stretches();
     expect(stretches.map(({ rows }) => rows.timestamps.length)).toEqual([3000, 3000, 3010]);
-    expect(filesOf(region)).toMatchObject([{ points: 9010, range: storeRange({ start: 0n, end: 9019n }) }]);
+    expect(filesOf(region)).toMatchObject([
+      { points: 9010, range: storeRange({ start: 0n, end: 9019n }) },
+    ]);
     expect(await region.cells()).toEqual(before);
   });
 

@@ -254,27 +254,33 @@ describe.each([true, false])("long runs of doubles, aligned %s", (aligned) => {
   });
 });
 
-test.for(["tree", "table"] as const)("a %s file copied group by group is the same", async (model) => {
-  const sample = randomSample(3, model, SHAPES["many groups"]);
-  const reader = await open(writeSample(sample));
-  const writer = new TsFileWriter({ tables: sample.tables });
-  for await (const { id, describe } of reader.devices()) {
-    for (const group of (await describe()).groups) writer.copy(id, await encodedOf(group));
-  }
-  expectSamePoints(await pointsByGroups(await open(writer.finish())), pointsOf(sample));
-});
-
-test.for([compressLz4, compressLz4Values])("$name returns blocks of every length, and shrinks repetition", (compress) => {
-  const random = seeded(1);
-  for (const length of [...Array(300).keys(), 70_000, 200_000]) {
-    for (const alphabet of [1, 2, 3, 256]) {
-      const block = Uint8Array.from({ length }, () => random(alphabet));
-      const out = new ByteWriter();
-      compress(out, block);
-      expect(Buffer.from(block).equals(decompressLz4(out.written(), length) as Uint8Array)).toBe(
-        true,
-      );
-      if (alphabet === 1) expect(out.length).toBeLessThan(32 + length / 200);
+test.for(["tree", "table"] as const)(
+  "a %s file copied group by group is the same",
+  async (model) => {
+    const sample = randomSample(3, model, SHAPES["many groups"]);
+    const reader = await open(writeSample(sample));
+    const writer = new TsFileWriter({ tables: sample.tables });
+    for await (const { id, describe } of reader.devices()) {
+      for (const group of (await describe()).groups) writer.copy(id, await encodedOf(group));
     }
-  }
-});
+    expectSamePoints(await pointsByGroups(await open(writer.finish())), pointsOf(sample));
+  },
+);
+
+test.for([compressLz4, compressLz4Values])(
+  "$name returns blocks of every length, and shrinks repetition",
+  (compress) => {
+    const random = seeded(1);
+    for (const length of [...Array(300).keys(), 70_000, 200_000]) {
+      for (const alphabet of [1, 2, 3, 256]) {
+        const block = Uint8Array.from({ length }, () => random(alphabet));
+        const out = new ByteWriter();
+        compress(out, block);
+        expect(Buffer.from(block).equals(decompressLz4(out.written(), length) as Uint8Array)).toBe(
+          true,
+        );
+        if (alphabet === 1) expect(out.length).toBeLessThan(32 + length / 200);
+      }
+    }
+  },
+);
