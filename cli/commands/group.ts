@@ -11,7 +11,13 @@ export interface SubscriptionStatus {
   dialect: Model;
   lagEntries: number;
   parked: number;
-  regions: { region: string; committedIndex: number; lastIndex: number; inFlight: number }[];
+  regions: {
+    region: string;
+    committedIndex: number;
+    lastIndex: number;
+    inFlight: number;
+    lastError: string | null;
+  }[];
 }
 
 export function subscriptionPath(group: string, topic: string): string {
@@ -26,8 +32,14 @@ export async function listSubscriptions(client: Headrace): Promise<SubscriptionS
 
 export function printSubscriptions(subscriptions: readonly SubscriptionStatus[]): void {
   printTable(
-    ["Group", "Topic", "Lag", "Parked"],
-    subscriptions.map((it) => [it.group, it.topic, it.lagEntries, it.parked]),
+    ["Group", "Topic", "Lag", "Parked", "Error"],
+    subscriptions.map((it) => [
+      it.group,
+      it.topic,
+      it.lagEntries,
+      it.parked,
+      it.regions.find(({ lastError }) => lastError)?.lastError ?? "",
+    ]),
   );
 }
 

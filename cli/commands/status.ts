@@ -10,13 +10,14 @@ interface RegionStatus {
   model: string;
   lastIndex: number;
   hotBytes: number;
+  lastError: string | null;
 }
 
 export function addStatus(program: Command): void {
   program
     .command("status")
     .description("show regions, pipes and groups, with their lag and errors")
-    .option("--check", `exit with ${EXIT.unhealthy} if a pipe is failing or anything is parked`)
+    .option("--check", `exit with ${EXIT.unhealthy} if anything is failing or parked`)
     .addHelpText("after", examples("status", "status --check --json"))
     .action(status);
 }
@@ -29,12 +30,20 @@ async function status({ check }: { check?: boolean }, command: Command): Promise
     listSubscriptions(client),
   ]);
   const healthy =
-    pipes.every(({ lastError }) => lastError === null) &&
-    subscriptions.every(({ parked }) => parked === 0);
+    [...regions, ...pipes, ...subscriptions.flatMap((it) => it.regions)].every(
+      ({ lastError }) => !lastError,
+    ) && subscriptions.every(({ parked }) => parked === 0);
   report(command, { healthy, regions, pipes, subscriptions }, () => {
     printTable(
-      ["Database", "Model", "Region", "Last index", "Hot bytes"],
-      regions.map((it) => [it.database, it.model, it.region, it.lastIndex, it.hotBytes]),
+      ["Database", "Model", "Region", "Last index", "Hot bytes", "Error"],
+      regions.map((it) => [
+        it.database,
+        it.model,
+        it.region,
+        it.lastIndex,
+        it.hotBytes,
+        it.lastError ?? "",
+      ]),
     );
     printLine("");
     printPipes(pipes);

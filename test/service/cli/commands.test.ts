@@ -77,6 +77,28 @@ test("exit codes tell usage, an absent service and a wrong password apart", asyn
   expect(runs.map(({ code }) => code)).toEqual([2, 3, 4]);
 });
 
+test("status names a damaged region and the group that it stops", async () => {
+  const path = "/v1/groups/stuck/subscriptions/torn";
+  await service.tree("INSERT INTO root.torn.d(time, v) VALUES (1, 5)");
+  const before = await service.bucketKeys();
+  await service.tree("FLUSH root.torn");
+  const [key] = (await service.bucketKeys()).filter((it) => !before.includes(it));
+  await service.deleteObject(key);
+  await service.tree("CREATE TOPIC torn WITH ('path'='root.torn.**')");
+  await service.ok("PUT", path);
+  await service.request("POST", `${path}/poll`, { consumer: "c" });
+
+  const { code, stdout } = await finish(service.url, "status", "--check");
+  const naming = stdout.split("\n").filter((line) => line.includes(key));
+  expect([code, naming.map((line) => line.split(" ")[0])]).toEqual([5, ["root.torn", "stuck"]]);
+  await service.ok("DELETE", path);
+  await service.tree("DROP DATABASE root.torn");
+  await eventually(async () => {
+    const { regions } = await service.ok("GET", "/v1/regions");
+    expect(regions.map(({ database }) => database)).not.toContain("root.torn");
+  });
+});
+
 test("pipe, group, tail and status follow one write", async () => {
   await service.tree("CREATE TOPIC news WITH ('path'='root.news.**')");
   await headrace("pipe", "create", "p", "--dialect", "table", "--sink", "sink=do-nothing-sink");
