@@ -84,7 +84,7 @@ test.for(["README.md", ...PAGES.map((page) => `docs/${page}`)])(
   "every npm script that %s names exists",
   (page) => {
     const { scripts } = JSON.parse(readPage("package.json"));
-    const named = Array.from(readPage(page).matchAll(/npm run (?:-s )?([\w:]+)/g), ([, it]) => it);
+    const named = Array.from(readPage(page).matchAll(/npm run (?:-s )?([\w:-]+)/g), ([, it]) => it);
     expect(named.filter((name) => !Object.hasOwn(scripts, name))).toEqual([]);
   },
 );
