@@ -37,9 +37,32 @@ describe("production's limits", () => {
     { name: "derive", within: [100_000], past: [100_001], error: /iteration counts above/ },
     { name: "subrequests", within: [10_000], past: [10_001], error: /Too many subrequests/ },
     { name: "queries", within: [2], past: [1001], error: /Too many API requests/ },
+    { name: "rowBytes", within: [2_000_000], past: [2_000_001], error: /SQLITE_TOOBIG/ },
+    { name: "statementBytes", within: [100_000], past: [100_001], error: /too long/ },
+    { name: "likeBytes", within: [50], past: [51], error: /too complex/ },
+    { name: "parameters", within: [100], past: [101], error: /too many SQL variables/ },
+    { name: "d1Parameters", within: [100], past: [101], error: /too many SQL variables/ },
+    { name: "keyBytes", within: [1024], past: [1025], error: /10020/ },
+    { name: "deleteKeys", within: [1000], past: [1001], error: /1000/ },
   ])("$name passes at $within and trips at $past", async ({ name, within, past, error }) => {
     await probe(name, ...within);
     await expect(probe(name, ...past)).rejects.toThrow(error);
+  });
+
+  test("a seventh connection waits for one of six to be answered", async () => {
+    const answers: (() => void)[] = [];
+    const recorder = await startRecorder(
+      () => new Promise((resolve) => answers.push(() => resolve(200))),
+    );
+    onTestFinished(() => recorder.stop());
+    const fetched = probe("fetchAll", recorder.url, 7);
+    await eventually(() => expect(answers).toHaveLength(6));
+    await probe("clocks");
+    expect(answers).toHaveLength(6);
+    answers[0]();
+    await eventually(() => expect(answers).toHaveLength(7));
+    for (const answer of answers) answer();
+    await fetched;
   });
 
   test("R2 lists in short pages", async () => {

@@ -1,11 +1,12 @@
 /** Makes R2, D1 and the stubs of objects behave as in production. */
-import { subrequest } from "./clock.ts";
+import { connection, subrequest } from "./clock.ts";
 import { countR2 } from "./counters.ts";
 import { r2Faults } from "./faults.ts";
 import { type Method, scopes, wrap } from "./scope.ts";
 
 /** Production may return any short page, so code that ignores the cursor must fail here. */
 const LIST_PAGE_KEYS = 3;
+const DELETE_KEYS_MAX = 1000;
 const SAME_KEY_INTERVAL_MS = 1000;
 const R2_OPERATIONS = ["head", "get", "put", "delete", "list", "createMultipartUpload"];
 
@@ -56,7 +57,7 @@ function wrapStub(stub: Record<string, Method>): object {
 function wrapBucket(binding: string, bucket: object): void {
   const writtenAt = new Map<string, number>();
   const perform = <T>(operation: string, keys: string[], work: () => Promise<T>): Promise<T> =>
-    subrequest(() => {
+    connection(() => {
       countR2(operation);
       return r2Faults.apply(
         (fault) =>
@@ -87,6 +88,9 @@ function wrapBucket(binding: string, bucket: object): void {
         return perform(operation, [first?.prefix ?? ""], () => original({ ...first, limit }));
       }
       return perform(operation, [first].flat(), async () => {
+        if (Array.isArray(first) && first.length > DELETE_KEYS_MAX) {
+          throw new Error(`delete: At most ${DELETE_KEYS_MAX} keys can be deleted at once.`);
+        }
         const result = await original(first, ...rest);
         return operation === "createMultipartUpload" ? wrapUpload(result) : result;
       });
@@ -104,7 +108,7 @@ function limitRate(writtenAt: Map<string, number>, key: string): void {
 
 function wrapDatabase(database: D1Database): void {
   const query = (original: Method, ...args: unknown[]): Promise<unknown> =>
-    subrequest(() => {
+    connection(() => {
       scopes.getStore()?.countQuery();
       return original(...args);
     });

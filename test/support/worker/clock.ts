@@ -45,6 +45,12 @@ export function subrequest<T>(work: () => T | Promise<T>): Promise<T> {
   });
 }
 
+/** A subrequest that takes a connection, as one to an object does not. */
+export function connection<T>(work: () => T | Promise<T>): Promise<T> {
+  const scope = scopes.getStore();
+  return subrequest(() => (scope ? scope.connect(() => io(work)) : work()));
+}
+
 export function freezeClock(): void {
   const now = (): number => frozenAt;
   Date.now = now;

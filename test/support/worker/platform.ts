@@ -1,12 +1,12 @@
 /** Makes the globals behave as in production. Imported before the Worker, which may keep them. */
-import { freezeClock, subrequest } from "./clock.ts";
+import { connection, freezeClock } from "./clock.ts";
 import { wrap } from "./scope.ts";
 
 const PBKDF2_ITERATIONS_MAX = 100_000;
 
 freezeClock();
 
-wrap(globalThis, "fetch", (send, ...args) => subrequest(() => send(...args)));
+wrap(globalThis, "fetch", (send, ...args) => connection(() => send(...args)));
 
 for (const name of ["deriveBits", "deriveKey"]) {
   wrap(crypto.subtle, name, async (derive, algorithm, ...rest) => {

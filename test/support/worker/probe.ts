@@ -47,6 +47,10 @@ class Probe extends DurableObject<Env> {
     return new Uint8Array(length);
   }
 
+  sql(query: string, ...parameters: unknown[]): number {
+    return this.ctx.storage.sql.exec(query, ...parameters).toArray().length;
+  }
+
   override alarm(): void {
     this.add("alarm");
   }
@@ -104,6 +108,21 @@ function probes(env: Env): Record<string, Method> {
         Array.from({ length: count }, () => env.METADATA.prepare("SELECT 1").run()),
       );
     },
+    rowBytes: (bytes: number) => region("sql").sql("SELECT length(?)", "x".repeat(bytes)),
+    statementBytes: (bytes: number) =>
+      region("sql").sql("SELECT 1 /**/ + 1".replace("**", "*".repeat(bytes - 15))),
+    likeBytes: (bytes: number) => region("sql").sql("SELECT 'a' LIKE ?", "x".repeat(bytes)),
+    parameters: (count: number) => region("sql").sql(selectAmong(count), ...Array(count).fill(1)),
+    d1Parameters: (count: number) =>
+      env.METADATA.prepare(selectAmong(count))
+        .bind(...Array(count).fill(1))
+        .raw(),
+    keyBytes: async (bytes: number) => (await env.FILES.put("k".repeat(bytes), "x"))?.size,
+    deleteKeys: (count: number) =>
+      env.FILES.delete(Array.from({ length: count }, (_, at) => `gone/${at}`)),
+    async fetchAll(url: string, count: number) {
+      await Promise.all(Array.from({ length: count }, () => fetch(url)));
+    },
     put: async (key: string, text: string) => (await env.FILES.put(key, text))?.size,
     get: async (key: string) => (await env.FILES.get(key))?.text(),
     async upload(key: string, text: string) {
@@ -128,6 +147,10 @@ function probes(env: Env): Record<string, Method> {
     variable: (name: string) => env[name],
     log: (text: string) => console.log(text),
   };
+}
+
+function selectAmong(parameters: number): string {
+  return `SELECT 1 IN (${Array(parameters).fill("?")})`;
 }
 
 async function derive(iterations: number): Promise<number> {

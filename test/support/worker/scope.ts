@@ -1,13 +1,16 @@
 /** Whose code is running: one request of the stateless Worker, or one life of an object. */
 import { AsyncLocalStorage } from "node:async_hooks";
 
-/** The default on Workers Paid. An object's count starts again at each incoming event. */
+/** The default on Workers Paid, which only an import may need to pass. An object's count starts again at each incoming event. */
 const SUBREQUESTS_MAX = 10_000;
 const D1_QUERIES_MAX = 1000;
+const CONNECTIONS_MAX = 6;
 
 export class Scope {
   #subrequests = 0;
   #queries = 0;
+  #connections = 0;
+  readonly #queued: (() => void)[] = [];
   /** Set when the object is evicted. Nothing that it was waiting for comes back after that. */
   ended = false;
 
@@ -18,6 +21,19 @@ export class Scope {
 
   countSubrequest(): void {
     if (++this.#subrequests > SUBREQUESTS_MAX) throw new Error("Too many subrequests.");
+  }
+
+  /** Runs a call to the outside once it is among the few that may await their reply. */
+  async connect<T>(work: () => T | Promise<T>): Promise<T> {
+    if (this.#connections < CONNECTIONS_MAX) this.#connections++;
+    else await new Promise<void>((resolve) => this.#queued.push(resolve));
+    try {
+      return await work();
+    } finally {
+      const next = this.#queued.shift();
+      if (next) next();
+      else this.#connections--;
+    }
   }
 
   countQuery(): void {

@@ -3,6 +3,8 @@ import { clockOffsetMs, realNow, settledOffsetMs } from "./clock.ts";
 import type { ObjectCounters } from "./protocol.ts";
 import { type Method, scopes, wrap } from "./scope.ts";
 
+const ROW_BYTES_MAX = 2_000_000;
+
 /** Gives a function that moves the alarm after the clock has jumped. */
 export function wrapStorage(
   storage: DurableObjectStorage,
@@ -20,6 +22,7 @@ export function wrapStorage(
     });
 
   intercept(storage.sql, "exec", (exec, ...args) => {
+    limitRow(args.slice(1));
     const cursor = exec(...args);
     // A cursor's counts grow while it is read, and none may be held over an `await`.
     queueMicrotask(() => {
@@ -56,6 +59,14 @@ export function wrapStorage(
     offsetMs += jumpMs;
     if (time !== null) await storage.setAlarm(notPast(time - jumpMs));
   };
+}
+
+/** By the largest value, since an upsert names one twice. A local SQLite allows a tenth more. */
+function limitRow(values: readonly unknown[]): void {
+  for (const value of values) {
+    const bytes = typeof value === "string" ? Buffer.byteLength(value) : Object(value).byteLength;
+    if (bytes > ROW_BYTES_MAX) throw new Error("string or blob too big: SQLITE_TOOBIG");
+  }
 }
 
 function notPast(realTime: number): number {
