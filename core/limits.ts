@@ -10,6 +10,8 @@ export const RPC_BYTES_MAX = 32 * MIB;
 
 /** A request body, also after decompression. IoTDB's REST service has the same ceiling. */
 export const BODY_BYTES_MAX = 16 * MIB;
+/** The bodies that one isolate works on at once. Each is held twice, as it came and as parsed. */
+export const BODIES_BYTES_MAX = 3 * BODY_BYTES_MAX;
 /** The binary form of one write. A region takes its share in one call and one transaction. */
 export const WRITE_BYTES_MAX = 24 * MIB;
 /** The tablets of one log entry, which is one stored row. A larger write becomes several. */

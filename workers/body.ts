@@ -1,6 +1,7 @@
 import { fail, HeadraceError, quoted } from "../core/errors.ts";
 import { BODY_BYTES_MAX, MIB } from "../core/limits.ts";
 import { joinBytes, type Pieces } from "../formats/text/pieces.ts";
+import { admitBody, UNCOUNTED_BYTES } from "./admission.ts";
 
 type Encoding = "gzip" | "deflate" | null;
 
@@ -62,6 +63,7 @@ export async function* bodyPieces(request: Request, maxBytes: number): AsyncGene
 export async function readBody(request: Request, maxBytes = BODY_BYTES_MAX): Promise<Uint8Array> {
   const declared = request.headers.get("Content-Length");
   if (Number(declared) > maxBytes) refuseSize(maxBytes);
+  admitBody(request, Number(declared));
   // With a length the runtime reads no more than that, and far faster than a loop here.
   if (declared !== null && !encodingOf(request)) {
     const whole = request
@@ -70,6 +72,11 @@ export async function readBody(request: Request, maxBytes = BODY_BYTES_MAX): Pro
     return new Uint8Array(await whole);
   }
   const pieces: Uint8Array[] = [];
-  for await (const piece of bodyPieces(request, maxBytes)) pieces.push(piece);
+  let bytes = 0;
+  for await (const piece of bodyPieces(request, maxBytes)) {
+    pieces.push(piece);
+    bytes += piece.length;
+    admitBody(request, Math.ceil(bytes / UNCOUNTED_BYTES) * UNCOUNTED_BYTES);
+  }
   return joinBytes(pieces);
 }

@@ -5,6 +5,7 @@ import { fail, quoted } from "../core/errors.ts";
 import type { Env } from "../durable-objects/common/env.ts";
 import { parseJson } from "../formats/json/parse.ts";
 import { stringifyJson } from "../formats/json/stringify.ts";
+import { releaseBody } from "./admission.ts";
 import { authenticate, credentialsOf } from "./authenticate.ts";
 import { readBody } from "./body.ts";
 import { clientOf } from "./client.ts";
@@ -89,6 +90,8 @@ export function route<Body = undefined, Query = undefined>(
     } catch (error) {
       await noteError(attempt, error);
       throw error;
+    } finally {
+      releaseBody(context.req.raw);
     }
   });
 }

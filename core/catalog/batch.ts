@@ -1,9 +1,10 @@
 import { type AuthChange, isAuthChange } from "../auth/change.ts";
-import { type AuthState, applyAuthChange, reconcileAuthChange } from "../auth/state.ts";
+import { applyAuthChange, reconcileAuthChange } from "../auth/state.ts";
 import { type ErrorCode, hasCode } from "../errors.ts";
 import { applyChange, type Schemas } from "./apply.ts";
 import { isBarrier } from "./change.ts";
 import type { Change } from "./schema.ts";
+import { type Contents, checkCatalogSize, checkChangeSize } from "./sizes.ts";
 
 /** Which changes of a batch are left out instead of refused. */
 export interface Leniency {
@@ -11,11 +12,6 @@ export interface Leniency {
   readonly tolerate?: readonly ErrorCode[];
   /** For changes from another deployment: one of users or privileges that is already so is left out. */
   readonly reconcile?: boolean;
-}
-
-interface Contents {
-  readonly schemas: Schemas;
-  readonly auth: AuthState;
 }
 
 interface Applied {
@@ -46,9 +42,11 @@ export function applyBatch(
       if (hasCode(error, ...tolerate)) continue;
       throw error;
     }
+    checkChangeSize(change);
     const barred = isAuthChange(change) || !isBarrier(change) ? [] : changedIds(before, schemas);
     applied.push({ version, change, barred });
   }
+  checkCatalogSize({ schemas, auth });
   return { schemas, auth, applied };
 }
 

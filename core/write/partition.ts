@@ -3,6 +3,7 @@ import type { Database } from "../catalog/schema.ts";
 import { tableDeviceId, treeDeviceId } from "../device.ts";
 import { type RegionRef, regionOf, regionRef } from "../region.ts";
 import { cellAt, pickRows, type TableTablet, type Tablet } from "../tablet.ts";
+import { checkRegionCount } from "./bounds.ts";
 import type { PlacedTablet } from "./plan.ts";
 
 /** One region's part of a write, in the write's own order. */
@@ -22,6 +23,7 @@ export function partition(placed: readonly PlacedTablet[]): Share[] {
       share.tablets.push(part);
     }
   }
+  checkRegionCount(shares.size);
   return [...shares.values()];
 }
 

@@ -7,6 +7,7 @@ import { assert, fail, quoted } from "../errors.ts";
 import { splitPath } from "../path.ts";
 import type { Column, ColumnSchema, DataType, TableTablet, Tablet } from "../tablet.ts";
 import { type Precision, TIME_MIN } from "../time.ts";
+import { checkChangeCount, checkRegionCount, checkTags } from "./bounds.ts";
 
 /** What happens to a column of another type: a write may only widen, a pipe converts if it can. */
 export type Conversion = "widen" | "any";
@@ -47,7 +48,9 @@ export function planWrite(
   let schemas: Schemas = { databases, ttlRules: [] };
   const changes: Change[] = [];
   const apply = (change: Change, tablet: Tablet): Database => {
+    checkChangeCount(changes.length + 1);
     schemas = applyChange(schemas, change, -changes.push(change));
+    checkRegionCount(schemas.databases.length - databases.length);
     const changed = databaseOfTarget(schemas.databases, tablet);
     assert(changed, "a write's own changes keep its database");
     return changed;
@@ -62,6 +65,7 @@ export function planWrite(
       );
     refuseExpired(tablet, database, rules);
     if (model === "tree") return { tablet, database };
+    checkTags(tablet);
     const change = missingSchema(tablet, database);
     if (change) database = apply(change, tablet);
     return { tablet: conformToTable(tablet, database, rules.conversion), database };

@@ -1,6 +1,7 @@
-import { and, asc, eq, gt, max } from "drizzle-orm";
+import { and, asc, eq, gt, max, sql } from "drizzle-orm";
 import type { Barrier, MetadataEntry, VersionedEntry } from "../../core/catalog/metadata-log.ts";
 import type { Change } from "../../core/catalog/schema.ts";
+import { READ_BYTES_MAX } from "../../core/limits.ts";
 import { barriers, metadataLog } from "../../schema/catalog.ts";
 import type { Db } from "../common/database.ts";
 
@@ -28,13 +29,25 @@ export class MetadataLog {
     }
   }
 
+  /** At most `limit`, and few enough for one call. */
   after(version: number, limit: number): VersionedEntry[] {
+    const sizes = this.#db
+      .select({ bytes: sql<number>`length(cast(${metadataLog.entry} as blob))` })
+      .from(metadataLog)
+      .where(gt(metadataLog.version, version))
+      .orderBy(asc(metadataLog.version))
+      .limit(limit)
+      .all();
+    let count = 0;
+    for (let bytes = 0; count < sizes.length && bytes < READ_BYTES_MAX; count++)
+      bytes += sizes[count].bytes;
+    if (count === 0) return [];
     const rows = this.#db
       .select()
       .from(metadataLog)
       .where(gt(metadataLog.version, version))
       .orderBy(asc(metadataLog.version))
-      .limit(limit)
+      .limit(count)
       .all();
     return rows.map(({ version, entry }) => ({ ...entry, version }));
   }

@@ -1,7 +1,9 @@
 /**
  * Walks every route that the service describes, aiming each at what the caller has no right to. A
- * route with no requests of its own in `aimed` gets its parameters by name, and an empty body.
+ * route with no requests of its own in `aimed` gets its parameters by name, and an empty body. One
+ * that refuses this as malformed fails the walk until it is given some.
  */
+import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { encodeBatch } from "../../formats/batch.ts";
 import type { Auth, Json, Reply } from "../support/client.ts";
@@ -144,6 +146,7 @@ function aim({ ids, messages, parked, files, token }: Json): Record<string, Prob
   const queries = (body: unknown, ...all: string[]) => all.map((query) => ({ query, body }));
   const statements = (dialect: "tree" | "table") =>
     STATEMENTS[dialect].map((sql) => ({ dialect, sql }));
+  const paths = (...patterns: string[]) => ({ patterns, prefixes: [] });
   const cell = { timestamps: [9], measurements: ["s"], values: [["x"]] };
   const device = "root.vault.ledger";
   const inVault = { database: "vault", table: "ledger" };
@@ -268,6 +271,25 @@ function aim({ ids, messages, parked, files, token }: Json): Record<string, Prob
       ["PUT", "DELETE"].map((it) => `${it} /v1/discovery/{subscribeId}/tables/{name}`),
       ["vault.ledger", "home.t"].map((name) => ({ names: { name } })),
     ),
+    ...each(
+      ["POST /v1/verify/digests", "POST /v1/verify/rows"],
+      bodies(
+        { selection: { model: "table", database: ".*", table: ".*", range: EVER } },
+        { selection: { model: "tree", include: paths("root.**"), exclude: paths(), range: EVER } },
+        {
+          selection: { model: "tree", include: paths("root.**"), exclude: paths(), range: EVER },
+          only: { device: { path: device }, column: "s" },
+        },
+      ),
+    ),
+    "GET /v1/pipes/{name}/coverage": queries(undefined, "dialect=tree"),
+    "POST /v1/backup/series": bodies(...files.map(({ region }: Json) => ({ region }))),
+    "POST /v1/restore": bodies({ backup: randomUUID(), precision: "ms", topics: [], pipes: [] }),
+    "POST /v1/restore/{id}": bodies({
+      kind: "discovery",
+      subscribeId: "hushlist",
+      tables: ["a.b"],
+    }),
     "POST /v1/tokens": bodies({ user: "root" }, { user: "hushuser" }),
     "DELETE /v1/tokens/{id}": [{ names: { id: token.id } }],
   };
@@ -311,6 +333,7 @@ function textOf(body: unknown): string {
 }
 
 interface Visit {
+  route: string;
   request: string;
   reply: Reply;
   /** Secrets in the reply that the caller did not itself supply. */
@@ -330,10 +353,11 @@ async function visit(route: string, auth: Auth | undefined): Promise<Visit[]> {
     const request = `${method} ${path} ${textOf(probe.body)}`;
     // The list of refused writes repeats what the caller named in its other requests.
     const supplied = route === "GET /v1/rejections" ? textOf(secrets(9)) : request;
-    const learned = (textOf(reply.body).match(SECRETS) ?? []).filter(
-      (it) => !supplied.includes(it),
-    );
-    visits.push({ request, reply, learned });
+    // Repairs and backups carry their data in base64.
+    const packed = [reply.body.tablets, reply.body.file].filter((it) => typeof it === "string");
+    const text = [reply.body, ...packed.map((it) => Buffer.from(it, "base64"))].map(textOf).join();
+    const learned = (text.match(SECRETS) ?? []).filter((it) => !supplied.includes(it));
+    visits.push({ route, request, reply, learned });
   }
   return visits;
 }
@@ -387,7 +411,8 @@ test("the secrets are there for root to find", async () => {
     GET /v1/regions; GET /v1/files; GET /v1/files/{region}/{id}/{name}; GET /v1/receipts/{receipt}
     GET /v1/pipes; GET /v1/pipes/{name}/parked; GET /v1/groups; GET /v1/topics; GET ${S}/parked
     GET /v1/discovery; GET /v1/tokens; GET /v1/rejections; GET /v1/export; GET /metrics
-    GET ${S}/files/{region}/{source}/{name}; POST /v1/preview; POST /v1/backup/definitions`);
+    GET ${S}/files/{region}/{source}/{name}; POST /v1/preview; POST /v1/backup/definitions
+    POST /v1/backup/series; POST /v1/backup/data; POST /v1/verify/digests; POST /v1/verify/rows`);
   for (const route of telling) {
     const visits = await eventually(async () => {
       const all = await visit(route, undefined);
@@ -432,6 +457,9 @@ test.for([PAUPER, TENANT])("$user learns nothing and changes nothing", async (au
     return isAimed && reply.status === 400;
   });
   expect(shown(malformed)).toEqual([]);
+  const isReached = (route: string): boolean =>
+    visits.some((it) => it.route === route && it.reply.status !== 400);
+  expect(routes.filter((route) => !isReached(route))).toEqual([]);
 });
 
 describe("a user who is granted one database", () => {

@@ -21,6 +21,7 @@ import { discoverySpecOf } from "../../durable-objects/pipe/contract.ts";
 import { listSubscribeIds } from "../../plugins/discoverers/metadata.ts";
 import { configureProcessor } from "../../plugins/processors/index.ts";
 import { configureSink } from "../../plugins/sinks/configure.ts";
+import { withMetadata } from "../metadata.ts";
 import { DIALECT } from "../shapes.ts";
 import { inLowerCase } from "../sql/topics.ts";
 import { TIME } from "../verify/scan.ts";
@@ -88,7 +89,7 @@ export async function takeDefinitions(env: Env): Promise<object> {
     precision: settingsOf(env).precision,
     ...schemaChanges(schemas),
     accounts: snapshotAuth(accounts),
-    discovery: await listSubscribeIds(env.METADATA),
+    discovery: await withMetadata(env, listSubscribeIds),
     topics: (await catalog.topics()).map((it) =>
       TOPIC.parse({ ...it, range: it.config.selection.range }),
     ),

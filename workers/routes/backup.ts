@@ -19,6 +19,7 @@ import {
   takeDefinitions,
 } from "../backup/definitions.ts";
 import { type App, type Call, checked, route } from "../http.ts";
+import { withMetadata } from "../metadata.ts";
 import { CURSOR } from "../verify/scan.ts";
 import { mergeSeries } from "../write/create-series.ts";
 
@@ -78,7 +79,7 @@ async function perform(call: Call<z.infer<typeof STEP>>, restore: Restore): Prom
       return restoreDevices(call, step);
     case "discovery":
       for (const name of step.tables)
-        await addSubscribedTable(env.METADATA, step.subscribeId, name);
+        await withMetadata(env, (d1) => addSubscribedTable(d1, step.subscribeId, name));
       return;
     case "topic":
       return restoreTopic(env, step.topic);

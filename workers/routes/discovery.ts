@@ -1,7 +1,7 @@
 import { z } from "@hono/zod-openapi";
 import { requireCommon } from "../../core/auth/checks.ts";
 import { rowOfName } from "../../core/discovery/names.ts";
-import { fail, HeadraceError, messageOf } from "../../core/errors.ts";
+import { HeadraceError, messageOf } from "../../core/errors.ts";
 import { discoveryStatus, rediscover } from "../../durable-objects/discovery/control.ts";
 import { discoveryOwners } from "../../durable-objects/discovery/owners.ts";
 import {
@@ -11,6 +11,7 @@ import {
   removeSubscribedTable,
 } from "../../plugins/discoverers/metadata.ts";
 import { type App, type Call, route } from "../http.ts";
+import { withMetadata } from "../metadata.ts";
 import { preview } from "../preview.ts";
 import { DIALECT } from "../shapes.ts";
 import { byName } from "../sql/session.ts";
@@ -31,14 +32,7 @@ const DISCOVERY = z.object({
 
 async function inMetadata<T>(call: Call, work: (d1: D1Database) => Promise<T>): Promise<T> {
   requireCommon(call.principal, "SYSTEM");
-  try {
-    return await work(call.env.METADATA);
-  } catch (error) {
-    if (error instanceof HeadraceError) throw error;
-    // drizzle's own message is the statement; D1's is its cause.
-    const cause = messageOf((error as Error).cause ?? error);
-    fail("UNAVAILABLE", `The METADATA database failed: ${cause}. Try again.`);
-  }
+  return withMetadata(call.env, work);
 }
 
 /** Followers are asked even when no row changed, so that a repeat completes a failed request. */

@@ -4,14 +4,17 @@ import { printReceipt, type Receipt, uniteReceipts } from "../../core/write/rece
 import { logFailure } from "../../durable-objects/common/log.ts";
 import { type Pieces, peek } from "../../formats/text/pieces.ts";
 import { type FileFormat, isGzip, SNIFFED_BYTES, sniffFormat } from "../../formats/text/sniff.ts";
+import { admitBody } from "../admission.ts";
 import { bodyPieces, limitedPieces, streamOf } from "../body.ts";
 import { asExpected } from "../errors.ts";
 import { keyOf } from "../http.ts";
 import { ingest } from "../write/ingest.ts";
 import { BATCH_READERS, type Import } from "./batches.ts";
 
-/** After decompression. Its batches stay within the 10,000 calls that one request may make. */
+/** After decompression. wrangler.toml raises a request's CPU time and calls to suit. */
 const IMPORT_BYTES_MAX = 1024 * MIB;
+/** About how much of its file an import holds at a time. */
+const HELD_BYTES = 8 * MIB;
 
 export interface Imported {
   readonly points: number;
@@ -38,6 +41,8 @@ async function drain(body: AsyncIterator<Uint8Array>): Promise<void> {
 /** Stores a file batch by batch. Each is atomic, and an error says how many came before it. */
 export async function importFile(call: Import, format?: FileFormat): Promise<Imported> {
   const { env, principal, context } = call;
+  const declared = Number(context.req.header("Content-Length") ?? HELD_BYTES);
+  admitBody(context.req.raw, Math.min(declared, HELD_BYTES));
   const body = bodyPieces(context.req.raw, IMPORT_BYTES_MAX);
   let points = 0;
   let batches = 0;

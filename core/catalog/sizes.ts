@@ -1,0 +1,103 @@
+/**
+ * Each thing in the catalog is stored as one row, there and in the objects that it is sent to. One
+ * that fitted here and not there would stop that object for good, so all leave room to spare.
+ */
+import type { AuthChange } from "../auth/change.ts";
+import type { AuthState } from "../auth/state.ts";
+import { assert, fail, quoted } from "../errors.ts";
+import { KIB, MIB, RPC_BYTES_MAX, SQLITE_ROW_BYTES_MAX } from "../limits.ts";
+import type { Schemas } from "./apply.ts";
+import type { Change, Database } from "./schema.ts";
+
+/** Enough for 10,000 columns with names of 100 characters. */
+export const TABLE_BYTES_MAX = 1536 * KIB;
+/** Any other change, all TTL rules, or one user's privileges with those of its roles. */
+export const DEFINITION_BYTES_MAX = 512 * KIB;
+/** All of it travels in one call, and is held by every isolate that has asked. */
+export const CATALOG_BYTES_MAX = 16 * MIB;
+
+assert(TABLE_BYTES_MAX + 256 * KIB <= SQLITE_ROW_BYTES_MAX, "a table and its origin fit a row");
+assert(2 * CATALOG_BYTES_MAX <= RPC_BYTES_MAX, "the catalog fits a call at two bytes a character");
+
+export interface Contents {
+  readonly schemas: Schemas;
+  readonly auth: AuthState;
+}
+
+const utf8 = new TextEncoder();
+/** What a change leaves alone stays the same object, so only what is new gets measured. */
+const measured = new WeakMap<object, number>();
+
+function bytesOf(value: object): number {
+  const bytes = measured.get(value) ?? utf8.encode(JSON.stringify(value)).length;
+  measured.set(value, bytes);
+  return bytes;
+}
+
+function sum<T>(items: readonly T[], measure: (item: T) => number): number {
+  return items.reduce((total, item) => total + measure(item), 0);
+}
+
+function requireWithin(max: number, bytes: number, subject: () => string, remedy: string): number {
+  if (bytes <= max) return bytes;
+  fail(
+    "TOO_LARGE",
+    `${subject()} would take ${Math.ceil(bytes / KIB)} KiB, and the most is ${max / KIB} KiB. ${remedy}.`,
+  );
+}
+
+function checkedBytesOf(database: Database): number {
+  const { tables, ...own } = database;
+  const bytes =
+    measured.get(database) ??
+    bytesOf(own) +
+      sum(tables, (table) =>
+        requireWithin(
+          TABLE_BYTES_MAX,
+          bytesOf(table),
+          () => `The schema of table ${quoted(table.name)}`,
+          "Use fewer columns, or shorter names and comments",
+        ),
+      );
+  measured.set(database, bytes);
+  return bytes;
+}
+
+export function checkChangeSize(change: Change | AuthChange): void {
+  const isOfColumns = change.kind === "create-table" || change.kind === "add-columns";
+  requireWithin(
+    isOfColumns ? TABLE_BYTES_MAX : DEFINITION_BYTES_MAX,
+    bytesOf(change),
+    () => `This change (${change.kind})`,
+    "Make it in several smaller statements",
+  );
+}
+
+export function checkCatalogSize({ schemas, auth: { users, roles } }: Contents): void {
+  const ofRole = new Map(roles.map((role) => [role.name, bytesOf(role)]));
+  for (const user of users) {
+    requireWithin(
+      DEFINITION_BYTES_MAX,
+      bytesOf(user) + sum(user.roles, (name) => ofRole.get(name) ?? 0),
+      () => `The privileges of user ${quoted(user.name)} and its roles`,
+      "Grant on a wider scope",
+    );
+  }
+  for (const [name, bytes] of ofRole) {
+    const subject = (): string => `The privileges of role ${quoted(name)}`;
+    requireWithin(DEFINITION_BYTES_MAX, bytes, subject, "Grant on a wider scope");
+  }
+  const { ttlRules, databases } = schemas;
+  requireWithin(
+    DEFINITION_BYTES_MAX,
+    bytesOf(ttlRules),
+    () => "The TTL rules",
+    "Set a TTL on a wider path",
+  );
+  requireWithin(
+    CATALOG_BYTES_MAX,
+    sum(databases, checkedBytesOf) + sum([ttlRules, ...users, ...roles], bytesOf),
+    () => "All databases, table schemas and accounts together",
+    "Drop some, or use another deployment",
+  );
+}
