@@ -51,7 +51,12 @@ export type ErrorCode =
   | "DATA_DAMAGED"
   | "INTERNAL";
 
-const RETRYABLE: readonly ErrorCode[] = ["OVERLOADED", "TOO_MANY_FAILED_LOGINS", "UNAVAILABLE"];
+const RETRYABLE: readonly ErrorCode[] = [
+  "OVERLOADED",
+  "TOO_MANY_FAILED_LOGINS",
+  "UNAVAILABLE",
+  "NEWER_FORMAT",
+];
 
 export type ErrorDetails = Readonly<Record<string, string | number | boolean | null>>;
 

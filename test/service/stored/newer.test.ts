@@ -25,6 +25,7 @@ const refusal = {
   body: {
     error: {
       code: "NEWER_FORMAT",
+      retryable: true,
       message: expect.stringMatching(/^(An?|The) .* has format \d+, from a newer release/),
     },
   },
