@@ -15,7 +15,7 @@ export interface Lease {
   /** The stream that it was last pushed to, whose closing ends the lease. */
   readonly stream?: string;
   /** Until the group has said whether it went out: the push that carries it, and its place there. */
-  readonly unconfirmed?: { readonly push: string; readonly place: number };
+  readonly unconfirmed?: { readonly push: number; readonly place: number };
 }
 
 export type Leases = Window<Lease>;
@@ -40,7 +40,7 @@ export const UNDELIVERED: Lease = { attempt: 0, turn: 0, consumer: null, until: 
 export interface Holder {
   readonly consumer: string;
   readonly stream?: string;
-  readonly push?: string;
+  readonly push?: number;
 }
 
 /** `place` counts the messages that were leased before it for the same reply. */
@@ -56,7 +56,7 @@ export function nextLease(
 }
 
 /** The first `sent` messages of `push` went out. The others come back, at no cost of an attempt. */
-export function confirmPush(leases: Leases, push: string, sent: number, now: number): Leases {
+export function confirmPush(leases: Leases, push: number, sent: number, now: number): Leases {
   const open = leases.open.map((lease) => {
     const { unconfirmed, ...confirmed } = lease;
     if (unconfirmed?.push !== push) return lease;

@@ -38,16 +38,18 @@ export async function attach(
     if (JSON.stringify(known.reader) !== JSON.stringify(reader)) readers.save({ ...known, reader });
     return known.start;
   }
-  const hasHistory = beginning !== "now";
-  const heldIndex = known?.index ?? (hasHistory ? log.firstIndex - 1 : log.lastIndex);
+  const wantsHistory = beginning !== "now";
+  const heldIndex = known?.index ?? (wantsHistory ? log.firstIndex - 1 : log.lastIndex);
   const record = { reader, start: null, index: heldIndex, epoch: 0, watching: false };
-  if (hasHistory) {
+  if (wantsHistory) {
     readers.save(record);
     if (beginning === "flushed" || ttlsOf(state.database).length > 0) await flush();
     await flushPastBarriers(state, flush);
     const meanwhile = readers.find(reader.id);
     if (!meanwhile || meanwhile.start) return meanwhile?.start ?? null;
   }
+  // The drop lies before its start, so a dropped database's files would come after the drop.
+  const hasHistory = wantsHistory && !state.lastBarrier.dropsDatabase;
   const handover = hasHistory ? files.pin(pinId(reader.id, MAIN_LANE)).flushedIndex : log.lastIndex;
   const start = {
     next: handover + 1,
@@ -63,7 +65,11 @@ export async function attach(
 /** The files pinned for a lane; null for a reader that has been dropped. */
 export function pinnedFiles(state: RegionState, readerId: string, lane: number): Files | null {
   if (!state.readers.find(readerId)) return null;
-  return { manifest: state.files.pin(pinId(readerId, lane)), database: state.database };
+  const manifest = state.files.pin(pinId(readerId, lane));
+  // Only the main lane's files were pinned ahead of time, and so may be from before a drop.
+  const isGone = lane !== MAIN_LANE && state.lastBarrier.dropsDatabase;
+  const left = isGone ? { ...manifest, files: [], tombstones: [] } : manifest;
+  return { manifest: left, database: state.database };
 }
 
 /** Its `first` is beyond `from` only when the entries between were trimmed as not concerning it. */

@@ -75,7 +75,8 @@ export interface Taker extends StreamTerms {
 
 /** A repeat of one sends nothing and needs no messages: it learns how many went out the first time. */
 export interface Push {
-  readonly id: string;
+  /** A sequence that the push uses up, so each of a region's is above the one before. */
+  readonly id: number;
   readonly stream: string;
   readonly messages: readonly Message[];
 }

@@ -17,8 +17,6 @@ export interface PusherHost {
 }
 
 const PUSH_BYTES = 2 * MIB;
-/** Enough to tell a push from the one before it. */
-const PUSH_ID_CHARACTERS = 12;
 /** Pushing that a crash cuts short is taken up by the alarm after this long. */
 const WATCHDOG_MS = 2000;
 
@@ -130,7 +128,7 @@ export class Pusher {
     const { stream, consumer, leaseMs, credits } = hungry[this.#turn % hungry.length];
     this.#lookedAt = Date.now();
     if (await this.#queue.parkExhausted()) await this.#host.changed(true);
-    const id = crypto.randomUUID().slice(-PUSH_ID_CHARACTERS);
+    const id = this.#queue.feed.window.nextSequence;
     const messages = await this.#queue.lease(
       { consumer, stream, push: id, leaseMs, maxMessages: credits, maxBytes: PUSH_BYTES },
       { fresh: false, watch: true },

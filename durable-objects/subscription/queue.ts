@@ -154,6 +154,9 @@ export class Queue {
         }
         const lease = nextLease(due, request, Date.now() + request.leaseMs, messages.length);
         feed.window = replaceLease(feed.window, lease);
+        if (request.push === feed.window.nextSequence) {
+          feed.window = { ...feed.window, nextSequence: request.push + 1 };
+        }
         leased.add(lease.sequence);
         messages.push(this.#message(parcel, lease, lease.attempt));
         bytes += sizeOf(messages[messages.length - 1]);
@@ -174,7 +177,7 @@ export class Queue {
   }
 
   /** Gives whether any lease came back. Only that is worth a row: the rest can be asked again. */
-  confirmPush(push: string, sent: number): boolean {
+  confirmPush(push: number, sent: number): boolean {
     const { feed } = this;
     const isRefused = feed.window.open.some(
       ({ unconfirmed }) => unconfirmed?.push === push && unconfirmed.place >= sent,

@@ -16,13 +16,13 @@ interface Attachment extends StreamRequest {
   readonly checkedAt: number;
   readonly isEnded: boolean;
   /** The last push of each region that has pushed lately, newest first. */
-  readonly pushes: readonly (readonly [region: string, id: string, sent: number])[];
+  readonly pushes: readonly (readonly [region: string, id: number, sent: number])[];
 }
 
 /** A socket buffers without limit, so a consumer must show that it reads. */
 const UNHEARD_BYTES_MAX = 16 * MIB;
 /** An attachment holds 16 KiB. A push that is forgotten while in doubt is delivered again. */
-const PUSHES_REMEMBERED = 32;
+const PUSHES_REMEMBERED = 256;
 /** Nothing passes either way on credentials that were checked longer ago. */
 const PROOF_LIFETIME_MS = 5000;
 
@@ -82,8 +82,9 @@ export class Stream {
   /** Sends as many as it has room for, once, and gives how many that was. */
   deliver(region: string, { id, messages: all }: Push): number {
     const { credits, unheardBytes, pushes } = this.#state;
-    const known = pushes.find(([from, push]) => from === region && push === id);
-    if (known) return known[2];
+    const [, lastId = 0, lastSent = 0] = pushes.find(([from]) => from === region) ?? [];
+    // One that comes after a later one was given up, and would put old values after new ones.
+    if (id <= lastId) return id === lastId ? lastSent : 0;
     const messages = all.slice(0, this.room);
     const frame = messages.length > 0 ? this.#frameOf(messages) : null;
     if (frame !== null && !this.#send(frame)) return 0;

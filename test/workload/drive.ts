@@ -1,8 +1,9 @@
 /** One whole run: a storm of work and faults, a calm in which all must drain, and silence. */
 import type { Client, Json } from "../support/client.ts";
 import type { Store } from "./history.ts";
+import { keepMirroring, mirrorPath } from "./mirror.ts";
 import { Operator } from "./operator.ts";
-import { type Hooks, keepMirroring } from "./pipes.ts";
+import type { Hooks } from "./pipes.ts";
 import { MODELS, type ModelPlan, REPLICA, SHARED } from "./plan.ts";
 import { everything, query } from "./points.ts";
 import type { Random } from "./random.ts";
@@ -32,6 +33,9 @@ export async function drive(run: Run, random: Random): Promise<void> {
     if (round === REDRIVES_MAX) history.unrest.push("Redriven messages are parked again.");
   }
   await Promise.all(operators.map((operator) => operator.finish()));
+  for (const { model } of plan.models.filter(({ mirror }) => mirror === "discovered")) {
+    await run.insist(["DELETE", mirrorPath(model)]);
+  }
   history.stores.push(...(await storesOf(run)));
   history.unrest.push(...(await stage.fallSilent()));
 }
@@ -47,7 +51,7 @@ async function work(
   await Promise.all([
     ...plan.writers.map((writer) => keepWriting(run, random.fork(), plan.model, writer)),
     ...operators.map((operator) => operator.operate()),
-    plan.hasMirror && keepMirroring(run, random.fork(), plan.model),
+    plan.mirror !== "none" && keepMirroring(run, random.fork(), plan),
     run.plan.chores.length > 0 && keepHouse(run, random.fork(), plan),
   ]);
 }
@@ -79,7 +83,7 @@ async function storesOf({ stage, plan }: Run): Promise<Store[]> {
   const stores: Store[] = [
     { name: "source", models: MODELS, prefix: "", points: await everything(stage.source) },
   ];
-  const mirrored = plan.models.filter(({ hasMirror }) => hasMirror).map(({ model }) => model);
+  const mirrored = plan.models.filter(({ mirror }) => mirror !== "none").map(({ model }) => model);
   if (mirrored.length > 0) {
     const points = await everything(stage.mirror);
     stores.push({ name: "mirror", models: mirrored, prefix: "", points });

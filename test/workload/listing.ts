@@ -2,8 +2,18 @@
 import type { Claim, Reader } from "./history.ts";
 import { type Attributes, after } from "./outlet.ts";
 import type { Writer } from "./plan.ts";
-import { plotOf, prefixOf } from "./points.ts";
+import { type Plot, plotOf, prefixOf } from "./points.ts";
 import type { Run } from "./run.ts";
+
+export const discoveryOf = (subscribeId: string): Attributes => ({
+  "table.discoverer.type": "jdbc",
+  "table.discoverer.jdbc.url": "jdbc:d1:METADATA",
+  "table.discoverer.jdbc.table-name": "cdc_subscriptions",
+  "table.discoverer.jdbc.subscribe-id": subscribeId,
+});
+
+export const rowPath = (subscribeId: string, { model, database, name }: Plot): string =>
+  `/v1/discovery/${subscribeId}/tables/${database}.${name}${model === "tree" ? ".**" : ""}`;
 
 export class Listing {
   readonly attributes: Attributes;
@@ -16,12 +26,7 @@ export class Listing {
     this.#run = run;
     this.#reader = reader;
     this.#id = `list${run.serial()}`;
-    this.attributes = {
-      "table.discoverer.type": "jdbc",
-      "table.discoverer.jdbc.url": "jdbc:d1:METADATA",
-      "table.discoverer.jdbc.table-name": "cdc_subscriptions",
-      "table.discoverer.jdbc.subscribe-id": this.#id,
-    };
+    this.attributes = discoveryOf(this.#id);
     reader.barred = [...writers, "anchor" as const].map((it) =>
       after(0, prefixOf(plotOf(reader.model, it))),
     );
@@ -34,9 +39,8 @@ export class Listing {
   /** Lists a writer's table, or takes it off the list. */
   async toggle(writer: Writer): Promise<void> {
     const [run, reader] = [this.#run, this.#reader];
-    const prefix = prefixOf(plotOf(reader.model, writer));
-    const name = reader.model === "tree" ? `${prefix}**` : prefix.slice(0, -1);
-    const path = `/v1/discovery/${this.#id}/tables/${name}`;
+    const plot = plotOf(reader.model, writer);
+    const [prefix, path] = [prefixOf(plot), rowPath(this.#id, plot)];
     const others = (claims: Claim[]): Claim[] => claims.filter((it) => it.prefix !== prefix);
     for (const kind of ["writes", "survivors", "barred"] as const)
       reader[kind] = others(reader[kind]);

@@ -1,6 +1,6 @@
-/** Pipes: to a webhook that fails and refuses, and to the second deployment. */
+/** A pipe to a webhook that fails and refuses. */
 import type { Json } from "../support/client.ts";
-import type { Model, Reader } from "./history.ts";
+import type { Reader } from "./history.ts";
 import type { Attributes, Outlet } from "./outlet.ts";
 import type { ReaderPlan } from "./plan.ts";
 import { pointsOf } from "./points.ts";
@@ -22,7 +22,7 @@ const SOURCES: Record<ReaderPlan["start"], Attributes> = {
 export type Hooks = Map<string, (body: Json) => WebhookAnswer>;
 
 /** Stops and starts it, or changes how it batches. A snapshot may have dropped itself. */
-async function meddleWith(
+export async function meddleWith(
   run: Run,
   random: Random,
   path: string,
@@ -108,17 +108,5 @@ export class WebhookPipe implements Outlet {
     if (isFaulty && moods.percent(50)) return 503;
     this.#reader.events.push({ kind: "delivered", span: null, points });
     return isFaulty ? "drop-connection" : 200;
-  }
-}
-
-/** Copies one model to the second deployment. It may start late, and so with history. */
-export async function keepMirroring(run: Run, random: Random, model: Model): Promise<void> {
-  await run.pause(random, random.pick([1, 25]));
-  const name = `mirror_${model}`;
-  const source = { "__system.sql-dialect": model, inclusion: "all" };
-  const sink = { sink: "headrace-sink", url: run.stage.mirror.url, user: "root", password: "root" };
-  await run.insist(["POST", "/v1/pipes", { name, ifNotExists: true, source, sink }]);
-  for (await run.pause(random, 30); run.isStorming; await run.pause(random, 30)) {
-    await meddleWith(run, random, `/v1/pipes/${name}`, []);
   }
 }

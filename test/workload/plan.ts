@@ -29,7 +29,8 @@ export interface ModelPlan {
   model: Model;
   writers: readonly Writer[];
   readers: readonly ReaderPlan[];
-  hasMirror: boolean;
+  /** A pipe to the second deployment. A discovered one gains its tables one by one. */
+  mirror: "none" | "one-way" | "two-way" | "discovered";
   hasReplica: boolean;
 }
 
@@ -67,7 +68,7 @@ export const FULL_PLAN: Plan = {
       reader("webhook", { parks: true, selection: model === "tree" ? "all" : "sampled" }),
       reader("webhook", { start: "late", selection: model === "tree" ? "discovered" : "all" }),
     ],
-    hasMirror: true,
+    mirror: model === "tree" ? "two-way" : "discovered",
     hasReplica: true,
   })),
   regions: 3,
@@ -75,6 +76,8 @@ export const FULL_PLAN: Plan = {
   paceMs: 300,
   removalPercent: 10,
 };
+
+const MIRRORS = ["one-way", "one-way", "two-way", "discovered"] as const;
 
 function randomReader(random: Random): ReaderPlan {
   const outlet = random.pick(["poll", "poll", "stream", "webhook", "webhook"] as const);
@@ -116,7 +119,7 @@ export function randomPlan(random: Random): Plan {
         model,
         writers,
         readers,
-        hasMirror: random.percent(30),
+        mirror: random.percent(35) ? random.pick(MIRRORS) : "none",
         hasReplica: random.percent(15),
       };
     }),

@@ -1,5 +1,5 @@
 /** What the actors of one run share. */
-import type { Reply, RequestOptions } from "../support/client.ts";
+import type { Client, Reply, RequestOptions } from "../support/client.ts";
 import { stringifyJson } from "../support/json.ts";
 import type { History, Write } from "./history.ts";
 import type { Plan } from "./plan.ts";
@@ -8,7 +8,12 @@ import type { Stage } from "./stage.ts";
 
 const FIRST_RETRY_MS = 100;
 
-type Request = [method: string, path: string, body?: unknown, options?: RequestOptions];
+type Request = [
+  method: string,
+  path: string,
+  body?: unknown,
+  options?: RequestOptions & { client?: Client },
+];
 
 /** By the global timer, which a simulation replaces. */
 export const sleep = (ms: number): Promise<void> => new Promise((wake) => setTimeout(wake, ms));
@@ -65,7 +70,7 @@ export class Run {
     return sleep(Math.min(FIRST_RETRY_MS * 2 ** failures, this.stage.patienceMs));
   }
 
-  /** One request to the source. Null when its outcome is unknown. */
+  /** One request, to the source unless told. Null when its outcome is unknown. */
   async attempt(...[method, path, body, options]: Request): Promise<Reply | null> {
     let timer: ReturnType<typeof setTimeout> | undefined;
     const hang = new Promise<null>((resolve) => {
@@ -74,7 +79,8 @@ export class Run {
         resolve(null);
       }, this.stage.hopelessMs);
     });
-    const sent = this.stage.source.request(method, path, body, options).catch(() => null);
+    const client = options?.client ?? this.stage.source;
+    const sent = client.request(method, path, body, options).catch(() => null);
     const reply = await Promise.race([sent, hang]);
     clearTimeout(timer);
     if (reply?.status === 500) this.count("replies with status 500");
