@@ -1,4 +1,3 @@
-export { keepCurrentCells } from "../core/storage/current-cells.ts";
 export { exportFile, tabletsToTsFile } from "./export.ts";
 export { type FilePart, type FilePartRequest, readFilePart } from "./file-part.ts";
 export { type RegionView, regionSource } from "./region-source.ts";

@@ -54,20 +54,16 @@ export class Present {
 
   /** Leaves out the cells that have been overwritten or deleted, as far as anything still tells. */
   async narrow(tablets: readonly Tablet[]): Promise<Tablet[]> {
+    let rest = await this.#narrowToOwn(tablets);
     const confirmed: Tablet[] = [];
-    let rest = tablets;
     for (const successor of this.#successors) {
       const opened = await this.#open(successor);
       if (!opened) continue;
-      confirmed.push(...(await keepCurrentCells(rest, opened.source, opened.database)));
+      // What follows a late deletion is the successor's own, and must stay.
+      confirmed.push(...(await keepCurrentCells(tablets, opened.source, opened.database)));
       rest = await keepUnwrittenCells(rest, opened.source, opened.database);
     }
-    const own = await this.#open(this.#region);
-    if (!own) return [...rest, ...confirmed];
-    const isKnown = (tablet: Tablet): boolean =>
-      !this.isDropped || knowsSchemaOf(own.database, tablet);
-    const current = await keepCurrentCells(rest.filter(isKnown), own.source, own.database);
-    return [...rest.filter((tablet) => !isKnown(tablet)), ...current, ...confirmed];
+    return [...rest, ...confirmed];
   }
 
   /** What `deletion` would take, if it were applied now, of the points written after it. */
@@ -76,6 +72,15 @@ export class Present {
       const opened = await this.#open(region);
       if (opened) yield* survivorsOf(deletion, opened.source, opened.database);
     }
+  }
+
+  async #narrowToOwn(tablets: readonly Tablet[]): Promise<Tablet[]> {
+    const own = await this.#open(this.#region);
+    if (!own) return [...tablets];
+    const isKnown = (tablet: Tablet): boolean =>
+      !this.isDropped || knowsSchemaOf(own.database, tablet);
+    const current = await keepCurrentCells(tablets.filter(isKnown), own.source, own.database);
+    return [...tablets.filter((tablet) => !isKnown(tablet)), ...current];
   }
 
   #open(region: RegionRef): ReturnType<typeof openSource> {

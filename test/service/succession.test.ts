@@ -112,6 +112,34 @@ describe("an ordered group", () => {
     expect(cellsOf(await subscription.drain())).toEqual(["2=1", "delete", "3=2"]);
   });
 
+  test("is redriven no attribute or field of a row that the successor has set", async () => {
+    const create = async () => {
+      await service.table("CREATE DATABASE mill");
+      await service.table(
+        "CREATE TABLE mill.t (id STRING TAG, site STRING ATTRIBUTE, a INT32 FIELD, b INT32 FIELD)",
+      );
+    };
+    await create();
+    await service.table("CREATE TOPIC mill WITH ('database' = 'mill')");
+    const subscription = handle("mill");
+    await subscription.put({ ...ORDERED, maxAttempts: 1 });
+    const insert = (rows) =>
+      service.table(`INSERT INTO mill.t(time, id, site, a, b) VALUES ${rows}`);
+    await insert("(1, 'x', 'old', 1, 1), (1, 'y', 'old', 1, 1), (1, 'z', 'old', 1, 1)");
+    await subscription.nack(await subscription.poll());
+    await service.table("DROP DATABASE mill");
+    await create();
+    await insert("(1, 'x', 'new', 2, null), (9, 'y', 'new', 2, 2)");
+    await subscription.drain();
+    await subscription.redrive();
+    const rows = (await subscription.drain())
+      .flatMap(({ tablets }) => tablets)
+      .flatMap(({ timestamps, columns }) =>
+        timestamps.map((_, at) => columns.map(({ values }) => values[at]).join()),
+      );
+    expect(rows).toEqual(["x,,,1", "y,,1,1", "z,old,1,1"]);
+  });
+
   test("is redriven rows of a table that its region has not heard of, dropped or not", async () => {
     await service.table("CREATE DATABASE young");
     await service.table("CREATE TOPIC young WITH ('database' = 'young')");

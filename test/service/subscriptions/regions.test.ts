@@ -1,4 +1,6 @@
 /** Waiting polls of a subscription that has several regions. */
+import { once } from "node:events";
+import { request } from "node:http";
 import { expect, test } from "vitest";
 import { eventually } from "../../support/service.ts";
 import {
@@ -121,10 +123,15 @@ test.for([0, 1, 2])("over %i regions, the poll after the thousandth is refused",
   const name = `crowd${count}`;
   const subscription = count === 2 ? (await spread(name)).subscription : await subscribed(name);
   if (count === 1) await subscription.write(1).then(subscription.drain);
-  const body = { consumer: "c", ...WAIT };
-  const polls = upTo(1001).map(() => service.request("POST", `${subscription.path}/poll`, body));
-  expect(await Promise.race(polls)).toMatchObject({ status: 429 });
+  // A connection each: of so many kept alive, some would be reused just as the server closes them.
+  const polls = upTo(1001).map(async () => {
+    const options = { method: "POST", auth: "root:root", agent: false };
+    const sent = request(`${service.url}${subscription.path}/poll`, options);
+    const [reply] = await once(sent.end(JSON.stringify({ consumer: "c", ...WAIT })), "response");
+    return reply.resume().statusCode;
+  });
+  expect(await Promise.race(polls)).toBe(429);
   await subscription.drop();
-  const statuses = (await Promise.all(polls)).map(({ status }) => status);
+  const statuses = await Promise.all(polls);
   expect(statuses.filter((status) => status === 404).length).toBe(1000);
 });

@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
+import { keepCurrentCells } from "../../../core/storage/current-cells.ts";
 import { fileName } from "../../../core/storage/manifest.ts";
 import { filesThatOverride, inFlushOrder, inProgressOrder } from "../../../core/storage/order.ts";
 import { cellAt, columnOf } from "../../../core/tablet.ts";
 import { ALL_TIME, storeRange, TIME_MAX, TIME_MIN } from "../../../core/time.ts";
-import { exportFile, keepCurrentCells, readFilePart } from "../../../storage/index.ts";
+import { exportFile, readFilePart } from "../../../storage/index.ts";
 import { cellsOfTablets, cellsOfTsFile, deviceOfRow, TestRegion } from "./harness.ts";
 
 const SEEDS = Number(process.env.STORAGE_SEEDS ?? 10);
