@@ -149,7 +149,7 @@ export const CSV = [
   { query: {}, text: 'Time,root.farm.c.a(INT32),root.farm.c.b\n1,2,"x, ""y"""\n2,,z\n' },
   { query: {}, text: "Time,Device,a,b\n2026-01-02T03:04:05.678+01:00,root.farm.k,1.5,true\n" },
   {
-    query: { database: "farm", table: "sheet", tags: "id", timezone: "Europe/Oslo" },
+    query: { database: "farm", table: "sheet", tags: ["id"], timezone: "Europe/Oslo" },
     text: "Pumps\r\n\r\ntime;id;flow\r\n29.03.2026 01:30:00;p1;1.234,5\r\n30.03.2026 02:30:00;p2;7,25\r\n",
   },
 ];
