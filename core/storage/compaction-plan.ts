@@ -13,7 +13,7 @@ import { hashText } from "./watermarks.ts";
 const FILE_AGE_MS_MIN = 60_000;
 /** A deletion waits this long to be folded in, so that a run of them rewrites a file once. */
 const FOLD_DELAY_MS = 10 * 60_000;
-/** The inputs of one merge. It and a flush fit the isolate's budget together. */
+/** The inputs of one merge, whose output is built in memory. */
 const MERGE_BYTES_MAX = 12 * MIB;
 /** Bounds the CPU time of one merge, since regular data takes very few bytes. */
 const MERGE_POINTS_MAX = 16_000_000;

@@ -77,6 +77,10 @@ export class HotLog {
     return this.#last.endOffset - this.#before.value.endOffset;
   }
 
+  bytesOf(first: number, last: number): number {
+    return this.markOf(last).endOffset - this.markOf(first - 1).endOffset;
+  }
+
   append(bytes: Uint8Array, writtenAt: number): void {
     const { index, endOffset } = this.#last;
     const mark = { index: index + 1, writtenAt, endOffset: endOffset + sizeOfEntry(bytes) };

@@ -99,6 +99,7 @@ export class RegionState {
       prefix,
       precision,
       database: () => this.#database,
+      logBytes: (from, through) => this.log.hot.bytesOf(from, through),
       readLog: (from, maxBytes) => this.log.readForFlush(from, maxBytes),
     });
   }
@@ -112,8 +113,7 @@ export class RegionState {
   }
 
   get unflushedBytes(): number {
-    const { hot } = this.log;
-    return hot.last.endOffset - hot.markOf(this.files.flushedIndex).endOffset;
+    return this.log.hot.bytesOf(this.files.flushedIndex + 1, this.log.lastIndex);
   }
 
   get safeDeleteIndex(): number {

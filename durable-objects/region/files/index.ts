@@ -2,8 +2,9 @@ import { ByteBudget } from "../../../core/budget.ts";
 import { MIB } from "../../../core/limits.ts";
 import { isolateBudget } from "../../common/budget.ts";
 import type { Db } from "../../common/database.ts";
-import { FileKeeper, type FileOptions } from "./keeper.ts";
+import { FileKeeper } from "./keeper.ts";
 import { SqliteFileStore } from "./sqlite-store.ts";
+import type { FileOptions } from "./workshop.ts";
 
 /** Room for the largest flush or merge. */
 const FILE_WORK_BYTES = 40 * MIB;

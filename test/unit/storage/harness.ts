@@ -109,6 +109,10 @@ export class TestRegion {
         prefix: "region/",
         precision: "ms",
         database: () => this.database,
+        logBytes: (from, through) =>
+          this.log
+            .slice(from - 1, through)
+            .reduce((sum, entry) => sum + (entry.frames?.[0].bytes.length ?? 0), 0),
         readLog: (from, maxBytes) => {
           let room = maxBytes;
           return this.log.slice(from - 1).filter((entry, at) => {
