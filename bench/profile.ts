@@ -13,7 +13,7 @@ const WORKLOADS = {
   binary: { source: binaryTablets(), writers: TABLET_WRITERS },
 };
 const WARM_UP_MS = 3000;
-const PROFILE_MS = 5000;
+const PROFILE_MS = 10_000;
 const FUNCTIONS_SHOWN = 40;
 
 /** Samples by function: those in its own code, and those in it or in what it called. */

@@ -1,4 +1,5 @@
 import { TIME_MAX, TIME_MIN, type TimeRange } from "./time.ts";
+import { isLess, wordsOf } from "./words.ts";
 
 export type Model = "tree" | "table";
 
@@ -168,13 +169,15 @@ export function countPoints(rows: Rows): number {
   return points;
 }
 
+/** Compares 32-bit words, since holding the least time so far would make a BigInt of each. */
 export function timeRangeOf(timestamps: BigInt64Array): TimeRange {
-  let start = TIME_MAX;
-  let end = TIME_MIN;
-  for (let row = 0; row < timestamps.length; row++) {
-    const time = timestamps[row];
-    if (time < start) start = time;
-    if (time > end) end = time;
+  if (timestamps.length === 0) return { start: TIME_MAX, end: TIME_MIN };
+  const words = wordsOf(timestamps);
+  let least = 0;
+  let most = 0;
+  for (let at = 2; at < words.length; at += 2) {
+    if (isLess(words[most + 1], words[most], words[at + 1], words[at])) most = at;
+    else if (isLess(words[at + 1], words[at], words[least + 1], words[least])) least = at;
   }
-  return { start, end };
+  return { start: timestamps[least / 2], end: timestamps[most / 2] };
 }

@@ -19,6 +19,8 @@ export const segments = sqliteTable(
     first: integer("first_index").notNull(),
     last: integer("last_index").notNull(),
     lastWrittenAt: integer("last_written_at").notNull(),
+    /** Of its entries once they are unpacked, by which a read is sized. */
+    unpackedBytes: integer("unpacked_bytes").notNull(),
     /** False before the object is whole and after it is trimmed: such an object is to be deleted. */
     live: integer("live", { mode: "boolean" }).notNull(),
   },

@@ -1,6 +1,7 @@
 import { lowerBound } from "../storage/rows.ts";
 import type { Column } from "../tablet.ts";
 import type { TimeRange } from "../time.ts";
+import { wordsOf } from "../words.ts";
 
 /** Rises whenever the hash changes, since two deployments of different releases compare theirs. */
 export const DIGEST_VERSION = 1;
@@ -41,10 +42,6 @@ function scramble(word: number): number {
   const once = Math.imul(word ^ (word >>> 16), 0x85ebca6b);
   const twice = Math.imul(once ^ (once >>> 13), 0xc2b2ae35);
   return twice ^ (twice >>> 16);
-}
-
-function wordsOf(values: BigInt64Array): Int32Array {
-  return new Int32Array(values.buffer, values.byteOffset, values.length * 2);
 }
 
 /** 64 bits of state, of which each word is a permutation. It finds accidents, not forgeries. */

@@ -15,7 +15,7 @@ export interface Mark {
 
 const MARK = { index: log.index, writtenAt: log.writtenAt, endOffset: log.endOffset };
 /** Bounds a read of many tiny entries, whose count costs more than their bytes. */
-const READ_ENTRIES_MAX = 4096;
+export const READ_ENTRIES_MAX = 4096;
 /** Every write asks for the same few marks: where the flush and the trim have got to. */
 const RECENT_MARKS_MAX = 64;
 

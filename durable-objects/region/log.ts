@@ -12,12 +12,14 @@ import { readSegment } from "../../storage/segment.ts";
 import type { Db } from "../common/database.ts";
 import { Document } from "../common/document.ts";
 import { isDamage, LogDamage } from "./damage.ts";
-import { HotLog } from "./hot-log.ts";
+import { HotLog, READ_ENTRIES_MAX } from "./hot-log.ts";
 
 type Segment = typeof segments.$inferSelect;
 
 /** Keeps one trim's transaction short. */
 const TRIM_ENTRIES_MAX = 50_000;
+/** Keeps what is trimmed at a time small beside the hot budget, however well it packs. */
+const SEGMENT_READS_MAX = 8;
 const R2_DELETE_KEYS_MAX = 1000;
 
 /** A region's whole log: the hot part, and before it the segments that have moved to R2. */
@@ -90,7 +92,7 @@ export class RegionLog {
     });
   }
 
-  /** As many as are sound and fit `maxBytes`, which a segment could reckon only in packed bytes. */
+  /** As many as are sound and fit `maxBytes`, which the read of a segment could only estimate. */
   unpack(first: number, stored: readonly Uint8Array[], maxBytes: number): Uint8Array[] {
     const entries: Uint8Array[] = [];
     let room = maxBytes;
@@ -132,7 +134,7 @@ export class RegionLog {
   /** Moves one segment's worth of the oldest hot entries, none beyond `through`, to R2. */
   async spill(through: number): Promise<void> {
     const first = this.hot.firstIndex;
-    const entries = this.hot.read(first, READ_BYTES_MAX, through);
+    const entries = this.#nextSegment(through);
     if (entries.length === 0) return;
     const last = first + entries.length - 1;
     const key = `${this.#prefix}log/${first}-${last}-${crypto.randomUUID()}`;
@@ -140,10 +142,26 @@ export class RegionLog {
     // The key is on record before the object exists, so that a crash leaves no orphan.
     // Until it is live, its time is that of the put, which a sweep must not overtake.
     const reserved = { key, first, last, lastWrittenAt: Date.now(), live: false };
-    this.#db.insert(segments).values(reserved).run();
+    const unpackedBytes = this.hot.bytesOf(first, last);
+    this.#db
+      .insert(segments)
+      .values({ ...reserved, unpackedBytes })
+      .run();
     await this.#bucket.put(key, encodeSegment(entries)).catch(r2Failed);
     this.#db.update(segments).set({ live: true, lastWrittenAt }).where(eq(segments.key, key)).run();
     this.hot.removeThrough(last);
+  }
+
+  /** Several reads' worth if it is packed, since a put costs much the same whatever its size. */
+  #nextSegment(through: number): Uint8Array[] {
+    const entries: Uint8Array[] = [];
+    let room = READ_BYTES_MAX;
+    for (let reads = 0; reads < SEGMENT_READS_MAX && room > READ_BYTES_MAX / 2; reads++) {
+      const run = this.hot.read(this.hot.firstIndex + entries.length, room, through);
+      room -= run.reduce((sum, entry) => sum + entry.length, 0);
+      if (entries.push(...run) >= READ_ENTRIES_MAX) break;
+    }
+    return entries;
   }
 
   /** When the oldest entry was written; for one in R2, when its segment's last entry was. */

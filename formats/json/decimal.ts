@@ -1,3 +1,5 @@
+import { HALVES, WHOLE } from "../../core/words.ts";
+
 /** The powers of ten that a double holds exactly. */
 export const POWERS_OF_TEN = Float64Array.from({ length: 23 }, (_, power) => Number(`1e${power}`));
 
@@ -95,10 +97,6 @@ export function storeDecimalRun(
   return row;
 }
 
-/** Two halves seen as one 64-bit integer, which moves between typed arrays with no BigInt made. */
-const halves = new Int32Array(2);
-const whole = new BigInt64Array(halves.buffer);
-
 /**
  * The fast path for times in ms and us: positive integers that a double holds exactly, separated by
  * commas. It stores and stops as `storeDecimalRun` does.
@@ -110,7 +108,7 @@ export function storeIntegerRun(
   endRow: number,
 ): number {
   const { bytes } = cursor;
-  const [words, word] = [halves, whole];
+  const [words, word] = [HALVES, WHOLE];
   let end = cursor.at;
   let row = firstRow;
   for (let at = end; row < endRow; at++) {

@@ -1,4 +1,5 @@
 import { fail, quoted } from "../../core/errors.ts";
+import { HALVES, WHOLE } from "../../core/words.ts";
 import { plainUtf8 } from "../text/encoding.ts";
 import { readUtf8 } from "../utf8.ts";
 import { divideLongDecimal, POWERS_OF_TEN } from "./decimal.ts";
@@ -30,10 +31,6 @@ const FULL_HEAD = 1e14;
 const INT64_TAIL_DIGITS_MAX = 4;
 /** Up to here a tail and the rounding error beside it add up exactly. */
 const TAIL_DIGITS_MAX = 7;
-
-/** Two halves seen as one 64-bit integer, which moves between typed arrays with no BigInt made. */
-const halves = new Int32Array(2);
-const whole = new BigInt64Array(halves.buffer);
 
 export function startsNumber(byte: number): boolean {
   return (byte >= ZERO && byte <= NINE) || byte === MINUS;
@@ -245,9 +242,9 @@ export class JsonScanner {
     const low = (this.#head - headHigh * 2 ** 32) * shift + this.#tail;
     const high = headHigh * shift + Math.floor(low / 2 ** 32);
     if (high >= 2 ** 31) return false;
-    halves[0] = low;
-    halves[1] = high;
-    into[row] = this.number < 0 ? -whole[0] : whole[0];
+    HALVES[0] = low;
+    HALVES[1] = high;
+    into[row] = this.number < 0 ? -WHOLE[0] : WHOLE[0];
     return true;
   }
 

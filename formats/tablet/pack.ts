@@ -1,6 +1,7 @@
 import { assert } from "../../core/errors.ts";
 import type { TabletFrame } from "../../core/log/entry.ts";
 import type { DataType, TabletHeader } from "../../core/tablet.ts";
+import { wordsOf } from "../../core/words.ts";
 import { POWERS_OF_TEN } from "../json/decimal.ts";
 import { ByteReader, ByteWriter, viewOf } from "../tsfile/bytes.ts";
 import { decodeTs2Diff, encodeTs2Diff32, encodeTs2Diff64 } from "../tsfile/encodings/ts2diff.ts";
@@ -73,10 +74,6 @@ function floatsOf({ buffer, byteOffset, length }: Uint8Array, method: Method): F
     : new Float64Array(buffer, byteOffset, length / 8);
 }
 
-function wordsIn({ buffer, byteOffset, length }: Uint8Array): Int32Array {
-  return new Int32Array(buffer, byteOffset, length / 4);
-}
-
 /** False at the first value that `unscale` would not give back to the bit, such as -0 or a NaN. */
 function scale(values: Floats, factor: number, into: Int32Array): boolean {
   const isSingle = values instanceof Float32Array;
@@ -112,8 +109,8 @@ function writeRun(method: Method, bytes: Uint8Array): boolean {
   const sizeAt = packed.claim(4);
   if (method === METHOD.copy) packed.bytes(bytes);
   else if (method === METHOD.lz4) compressLz4(packed, bytes);
-  else if (method === METHOD.int32) encodeTs2Diff32(packed, wordsIn(bytes));
-  else if (method === METHOD.int64) encodeTs2Diff64(packed, wordsIn(bytes));
+  else if (method === METHOD.int32) encodeTs2Diff32(packed, wordsOf(bytes));
+  else if (method === METHOD.int64) encodeTs2Diff64(packed, wordsOf(bytes));
   else if (!writeDecimals(floatsOf(bytes, method))) return false;
   packed.view.setInt32(sizeAt, packed.length - sizeAt - 4);
   return true;
@@ -123,8 +120,8 @@ function readRun(method: Method, run: ByteReader, into: Uint8Array): void {
   if (method === METHOD.copy) into.set(run.buffer);
   else if (method === METHOD.lz4) {
     into.set(decompressLz4(run.buffer, into.length) ?? run.refuse("is not valid LZ4"));
-  } else if (method === METHOD.int32) decodeTs2Diff(run, wordsIn(into), 32);
-  else if (method === METHOD.int64) decodeTs2Diff(run, wordsIn(into), 64);
+  } else if (method === METHOD.int32) decodeTs2Diff(run, wordsOf(into), 32);
+  else if (method === METHOD.int64) decodeTs2Diff(run, wordsOf(into), 64);
   else {
     const values = floatsOf(into, method);
     const factor = POWERS_OF_TEN[run.u8()];

@@ -12,7 +12,7 @@ import {
   typeCode,
 } from "./codes.ts";
 import { gather, presentRows, sliceValues } from "./columns.ts";
-import { DEFAULT_ENCODINGS, decodeValues, encodeValues, needsPlain } from "./encodings/values.ts";
+import { DEFAULT_ENCODINGS, decodeValues, encodeValues, holdsNan } from "./encodings/values.ts";
 import { PAGE_ROWS, PAGE_TEXT_BYTES, RECORD_BYTES_MAX } from "./limits.ts";
 import { compressLz4, compressLz4Values, decompressLz4 } from "./lz4.ts";
 import {
@@ -167,8 +167,8 @@ export class ChunkEncoder {
   }
 
   #choose(type: DataType, values: Values, known: Encoding | undefined): Encoding {
-    if (needsPlain(values)) return "PLAIN";
-    return known ?? (this.#recurs(values) ? "PLAIN" : DEFAULT_ENCODINGS[type]);
+    const wanted = known ?? (this.#recurs(values) ? "PLAIN" : DEFAULT_ENCODINGS[type]);
+    return wanted === "GORILLA" && holdsNan(values) ? "PLAIN" : wanted;
   }
 
   /**

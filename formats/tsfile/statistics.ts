@@ -1,9 +1,9 @@
 import type { FieldSummary } from "../../core/query/source.ts";
 import type { DataType, Value, Values } from "../../core/tablet.ts";
 import { TIME_MAX, TIME_MIN, type TimeRange } from "../../core/time.ts";
+import { isLess, wordsOf } from "../../core/words.ts";
 import type { ByteReader, ByteWriter } from "./bytes.ts";
 import type { SeriesType } from "./codes.ts";
-import { isLess, wordsOf } from "./encodings/bits.ts";
 
 /** What TsFile keeps about the non-null values of a page, a chunk or a series. */
 export interface Statistics extends TimeRange, Measures {

@@ -1,19 +1,12 @@
 import { type ByteReader, type ByteWriter, viewOf } from "../bytes.ts";
 
 // Bit streams, high bit first, are worked on as 32-bit words, so that a field costs no branch and
-// the position stays in a local variable. A 64-bit value is two words of a little-endian array:
-// the low one at 2i and the high one at 2i + 1.
-
-export type Numbers = Int32Array | BigInt64Array | Float32Array | Float64Array;
+// the position stays in a local variable.
 
 /** Holds any page of the default size. One stream is in use at a time: codecs never wait. */
 const SCRATCH = new Int32Array(32 * 1024);
 /** A decoder checks its position once a value, so it may look this far past the end. */
 const SPARE_WORDS = 8;
-
-export function wordsOf(values: Numbers): Int32Array {
-  return new Int32Array(values.buffer, values.byteOffset, values.byteLength / 4);
-}
 
 /** An empty stream with room for `bits`, good until the next stream is made. */
 export function emptyStream(bits: number): Int32Array {
@@ -116,9 +109,4 @@ export function getLow(stream: Int32Array, at: number, count: number): number {
 /** 1 when `a < b` as unsigned words: the borrow of `a - b`, or the carry of a sum `a` of `b`. */
 export function below(a: number, b: number): number {
   return ((~a & b) | (~(a ^ b) & (a - b))) >>> 31;
-}
-
-/** Signed order of two 64-bit values. */
-export function isLess(aHigh: number, aLow: number, bHigh: number, bLow: number): boolean {
-  return aHigh < bHigh || (aHigh === bHigh && aLow >>> 0 < bLow >>> 0);
 }

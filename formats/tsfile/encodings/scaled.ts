@@ -1,5 +1,5 @@
+import { wordsOf } from "../../../core/words.ts";
 import type { ByteReader } from "../bytes.ts";
-import { wordsOf } from "./bits.ts";
 
 // Under RLE and TS_2DIFF a FLOAT or DOUBLE is held as the integer round(value * 10^digits).
 // Where that overflows, a bitmap marks the scaled values and the rest are only rounded; where

@@ -1,3 +1,4 @@
+import { isLess } from "../../../core/words.ts";
 import type { ByteReader, ByteWriter } from "../bytes.ts";
 import {
   below,
@@ -5,7 +6,6 @@ import {
   getBits,
   getHigh,
   getLow,
-  isLess,
   putFields,
   putLong,
   takeStream,

@@ -1,8 +1,8 @@
 import { assert } from "../../../core/errors.ts";
 import { allocateValues, type DataType, type Values } from "../../../core/tablet.ts";
+import { type Numbers, wordsOf } from "../../../core/words.ts";
 import type { ByteReader, ByteWriter } from "../bytes.ts";
 import { type Encoding, unsupported } from "../codes.ts";
-import { type Numbers, wordsOf } from "./bits.ts";
 import { decodeGorilla32, decodeGorilla64, encodeGorilla32, encodeGorilla64 } from "./gorilla.ts";
 import { decodeFixed, decodeVarints, decodeZigzag, encodeFixed } from "./plain.ts";
 import { decodeRle } from "./rle.ts";
@@ -30,7 +30,7 @@ function isFloating(values: Values): values is Float32Array | Float64Array {
 }
 
 /** A NaN would end a GORILLA page early. */
-export function needsPlain(values: Values): boolean {
+export function holdsNan(values: Values): boolean {
   return isFloating(values) && values.includes(Number.NaN);
 }
 

@@ -51,6 +51,7 @@ CREATE TABLE `segments` (
 	`first_index` integer NOT NULL,
 	`last_index` integer NOT NULL,
 	`last_written_at` integer NOT NULL,
+	`unpacked_bytes` integer NOT NULL,
 	`live` integer NOT NULL
 );
 --> statement-breakpoint

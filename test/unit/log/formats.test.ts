@@ -91,10 +91,12 @@ describe("a log entry", () => {
 });
 
 describe("a segment", () => {
-  async function read(bytes, from = 7, maxBytes = Infinity) {
+  async function read(bytes, from = 7, maxBytes = Infinity, growth = 1) {
     const bucket = new MemoryBucket();
     bucket.objects.set("key", bytes);
-    const entries = await readSegment(bucket, { key: "key", first: 7, last: 8 }, from, maxBytes);
+    const unpackedBytes = growth * (BARRIER_BYTES.length + INSERT_BYTES.length);
+    const segment = { key: "key", first: 7, last: 8, unpackedBytes };
+    const entries = await readSegment(bucket, segment, from, maxBytes);
     return entries.map((entry, at) => decodeEntry(entry, "1-0", from + at));
   }
 
@@ -109,6 +111,11 @@ describe("a segment", () => {
     { from: 8, maxBytes: 0, entries: [INSERT] },
   ])("gives what fits $maxBytes bytes from $from, and one at least", async (row) => {
     expect(await read(SEGMENT_BYTES, row.from, row.maxBytes)).toMatchObject(row.entries);
+  });
+
+  test("fetches less when its entries grow as they are unpacked", async () => {
+    expect(await read(SEGMENT_BYTES, 7, SEGMENT_BYTES.length, 1)).toHaveLength(2);
+    expect(await read(SEGMENT_BYTES, 7, SEGMENT_BYTES.length, 2)).toHaveLength(1);
   });
 
   test("with a damaged entry still gives the one before, and the one after", async () => {
