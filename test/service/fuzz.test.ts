@@ -273,14 +273,16 @@ beforeAll(async () => {
 });
 afterAll(() => service.stop());
 
-test("the statements are valid as they stand", async () => {
+test("the requests are valid as they stand", async () => {
   for (const dialect of ["tree", "table"] as const)
     for (const sql of samples.SQL[dialect]) await service[dialect](sql);
+  for (const [, method, make] of TARGETS) {
+    const { path, body, headers } = make(UNDAMAGED, CASES);
+    await service.ok(method, path, body, { headers });
+  }
 });
 
 test.for(TARGETS)("%s", { timeout: 60_000 * SCALE }, async ([, method, make]) => {
-  const valid = make(UNDAMAGED, CASES);
-  await service.ok(method, valid.path, valid.body, { headers: valid.headers });
   const faults: string[] = [];
   for (let round = 0; round < CASES; round++) {
     const { path, body, headers } = make(randomFor(round), round);
