@@ -17,10 +17,7 @@ export function pinId(readerId: string, lane: number | ""): string {
 }
 
 /** No barrier may lie between pinned files and now: their reader would see what it has removed. */
-export async function flushPastBarriers(
-  state: RegionState,
-  flush: () => Promise<void>,
-): Promise<void> {
+async function flushPastBarriers(state: RegionState, flush: () => Promise<void>): Promise<void> {
   while (state.lastBarrier.index > state.files.flushedIndex) await flush();
 }
 
@@ -65,11 +62,21 @@ export async function attach(
 /** The files pinned for a lane; null for a reader that has been dropped. */
 export function pinnedFiles(state: RegionState, readerId: string, lane: number): Files | null {
   if (!state.readers.find(readerId)) return null;
-  const manifest = state.files.pin(pinId(readerId, lane));
-  // Only the main lane's files were pinned ahead of time, and so may be from before a drop.
-  const isGone = lane !== MAIN_LANE && state.lastBarrier.dropsDatabase;
-  const left = isGone ? { ...manifest, files: [], tombstones: [] } : manifest;
-  return { manifest: left, database: state.database };
+  return { manifest: state.files.pin(pinId(readerId, lane)), database: state.database };
+}
+
+/** Pins all that exists now for a new lane. Of a dropped database, that is nothing. */
+export async function pinAnew(
+  state: RegionState,
+  flush: () => Promise<void>,
+  readerId: string,
+  lane: number,
+): Promise<Files | null> {
+  await flush();
+  await flushPastBarriers(state, flush);
+  const pinned = pinnedFiles(state, readerId, lane);
+  if (!pinned || !state.lastBarrier.dropsDatabase) return pinned;
+  return { ...pinned, manifest: { ...pinned.manifest, files: [], tombstones: [] } };
 }
 
 /** Its `first` is beyond `from` only when the entries between were trimmed as not concerning it. */

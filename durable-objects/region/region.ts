@@ -26,16 +26,7 @@ import type {
 } from "./contract.ts";
 import { Life, type Living } from "./life.ts";
 import type { Start } from "./readers.ts";
-import {
-  attach,
-  flushPastBarriers,
-  locate,
-  pinId,
-  pinnedFiles,
-  read,
-  readersOf,
-  rewind,
-} from "./reading.ts";
+import { attach, locate, pinAnew, pinId, pinnedFiles, read, readersOf, rewind } from "./reading.ts";
 import type { SeriesPage } from "./series.ts";
 import type { RegionState } from "./state.ts";
 import { append, settle } from "./writing.ts";
@@ -131,11 +122,11 @@ export class Region extends StoredObject {
     lane: number,
     flushFirst: boolean,
   ): Promise<Outcome<Files | null>> {
-    return this.#with(region, async ({ state, upkeep }) => {
-      if (flushFirst)
-        await upkeep.flush().then(() => flushPastBarriers(state, () => upkeep.flush()));
-      return pinnedFiles(state, readerId, lane);
-    });
+    return this.#with(region, ({ state, upkeep }) =>
+      flushFirst
+        ? pinAnew(state, () => upkeep.flush(), readerId, lane)
+        : pinnedFiles(state, readerId, lane),
+    );
   }
 
   unpin(region: RegionRef, readerId: string, lane: number): Promise<Outcome<void>> {

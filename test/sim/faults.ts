@@ -52,6 +52,10 @@ export class Faults {
     return this.counts.has("alarm lost") || this.counts.has("eviction at storage");
   }
 
+  has(fault: Fault): boolean {
+    return this.#chances.has(fault);
+  }
+
   strikes(fault: Fault, factor = 1): boolean {
     const chance = this.#chances.get(fault);
     if (!this.isStorming || !chance || !this.#random.percent(chance * factor)) return false;

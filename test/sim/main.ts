@@ -4,6 +4,7 @@ import { inspect } from "node:util";
 import { Command } from "commander";
 import { tallyLines, violationLines, wholeNumber } from "../workload/report.ts";
 import { BUGS, type Bug } from "./planted.ts";
+import { setupOf } from "./setup.ts";
 import { simulate } from "./simulate.ts";
 import { Simulator } from "./simulator.ts";
 import { programFor } from "./variants.ts";
@@ -53,13 +54,13 @@ async function search(seeds: number[], jobs: number): Promise<boolean> {
 async function hunt(seeds: number[], jobs: number): Promise<boolean> {
   let caught = 0;
   await share(BUGS, jobs, async (simulator, bug: Bug) => {
-    for (const seed of seeds) {
+    for (const [tried, seed] of seeds.filter((it) => bug.needs(setupOf(it))).entries()) {
       const { violations } = await simulator.run({ seed, planted: bug });
       if (!violations.some(({ kind }) => kind === bug.shows)) continue;
       // Only the bug is to blame if the same seed is sound without it.
       if ((await simulator.run({ seed })).violations.length > 0) continue;
       caught++;
-      return console.log(`Caught by seed ${seed}, as "${bug.shows}": ${bug.name}`);
+      return console.log(`${bug.name}: "${bug.shows}" in run ${tried + 1}, seed ${seed}`);
     }
     console.log(`Not caught: ${bug.name}`);
   });

@@ -1,18 +1,30 @@
 /** Bugs that `npm run sim -- --planted` puts into the product one at a time, to show that it finds them. */
 import type { Violation } from "../workload/checker.ts";
+import type { ReaderPlan } from "../workload/plan.ts";
 import type { Edit } from "./program.ts";
+import type { Setup } from "./setup.ts";
 
 export interface Bug extends Edit {
   from: string;
   name: string;
   /** It counts as caught only by a violation of this kind. */
   shows: Violation["kind"];
+  /** Spares the search those seeds whose workload or faults cannot meet it. */
+  needs(setup: Setup): boolean;
 }
+
+const hasReader = ({ plan }: Setup, test: (reader: ReaderPlan) => boolean): boolean =>
+  plan.models.some(({ readers }) => readers.some(test));
+const isPlainGroup = (it: ReaderPlan): boolean => it.outlet !== "webhook" && it.selection === "all";
+const hasHistory = (it: ReaderPlan): boolean =>
+  it.start === "late" || it.selection === "discovered";
+const hasTree = ({ plan }: Setup): boolean => plan.models.some(({ model }) => model === "tree");
 
 export const BUGS: readonly Bug[] = [
   {
     name: "Progress passes an open message",
     shows: "commit passed a gap",
+    needs: (it) => hasReader(it, isPlainGroup),
     file: "core/commit/window.ts",
     from: "committed = Math.min(committed, span.first - 1);",
     to: ";",
@@ -20,6 +32,8 @@ export const BUGS: readonly Bug[] = [
   {
     name: "A commit is answered before it is stored",
     shows: "commit went back",
+    needs: (it) =>
+      it.faults.has("eviction") && it.plan.paceMs <= 300 && hasReader(it, isPlainGroup),
     file: "durable-objects/subscription/queue.ts",
     from: "feed.save();\n    return accepted;",
     to: "return accepted;",
@@ -27,6 +41,7 @@ export const BUGS: readonly Bug[] = [
   {
     name: "The log is trimmed ahead of its readers",
     shows: "lost",
+    needs: (it) => it.plan.paceMs > 300,
     file: "durable-objects/region/readers.ts",
     from: "this.save({ ...record, epoch, index });",
     to: "this.save({ ...record, epoch, index: index + 1 });",
@@ -34,6 +49,7 @@ export const BUGS: readonly Bug[] = [
   {
     name: "Progress is reported before the history has been delivered",
     shows: "commit passed a gap",
+    needs: (it) => hasReader(it, (reader) => isPlainGroup(reader) && hasHistory(reader)),
     file: "core/commit/window.ts",
     from: "isInHistory(window, lane) ? lane.history.heldIndex : lane.next - 1",
     to: "false ? 0 : lane.next - 1",
@@ -41,6 +57,7 @@ export const BUGS: readonly Bug[] = [
   {
     name: "History hands over to the log one entry late",
     shows: "lost",
+    needs: (it) => hasReader(it, ({ start }) => start === "late"),
     file: "durable-objects/region/reading.ts",
     from: "next: handover + 1,",
     to: "next: handover + (hasHistory && handover < log.lastIndex ? 2 : 1),",
@@ -48,6 +65,7 @@ export const BUGS: readonly Bug[] = [
   {
     name: "Unsequence files come before sequence files",
     shows: "stale",
+    needs: (it) => hasReader(it, (reader) => reader.ordered && hasHistory(reader)),
     file: "core/storage/order.ts",
     from: "Number(b.sequence) - Number(a.sequence)",
     to: "Number(a.sequence) - Number(b.sequence)",
@@ -55,6 +73,7 @@ export const BUGS: readonly Bug[] = [
   {
     name: "A region takes writes before it knows its readers",
     shows: "lost",
+    needs: (it) => hasReader(it, ({ start }) => start === "first"),
     file: "durable-objects/catalog/catalog.ts",
     from: "return { database, readers };",
     to: "return { database, readers: [] };",
@@ -62,6 +81,7 @@ export const BUGS: readonly Bug[] = [
   {
     name: "A region forgets the keys of its writes",
     shows: "stale",
+    needs: (it) => it.faults.has("repeated"),
     file: "durable-objects/region/writing.ts",
     from: "if (once) applied.remember(once, range);",
     to: "",
@@ -69,6 +89,7 @@ export const BUGS: readonly Bug[] = [
   {
     name: "Regions append before all agree on types",
     shows: "refused write appeared",
+    needs: (it) => hasTree(it) && it.plan.regions > 1,
     file: "workers/write/ingest.ts",
     from: "(await this.#settle(shares)) && ",
     to: "",
@@ -76,6 +97,7 @@ export const BUGS: readonly Bug[] = [
   {
     name: "A tree reader also selects tables",
     shows: "dialects mixed",
+    needs: (it) => it.plan.models.length > 1,
     file: "core/pattern/scope.ts",
     from: "return treeScopeOf(selection.include, selection.exclude);",
     to: "return EVERYTHING;",
@@ -83,6 +105,8 @@ export const BUGS: readonly Bug[] = [
   {
     name: "A pipe sends a deletion before its regions have come up to it",
     shows: "revived",
+    needs: (it) =>
+      it.plan.removalPercent > 0 && it.plan.models.some(({ mirror }) => mirror !== "none"),
     file: "durable-objects/pipe/metadata-job.ts",
     from: "if (change && !entry.regions.every(hasArrived)) break;",
     to: "",
@@ -90,6 +114,7 @@ export const BUGS: readonly Bug[] = [
   {
     name: "A pipe redrives values that have been overwritten",
     shows: "stale",
+    needs: (it) => hasReader(it, ({ outlet, parks }) => outlet === "webhook" && parks),
     file: "durable-objects/pipe/courier.ts",
     from: "if (cargo && redriven) cargo = await this.#ledger.refresh(cargo);",
     to: "",
@@ -97,6 +122,10 @@ export const BUGS: readonly Bug[] = [
   {
     name: "A lost offer is never made again",
     shows: "not quiet",
+    needs: (it) =>
+      it.faults.has("dropped") &&
+      !it.faults.has("alarm lost") &&
+      hasReader(it, ({ outlet }) => outlet !== "poll"),
     file: "durable-objects/region/upkeep.ts",
     from: "this.#state.offers.owed ? now + OFFER_AGAIN_MS : null",
     to: "null",
@@ -104,6 +133,7 @@ export const BUGS: readonly Bug[] = [
   {
     name: "An idle pipe keeps its alarm",
     shows: "not quiet",
+    needs: (it) => hasReader(it, ({ outlet }) => outlet === "webhook"),
     file: "durable-objects/pipe/pipe-task.ts",
     from: "else workAt = job.dueAt();",
     to: "else workAt = job.dueAt() ?? Date.now() + 3_600_000;",
@@ -111,6 +141,7 @@ export const BUGS: readonly Bug[] = [
   {
     name: "A table that is taken off the list is still followed",
     shows: "not selected",
+    needs: (it) => hasReader(it, ({ selection }) => selection === "discovered"),
     file: "durable-objects/feed/feed.ts",
     from: "(names ? kept.length === before?.length : !before)",
     to: "(names || !before)",

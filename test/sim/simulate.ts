@@ -2,12 +2,11 @@
 import { setImmediate as eventLoopTurned } from "node:timers/promises";
 import { check, type Violation } from "../workload/checker.ts";
 import { drive } from "../workload/drive.ts";
-import { randomPlan } from "../workload/plan.ts";
-import { Random } from "../workload/random.ts";
 import { Run } from "../workload/run.ts";
 import { install } from "./platform/globals.ts";
 import { type Tracer, World } from "./platform/world.ts";
 import type { Program } from "./program.ts";
+import { setupOf } from "./setup.ts";
 import { SimulatedStage } from "./stage.ts";
 
 /** Several times what the busiest sound run takes. */
@@ -22,9 +21,8 @@ export interface Verdict {
 
 /** It replaces the process's globals while it runs, so only one can run at a time. */
 export async function simulate(program: Program, seed: number, tracer?: Tracer): Promise<Verdict> {
-  const random = new Random(new Random(seed).below(2 ** 32));
-  const plan = randomPlan(random.fork());
-  const world = new World(random.fork(), tracer);
+  const { plan, faults, random } = setupOf(seed);
+  const world = new World(faults, random.fork(), tracer);
   const stage = new SimulatedStage(world, program, random.fork());
   const run = new Run(stage, plan);
   tracer?.("The plan is", plan);
@@ -49,7 +47,7 @@ export async function simulate(program: Program, seed: number, tracer?: Tracer):
   // A run that was cut short has writes under way, which would pass for invented or lost ones.
   const isWhole = run.history.stores.length > 0;
   const history = isWhole ? run.history : { ...run.history, readers: [] };
-  const faults = Array.from(world.faults.counts, ([it, count]) => [`faults: ${it}`, count]);
-  const tally = [...run.tally, ...faults, ["turns", world.scheduler.turns]] as Verdict["tally"];
+  const struck = Array.from(faults.counts, ([it, count]) => [`faults: ${it}`, count]);
+  const tally = [...run.tally, ...struck, ["turns", world.scheduler.turns]] as Verdict["tally"];
   return { seed, violations: check(history), tally, digest: world.digest() };
 }

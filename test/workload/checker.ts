@@ -152,6 +152,8 @@ function* checkProgress({ events, parked }: Reader): Generator<Finding> {
       reached.clear();
       hasSought = true;
     }
+    if (event.kind === "backfilling" && event.index >= event.firstKept)
+      yield ["commit passed a gap", `region ${event.region}: at ${event.index} amid its history`];
     if (event.kind !== "progress") continue;
     const { region, index } = event;
     const before = reached.get(region) ?? (hasSought ? index : 0);

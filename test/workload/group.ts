@@ -1,5 +1,5 @@
 /** A consumer group with one subscription, to a topic of the same name. */
-import type { Reply } from "../support/client.ts";
+import type { Json, Reply } from "../support/client.ts";
 import { Consumers } from "./consumers.ts";
 import type { Reader } from "./history.ts";
 import { type Attributes, after, type Outlet } from "./outlet.ts";
@@ -38,7 +38,9 @@ export class Group implements Outlet {
     const sql = `CREATE TOPIC IF NOT EXISTS ${this.#name} WITH (${all.map(([key, value]) => `'${key}'='${value}'`)})`;
     const { status } = await this.#sql(sql, selection === "discovered" ? [400] : []);
     if (status === 400 && selection === "discovered") return false;
-    await this.#run.insist(["PUT", this.path, { ordered, maxAttempts: parks ? 2 : NEVER_PARK }]);
+    const options = { ordered, maxAttempts: parks ? 2 : NEVER_PARK };
+    const subscribed = await this.#run.insist(["PUT", this.path, options]);
+    if (start === "late") await this.#noteBackfill(subscribed);
     if (outlet !== "webhook") this.#consumers.start(outlet, "c1", this.#random.fork());
     // With two, the order of the replies would not be the order of the deliveries.
     if (!ordered)
@@ -77,6 +79,15 @@ export class Group implements Outlet {
     if (to === "earliest") return;
     reader.writes = [after(this.#run.serial())];
     reader.survivors = reader.writes;
+  }
+
+  async #noteBackfill({ body }: Reply): Promise<void> {
+    const logs = (await this.#run.attempt("GET", "/v1/regions"))?.body.regions ?? [];
+    for (const { region, committedIndex: index, historyFiles } of body.regions ?? []) {
+      const firstKept = logs.find((it: Json) => it.region === region)?.firstIndex;
+      if (historyFiles > 0 && firstKept !== undefined)
+        this.#reader.events.push({ kind: "backfilling", region, index, firstKept });
+    }
   }
 
   #noteProgress(reply: Reply | null): void {

@@ -65,6 +65,8 @@ export type ReaderEvent =
   | { kind: "committing"; span: Span }
   /** Noted once the reply has come, and by one observer, so that they are in order. */
   | { kind: "progress"; region: string; index: number }
+  /** Progress while existing data was still to come, and the oldest index kept a moment later. */
+  | { kind: "backfilling"; region: string; index: number; firstKept: number }
   /** Noted before it is sent, by that same observer. */
   | { kind: "seeking" };
 

@@ -1,7 +1,7 @@
 /** What all parts of one simulated run share, and the network between them. */
 import { createHash } from "node:crypto";
 import type { Random } from "../../workload/random.ts";
-import { Faults, type Link, type Mishap } from "../faults.ts";
+import type { Faults, Link, Mishap } from "../faults.ts";
 import { platformError, Scheduler } from "../scheduler.ts";
 import type { Request, Response } from "./http.ts";
 
@@ -44,9 +44,9 @@ export class World {
   readonly #digest = createHash("sha1");
   readonly #tracer: Tracer | undefined;
 
-  constructor(random: Random, tracer?: Tracer) {
-    this.faults = new Faults(random.fork());
-    this.random = random.fork();
+  constructor(faults: Faults, random: Random, tracer?: Tracer) {
+    this.faults = faults;
+    this.random = random;
     this.#tracer = tracer;
   }
 

@@ -30,6 +30,12 @@ const deletion = (time: number): ReaderEvent => ({
   points: [],
   deleted: [{ prefix: "root.a.", from: time, to: time }],
 });
+const backfilling = (index: number): ReaderEvent => ({
+  kind: "backfilling",
+  region: "1-0",
+  index,
+  firstKept: 1,
+});
 const read = (...points: Point[]): Read => ({
   kind: "read",
   name: "a query",
@@ -159,6 +165,8 @@ test.for<[string, (parts: Parts) => unknown, Violation["kind"][]]>([
     (it) => it.events.push(progress(4), delivered(4), committing(4)),
     ["commit passed a gap"],
   ],
+  ["progress held during history", (it) => it.events.push(backfilling(0)), []],
+  ["progress amid history", (it) => it.events.push(backfilling(1)), ["commit passed a gap"]],
   ["progress that falls", (it) => it.events.push(progress(2)), ["commit went back"]],
   ["a table's row in a tree topic", (it) => it.events.push(delivered(4, ROW)), ["dialects mixed"]],
   ["work that never ends", (it) => it.unrest.push("an alarm repeats"), ["not quiet"]],
