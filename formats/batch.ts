@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { AuthChange } from "../core/auth/change.ts";
 import type { Change } from "../core/catalog/schema.ts";
 import { fail, quoted } from "../core/errors.ts";
-import { MIB } from "../core/limits.ts";
+import { MIB, REGIONS_PER_DATABASE_MAX } from "../core/limits.ts";
 import type { Origin, TabletFrame } from "../core/log/entry.ts";
 import { PRECISIONS, type Precision } from "../core/time.ts";
 import { CHANGE } from "./change.ts";
@@ -14,7 +14,7 @@ import { padded } from "./tablet/layout.ts";
 //   0  "HRB"
 //   3  u8   format version
 //   4  u32  length of the JSON part
-//   8  JSON {precision, stream, events: [{position, origin, version?, change | frames}]},
+//   8  JSON {precision, stream, events: [{position, origin, version?, ends?, change | frames}]},
 //      padded to 8 bytes
 // Then the inserts' tablets as they stand in the log. `frames` says how many each event has.
 
@@ -35,6 +35,7 @@ export type ReplicatedEvent = {
   readonly position: string;
   readonly origin: Origin;
   readonly version?: number;
+  readonly ends?: readonly string[];
 } & (
   | { readonly type: "insert"; readonly frames: readonly TabletFrame[] }
   | { readonly type: "change"; readonly change: Change | AuthChange }
@@ -60,6 +61,7 @@ const MANIFEST = z.object({
         .min(1)
         .max(HOPS_MAX),
       version: z.int().nonnegative().optional(),
+      ends: z.array(LABEL).max(REGIONS_PER_DATABASE_MAX).optional(),
       frames: z.int().nonnegative().default(0),
       change: CHANGE.optional(),
     }),
@@ -68,10 +70,10 @@ const MANIFEST = z.object({
 
 export function encodeBatch({ precision, stream, events }: ReplicatedBatch): Uint8Array {
   const listed = events.map((event) => {
-    const { position, origin, version } = event;
+    const { position, origin, version, ends } = event;
     return event.type === "insert"
       ? { position, origin, frames: event.frames.length }
-      : { position, origin, version, change: event.change };
+      : { position, origin, version, ends, change: event.change };
   });
   const json = new TextEncoder().encode(JSON.stringify({ precision, stream, events: listed }));
   const frames = events.flatMap((event) => (event.type === "insert" ? event.frames : []));

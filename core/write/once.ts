@@ -10,3 +10,8 @@ export type Once =
    * as a pipe does. Unlike a key, this holds however long an outage lasts.
    */
   | { readonly kind: "stream"; readonly stream: string; readonly position: string };
+
+/** Sorts after every position of the stream. */
+export function endOf(stream: string): Once {
+  return { kind: "stream", stream, position: "\uffff" };
+}

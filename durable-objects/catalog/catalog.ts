@@ -19,7 +19,7 @@ import type { RegionRef } from "../../core/region.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { Model } from "../../core/tablet.ts";
 import type { Precision } from "../../core/time.ts";
-import type { Once } from "../../core/write/once.ts";
+import { endOf, type Once } from "../../core/write/once.ts";
 import { requirePrecision } from "../../core/write/precision.ts";
 import migrations from "../../schema/migrations/catalog/index.ts";
 import { openDatabase } from "../common/database.ts";
@@ -97,9 +97,13 @@ export class Catalog extends StoredObject {
     });
   }
 
+  hasApplied(once: Once): boolean {
+    return this.#applied.recall(once) ?? false;
+  }
+
   /** Gives whether a change was made under `once`, and then answers as its repeat would. */
   async finishChange(once: Once): Promise<Outcome<boolean>> {
-    if (!this.#applied.recall(once)) return outcomeOf(() => false);
+    if (!this.hasApplied(once)) return outcomeOf(() => false);
     const outcome = await this.change([], { once });
     return outcome.ok ? { ok: true, value: true } : outcome;
   }
@@ -295,6 +299,7 @@ export class Catalog extends StoredObject {
       for (const { ref } of regions) this.#notices.sync(ref);
     }
     if (once) this.#applied.remember(once, true);
+    for (const stream of options.ends ?? []) this.#applied.remember(endOf(stream), true);
     saveSchemas(this.#db, this.ctx.storage, before.schemas, schemas);
     this.#keepConsensusPipes(schemas);
     this.#notices.notify(this.readers());

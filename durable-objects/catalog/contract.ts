@@ -10,6 +10,8 @@ import type { Once } from "../../core/write/once.ts";
 export interface ChangeOptions extends Leniency {
   readonly origin?: Origin;
   readonly once?: Once;
+  /** Streams that end with these changes: every position of theirs counts as applied. */
+  readonly ends?: readonly string[];
 }
 
 export interface DatabaseName {

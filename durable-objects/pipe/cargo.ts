@@ -14,6 +14,12 @@ export interface Cargo {
   readonly origin: Origin;
   /** Of a change from the catalog, its version there. */
   readonly version?: number;
+  /** Of the drop of a database, the streams of its regions. */
+  readonly ends?: readonly string[];
+}
+
+export function streamOf(pipeId: string, regionId = "metadata"): string {
+  return `${pipeId}_${regionId}`;
 }
 
 /** About what a change takes, which is little beside an insert. */

@@ -8,7 +8,7 @@ import {
 import { heldBy, type Subject, subjectOf, subjectsOverlap } from "../../core/pipe/hold.ts";
 import type { IndexRange } from "../../core/reader.ts";
 import { type Batch, type Payload, type PipeEvent, SinkError } from "../../plugins/sinks/sink.ts";
-import { type Cargo, insertsOf, partsOf, refuseUnreadable, sizeOf } from "./cargo.ts";
+import { type Cargo, insertsOf, partsOf, refuseUnreadable, sizeOf, streamOf } from "./cargo.ts";
 import type { TaskSpec } from "./contract.ts";
 import { Depot, type Parking } from "./depot.ts";
 import type { Errand, Host } from "./job.ts";
@@ -222,14 +222,15 @@ export class Courier {
     const incarnation = region ? String(region.databaseId).padStart(DATABASE_DIGITS, "0") : "";
     const events = Array.from(
       chosen,
-      ([entry, { payload, origin, version }]): PipeEvent => ({
+      ([entry, { payload, origin, version, ends }]): PipeEvent => ({
         ...payload,
         version,
+        ends,
         position: incarnation + positionOf(entry),
         origin: [...origin, hop],
       }),
     );
-    const stream = `${pipe.id}_${region?.id ?? "metadata"}`;
+    const stream = streamOf(pipe.id, region?.id);
     return {
       id: `${stream}_${events[0].position}_${events[events.length - 1].position}`,
       stream,

@@ -19,6 +19,7 @@ interface Details {
   readonly origin: Origin;
   readonly change?: Change | AuthChange;
   readonly version?: number;
+  readonly ends?: readonly string[];
   readonly parking?: Parking;
   readonly clearance?: Clearance;
 }
@@ -77,7 +78,7 @@ export class Depot {
 
   put(
     key: number,
-    { payload, origin, version }: Cargo,
+    { payload, origin, version, ends }: Cargo,
     range: IndexRange,
     parking?: Parking,
   ): void {
@@ -87,7 +88,14 @@ export class Depot {
       key,
       parkedAt: parking ? Date.now() : null,
       range,
-      details: { origin, change, version, parking, clearance: clearanceOf(this.#spec().principal) },
+      details: {
+        origin,
+        change,
+        version,
+        ends,
+        parking,
+        clearance: clearanceOf(this.#spec().principal),
+      },
     };
     this.#kept.put(record, payload.type === "insert" ? joinFrames(payload.frames) : NO_BYTES);
     if (change && parking && !this.#isHold(key))
@@ -102,12 +110,12 @@ export class Depot {
     const details = this.#kept.find(key)?.details;
     const readable = details && this.#readable(key, details);
     if (!readable) return null;
-    const { origin, version } = details;
+    const { origin, version, ends } = details;
     const { change } = readable;
     const payload = change
       ? ({ type: "change", change } as const)
       : ({ type: "insert", frames: readable.frames } as const);
-    return { cargo: { payload, origin, version }, isCut: readable.isCut };
+    return { cargo: { payload, origin, version, ends }, isCut: readable.isCut };
   }
 
   rangeOf(key: number): IndexRange | undefined {

@@ -9,6 +9,7 @@ import { allSettled } from "../common/async.ts";
 import { Document, loadDocument, saveDocument } from "../common/document.ts";
 import { catalogOf, pipeTaskOf } from "../common/stubs.ts";
 import { takesOrigin } from "../feed/item.ts";
+import { type Cargo, streamOf } from "./cargo.ts";
 import type { Clearance, Progress, TaskSpec } from "./contract.ts";
 import { Courier, type Outgoing } from "./courier.ts";
 import type { Errand, Host, Job } from "./job.ts";
@@ -88,7 +89,8 @@ export class MetadataJob implements Job {
     });
     job.#saved = null;
     if (config.history)
-      for (const change of snapshot.changes) job.#queue(job.#capture(change), [], snapshot.version);
+      for (const change of snapshot.changes)
+        job.#queue(job.#capture(change), { origin: [], version: snapshot.version });
     job.#save();
     return job;
   }
@@ -111,7 +113,7 @@ export class MetadataJob implements Job {
     this.#spec = spec;
     this.courier.change(spec);
     for (const change of snapshot?.changes ?? []) {
-      if (!isAuthChange(change)) this.#queue(this.#capture(change, added), []);
+      if (!isAuthChange(change)) this.#queue(this.#capture(change, added), { origin: [] });
     }
     this.#save();
   }
@@ -140,7 +142,8 @@ export class MetadataJob implements Job {
         this.#arrivals.value.some((it) => it.region.id === id && it.version >= entry.version);
       // What is queued goes first, since the regions may need it to get as far as the barrier.
       if (change && !entry.regions.every(hasArrived)) break;
-      this.#queue(change, entry.origin, entry.version);
+      const ends = this.#streamsEndedBy(entry);
+      this.#queue(change, { origin: entry.origin, version: entry.version, ends });
       this.#position = { ...this.#position, version: entry.version };
     }
     this.#save();
@@ -174,6 +177,14 @@ export class MetadataJob implements Job {
       : [];
   }
 
+  /** A processor may write to another database, which the drop leaves and which is still owed output. */
+  #streamsEndedBy({ change, regions }: VersionedEntry): string[] | undefined {
+    const { id, attributes } = this.#spec.pipe;
+    const isPlain = Object.keys(attributes.processor).length === 0;
+    if (change.kind !== "drop-database" || !isPlain) return undefined;
+    return regions.map((region) => streamOf(id, region));
+  }
+
   #captureEntry({ change, origin }: VersionedEntry): Change | AuthChange | null {
     const { id, config } = this.#spec.pipe;
     return takesOrigin({ forwards: config.forwarding, reader: { id } }, origin)
@@ -189,12 +200,8 @@ export class MetadataJob implements Job {
     return captureChange(pipe.config, change, scope);
   }
 
-  #queue(
-    change: Change | AuthChange | null,
-    origin: VersionedEntry["origin"],
-    version?: number,
-  ): void {
-    if (change) this.courier.keep({ payload: { type: "change", change }, origin, version });
+  #queue(change: Change | AuthChange | null, about: Omit<Cargo, "payload">): void {
+    if (change) this.courier.keep({ payload: { type: "change", change }, ...about });
   }
 
   /** Null while anything is unsent. A change of what is held is owed to every region. */

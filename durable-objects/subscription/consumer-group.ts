@@ -94,6 +94,8 @@ export class ConsumerGroup extends StoredObject {
     ended?: () => Promise<void>,
   ): Promise<Outcome<SubscriptionView>> {
     return outcomeOf(async () => {
+      // In case the alarm was lost. Asking for status comes this way.
+      await this.#outbox.arm();
       // Whoever hears that a subscription is gone may drop its topic next.
       if (!this.#find(topic)) await this.#finishDropping(topic);
       const since = this.#wakeup.count;

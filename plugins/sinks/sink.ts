@@ -33,6 +33,8 @@ export type PipeEvent = Payload & {
    * `position`, it is the same in both halves of a double-living pipe.
    */
   readonly version?: number;
+  /** Of the drop of a database: the streams that carried its data. Any more from them is a late copy. */
+  readonly ends?: readonly string[];
 };
 
 export interface Batch {

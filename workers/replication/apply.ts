@@ -1,16 +1,18 @@
 import { type AuthChange, isAuthChange } from "../../core/auth/change.ts";
 import type { Principal } from "../../core/auth/grants.ts";
-import type { Change } from "../../core/catalog/schema.ts";
+import type { Change, DeviceSchema } from "../../core/catalog/schema.ts";
 import { assert, type ErrorCode, fail, hasCode } from "../../core/errors.ts";
 import { ENTRY_BYTES_MAX, MIB } from "../../core/limits.ts";
 import type { Origin } from "../../core/log/entry.ts";
 import type { Tablet } from "../../core/tablet.ts";
 import type { Once } from "../../core/write/once.ts";
+import type { WritePlan } from "../../core/write/plan.ts";
 import type { Env } from "../../durable-objects/common/env.ts";
 import { catalogOf } from "../../durable-objects/common/stubs.ts";
 import { checkFrame } from "../../formats/tablet/binary.ts";
 import type { Batch, PipeEvent } from "../../plugins/sinks/sink.ts";
 import { expireLogins } from "../authenticate.ts";
+import { BoundedCache } from "../bounded-cache.ts";
 import { databasesFor, mergeSeries } from "../write/create-series.ts";
 import { ingest } from "../write/ingest.ts";
 import { accountSteps } from "./account-steps.ts";
@@ -33,6 +35,8 @@ const OUTDATED: readonly ErrorCode[] = [
 
 /** Minted once and never changed, so an isolate asks for it once. */
 let deploymentId: string | undefined;
+/** For each stream, the databases that existed while it was known not to have ended. */
+const lastMet = new BoundedCache<string>(10_000);
 
 /**
  * Applies a pipe's events in order, each once however often it is sent. When one fails, those
@@ -56,6 +60,7 @@ class Arrival {
   readonly #principal: Principal;
   readonly #event: PipeEvent;
   readonly #origin: Origin;
+  readonly #stream: string;
   readonly #once: Once;
 
   constructor(env: Env, principal: Principal, stream: string, event: PipeEvent) {
@@ -63,7 +68,8 @@ class Arrival {
     this.#principal = principal;
     this.#event = event;
     this.#origin = event.origin;
-    this.#once = this.#onceIn([stream], event.position);
+    this.#stream = this.#streamNamed([stream]);
+    this.#once = { kind: "stream", stream: this.#stream, position: event.position };
   }
 
   apply(): Promise<void> {
@@ -74,13 +80,12 @@ class Arrival {
     authorizeChange(this.#principal, change);
     if (isAuthChange(change)) return this.#changeAccounts(change);
     if (change.kind !== "create-series") return this.#changeCatalog(change);
-    return mergeSeries(this.#env, change.devices, this.#origin);
+    return this.#createSeries(change.devices);
   }
 
   /** Named within the user and the sender, so that nobody can move another's position. */
-  #onceIn(name: readonly string[], position: string): Once {
-    const stream = JSON.stringify([this.#principal.name, this.#origin.at(-1)?.deployment, ...name]);
-    return { kind: "stream", stream, position };
+  #streamNamed(name: readonly string[]): string {
+    return JSON.stringify([this.#principal.name, this.#origin.at(-1)?.deployment, ...name]);
   }
 
   async #insert(tablets: readonly Tablet[]): Promise<void> {
@@ -90,6 +95,7 @@ class Arrival {
         origin: this.#origin,
         conversion: "any",
         once: this.#once,
+        isObsolete: (plan) => this.#isLateCopy(plan),
       });
     try {
       await write();
@@ -102,8 +108,27 @@ class Arrival {
     }
   }
 
+  /**
+   * A region recognises a repeat, but the successor of a dropped database has other regions. So the
+   * catalog is asked whenever a stream is about to create anything, or meets another database.
+   */
+  async #isLateCopy({ changes, placed }: WritePlan): Promise<boolean> {
+    const ids = new Set(placed.map(({ database }) => database.id));
+    const meeting = changes.length === 0 ? [...ids].join() : null;
+    if (meeting !== null && lastMet.get(this.#stream) === meeting) return false;
+    if (await catalogOf(this.#env).hasApplied(this.#once)) return true;
+    if (meeting !== null) lastMet.set(this.#stream, meeting);
+    return false;
+  }
+
+  async #createSeries(devices: readonly DeviceSchema[]): Promise<void> {
+    if (await catalogOf(this.#env).hasApplied(this.#once)) return;
+    await mergeSeries(this.#env, devices, this.#origin);
+  }
+
   async #changeCatalog(change: CatalogChange): Promise<void> {
     const catalog = catalogOf(this.#env);
+    const ends = this.#event.ends?.map((stream) => this.#streamNamed([stream]));
     for (let round = 0; round < ROUNDS_MAX; round++) {
       const [databases, ttlRules] = await Promise.all([catalog.databases(), catalog.ttlRules()]);
       const exact = await withoutSpared(this.#env, databases, change);
@@ -111,7 +136,7 @@ class Arrival {
       changes.forEach(refuseOversized);
       try {
         // Even with nothing to change the position is noted, or a repeat might find something.
-        return await catalog.change(changes, { origin: this.#origin, once: this.#once });
+        return await catalog.change(changes, { origin: this.#origin, once: this.#once, ends });
       } catch (error) {
         if (!hasCode(error, ...OUTDATED)) throw error;
       }
@@ -127,7 +152,7 @@ class Arrival {
         : accountSteps(change, version, this.#event.position).map(
             ({ changes, subject, position }) => ({
               changes,
-              once: this.#onceIn(subject, position),
+              once: { kind: "stream", stream: this.#streamNamed(subject), position } as const,
             }),
           );
     const catalog = catalogOf(this.#env);

@@ -32,6 +32,8 @@ export interface IngestOptions {
   readonly once?: Once;
   readonly origin?: Origin;
   readonly conversion?: Conversion;
+  /** Asked before each plan is carried out. True ends the write as if it were done. */
+  readonly isObsolete?: (plan: WritePlan) => Promise<boolean>;
 }
 
 export interface Written {
@@ -132,6 +134,7 @@ class Write {
         if (earlier) return earlier;
         plan = this.#plan(await freshDatabases(this.#env, this.#tablets));
       }
+      if (await this.#options.isObsolete?.(plan)) return { points: 0, receipt: this.#stored };
       if (plan.changes.length > 0) {
         await catalogOf(this.#env).change(plan.changes, {
           origin,
