@@ -3,7 +3,7 @@ import { cpus, loadavg } from "node:os";
 import { Argument, Command } from "commander";
 import { messageOf } from "../core/errors.ts";
 import { printResults, type Result, resultOf } from "./report.ts";
-import type { Effort, Section } from "./section.ts";
+import type { Effort, Rounds, Section } from "./section.ts";
 import { billing } from "./sections/billing.ts";
 import { catchUp } from "./sections/catch-up.ts";
 import { idleGroups } from "./sections/idle-groups.ts";
@@ -15,11 +15,12 @@ import { pipe } from "./sections/pipe.ts";
 import { push } from "./sections/push.ts";
 import { rows } from "./sections/rows.ts";
 import { scaling } from "./sections/scaling.ts";
-import { tablets } from "./sections/tablets.ts";
+import { noise, tablets } from "./sections/tablets.ts";
 import { tsFile } from "./tsfile.ts";
 
 const SECTIONS: readonly Section[] = [
   tablets,
+  noise,
   rows,
   latency,
   push,
@@ -35,10 +36,19 @@ const SECTIONS: readonly Section[] = [
   memory,
 ];
 
-const QUICK: Effort = { quick: true, warmUpMs: 600, rounds: 3, roundMs: 600 };
-const USUAL: Effort = { quick: false, warmUpMs: 1000, rounds: 5, roundMs: 800 };
-/** Over a minute in all, since compaction touches no younger file. */
-const LONG: Effort = { quick: false, warmUpMs: 3000, rounds: 7, roundMs: 10_000 };
+const QUICK_ROUNDS: Rounds = { warmUpMs: 500, rounds: 3, roundMs: 500 };
+const LONG_ROUNDS: Rounds = { warmUpMs: 5000, rounds: 7, roundMs: 10_000 };
+const QUICK: Effort = { quick: true, ...QUICK_ROUNDS, sustained: QUICK_ROUNDS, trips: 40 };
+const USUAL: Effort = {
+  quick: false,
+  warmUpMs: 1000,
+  rounds: 5,
+  roundMs: 800,
+  // The warm-up about fills the hot budget, so that the rounds also move log to R2.
+  sustained: { warmUpMs: 5000, rounds: 5, roundMs: 3000 },
+  trips: 250,
+};
+const LONG: Effort = { quick: false, ...LONG_ROUNDS, sustained: LONG_ROUNDS, trips: 1000 };
 
 const names = SECTIONS.map(({ name }) => name);
 const command = new Command("npm run bench --")

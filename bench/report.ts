@@ -64,10 +64,10 @@ export function printResults(results: readonly Result[]): void {
       continue;
     }
     console.log(`  ${result.name.padEnd(44)} ratio ${digits(result.ratio)}${verdictOf(result)}`);
-    for (const { name, median, min, max, samples } of [result.ours, result.against]) {
+    for (const { name, median, min, max, samples, note } of [result.ours, result.against]) {
       const spread = samples.length > 1 ? ` (${digits(min)} to ${digits(max)})` : "";
       console.log(
-        `      ${name.padEnd(32)} ${digits(median).padStart(10)} ${result.unit}${spread}`,
+        `      ${name.padEnd(32)} ${digits(median).padStart(10)} ${result.unit}${spread}${note ? `, ${note}` : ""}`,
       );
     }
   }

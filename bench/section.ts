@@ -1,17 +1,27 @@
 /** What a section of the benchmark is given, and what it gives back. */
 
-/** How long to measure. */
-export interface Effort {
-  readonly quick: boolean;
+/** A warm-up, and then rounds that give a sample each. */
+export interface Rounds {
   readonly warmUpMs: number;
   readonly rounds: number;
   readonly roundMs: number;
+}
+
+/** How long to measure. Its own rounds are for comparisons of Headrace with itself. */
+export interface Effort extends Rounds {
+  readonly quick: boolean;
+  /** For writes beside another system, which must meet flushes, compaction and a full hot log. */
+  readonly sustained: Rounds;
+  /** In each round of a delay. */
+  readonly trips: number;
 }
 
 /** One contender's result, with a sample for each round. */
 export interface Measurement {
   readonly name: string;
   readonly samples: readonly number[];
+  /** What the samples took in, such as how many flushes. */
+  readonly note?: string;
 }
 
 /** Two measurements from the same run. The target is for the ratio of their medians. */

@@ -1,5 +1,11 @@
 import type { Section } from "../section.ts";
-import { type Contender, checked, sumOf, withWorker, writeRates } from "../support/contender.ts";
+import {
+  type Contender,
+  checked,
+  sumOf,
+  sustainedWrites,
+  withWorker,
+} from "../support/contender.ts";
 import { Headrace } from "../support/headrace.ts";
 import { withInfluxdb } from "../support/influxdb.ts";
 import { LINES_DATABASE, LINES_TABLE, lines, SENSORS } from "../support/sensors.ts";
@@ -18,10 +24,10 @@ export const lineProtocol: Section = {
   summary: "batches of 1,000 lines of 10 fields, beside InfluxDB 1.x; both sync before they answer",
   fullOnly: true,
   async run(effort) {
-    const measure = (it: Contender): Promise<number[]> => writeRates(it, lines(), effort);
-    const against = { name: "InfluxDB", samples: await withInfluxdb(measure) };
-    const samples = await withWorker({}, (url) => checked(new HeadraceTable(url), measure));
-    const ours = { name: "Headrace", samples };
+    const measure = (it: Contender) => sustainedWrites(it, lines(), effort.sustained);
+    const against = { name: "InfluxDB", ...(await withInfluxdb(measure)) };
+    const written = await withWorker({}, (url) => checked(new HeadraceTable(url), measure));
+    const ours = { name: "Headrace", ...written };
     return [{ name: "lines in", unit: "M points/s", ours, against, target: { atLeast: 1 } }];
   },
 };

@@ -1,31 +1,29 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Comparison, Effort, Section } from "../section.ts";
 import { type Group, groupOf, writeAndConsume } from "../support/consume.ts";
-import { type Contender, writeRates } from "../support/contender.ts";
+import { type Contender, type Sustained, sustain, sustainedWrites } from "../support/contender.ts";
 import { type Delivery, withHeadrace } from "../support/headrace.ts";
 import { IOTDB, type Iotdb, withIotdb } from "../support/iotdb.ts";
 import { withJetStream } from "../support/jetstream.ts";
-import { inRounds } from "../support/measure.ts";
 import { restTablets, type Source } from "../support/sensors.ts";
-import { compareTrips, TRIP_MS_MAX, timeDeliveries } from "../support/trips.ts";
+import { compareTrips, TRIP_MS_MAX, type TripCount, timeDeliveries } from "../support/trips.ts";
 import { timePolls } from "./latency.ts";
 import { timePipe } from "./pipe.ts";
 
 const FLUSHED = `${IOTDB}, with FLUSH`;
 /** The JVM takes this many times as long as V8 to compile its hot code. */
-const JVM_WARM_UPS = 15;
-/** Longer rounds, so that the wait for the closing FLUSH is a small part of each. */
-const FLUSHED_ROUNDS = 3;
-const FLUSHED_ROUND_FACTOR = 4;
+const JVM_WARM_UPS = 3;
+/** In each round. One of IoTDB's trips takes about a second, so its p99 is only its slowest. */
+const FLUSHED_TRIPS = 10;
 const QUERY_PAUSE_MS = 5;
 
 function flowRates(
-  effort: Effort,
+  { sustained }: Effort,
   writer: Contender,
   source: Source,
   group: Group,
-): Promise<number[]> {
-  return inRounds(effort, (ms) => writeAndConsume(writer, source, [group], ms));
+): Promise<Sustained> {
+  return sustain(writer, sustained, (ms) => writeAndConsume(writer, source, [group], ms));
 }
 
 /** Polls until something has come. */
@@ -40,7 +38,7 @@ async function arrival(poll: () => Promise<Delivery>): Promise<Delivery> {
 
 /** The receiver has no waiting poll that would see unflushed rows, so it is queried. */
 async function timeIotdbPipe(
-  effort: Effort,
+  effort: TripCount,
   sender: Iotdb,
   receiver: Iotdb,
   source: Source,
@@ -65,31 +63,27 @@ async function timeIotdbPipe(
 /** One sender for all, since it is slow to start. Each step begins with an empty database. */
 function measureIotdb(
   effort: Effort,
-): Promise<{ pipes: number[][]; polls: number[][]; flows: number[]; writes: number[] }> {
-  const warmed = { ...effort, warmUpMs: JVM_WARM_UPS * effort.warmUpMs };
+): Promise<{ pipes: number[][]; polls: number[][]; flows: Sustained; writes: Sustained }> {
+  const warmed = { ...effort.sustained, warmUpMs: JVM_WARM_UPS * effort.sustained.warmUpMs };
+  const few = { rounds: effort.rounds, trips: FLUSHED_TRIPS };
   return withIotdb(async (iotdb) => {
     const tablets = restTablets();
-    const writes = await writeRates(iotdb, tablets, warmed);
+    const writes = await sustainedWrites(iotdb, tablets, warmed);
     await iotdb.empty();
     const pipes = await withIotdb((receiver) =>
-      timeIotdbPipe(effort, iotdb, receiver, restTablets(1)),
+      timeIotdbPipe(few, iotdb, receiver, restTablets(1)),
     );
     await iotdb.empty();
     return iotdb.withGroup(async (group) => {
       // The rows come first in time, and the tablets go on from where they were.
-      const polls = await timeDeliveries(effort, iotdb, restTablets(1), () => arrival(group.poll));
-      const flows = await flowRates(
-        { ...effort, rounds: FLUSHED_ROUNDS, roundMs: FLUSHED_ROUND_FACTOR * effort.roundMs },
-        iotdb,
-        tablets,
-        group,
-      );
+      const polls = await timeDeliveries(few, iotdb, restTablets(1), () => arrival(group.poll));
+      const flows = await flowRates(effort, iotdb, tablets, group);
       return { pipes, polls, flows, writes };
     });
   });
 }
 
-function measureFlow(effort: Effort): Promise<number[]> {
+function measureFlow(effort: Effort): Promise<Sustained> {
   return withHeadrace(async (headrace) => {
     const source = restTablets();
     await headrace.write(source(0));
@@ -98,12 +92,12 @@ function measureFlow(effort: Effort): Promise<number[]> {
   });
 }
 
-function rates(name: string, ours: number[], peer: string, theirs: number[]): Comparison {
+function rates(name: string, ours: Sustained, peer: string, theirs: Sustained): Comparison {
   return {
     name,
     unit: "M points/s",
-    ours: { name: "Headrace", samples: ours },
-    against: { name: peer, samples: theirs },
+    ours: { name: "Headrace", ...ours },
+    against: { name: peer, ...theirs },
   };
 }
 
@@ -115,7 +109,9 @@ export const iotdb: Section = {
   fullOnly: true,
   async run(effort) {
     const { writes, flows, polls, pipes } = await measureIotdb(effort);
-    const ourWrites = await withHeadrace((it) => writeRates(it, restTablets(), effort));
+    const ourWrites = await withHeadrace((it) =>
+      sustainedWrites(it, restTablets(), effort.sustained),
+    );
     return [
       { ...rates("JSON tablets by REST", ourWrites, IOTDB, writes), target: { atLeast: 1 } },
       { ...rates(FLOW, await measureFlow(effort), FLUSHED, flows), target: { atLeast: 1.5 } },

@@ -1,30 +1,40 @@
-import type { Section } from "../section.ts";
+import type { Comparison, Effort, Section } from "../section.ts";
 import { BARE, withBare } from "../support/bare.ts";
-import { writeRates } from "../support/contender.ts";
+import { type Contender, sustainedWrites } from "../support/contender.ts";
 import { withHeadrace } from "../support/headrace.ts";
-import { binaryTablets, jsonTablets } from "../support/sensors.ts";
+import { binaryTablets, type Digits, jsonTablets, TABLET_ROWS } from "../support/sensors.ts";
+
+async function compare(
+  { sustained }: Effort,
+  digits: Digits,
+): Promise<[json: Comparison, binary: Comparison]> {
+  const writing = (sourceOf: typeof jsonTablets) => (contender: Contender) =>
+    sustainedWrites(contender, sourceOf(TABLET_ROWS, digits), sustained);
+  const against = { name: `${BARE}, JSON`, ...(await withBare(writing(jsonTablets))) };
+  const beside = async (form: string, sourceOf: typeof jsonTablets): Promise<Comparison> => ({
+    name: `${form} tablets in`,
+    unit: "M points/s",
+    ours: { name: `Headrace, ${form}`, ...(await withHeadrace(writing(sourceOf))) },
+    against,
+  });
+  return [await beside("JSON", jsonTablets), await beside("binary", binaryTablets)];
+}
 
 export const tablets: Section = {
   name: "tablets",
-  summary: "tablets of 1,000 rows and 10 doubles, sustained through flushes",
+  summary: "tablets of 1,000 rows and 10 doubles, sustained through flushes and compaction",
   async run(effort) {
-    const bare = await withBare((it) => writeRates(it, jsonTablets(), effort));
-    const json = await withHeadrace((it) => writeRates(it, jsonTablets(), effort));
-    const binary = await withHeadrace((it) => writeRates(it, binaryTablets(), effort));
-    const shared = { unit: "M points/s", against: { name: `${BARE}, JSON`, samples: bare } };
+    const [json, binary] = await compare(effort, "two");
     return [
-      {
-        ...shared,
-        name: "JSON tablets in",
-        ours: { name: "Headrace, JSON", samples: json },
-        target: { atLeast: 0.7 },
-      },
-      {
-        ...shared,
-        name: "binary tablets in",
-        ours: { name: "Headrace, binary", samples: binary },
-        target: { atLeast: 1.5 },
-      },
+      { ...json, target: { atLeast: 0.7 } },
+      { ...binary, target: { atLeast: 1.5 } },
     ];
   },
+};
+
+export const noise: Section = {
+  name: "noise",
+  summary: "the same tablets with doubles of full precision, which neither pack nor compress",
+  fullOnly: true,
+  run: (effort) => compare(effort, "all"),
 };

@@ -3,13 +3,21 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type ServerOptions, startServer } from "../../cli/serve/server.ts";
-import type { Effort } from "../section.ts";
+import type { Measurement, Rounds } from "../section.ts";
 import type { HttpClient } from "./http.ts";
 import { inRounds, stepsPerSecond } from "./measure.ts";
 import type { Batch, Source } from "./sensors.ts";
 
 /** Enough to keep a server busy while replies and syncs are under way. */
 export const TABLET_WRITERS = 8;
+
+/** How often a system has turned its log into files, and merged those. */
+export interface FileWork {
+  readonly flushes: number;
+  readonly compactions: number;
+}
+
+export type Sustained = Omit<Measurement, "name">;
 
 export abstract class Contender {
   readonly http: HttpClient;
@@ -30,6 +38,11 @@ export abstract class Contender {
 
   /** Whatever it takes for readers to get what has been written. Most need nothing. */
   async release(): Promise<void> {}
+
+  /** Since it started. Null for a system that makes no files. */
+  async fileWork(): Promise<FileWork | null> {
+    return null;
+  }
 
   abstract pointsStored(): Promise<number>;
 }
@@ -102,16 +115,44 @@ export async function writeWhile(
   return writes * points;
 }
 
-/** Millions of points per second, for each round. */
+/** Millions of points per second. */
+async function writeFor(contender: Contender, source: Source, ms: number): Promise<number> {
+  return (await writeWhile(contender, source, TABLET_WRITERS, (_, elapsed) => elapsed < ms)) / 1e6;
+}
+
 export function writeRates(
   contender: Contender,
   source: Source,
-  effort: Effort,
-  writers = TABLET_WRITERS,
+  rounds: Rounds,
 ): Promise<number[]> {
-  return inRounds(
-    effort,
-    async (ms) =>
-      (await writeWhile(contender, source, writers, (_, elapsed) => elapsed < ms)) / 1e6,
-  );
+  return inRounds(rounds, (ms) => writeFor(contender, source, ms));
+}
+
+/** As `inRounds`, and says how many flushes and compactions ended after the warm-up. */
+export async function sustain(
+  contender: Contender,
+  rounds: Rounds,
+  round: (ms: number) => Promise<number>,
+): Promise<Sustained> {
+  let before: FileWork | null | undefined;
+  const samples = await inRounds(rounds, async (ms) => {
+    const sample = await round(ms);
+    if (before === undefined) before = await contender.fileWork();
+    return sample;
+  });
+  const after = await contender.fileWork();
+  if (!before || !after) return { samples };
+  const [flushes, compactions] = [
+    after.flushes - before.flushes,
+    after.compactions - before.compactions,
+  ];
+  return { samples, note: `${flushes} flushes and ${compactions} compactions` };
+}
+
+export function sustainedWrites(
+  contender: Contender,
+  source: Source,
+  rounds: Rounds,
+): Promise<Sustained> {
+  return sustain(contender, rounds, (ms) => writeFor(contender, source, ms));
 }

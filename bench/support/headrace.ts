@@ -2,7 +2,7 @@ import { DEFAULT_ROOT_PASSWORD } from "../../cli/serve/variables.ts";
 import { countPoints } from "../../core/tablet.ts";
 import { BINARY_TYPE, decodePoll } from "../../formats/message.ts";
 import { decodeTablet, readFrames } from "../../formats/tablet/binary.ts";
-import { Contender, checked, sumOf, withWorker } from "./contender.ts";
+import { Contender, checked, type FileWork, sumOf, withWorker } from "./contender.ts";
 import { HttpClient } from "./http.ts";
 import { DATABASE } from "./sensors.ts";
 
@@ -35,6 +35,16 @@ export class Headrace extends Contender {
   async pointsStored(): Promise<number> {
     const devices = await this.sql(`SELECT count(*) FROM ${DATABASE}.** ALIGN BY DEVICE`);
     return sumOf(devices.flatMap(([, ...counts]) => counts));
+  }
+
+  /** From the names of one region's files: a flush raises the version, and a merge the next number. */
+  override async fileWork(): Promise<FileWork> {
+    const { files } = await this.http.json<{ files: { name: string }[] }>("GET", "/v1/files");
+    const numbers = files.map(({ name }) => name.split("-").map(Number));
+    return {
+      flushes: Math.max(0, ...numbers.map(([, version]) => version)),
+      compactions: sumOf(numbers.map(([, , merges]) => merges)),
+    };
   }
 
   /** Subscribes a group to all that the benchmark writes, and gives the subscription's path. */

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { stringify } from "smol-toml";
 import { freePort } from "../../cli/serve/ports.ts";
 import { eventually } from "../../test/support/eventually.ts";
-import { Contender, checked, sumOf, withDataDir } from "./contender.ts";
+import { Contender, checked, type FileWork, sumOf, withDataDir } from "./contender.ts";
 import { debianProgram, HOST, withDaemon } from "./daemon.ts";
 import { HttpClient } from "./http.ts";
 import { LINES_DATABASE, LINES_TABLE } from "./sensors.ts";
@@ -13,9 +13,25 @@ interface Reply {
   readonly results: { series: { values: [time: string, ...counts: number[]][] }[] }[];
 }
 
+interface Statistic {
+  readonly name?: string;
+  readonly values: Record<string, number>;
+}
+
 class Influxdb extends Contender {
   query(q: string): Promise<Reply> {
     return this.http.json("POST", `/query?${new URLSearchParams({ db: LINES_DATABASE, q })}`);
+  }
+
+  /** Each shard counts its snapshots of the cache, and its merges by level. */
+  override async fileWork(): Promise<FileWork> {
+    const statistics = await this.http.json<Record<string, Statistic>>("GET", "/debug/vars");
+    const counts = Object.values(statistics)
+      .filter((statistic) => statistic?.name === "tsm1_engine")
+      .flatMap(({ values }) => Object.entries(values));
+    const total = (names: RegExp): number =>
+      sumOf(counts.filter(([name]) => names.test(name)).map(([, count]) => count));
+    return { flushes: total(/^cacheCompactions$/), compactions: total(/^tsm\w+Compactions$/) };
   }
 
   async pointsStored(): Promise<number> {

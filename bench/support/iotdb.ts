@@ -1,5 +1,7 @@
-/** Real IoTDB with its defaults, under which it answers before its write-ahead log is synced. */
+/** Real IoTDB. By default it answers before its write-ahead log is synced. */
 import { spawn } from "node:child_process";
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import {
@@ -9,13 +11,18 @@ import {
   startIotdb,
 } from "../../test/interop/support/iotdb.ts";
 import type { Group } from "./consume.ts";
-import { Contender, checked, expectPoints, sumOf } from "./contender.ts";
+import { Contender, checked, expectPoints, type FileWork, sumOf } from "./contender.ts";
 import { HttpClient } from "./http.ts";
 import { DATABASE } from "./sensors.ts";
 
 export const IOTDB = `IoTDB ${IOTDB_VERSION}`;
 const CONSUMER_SOURCE = fileURLToPath(new URL("Consumer.java", import.meta.url));
 const TOPIC = "everything";
+/** By default it looks once a minute for 30 files, and so would not compact during a run. */
+const COMPACTION = {
+  compaction_schedule_interval_in_ms: 3000,
+  inner_compaction_candidate_file_num: 4,
+};
 
 export class Iotdb extends Contender {
   readonly instance: Instance;
@@ -33,6 +40,15 @@ export class Iotdb extends Contender {
   /** This release's pipes and subscriptions send only what has been flushed. */
   override release(): Promise<void> {
     return this.sql("FLUSH");
+  }
+
+  override async fileWork(): Promise<FileWork> {
+    const log = await readFile(join(this.instance.homeDir, "datanode.log"), "utf8");
+    const count = (line: RegExp): number => log.match(line)?.length ?? 0;
+    return {
+      flushes: count(/Async close tsfile/g),
+      compactions: count(/Compaction task finishes successfully/g),
+    };
   }
 
   async pointsStored(): Promise<number> {
@@ -78,7 +94,7 @@ export class Iotdb extends Contender {
 }
 
 export async function withIotdb<T>(work: (iotdb: Iotdb) => Promise<T>): Promise<T> {
-  const instance = await startIotdb({ jvmFlags: [] });
+  const instance = await startIotdb({ jvmFlags: [], properties: COMPACTION });
   try {
     return await checked(new Iotdb(instance), work);
   } finally {

@@ -1,4 +1,4 @@
-import type { Effort } from "../section.ts";
+import type { Rounds } from "../section.ts";
 
 export function percentile(samples: readonly number[], percent: number): number {
   const sorted = [...samples].sort((a, b) => a - b);
@@ -6,7 +6,7 @@ export function percentile(samples: readonly number[], percent: number): number 
 }
 
 /** Runs `round` once to warm up and then once for each sample, telling it how long to take. */
-export async function inRounds<T>(effort: Effort, round: (ms: number) => Promise<T>): Promise<T[]> {
+export async function inRounds<T>(effort: Rounds, round: (ms: number) => Promise<T>): Promise<T[]> {
   await round(effort.warmUpMs);
   const samples: T[] = [];
   while (samples.length < effort.rounds) samples.push(await round(effort.roundMs));

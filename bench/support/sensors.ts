@@ -8,7 +8,7 @@ export const DATABASE = "root.plant";
 export const LINES_DATABASE = "plant";
 export const LINES_TABLE = "pumps";
 export const SENSORS = 10;
-const TABLET_ROWS = 1000;
+export const TABLET_ROWS = 1000;
 /** Sets of readings, which take turns. A file's pages are too short to gain from the repeat. */
 const VARIANTS = 16;
 const ROW_MS = 1000;
@@ -34,13 +34,16 @@ interface Readings {
   readonly values: number[];
 }
 
-/** Each sensor drifts about its own level, and is read to two decimals. */
-function readings(rows: number): Readings[][] {
+/** Two decimals, as sensors give; or every digit of a double, as a computation does. */
+export type Digits = "two" | "all";
+
+/** Each sensor drifts about its own level. */
+function readings(rows: number, digits: Digits = "two"): Readings[][] {
   const random = seeded(1);
   const levels = Array.from({ length: SENSORS }, (_, sensor) => 2000 + 9000 * sensor);
   const next = (sensor: number): number => {
     levels[sensor] += random(11) - 5;
-    return levels[sensor] / 100;
+    return (levels[sensor] + (digits === "all" ? random(2 ** 32) / 2 ** 32 : 0)) / 100;
   };
   return Array.from({ length: VARIANTS }, () =>
     levels.map((_, sensor) => ({
@@ -70,8 +73,8 @@ function secondsFrom(start: number, rows: number): number[] {
   return Array.from({ length: rows }, (_, row) => (start / ROW_MS + row) | 0);
 }
 
-export function jsonTablets(rows = TABLET_ROWS): Source {
-  const tails = readings(rows).map((sensors) => {
+export function jsonTablets(rows = TABLET_ROWS, digits?: Digits): Source {
+  const tails = readings(rows, digits).map((sensors) => {
     const columns = sensors.map(({ name, values }) => ({ name, type: "DOUBLE", values }));
     return Buffer.from(`],"columns":${JSON.stringify(columns)}}]}`);
   });
@@ -84,8 +87,8 @@ export function jsonTablets(rows = TABLET_ROWS): Source {
   });
 }
 
-export function binaryTablets(rows = TABLET_ROWS): Source {
-  const variants = readings(rows).map((sensors) =>
+export function binaryTablets(rows = TABLET_ROWS, digits?: Digits): Source {
+  const variants = readings(rows, digits).map((sensors) =>
     sensors.map(({ name, values }) =>
       columnOf({ name, type: "DOUBLE", category: "FIELD" }, values),
     ),
