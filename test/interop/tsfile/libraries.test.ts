@@ -13,6 +13,7 @@ import {
   randomSample,
   type Sample,
   SHAPES,
+  seeded,
   writeSample,
 } from "../../unit/tsfile/samples.ts";
 import { type Java, type JavaFile, javaPeer, planOf, readWithPython } from "./peers.ts";
@@ -94,6 +95,25 @@ describe.each(CASES)("our $model file with $name", ({ model, shape, seed }) => {
     expectToBeRead(randomSample(seed, model, shape), (path) => java[4]("Read", [path])));
   test("is read by Python", () =>
     expectToBeRead(withinPythonsLimits(randomSample(seed, model, shape)), readWithPython));
+});
+
+test("doubles that recur, and so are stored plain, are read by Java and Python", async () => {
+  const random = seeded(1);
+  const timestamps = BigInt64Array.from({ length: 12_001 }, (_, row) => BigInt(1000 * row));
+  const columns = [1, 7].map((gap) =>
+    columnOf(
+      { name: `s${gap}`, type: "DOUBLE", category: "FIELD" },
+      Array.from(timestamps, (_, row) => (row % gap === 3 ? null : (23_000 + random(99)) / 100)),
+    ),
+  );
+  const rows = { timestamps, columns };
+  const batches = [true, false].map((aligned) => ({
+    id: ["root.farm", `d${aligned}`],
+    aligned,
+    rows,
+  }));
+  await expectToBeRead({ tables: [], batches }, (path) => java[4]("Read", [path]));
+  await expectToBeRead({ tables: [], batches }, readWithPython);
 });
 
 describe.each([
