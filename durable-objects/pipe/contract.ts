@@ -120,3 +120,11 @@ export function discoverySpecOf(
 ): DiscoverySpec | null {
   return discovery && { id, dialect, attributes: attributes.source, config: discovery };
 }
+
+/** What a region's task tells the metadata task, in catalog versions. */
+export interface Passage {
+  /** It has sent all that comes before the barriers up to this one. */
+  readonly reached: number;
+  /** It waits for the changes up to this one. Higher than `reached` while a backfill is stalled. */
+  readonly wanted: number;
+}

@@ -1,6 +1,6 @@
 import type { Subject } from "../../core/pipe/hold.ts";
 import { Document } from "../common/document.ts";
-import type { Clearance } from "./contract.ts";
+import type { Clearance, Passage } from "./contract.ts";
 
 interface Place {
   /** This task has sent all that comes before the barriers up to this catalog version. */
@@ -17,16 +17,16 @@ const NO_CLEARANCE: Clearance = { edition: 0, through: -1, holds: [] };
  */
 export class LineUp {
   readonly #place: Document<Place>;
-  readonly #arrive: (version: number) => Promise<Clearance | null>;
+  readonly #arrive: (request: Passage) => Promise<Clearance | null>;
   /** What is held back has changed, which an answer to `arrive` may tell as well as a call. */
   readonly #onHolds: () => void;
   /** The metadata task knows of this wait, and will call. */
-  #waitingFor: number | null = null;
+  #waitingFor: Passage | null = null;
 
   constructor(
     storage: DurableObjectStorage,
     start: number,
-    arrive: (version: number) => Promise<Clearance | null>,
+    arrive: (request: Passage) => Promise<Clearance | null>,
     onHolds: () => void,
   ) {
     this.#place = new Document<Place>(storage, "line-up", {
@@ -49,13 +49,14 @@ export class LineUp {
     return version <= this.#place.value.clearance.through;
   }
 
-  /** Says that all before `version` is sent, and asks to go on. Gives whether it may now. */
-  async arrive(version: number): Promise<boolean> {
-    if (this.#waitingFor === version) return this.isCleared(version);
-    const clearance = await this.#arrive(version);
-    this.#waitingFor = version;
+  /** Says how far it has come, and asks to go on. Gives whether it may now. */
+  async arrive(wanted: number, reached = wanted): Promise<boolean> {
+    const known = this.#waitingFor;
+    if (known?.wanted === wanted && known.reached === reached) return this.isCleared(wanted);
+    const clearance = await this.#arrive({ wanted, reached });
+    this.#waitingFor = { wanted, reached };
     if (clearance) this.accept(clearance);
-    return this.isCleared(version);
+    return this.isCleared(wanted);
   }
 
   accept(clearance: Clearance): void {

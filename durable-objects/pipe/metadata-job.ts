@@ -9,8 +9,9 @@ import { allSettled } from "../common/async.ts";
 import { Document, loadDocument, saveDocument } from "../common/document.ts";
 import { catalogOf, pipeTaskOf } from "../common/stubs.ts";
 import { takesOrigin } from "../feed/item.ts";
+import { type Arrival, arrived, called, isOwedCall } from "./arrival.ts";
 import { type Cargo, streamOf } from "./cargo.ts";
-import type { Clearance, Progress, TaskSpec } from "./contract.ts";
+import type { Clearance, Passage, Progress, TaskSpec } from "./contract.ts";
 import { Courier, type Outgoing } from "./courier.ts";
 import type { Errand, Host, Job } from "./job.ts";
 
@@ -18,14 +19,6 @@ interface Position {
   /** Every change up to this catalog version is queued, sent or parked. */
   readonly version: number;
   readonly window: Window<Outgoing>;
-}
-
-interface Arrival {
-  readonly region: RegionRef;
-  /** It has sent all that comes before the barriers up to this version. */
-  readonly version: number;
-  /** It is owed a call once that version is through. */
-  readonly waiting: boolean;
 }
 
 const POSITION = "position";
@@ -118,16 +111,12 @@ export class MetadataJob implements Job {
     this.#save();
   }
 
-  /** Gives the clearance if `version` is through already. Otherwise the region's task will be called. */
-  arrive(region: RegionRef, version: number): Clearance | null {
+  /** Gives the clearance if `wanted` is through already. Otherwise the region's task will be called. */
+  arrive(region: RegionRef, passage: Passage): Clearance | null {
     const clearance = this.#currentClearance();
-    const waiting = !clearance || clearance.through < version;
     const known = this.#arrivals.value.find((it) => it.region.id === region.id);
     const others = this.#arrivals.value.filter((it) => it !== known);
-    this.#arrivals.set([
-      ...others,
-      { region, version: Math.max(version, known?.version ?? 0), waiting },
-    ]);
+    this.#arrivals.set([...others, arrived(region, known, passage, clearance)]);
     return clearance;
   }
 
@@ -139,7 +128,7 @@ export class MetadataJob implements Job {
     for (const entry of await this.#pending()) {
       const change = this.#captureEntry(entry);
       const hasArrived = (id: string): boolean =>
-        this.#arrivals.value.some((it) => it.region.id === id && it.version >= entry.version);
+        this.#arrivals.value.some((it) => it.region.id === id && it.reached >= entry.version);
       // What is queued goes first, since the regions may need it to get as far as the barrier.
       if (change && !entry.regions.every(hasArrived)) break;
       const ends = this.#streamsEndedBy(entry);
@@ -222,9 +211,7 @@ export class MetadataJob implements Job {
 
   #callsOwed(): Errand | null {
     const clearance = this.#currentClearance();
-    const owed = this.#arrivals.value.filter(
-      ({ waiting, version }) => clearance && waiting && version <= clearance.through,
-    );
+    const owed = this.#arrivals.value.filter((it) => clearance && isOwedCall(it, clearance));
     if (!clearance || owed.length === 0) return null;
     const { env } = this.#host;
     return async () => {
@@ -233,7 +220,7 @@ export class MetadataJob implements Job {
       );
       return () =>
         this.#arrivals.set(
-          this.#arrivals.value.map((it) => (owed.includes(it) ? { ...it, waiting: false } : it)),
+          this.#arrivals.value.map((it) => (owed.includes(it) ? called(it, clearance) : it)),
         );
     };
   }

@@ -22,6 +22,7 @@ import type { Offer } from "../feed/roles.ts";
 import {
   type Clearance,
   type ParkedEvent,
+  type Passage,
   readerOf,
   type TaskSpec,
   type TaskStatus,
@@ -118,12 +119,12 @@ export abstract class PipeTask extends StoredObject {
   }
 
   /** From a region's task to the metadata task. */
-  arrive(region: RegionRef, version: number): Promise<Outcome<Clearance | null>> {
+  arrive(region: RegionRef, passage: Passage): Promise<Outcome<Clearance | null>> {
     return outcomeOf(async () => {
       const job = this.#running?.job;
       if (!(job instanceof MetadataJob))
         fail("UNAVAILABLE", "The pipe's metadata task is not ready.");
-      const clearance = job.arrive(region, version);
+      const clearance = job.arrive(region, passage);
       await this.wake();
       return clearance;
     });

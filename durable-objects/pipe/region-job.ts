@@ -1,5 +1,6 @@
 import {
   committedIndex,
+  hasHistoryToRead,
   isPending,
   openEntries,
   pass,
@@ -17,7 +18,7 @@ import { Processing } from "../feed/processing.ts";
 import type { Offer } from "../feed/roles.ts";
 import { Succession } from "../feed/succession.ts";
 import { type Cargo, sizeOf } from "./cargo.ts";
-import type { Clearance, Progress, RegionTaskSpec, TaskSpec } from "./contract.ts";
+import type { Clearance, Passage, Progress, RegionTaskSpec, TaskSpec } from "./contract.ts";
 import { BATCH_EVENTS_MAX, Courier, type Outgoing } from "./courier.ts";
 import { feedSpecOf, Intake } from "./intake.ts";
 import type { Errand, Host, Job } from "./job.ts";
@@ -60,7 +61,7 @@ export class RegionJob implements Job {
     this.#lineUp = new LineUp(
       storage,
       feed.position.start.catalogVersion,
-      (version) => metadataTaskOf(host.env, spec.pipe.id).arrive(spec.region, version),
+      (passage) => metadataTaskOf(host.env, spec.pipe.id).arrive(spec.region, passage),
       () => this.courier.depot.releaseHeld(),
     );
     this.#intake = new Intake(feed, this.#lineUp, () => this.#spec);
@@ -159,7 +160,7 @@ export class RegionJob implements Job {
     if (filling) {
       const outlet = await courier.outlet();
       const lookedAt = Date.now();
-      let gate: number | null;
+      let gate: Passage | null;
       try {
         gate = await this.#fill(filling, outlet);
       } catch (error) {
@@ -170,7 +171,10 @@ export class RegionJob implements Job {
       }
       if (courier.isIdle) {
         this.#lingerUntil = this.#feed.stalls.retryAfter(lookedAt);
-        const mayGoOn = gate === null ? this.#feed.isBehind : await this.#lineUp.arrive(gate);
+        const mayGoOn =
+          gate === null
+            ? this.#feed.isBehind
+            : await this.#lineUp.arrive(gate.wanted, gate.reached);
         return mayGoOn ? CARRY_ON : null;
       }
       const until = filling.since + outlet.batching.maxDelayMs;
@@ -266,8 +270,8 @@ export class RegionJob implements Job {
     this.#feed.save();
   }
 
-  /** Adds events until the batch is full or none is at hand. Gives the least version that a lane waits for. */
-  async #fill(filling: Filling, outlet: Outlet): Promise<number | null> {
+  /** Adds events until the batch is full or none is at hand. Gives what its lanes wait for, if none can go on. */
+  async #fill(filling: Filling, outlet: Outlet): Promise<Passage | null> {
     const feed = this.#feed;
     const processing = this.#processing;
     const { batching, takesFiles } = outlet;
@@ -319,7 +323,16 @@ export class RegionJob implements Job {
       }
       feed.readAhead();
     }
-    return gates.size > 0 && !this.#isFull(filling, outlet) ? Math.min(...gates.values()) : null;
+    return this.#isFull(filling, outlet) ? null : this.#passageTo(gates);
+  }
+
+  /** A backfill that cannot read its files has yet to send what later deletions must follow. */
+  #passageTo(gates: ReadonlyMap<number, number>): Passage | null {
+    const others = this.#feed.window.lanes.filter(({ id }) => !gates.has(id));
+    if (gates.size === 0 || others.some((lane) => this.#feed.hasMoreIn(lane))) return null;
+    const wanted = Math.min(...gates.values());
+    const stalled = others.filter(hasHistoryToRead).map(({ history }) => history.catalogVersion);
+    return { wanted, reached: Math.min(wanted, ...stalled) };
   }
 }
 

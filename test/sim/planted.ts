@@ -91,8 +91,8 @@ export const BUGS: readonly Bug[] = [
     shows: "refused write appeared",
     needs: (it) => hasTree(it) && it.plan.regions > 1,
     file: "workers/write/ingest.ts",
-    from: "(await this.#settle(shares)) && ",
-    to: "",
+    from: "(await this.#settle(shares)) && (await this.#append(shares, entries))",
+    to: "await this.#append(shares, entries).catch((it) => (this.#stored.clear(), Promise.reject(it)))",
   },
   {
     name: "A tree reader also selects tables",

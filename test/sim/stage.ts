@@ -25,10 +25,12 @@ export class SimulatedStage implements Stage {
   readonly #world: World;
   readonly #deployments: Deployment[];
   readonly #changes: number;
+  readonly #aftermathMs: number;
 
   constructor(world: World, program: Program, random: Random) {
     this.#world = world;
     this.#changes = 8 + random.below(30);
+    this.#aftermathMs = random.pick([0, 3000, 20_000]);
     const vars = {
       HEADRACE_ROOT_PASSWORD: "root",
       HEADRACE_SECRET_KEY: "a key for the simulation",
@@ -71,12 +73,14 @@ export class SimulatedStage implements Stage {
     ) {
       await sleep(plan.paceMs + looks ** 2);
     }
-    this.#world.faults.isStorming = false;
-    this.#world.record("The storm is over.");
   }
 
   /** Asking for status wakes objects. Unless an alarm was lost, they must finish without that. */
   async drain(backlog: () => Promise<string[]>): Promise<string[]> {
+    // Faults outlast the writers, since no later write makes up for what the last one loses.
+    await sleep(this.#aftermathMs);
+    this.#world.faults.isStorming = false;
+    this.#world.record("The storm is over.");
     await sleep(DRAIN_MS);
     for (let asked = 1; ; asked++) {
       const left = await backlog();

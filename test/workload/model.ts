@@ -37,6 +37,8 @@ export class Expected {
     if (change.kind !== "write") {
       const taken = this.survivors.remove(change);
       if (change.kind === "deletion") this.deleted.write(taken);
+      // A redrive from a dropped database can no longer tell what was deleted in it.
+      else this.deleted.remove(change);
       return;
     }
     for (const point of change.points) this.outcomes.set(idOf(point), change.outcome);

@@ -24,7 +24,7 @@ export interface Stage {
   hopelessMs: number;
   /** Opens a WebSocket to the source. Null when that fails. */
   connect(path: string, hearing: Hearing): Promise<Connection | null>;
-  /** Inflicts faults, and settles after the last. */
+  /** Inflicts faults, and settles when the writers should stop. The faults end by `drain`. */
   storm(run: Run): Promise<void>;
   /** Gives the readers time, and then what `backlog` still lists. */
   drain(backlog: () => Promise<string[]>): Promise<string[]>;
