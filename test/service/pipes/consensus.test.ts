@@ -59,6 +59,28 @@ test("a replica answers as its leader does, through overwrites, deletions and a 
   expect(unknown.body.error.code).toBe("REPLICA_NOT_FOUND");
 });
 
+test("a long tablet rests packed in the leader and in its replicas, and reads the same", async () => {
+  const timestamps = Array.from({ length: 1000 }, (_, at) => at);
+  const values = timestamps.map((time) => (2000 + (time % 7)) / 100);
+  const columns = [{ name: "s", type: "DOUBLE", values }];
+  await service.write({ model: "tree", device: "root.farm.long", timestamps, columns });
+  const rows = timestamps.map((time) => [time, values[time]]);
+  const { region } = await treeRegion();
+  const copies = (await service.objects("Region")).filter(({ name }) => name.startsWith(region));
+  expect(copies).toHaveLength(3);
+  await eventually(async () => {
+    for (const replica of [undefined, "weur", "apac"])
+      expect(await rowsAt(replica, "tree", "SELECT s FROM root.farm.long")).toEqual(rows);
+  });
+  for (const object of copies) {
+    const [{ size }] = await service.objectSql(
+      object,
+      "SELECT max(length(bytes)) AS size FROM log",
+    );
+    expect(size).toBeLessThan(2000);
+  }
+});
+
 test("a replica that is behind holds the log, and catches up after a kill", async () => {
   await service.failRpc({
     className: "Region",
