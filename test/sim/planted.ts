@@ -120,15 +120,15 @@ export const BUGS: readonly Bug[] = [
     to: "",
   },
   {
-    name: "A lost offer is never made again",
+    name: "A pipe that has failed sets no alarm to try again",
     shows: "not quiet",
     needs: (it) =>
       it.faults.has("dropped") &&
       !it.faults.has("alarm lost") &&
-      hasReader(it, ({ outlet }) => outlet !== "poll"),
-    file: "durable-objects/region/upkeep.ts",
-    from: "this.#state.offers.owed ? now + OFFER_AGAIN_MS : null",
-    to: "null",
+      hasReader(it, ({ outlet }) => outlet === "webhook"),
+    file: "durable-objects/pipe/pipe-task.ts",
+    from: "workAt = outage?.retryAt ?? Date.now();",
+    to: "workAt = outage ? null : Date.now();",
   },
   {
     name: "An idle pipe keeps its alarm",

@@ -73,14 +73,15 @@ export class SimulatedStage implements Stage {
     ) {
       await sleep(plan.paceMs + looks ** 2);
     }
+    // Under the worst faults, the requests that are under way might never get through.
+    setTimeout(() => this.#endFaults(), DRAIN_MS);
   }
 
   /** Asking for status wakes objects. Unless an alarm was lost, they must finish without that. */
   async drain(backlog: () => Promise<string[]>): Promise<string[]> {
     // Faults outlast the writers, since no later write makes up for what the last one loses.
     await sleep(this.#aftermathMs);
-    this.#world.faults.isStorming = false;
-    this.#world.record("The storm is over.");
+    this.#endFaults();
     await sleep(DRAIN_MS);
     for (let asked = 1; ; asked++) {
       const left = await backlog();
@@ -100,5 +101,10 @@ export class SimulatedStage implements Stage {
 
   dispose(): void {
     for (const deployment of this.#deployments) deployment.dispose();
+  }
+
+  #endFaults(): void {
+    if (this.#world.faults.isStorming) this.#world.record("The storm is over.");
+    this.#world.faults.isStorming = false;
   }
 }

@@ -83,7 +83,8 @@ export class Run {
     const sent = client.request(method, path, body, options).catch(() => null);
     const reply = await Promise.race([sent, hang]);
     clearTimeout(timer);
-    if (reply?.status === 500) this.count("replies with status 500");
+    if (reply?.status === 500)
+      this.history.surprises.push(`${method} ${path} gave ${stringifyJson(reply.body)}`);
     return reply && reply.status < 500 && reply.status !== 429 ? reply : null;
   }
 
