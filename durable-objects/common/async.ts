@@ -27,23 +27,31 @@ export class Wakeup {
 
   async wait(since: number, ms: number, cancelled?: Promise<unknown>): Promise<void> {
     if (since !== this.#count) return;
+    let wake = (): void => {};
     let timer: ReturnType<typeof setTimeout> | undefined;
-    await new Promise<void>((resolve) => {
-      const wake = (): void => {
-        this.#waiters.delete(wake);
-        resolve();
-      };
-      timer = setTimeout(wake, ms);
-      this.#waiters.add(wake);
-      cancelled?.then(wake, wake);
-    });
-    // Not in `wake`, which another request may call: a timer's id holds only in its own request.
+    // Another request's `wake` takes effect here only later. Were the timer to share its promise and
+    // fire in between, workerd would find this request with nothing pending, and cancel it as hung.
+    await Promise.race([
+      new Promise<void>((resolve) => {
+        wake = resolve;
+        this.#waiters.add(wake);
+      }),
+      new Promise<void>((resolve) => {
+        timer = setTimeout(resolve, ms);
+        cancelled?.then(
+          () => resolve(),
+          () => resolve(),
+        );
+      }),
+    ]);
+    this.#waiters.delete(wake);
     clearTimeout(timer);
   }
 
   wakeAll(): void {
     this.#count++;
-    for (const wake of [...this.#waiters]) wake();
+    for (const wake of this.#waiters) wake();
+    this.#waiters.clear();
   }
 }
 
