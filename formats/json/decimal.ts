@@ -39,7 +39,46 @@ export function divideLongDecimal(
 }
 
 /**
- * The fast path for what sensors send: decimals of up to 18 digits with no exponent, separated by
+ * The fast path for what sensors send: decimals of up to nine digits, each followed by a comma. Their
+ * digits make one 32-bit integer. It stores and stops as `storeDecimalRun` does, but after a comma.
+ */
+function storeShortDecimals(
+  cursor: { readonly bytes: Uint8Array; at: number },
+  into: Float64Array | Float32Array,
+  firstRow: number,
+  endRow: number,
+): number {
+  const { bytes } = cursor;
+  const powers = POWERS_OF_TEN;
+  let next = cursor.at;
+  let row = firstRow;
+  for (; row < endRow; row++) {
+    const isNegative = bytes[next] === 0x2d; // "-"
+    const first = isNegative ? next + 1 : next;
+    let at = first;
+    let digits = 0;
+    let byte = bytes[at];
+    for (; byte >= 0x30 && byte <= 0x39; byte = bytes[++at])
+      digits = (Math.imul(digits, 10) + byte - 0x30) | 0;
+    const wholeDigits = at - first;
+    let scale = 0;
+    if (byte === 0x2e) {
+      for (byte = bytes[++at]; byte >= 0x30 && byte <= 0x39; byte = bytes[++at], scale++)
+        digits = (Math.imul(digits, 10) + byte - 0x30) | 0;
+      if (scale === 0) break;
+    }
+    if (byte !== 0x2c || wholeDigits === 0 || wholeDigits + scale > 9) break; // ","
+    if (bytes[first] === 0x30 && wholeDigits > 1) break;
+    const size = digits / powers[scale];
+    into[row] = isNegative ? -size : size;
+    next = at + 1;
+  }
+  cursor.at = next;
+  return row;
+}
+
+/**
+ * The fast path for computed readings too: decimals of up to 18 digits with no exponent, separated by
  * commas. Stores them from `firstRow` and gives the row after the last. It stops before anything
  * else, which the scanner then reads or refuses.
  */
@@ -59,9 +98,10 @@ export function storeDecimalRun(
   const LETTER_E = 0x65;
   const { bytes } = cursor;
   const powers = POWERS_OF_TEN;
-  let end = cursor.at;
-  let row = firstRow;
-  for (let at = end; row < endRow; at++) {
+  // The last row is left to the loop below, which stops before the comma that follows it.
+  let row = storeShortDecimals(cursor, into, firstRow, endRow - 1);
+  let end = row > firstRow ? cursor.at - 1 : cursor.at;
+  for (let at = cursor.at; row < endRow; at++) {
     if (bytes[at] === SPACE) at++;
     const isNegative = bytes[at] === MINUS;
     if (isNegative) at++;
