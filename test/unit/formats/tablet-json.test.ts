@@ -155,3 +155,11 @@ test("a column of decimals of any length rounds as Number does", () => {
   const [{ values }] = fromBytes(withCells("DOUBLE", texts, texts.length)).columns;
   expect([...values]).toEqual(texts.map(Number));
 });
+
+test.for(["01", "-01.5", "1.", ".5", "-", "", "1.2.3", "1-2"])(
+  '"%s" among short decimals is refused',
+  (cell) => {
+    const { code } = refusal(() => fromBytes(withCells("DOUBLE", `1.5,${cell},2.5,3`, 4)));
+    expect(code).toBe("INVALID_REQUEST");
+  },
+);
