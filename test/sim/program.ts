@@ -1,13 +1,11 @@
-/**
- * Compiles the product so that the simulation can start any number of isolates. Modules that may
- * keep state are evaluated anew for each. Pure code and libraries are loaded once, which is faster.
- */
+/** Compiles the product for Node, so that one copy of its code can serve any number of isolates. */
 import { readFile } from "node:fs/promises";
-import { createRequire, isBuiltin } from "node:module";
-import { join, relative } from "node:path";
+import { createRequire } from "node:module";
+import { relative } from "node:path";
 import { compileFunction } from "node:vm";
-import { type BuildOptions, build, type Plugin } from "esbuild";
+import { build, type Plugin } from "esbuild";
 import { PROJECT_DIR, readWorkerConfig } from "../../cli/serve/config.ts";
+import { type Isolate, Isolates, withIsolatedState } from "./isolates.ts";
 import type { Request, Response } from "./platform/http.ts";
 
 /** Replaces the one place in `file` that reads `from`. */
@@ -20,18 +18,16 @@ export interface Edit {
 export type Bindings = Record<string, unknown>;
 export type ObjectClass = new (state: unknown, env: Bindings) => Record<string, unknown>;
 
-export interface Isolate {
-  default: { fetch(request: Request, env: Bindings, context: unknown): Promise<Response> };
-  [className: string]: unknown;
-}
-
 export interface Program {
+  worker: {
+    default: { fetch(request: Request, env: Bindings, context: unknown): Promise<Response> };
+    [className: string]: unknown;
+  };
   startIsolate(): Isolate;
 }
 
-const PURE = /^(core|formats|schema|node_modules)\//;
-const IMPORT = /^import (?:(\w+)|\* as (\w+)|\{([^}]*)\}) from ("[^"]+");$/gm;
-const EXPORT = /^export \{([^}]*)\};$/m;
+/** The other directories are pure, and keep nothing that matters between calls. */
+const STATEFUL = /^(workers|durable-objects|storage|plugins)\//;
 
 const STAND_INS: Record<string, string> = {
   "cloudflare:workers":
@@ -44,53 +40,28 @@ const STAND_INS: Record<string, string> = {
 
 export async function compile(edits: readonly Edit[]): Promise<Program> {
   const unmade = new Set(edits);
-  const pure = new Set<string>();
-  const plugins = [standIns, editing(unmade)];
-  const stateful = await bundled({
-    entryPoints: [readWorkerConfig().main],
-    format: "esm",
-    plugins: [...plugins, leavingOut(pure)],
-  });
-  const table = [...pure].map((path) => `"${path}": () => require("${path}")`);
-  const shared = await bundled({
-    stdin: { contents: `module.exports = {${table.join()}};`, resolveDir: PROJECT_DIR },
-    format: "cjs",
-    plugins,
-  });
-  for (const { file } of unmade) throw new Error(`${file} is no part of the Worker.`);
-
-  const module = { exports: {} as Record<string, () => unknown> };
-  const require = createRequire(import.meta.url);
-  compileFunction(shared, ["module", "require"], { filename: "pure.js" })(module, require);
-  const evaluate = compileFunction(asFunctionBody(stateful), ["$load"], { filename: "isolate.js" });
-  return { startIsolate: () => evaluate((path: string) => module.exports[path]()) };
-}
-
-async function bundled(options: BuildOptions): Promise<string> {
   const { outputFiles } = await build({
+    entryPoints: [readWorkerConfig().main],
     absWorkingDir: PROJECT_DIR,
     bundle: true,
+    format: "cjs",
     platform: "node",
     target: "node20",
     conditions: ["workerd", "worker"],
     mainFields: ["module", "main"],
     loader: { ".sql": "text" },
+    plugins: [standIns, editing(unmade)],
     logLevel: "silent",
-    ...options,
     write: false,
   });
-  return outputFiles[0].text;
-}
+  for (const { file } of unmade) throw new Error(`${file} is no part of the Worker.`);
 
-function asFunctionBody(module: string): string {
-  const body = module
-    .replace(IMPORT, (_, main, whole, names, path) => {
-      const pattern = whole ?? `{ ${main ? `default: ${main}` : names.replaceAll(" as ", ": ")} }`;
-      return `const ${pattern} = $load(${path});`;
-    })
-    .replace(/\bimport\(("[^"]+")\)/g, "Promise.resolve($$load($1))")
-    .replace(EXPORT, (_, names) => `return {${names.replace(/(\w+) as (\w+)/g, "$2: $1")}};`);
-  return `"use strict";${body}`;
+  const module = { exports: {} as Program["worker"] };
+  const isolates = new Isolates();
+  const parameters = ["module", "require", "$isolates"];
+  const evaluate = compileFunction(outputFiles[0].text, parameters, { filename: "worker.js" });
+  evaluate(module, createRequire(import.meta.url), isolates);
+  return { worker: module.exports, startIsolate: () => isolates.start() };
 }
 
 const standIns: Plugin = {
@@ -109,34 +80,16 @@ function editing(unmade: Set<Edit>): Plugin {
     name: "edits",
     setup(bundler) {
       bundler.onLoad({ filter: /\.ts$/ }, async ({ path }) => {
-        const edits = [...unmade].filter(({ file }) => join(PROJECT_DIR, file) === path);
-        if (edits.length === 0) return undefined;
+        const file = relative(PROJECT_DIR, path);
         let contents = await readFile(path, "utf8");
-        for (const edit of edits) {
+        for (const edit of [...unmade].filter((it) => it.file === file)) {
           const parts = contents.split(edit.from);
-          if (parts.length !== 2) throw new Error(`${edit.file} must hold once: ${edit.from}`);
+          if (parts.length !== 2) throw new Error(`${file} must hold once: ${edit.from}`);
           contents = parts.join(edit.to);
           unmade.delete(edit);
         }
+        if (STATEFUL.test(file)) contents = withIsolatedState(contents, "$isolates");
         return { contents, loader: "ts" };
-      });
-    },
-  };
-}
-
-/** Notes each pure module that is imported, as a path from the project's root or a package's name. */
-function leavingOut(pure: Set<string>): Plugin {
-  return {
-    name: "pure",
-    setup(bundler) {
-      bundler.onResolve({ filter: /^/ }, ({ path, resolveDir, kind }) => {
-        if (kind === "entry-point") return undefined;
-        const isPackage = isBuiltin(path) || !path.startsWith(".");
-        const local = relative(PROJECT_DIR, join(resolveDir, path));
-        if (!isPackage && !PURE.test(local)) return undefined;
-        const name = isPackage ? path : `./${local}`;
-        pure.add(name);
-        return { path: name, external: true, sideEffects: false };
       });
     },
   };

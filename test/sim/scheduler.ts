@@ -1,5 +1,6 @@
 /** The only source of time and order in a simulation. It runs one turn of one actor at a time. */
 import { promiseHooks } from "node:v8";
+import type { Isolate } from "./isolates.ts";
 
 /** A failure of the platform, as a stub throws it. */
 export function platformError(message: string, kind: "retryable" | "overloaded"): Error {
@@ -11,15 +12,18 @@ export class Actor {
   readonly name: string;
   /** Whether the product must bear this actor's calls coming twice, or after it has given them up. */
   readonly isRepeatable: boolean;
+  /** Where its code runs. Null for what is no part of the product. */
+  readonly isolate: Isolate | null;
   isAlive = true;
   lastTurnAt = 0;
   /** Called after each of its turns, which is wherever it awaits something. */
   afterTurn: () => void = () => {};
   readonly #interrupts = new Set<(error: Error) => void>();
 
-  constructor(name: string, isRepeatable: boolean) {
+  constructor(name: string, isRepeatable: boolean, isolate: Isolate | null) {
     this.name = name;
     this.isRepeatable = isRepeatable;
+    this.isolate = isolate;
   }
 
   get isServing(): boolean {
@@ -63,18 +67,27 @@ type Owned = Promise<unknown> & { [OWNER]?: Actor };
 
 export class Scheduler {
   /** Clients, the network and storage services, which never end. */
-  readonly outside = new Actor("outside", false);
-  /** Whose code is running. */
-  current: Actor = this.outside;
+  readonly outside = new Actor("outside", false, null);
   now: number;
   turns = 0;
   /** The latest first, so that the next is taken from the end. */
   readonly #queue: Turn[] = [];
+  #current: Actor = this.outside;
   /** Whose turn it is. */
   #turnTaker: Actor = this.outside;
 
   constructor(now: number) {
     this.now = now;
+  }
+
+  /** Whose code is running. */
+  get current(): Actor {
+    return this.#current;
+  }
+
+  set current(actor: Actor) {
+    this.#current = actor;
+    actor.isolate?.enter();
   }
 
   after(ms: number, run: () => void, actor = this.outside): Turn {

@@ -12,7 +12,8 @@ const MINUTE_MS = 60_000;
 const DAY_MS = 1440 * MINUTE_MS;
 /** Outlasts every delay, outage and backoff that the storm can leave behind. */
 const DRAIN_MS = 6 * MINUTE_MS;
-/** Under faults that let little through, the storm ends after this many looks at it. */
+/** Under faults that let little through, the storm ends after this many turns, or looks at it. */
+const STORM_TURNS_MAX = 900;
 const STORM_LOOKS_MAX = 150;
 const NORMAL_CLOSURE = 1000;
 
@@ -26,11 +27,12 @@ export class SimulatedStage implements Stage {
   readonly #deployments: Deployment[];
   readonly #changes: number;
   readonly #aftermathMs: number;
+  #lastFault: Promise<void> = Promise.resolve();
 
   constructor(world: World, program: Program, random: Random) {
     this.#world = world;
     this.#changes = 8 + random.below(30);
-    this.#aftermathMs = random.pick([0, 3000, 20_000]);
+    this.#aftermathMs = random.pick([0, 500, 3000, 10_000]);
     const vars = {
       HEADRACE_ROOT_PASSWORD: "root",
       HEADRACE_SECRET_KEY: "a key for the simulation",
@@ -65,23 +67,22 @@ export class SimulatedStage implements Stage {
   }
 
   async storm({ history, plan }: Run): Promise<void> {
-    this.#world.faults.isStorming = true;
-    for (
-      let looks = 0;
-      history.changes.length < this.#changes && looks < STORM_LOOKS_MAX;
-      looks++
-    ) {
+    const { faults, scheduler } = this.#world;
+    faults.isStorming = true;
+    for (let looks = 0; history.changes.length < this.#changes; looks++) {
+      if (scheduler.turns > STORM_TURNS_MAX || looks > STORM_LOOKS_MAX) break;
       await sleep(plan.paceMs + looks ** 2);
     }
-    // Under the worst faults, the requests that are under way might never get through.
-    setTimeout(() => this.#endFaults(), DRAIN_MS);
+    // They outlast the writers, since no later write makes up for what the last one loses.
+    this.#lastFault = sleep(this.#aftermathMs).then(() => {
+      faults.isStorming = false;
+      this.#world.record("The storm is over.");
+    });
   }
 
   /** Asking for status wakes objects. Unless an alarm was lost, they must finish without that. */
   async drain(backlog: () => Promise<string[]>): Promise<string[]> {
-    // Faults outlast the writers, since no later write makes up for what the last one loses.
-    await sleep(this.#aftermathMs);
-    this.#endFaults();
+    await this.#lastFault;
     await sleep(DRAIN_MS);
     for (let asked = 1; ; asked++) {
       const left = await backlog();
@@ -101,10 +102,5 @@ export class SimulatedStage implements Stage {
 
   dispose(): void {
     for (const deployment of this.#deployments) deployment.dispose();
-  }
-
-  #endFaults(): void {
-    if (this.#world.faults.isStorming) this.#world.record("The storm is over.");
-    this.#world.faults.isStorming = false;
   }
 }

@@ -1,6 +1,7 @@
 /** One deployment of the Worker, with the bindings of wrangler.toml, in isolates that come and go. */
 import { readWorkerConfig } from "../../../cli/serve/config.ts";
-import type { Bindings, Isolate, ObjectClass, Program } from "../program.ts";
+import type { Isolate } from "../isolates.ts";
+import type { Bindings, ObjectClass, Program } from "../program.ts";
 import { Actor } from "../scheduler.ts";
 import { Bucket } from "./bucket.ts";
 import { D1 } from "./d1.ts";
@@ -44,10 +45,11 @@ export class Deployment {
     this.#hosts = Array.from({ length: isolates }, () => null);
     this.#bindings = { ...vars };
     for (const { name: binding, class_name } of config.durable_objects.bindings) {
-      const namespace = new Namespace(world, `${name}:${class_name}`, (actor) => {
-        const { isolate, env } = this.#place(actor);
-        return { Class: isolate[class_name] as ObjectClass, env };
-      });
+      const Class = program.worker[class_name] as ObjectClass;
+      const namespace = new Namespace(world, `${name}:${class_name}`, (label) => ({
+        Class,
+        ...this.#place(label, true),
+      }));
       this.#bindings[binding] = namespace;
       this.#disks.push(() => Array.from(namespace.objects.values(), ({ disk }) => disk));
     }
@@ -67,7 +69,7 @@ export class Deployment {
     for (const disk of this.#disks.flatMap((list) => list())) disk.erase();
   }
 
-  #place(actor: Actor): Host {
+  #place(name: string, isRepeatable: boolean): { actor: Actor; env: Bindings } {
     const slot = this.#world.random.below(this.#hosts.length);
     const host = this.#hosts[slot] ?? {
       isolate: this.#program.startIsolate(),
@@ -75,8 +77,9 @@ export class Deployment {
       actors: [],
     };
     this.#hosts[slot] = host;
+    const actor = new Actor(name, isRepeatable, host.isolate);
     host.actors.push(actor);
-    return host;
+    return { actor, env: host.env };
   }
 
   #restartIsolate(): void {
@@ -90,16 +93,15 @@ export class Deployment {
     const { scheduler, faults } = this.#world;
     const isRepeatable =
       request.headers.has("Idempotency-Key") || REPEATABLE_PATH.test(request.url);
-    const actor = new Actor(`${this.#name}:request ${++this.#requests}`, isRepeatable);
+    const { actor, env } = this.#place(`${this.#name}:request ${++this.#requests}`, isRepeatable);
     actor.afterTurn = () => {
       if (faults.strikes("request killed")) scheduler.after(0, () => actor.end());
       if (faults.strikes("isolate restarted")) scheduler.after(0, () => this.#restartIsolate());
     };
-    const { isolate, env } = this.#place(actor);
     const background: Promise<unknown>[] = [];
     const context = { waitUntil: (work: Promise<unknown>) => background.push(work) };
     const answered = scheduler.enter(actor, async () => {
-      const response = await isolate.default.fetch(request, env, context);
+      const response = await this.#program.worker.default.fetch(request, env, context);
       await response.body?.bytes;
       return response;
     });

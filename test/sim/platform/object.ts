@@ -1,6 +1,6 @@
 /** One Durable Object, through all its lives. */
 import type { Bindings, ObjectClass } from "../program.ts";
-import { Actor } from "../scheduler.ts";
+import type { Actor } from "../scheduler.ts";
 import { Alarm } from "./alarm.ts";
 import { Disk } from "./disk.ts";
 import type { Socket } from "./sockets.ts";
@@ -10,10 +10,9 @@ import type { World } from "./world.ts";
 const HIBERNATION_MS = 10_000;
 
 /** Where an object's next life runs. */
-export type Placement = (actor: Actor) => { Class: ObjectClass; env: Bindings };
+export type Placement = (label: string) => { Class: ObjectClass; actor: Actor; env: Bindings };
 
-interface Life {
-  actor: Actor;
+interface Life extends ReturnType<Placement> {
   instance?: Record<string, unknown>;
 }
 
@@ -41,7 +40,7 @@ export class DurableObject {
   invoke(method: string, args: unknown[]): Promise<unknown> {
     const life = this.#awake();
     return this.#world.scheduler.enter(life.actor, () => {
-      life.instance ??= this.#construct(life.actor);
+      life.instance ??= this.#construct(life);
       return Reflect.apply(life.instance[method] as () => unknown, life.instance, args);
     });
   }
@@ -51,12 +50,13 @@ export class DurableObject {
     const known = this.#life?.actor;
     if (known && !known.isServing && scheduler.now - known.lastTurnAt > HIBERNATION_MS) known.end();
     if (this.#life?.actor.isAlive) return this.#life;
-    const actor = new Actor(this.label, true);
+    const life = this.#place(this.label);
+    const { actor } = life;
     actor.afterTurn = () => {
       if (faults.strikes("eviction")) scheduler.after(0, () => this.#evict(actor));
     };
-    this.#life = { actor };
-    return this.#life;
+    this.#life = life;
+    return life;
   }
 
   #evict(actor: Actor): void {
@@ -69,8 +69,7 @@ export class DurableObject {
     this.#sockets.clear();
   }
 
-  #construct(actor: Actor): Record<string, unknown> {
-    const { Class, env } = this.#place(actor);
+  #construct({ Class, actor, env }: Life): Record<string, unknown> {
     const state = {
       id: { name: this.#name, toString: () => this.#name },
       storage: this.#storageFor(actor),
