@@ -151,7 +151,9 @@ export class Feed<T> {
   /** The next item, which stays next until `handOut` moves the window past it. */
   async peek(looking: Looking): Promise<Item | null> {
     let { fresh } = looking;
-    for (let passes = 0, idle = 0; passes < PASSES_MAX && idle < this.window.lanes.length; ) {
+    for (let passes = 0, idle = 0; idle < this.window.lanes.length; ) {
+      // Only when it shows: one that seemed caught up without having asked for offers would sleep for good.
+      if (passes >= PASSES_MAX && this.isBehind) break;
       const { lanes } = this.window;
       // Lanes take turns, so that a backfill and the live tables both move.
       const lane = lanes[this.#turn++ % lanes.length];

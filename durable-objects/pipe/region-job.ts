@@ -282,7 +282,8 @@ export class RegionJob implements Job {
     const gates = new Map<number, number>();
     const processed: { cargo: Cargo; range?: IndexRange }[] = [];
     try {
-      for (let items = 0; items < BATCH_EVENTS_MAX && !this.#isFull(filling, outlet); items++) {
+      for (let items = 0; !this.#isFull(filling, outlet); items++) {
+        if (items >= BATCH_EVENTS_MAX && feed.isBehind) break;
         const item = await feed.peek({
           fresh: false,
           watch: true,

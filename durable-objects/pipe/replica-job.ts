@@ -55,6 +55,8 @@ export class ReplicaJob implements Job {
       this.#offered?.first === this.#replicated + 1 && this.#offered.entries.length > 0;
     const run = isOffered ? this.#offered : await this.#read(this.#replicated + 1, true);
     if (run === this.#offered) this.#offered = null;
+    // The leader trims only what was reported, which a crash may have kept from being stored here.
+    if (run) this.#replicated = Math.max(this.#replicated, run.first - 1);
     if (!run || run.entries.length === 0) return null;
     return async () => {
       const lastIndex = await regionAt(this.#host.env, this.#follower).replicate(

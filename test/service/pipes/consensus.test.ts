@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { eventually, type Service, startService } from "../../support/service.ts";
 import { pipeNames, point, row } from "./support.ts";
 
@@ -115,5 +115,23 @@ test("dropping the database takes its followers, their files and its pipes along
       [],
       [],
     ]);
+  });
+});
+
+test("a task that crashed between its report and its own record does not stay behind", async () => {
+  const own = await startService({ vars: { HEADRACE_LOG_REPLAY_MS: "0" } });
+  onTestFinished(() => own.stop());
+  await own.tree("CREATE DATABASE root.once WITH (REPLICAS='weur')");
+  await own.failRpc({ className: "Region", method: "report", kind: "reply-lost", times: 1000 });
+  await own.write(point("root.once.d", 1, 1));
+  await own.tree("FLUSH");
+  await eventually(async () => {
+    const [{ firstIndex, lastIndex }] = (await own.ok("GET", "/v1/regions")).regions;
+    expect(firstIndex).toBe(lastIndex + 1);
+  });
+  await own.restart();
+  await eventually(async () => {
+    const { pipes } = await own.ok("GET", "/v1/pipes?consensus=true");
+    expect(pipes).toMatchObject([{ remainingEvents: 0 }]);
   });
 });

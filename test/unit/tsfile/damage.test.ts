@@ -11,7 +11,11 @@ const smallFile = (model: "tree" | "table") =>
 test.for(["tree", "table"] as const)("damage to a %s file is named or harmless", async (model) => {
   const outcomes = await outcomesOfDamage(smallFile(model), 1, 600);
   // The format has no checksums, so a changed value can go unnoticed.
-  expect([...outcomes].sort()).toEqual(["INVALID_FILE", "NOT_SUPPORTED", "read"]);
+  expect([...outcomes]).toEqual(expect.arrayContaining(["INVALID_FILE", "read"]));
+  // A changed byte can also make an illegal name, or ask for an encoding that is not supported.
+  expect(["INVALID_FILE", "INVALID_PATH", "NOT_SUPPORTED", "read"]).toEqual(
+    expect.arrayContaining([...outcomes]),
+  );
 });
 
 test("a file cut anywhere is invalid", async () => {
