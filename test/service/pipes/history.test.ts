@@ -157,3 +157,14 @@ test("a large file resumes within itself, and reports nothing for its parts", as
   expect(received.length).toBeGreaterThan(1);
   expect(received.flat().join()).toBe(timestamps.join());
 });
+
+test("a history that ends just as a look runs out of passes leads on to the log", async () => {
+  const passesMax = 64;
+  for (let time = 1; time <= passesMax; time++) await flushed("passed", time, time, "other");
+  expect(await filesOf("passed")).toHaveLength(passesMax);
+  await create("passed", { path: "root.passed.d.**" });
+  // Asking the pipe for its status would wake it.
+  await eventually(async () => expect(await heldAt("passed")).toBeGreaterThanOrEqual(passesMax));
+  await service.write(point("root.passed.d", 100, 1));
+  await eventually(() => expect(story("passed")).toEqual(["100=1"]));
+});
