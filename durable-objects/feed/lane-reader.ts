@@ -101,7 +101,7 @@ export class LaneReader {
     const { tail } = this;
     let entry = tail.at(next);
     if (!entry) {
-      if (next > tail.lastIndex && tail.watching && !looking.fresh) return null;
+      if (tail.watch.isWaitingFor(next) && !looking.fresh) return null;
       tail.retain(this.#window().lanes.map((it) => it.next));
       const first = await tail.fill(next, looking.watch);
       if (first > next)

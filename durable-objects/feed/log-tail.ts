@@ -5,6 +5,7 @@ import { decodeEntry } from "../../formats/log-entry.ts";
 import { isolateBudget } from "../common/budget.ts";
 import type { Remote } from "../common/stubs.ts";
 import type { Region } from "../region/region.ts";
+import { LogWatch } from "./log-watch.ts";
 import type { Offer } from "./roles.ts";
 
 /** What one reader keeps ready: the read that it is working through, and the next. */
@@ -36,10 +37,7 @@ function reserve(bytes: number): (() => void) | null {
  * and otherwise read from the log. It is only a cache, so losing any of it loses nothing.
  */
 export class LogTail {
-  /** The furthest that the log is known to reach. */
-  lastIndex = 0;
-  /** Whether the region will tell of anything after `lastIndex` by itself. */
-  watching = false;
+  readonly watch = new LogWatch();
   /** The region or the reader no longer exists there. */
   gone = false;
   readonly #stub: Remote<Region>;
@@ -54,14 +52,18 @@ export class LogTail {
     this.#readerId = readerId;
   }
 
+  get lastIndex(): number {
+    return this.watch.lastIndex;
+  }
+
   /** Keeps an offer's entries if it `isReading` and has room. Gives whether it wants further offers. */
-  accept({ first, entries, lastIndex }: Offer, isReading = true): boolean {
-    this.lastIndex = Math.max(this.lastIndex, lastIndex);
+  accept(offer: Offer, isReading = true): boolean {
+    const { first, entries } = offer;
     const bytes = sizeOf(entries);
     const release = isReading && this.#bytes + bytes <= BUFFER_BYTES_MAX ? reserve(bytes) : null;
     if (release) this.#runs.push({ first, entries, bytes, release });
-    this.watching = release !== null;
-    return this.watching;
+    this.watch.hear(offer, release !== null);
+    return release !== null;
   }
 
   /** The entry if it is at hand. One that is damaged is dropped, so that it is read anew. */
@@ -133,18 +135,14 @@ export class LogTail {
     const room = reserve(wanted);
     const maxBytes = room ? wanted : Math.min(wanted, SPARING_READ_BYTES);
     const request = { region: this.#region, readerId: this.#readerId, from, maxBytes, watch };
-    const reply = await this.#stub.read(request).finally(room);
+    const reply = await this.watch.read(watch, this.#stub.read(request).finally(room));
     if (!reply) {
       this.gone = true;
       return from;
     }
-    const { first, entries, lastIndex } = reply;
+    const { first, entries } = reply;
     const bytes = sizeOf(entries);
     if (entries.length > 0) this.#runs.push({ first, entries, bytes, release: reserve(bytes) });
-    // An offer that overtook this reply has the last word on whether more will come.
-    if (watch && first + entries.length > lastIndex && lastIndex >= this.lastIndex)
-      this.watching = true;
-    this.lastIndex = Math.max(this.lastIndex, lastIndex);
     return first;
   }
 }

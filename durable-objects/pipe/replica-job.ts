@@ -3,6 +3,7 @@ import type { DeliveryState, IndexRange } from "../../core/reader.ts";
 import { type RegionRef, replicaRef } from "../../core/region.ts";
 import { Document } from "../common/document.ts";
 import { regionAt } from "../common/stubs.ts";
+import { LogWatch } from "../feed/log-watch.ts";
 import type { Offer } from "../feed/roles.ts";
 import type { Progress } from "./contract.ts";
 import type { Errand, Host, Job } from "./job.ts";
@@ -19,10 +20,9 @@ export class ReplicaJob implements Job {
   readonly #follower: RegionRef;
   /** Stored only when it is reported, since the follower itself knows how far it is. */
   readonly #reported: Document<number>;
+  readonly #watch = new LogWatch();
   #replicated: number;
   #offered: Offer | null = null;
-  /** The leader will offer whatever comes after this index. */
-  #watchingAfter: number | null = null;
 
   constructor(host: Host, readerId: string, leader: RegionRef, location: string) {
     this.#host = host;
@@ -45,12 +45,12 @@ export class ReplicaJob implements Job {
 
   offer(offer: Offer, isReading: boolean): boolean {
     this.#offered = offer;
-    this.#watchingAfter = isReading ? offer.lastIndex : null;
+    this.#watch.hear(offer, isReading);
     return isReading;
   }
 
   async next(): Promise<Errand | null> {
-    if (this.#watchingAfter === this.#replicated) return null;
+    if (this.#watch.isWaitingFor(this.#replicated + 1)) return null;
     const isOffered =
       this.#offered?.first === this.#replicated + 1 && this.#offered.entries.length > 0;
     const run = isOffered ? this.#offered : await this.#read(this.#replicated + 1, true);
@@ -101,6 +101,6 @@ export class ReplicaJob implements Job {
       maxBytes: READ_BYTES_MAX,
       watch,
     };
-    return regionAt(this.#host.env, this.#leader).read(request);
+    return this.#watch.read(watch, regionAt(this.#host.env, this.#leader).read(request));
   }
 }
