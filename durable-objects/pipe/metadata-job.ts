@@ -127,10 +127,8 @@ export class MetadataJob implements Job {
     const before = this.#position;
     for (const entry of await this.#pending()) {
       const change = this.#captureEntry(entry);
-      const hasArrived = (id: string): boolean =>
-        this.#arrivals.value.some((it) => it.region.id === id && it.reached >= entry.version);
       // What is queued goes first, since the regions may need it to get as far as the barrier.
-      if (change && !entry.regions.every(hasArrived)) break;
+      if (this.#mustWait(entry, change !== null)) break;
       const ends = this.#streamsEndedBy(entry);
       this.#queue(change, { origin: entry.origin, version: entry.version, ends });
       this.#position = { ...this.#position, version: entry.version };
@@ -164,6 +162,19 @@ export class MetadataJob implements Job {
     return config.realtime
       ? catalogOf(this.#host.env).changesAfter(id, this.#position.version)
       : [];
+  }
+
+  /**
+   * A barrier that is sent waits for its regions to come up to it. With a discovery, one that is
+   * left out waits for their tasks to begin: a task that began under a later list would send what
+   * the barrier removed.
+   */
+  #mustWait({ regions, version }: VersionedEntry, isSent: boolean): boolean {
+    if (!isSent && !this.#spec.names) return false;
+    const needed = isSent ? version : 0;
+    return !regions.every((id) =>
+      this.#arrivals.value.some(({ region, reached }) => region.id === id && reached >= needed),
+    );
   }
 
   /** A processor may write to another database, which the drop leaves and which is still owed output. */

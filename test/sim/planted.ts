@@ -108,7 +108,7 @@ export const BUGS: readonly Bug[] = [
     needs: (it) =>
       it.plan.removalPercent > 0 && it.plan.models.some(({ mirror }) => mirror !== "none"),
     file: "durable-objects/pipe/metadata-job.ts",
-    from: "if (change && !entry.regions.every(hasArrived)) break;",
+    from: "if (this.#mustWait(entry, change !== null)) break;",
     to: "",
   },
   {

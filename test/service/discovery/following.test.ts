@@ -281,6 +281,21 @@ test("a pipe sends a newly listed table's schema before its data, and no other t
   ]);
 });
 
+test("a pipe's task that begins under a later list sends the deletions that go with its data", async () => {
+  const { id, a, list, start } = scene("pipe");
+  const follower = await start({ inclusion: "data" });
+  await service.failRpc({ className: "Region", method: "attach", times: Infinity });
+  await put(service, a, 1, 1);
+  await service.table(`DELETE FROM ${a} WHERE time = 1`);
+  // Has the metadata task look at the deletion while the table is not listed.
+  for (let looks = 0; looks < 2; looks++) await service.ok("GET", `/v1/pipes/${id}`);
+  expect((await service.request("PUT", row(id, a))).status).toBe(503);
+  await service.clearFaults();
+  await list(a);
+  await follower.drain();
+  expect(follower.events).toEqual(["insert", expect.stringMatching(/^DELETE FROM/)]);
+});
+
 test("a snapshot takes the names that are listed when it starts", async () => {
   const { a, b, list, start } = scene("topic");
   for (const name of [a, b]) await put(service, name, 1, 1);
