@@ -188,8 +188,10 @@ export class Catalog extends StoredObject {
     await this.#notices.arm();
   }
 
-  readers(): Reader[] {
-    return this.#bindings.readers().map(({ reader }) => reader);
+  async readers(): Promise<Reader[]> {
+    // In case the alarm was lost. Listing groups and asking for metrics come this way.
+    await this.#notices.arm();
+    return this.#readers();
   }
 
   reader(id: string): Reader | null {
@@ -227,7 +229,7 @@ export class Catalog extends StoredObject {
     if (names) saveDocument(this.ctx.storage, NAMES + discovery, names);
     else this.ctx.storage.kv.delete(NAMES + discovery);
     await this.#notices.run(
-      this.#notices.refresh(this.readers().filter((it) => it.discovery === discovery)),
+      this.#notices.refresh(this.#readers().filter((it) => it.discovery === discovery)),
     );
   }
 
@@ -244,7 +246,7 @@ export class Catalog extends StoredObject {
   }
 
   dropTopic(name: string, dialect: Model): Promise<Outcome<void>> {
-    return outcomeOf(() => this.#topics.remove(name, dialect, this.readers()));
+    return outcomeOf(() => this.#topics.remove(name, dialect, this.#readers()));
   }
 
   /** The Worker checks the password, since hashing would hold up this one thread. */
@@ -286,6 +288,10 @@ export class Catalog extends StoredObject {
     return this.#notices.runDue();
   }
 
+  #readers(): Reader[] {
+    return this.#bindings.readers().map(({ reader }) => reader);
+  }
+
   /** Runs in a transaction, and so changes memory last. */
   #record(changes: readonly (Change | AuthChange)[], options: ChangeOptions): void {
     const { origin = [], once } = options;
@@ -302,9 +308,9 @@ export class Catalog extends StoredObject {
     for (const stream of options.ends ?? []) this.#applied.remember(endOf(stream), true);
     saveSchemas(this.#db, this.ctx.storage, before.schemas, schemas);
     this.#keepConsensusPipes(schemas);
-    this.#notices.notify(this.readers());
+    this.#notices.notify(this.#readers());
     if (auth !== before.auth) {
-      this.#notices.refresh(this.readers().filter(({ user }) => user !== "root"));
+      this.#notices.refresh(this.#readers().filter(({ user }) => user !== "root"));
       this.#accounts.save(auth);
     }
     this.#schemas = schemas;

@@ -86,7 +86,9 @@ export class SimulatedStage implements Stage {
     await sleep(DRAIN_MS);
     for (let asked = 1; ; asked++) {
       const left = await backlog();
-      if (left.length === 0 || !this.#world.faults.hasLostAlarms || asked === 4) return left;
+      // A reader that has yet to hear of a region shows no backlog there, so the first answer only wakes.
+      const isDrained = left.length === 0 && asked > 1;
+      if (isDrained || !this.#world.faults.hasLostAlarms || asked === 5) return left;
       await sleep(DRAIN_MS);
     }
   }

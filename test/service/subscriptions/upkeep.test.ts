@@ -51,6 +51,22 @@ test("the safe-delete index follows commits, also when the alarm is lost", async
   await inTime(async () => expect((await regionOf("held")).safeDeleteIndex).toBe(second.lastIndex));
 });
 
+test("listing groups makes up for a lost alarm that was to tell one of a new region", async () => {
+  const subscription = await subscribed("untold");
+  await service.failRpc({ className: "ConsumerGroup", method: "refresh", times: Infinity });
+  await subscription.write(1);
+  await eventually(() => expect(service.logs.join()).toContain('"step":"refresh:'));
+  // Ends the retries that are under way, and puts the next one well ahead.
+  for (let retries = 0; retries < 6; retries++) await service.advanceClock(60_000);
+  await service.evict("Catalog");
+  await service.loseAlarms("Catalog");
+  await service.clearFaults();
+  await service.advanceClock(60_000);
+  expect(await subscription.poll({ waitMs: 0 })).toEqual([]);
+  await service.ok("GET", "/v1/groups");
+  await eventually(async () => expect(await subscription.poll({ waitMs: 500 })).toHaveLength(1));
+});
+
 test("a seek to an index that is gone names the earliest, and a tail says what it missed", async () => {
   const subscription = await subscribed("trimmed");
   await subscription.write(1);
