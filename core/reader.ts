@@ -1,9 +1,10 @@
 import type { UserId } from "./auth/user-id.ts";
+import type { Editioned } from "./edition.ts";
 import type { Selection } from "./selection.ts";
 import type { Model } from "./tablet.ts";
 
 /** A pipe or a subscription, as the catalog and the regions that it reads know it. */
-export type Reader = {
+export type Reader = Editioned & {
   /** The incarnation: a reader made again under the same name has another id. */
   readonly id: string;
   /** As status shows it. */
@@ -16,20 +17,20 @@ export type Reader = {
   /** The id of the discovery whose names narrow the selection. */
   readonly discovery: string | null;
 } & (
-  | {
-      readonly kind: "subscription";
-      readonly group: string;
-      readonly topic: string;
-      readonly takesDeletions: boolean;
-      readonly createdAt: number;
-    }
-  | {
-      readonly kind: "pipe";
-      readonly dialect: Model;
-      /** Set on a consensus pipe, which reads that database alone. */
-      readonly replica?: { readonly databaseId: number; readonly location: string };
-    }
-);
+    | {
+        readonly kind: "subscription";
+        readonly group: string;
+        readonly topic: string;
+        readonly takesDeletions: boolean;
+        readonly createdAt: number;
+      }
+    | {
+        readonly kind: "pipe";
+        readonly dialect: Model;
+        /** Set on a consensus pipe, which reads that database alone. */
+        readonly replica?: { readonly databaseId: number; readonly location: string };
+      }
+  );
 
 export type SubscriptionReader = Extract<Reader, { kind: "subscription" }>;
 export type PipeReader = Extract<Reader, { kind: "pipe" }>;

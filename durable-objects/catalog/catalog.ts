@@ -12,6 +12,7 @@ import { applyBatch } from "../../core/catalog/batch.ts";
 import type { VersionedEntry } from "../../core/catalog/metadata-log.ts";
 import type { Change, Database, TtlRule } from "../../core/catalog/schema.ts";
 import { snapshotSchemas } from "../../core/catalog/snapshot.ts";
+import { isOutdated } from "../../core/edition.ts";
 import { fail, type Outcome, outcomeOf, quoted } from "../../core/errors.ts";
 import { isUnder } from "../../core/path.ts";
 import type { Reader } from "../../core/reader.ts";
@@ -29,7 +30,13 @@ import { StoredObject } from "../common/stored-object.ts";
 import { Accounts, type Token } from "./accounts.ts";
 import { Bindings, type LiveRegion } from "./bindings.ts";
 import { keepConsensusPipes } from "./consensus.ts";
-import type { ChangeOptions, DatabaseName, ReaderView, RegionView } from "./contract.ts";
+import type {
+  ChangeOptions,
+  DatabaseName,
+  DiscoveredList,
+  ReaderView,
+  RegionView,
+} from "./contract.ts";
 import { MetadataLog } from "./metadata-log.ts";
 import { Notices } from "./notices.ts";
 import { type Restore, restoreFor } from "./restore.ts";
@@ -205,7 +212,8 @@ export class Catalog extends StoredObject {
       if (reader.kind === "subscription" && this.#topics.require(reader.topic).id !== topicId) {
         fail("TOPIC_NOT_FOUND", `Topic ${quoted(reader.topic)} was dropped meanwhile. Try again.`);
       }
-      if (known !== null && JSON.stringify(known?.reader) !== JSON.stringify(reader)) {
+      const isNews = JSON.stringify(known?.reader) !== JSON.stringify(reader);
+      if (known !== null && isNews && !isOutdated(reader, known?.reader)) {
         this.#bindings.putReader(reader, this.#schemas.databases);
       }
       const { user, discovery } = reader;
@@ -213,8 +221,7 @@ export class Catalog extends StoredObject {
         isDropped: known === null,
         regions: this.#bindings.refsOf(this.#bindings.reader(reader.id)?.regions ?? []),
         principal: ownerById(this.#accounts.state, user),
-        names:
-          discovery === null ? null : (loadDocument(this.ctx.storage, NAMES + discovery) ?? []),
+        names: discovery === null ? null : (this.#listOf(discovery)?.names ?? []),
       };
     });
   }
@@ -224,9 +231,10 @@ export class Catalog extends StoredObject {
     await this.#notices.run(this.#notices.detach(readerId, regions));
   }
 
-  /** Answers once every reader of that discovery follows `names`. Null forgets the discovery. */
-  async setNames(discovery: string, names: readonly string[] | null): Promise<void> {
-    if (names) saveDocument(this.ctx.storage, NAMES + discovery, names);
+  /** Answers once every reader of that discovery follows `list`. An outdated one is ignored. */
+  async setNames(discovery: string, list: DiscoveredList): Promise<void> {
+    if (isOutdated(list, this.#listOf(discovery))) return;
+    if (list.names) saveDocument(this.ctx.storage, NAMES + discovery, list);
     else this.ctx.storage.kv.delete(NAMES + discovery);
     await this.#notices.run(
       this.#notices.refresh(this.#readers().filter((it) => it.discovery === discovery)),
@@ -286,6 +294,10 @@ export class Catalog extends StoredObject {
 
   override alarm(): Promise<void> {
     return this.#notices.runDue();
+  }
+
+  #listOf(discovery: string): DiscoveredList | undefined {
+    return loadDocument(this.ctx.storage, NAMES + discovery);
   }
 
   #readers(): Reader[] {

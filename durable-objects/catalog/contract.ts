@@ -3,6 +3,7 @@ import type { Leniency } from "../../core/catalog/batch.ts";
 import type { Barrier } from "../../core/catalog/metadata-log.ts";
 import type { Database } from "../../core/catalog/schema.ts";
 import type { NamedRegion } from "../../core/commit/succession.ts";
+import type { Editioned } from "../../core/edition.ts";
 import type { Origin } from "../../core/log/entry.ts";
 import type { Model } from "../../core/tablet.ts";
 import type { Once } from "../../core/write/once.ts";
@@ -31,5 +32,10 @@ export interface ReaderView {
   readonly regions: readonly NamedRegion[];
   readonly principal: Principal;
   /** What its discovery lists; null when it has none. */
+  readonly names: readonly string[] | null;
+}
+
+export interface DiscoveredList extends Editioned {
+  /** Null forgets the discovery. */
   readonly names: readonly string[] | null;
 }

@@ -1,6 +1,7 @@
 import type { Attributes } from "../../core/attributes/keys.ts";
 import type { DiscoveryConfig } from "../../core/discovery/config.ts";
 import type { DiscoveryStatus } from "../../core/discovery/status.ts";
+import type { Editioned } from "../../core/edition.ts";
 import { fail, quoted } from "../../core/errors.ts";
 import type { Model } from "../../core/tablet.ts";
 import { allSettled } from "../common/async.ts";
@@ -9,7 +10,7 @@ import { type Remote, remote } from "../common/stubs.ts";
 import type { Discovery } from "./discovery.ts";
 import { discoveryOwners } from "./owners.ts";
 
-export interface DiscoverySpec {
+export interface DiscoverySpec extends Editioned {
   /** A topic's id, or the id of a pipe's reader. */
   readonly id: string;
   readonly dialect: Model;
@@ -44,9 +45,9 @@ export function adoptDiscovery(env: Env, spec: DiscoverySpec): Promise<void> {
   return discoveryOf(env, spec.id).adopt(spec);
 }
 
-/** May be repeated. It publishes, as `startDiscovery` does. */
-export function stopDiscovery(env: Env, id: string): Promise<void> {
-  return discoveryOf(env, id).stop();
+/** May be repeated. It publishes, as `startDiscovery` does. With an `edition`, a later one runs on. */
+export function stopDiscovery(env: Env, id: string, edition = Infinity): Promise<void> {
+  return discoveryOf(env, id).stop({ edition });
 }
 
 export function discoveryStatus(env: Env, id: string): Promise<DiscoveryStatus | null> {

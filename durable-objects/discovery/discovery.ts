@@ -2,6 +2,7 @@ import { openSecrets } from "../../core/auth/secrets.ts";
 import type { DiscoveredNames } from "../../core/discovery/names.ts";
 import { isOwnerCheckDue, nextRoundAt, type Schedule } from "../../core/discovery/schedule.ts";
 import type { DiscoveryStatus } from "../../core/discovery/status.ts";
+import { type Editioned, isOutdated } from "../../core/edition.ts";
 import { messageOf, type Outcome, outcomeOf } from "../../core/errors.ts";
 import { retryDelayMs } from "../../core/pipe/backoff.ts";
 import { settingsOf } from "../../core/settings.ts";
@@ -23,6 +24,8 @@ interface State {
   readonly status: DiscoveryStatus | null;
   /** Whether the catalog and every reader are known to have the names of `status`. */
   readonly isPublished: boolean;
+  /** Of those names. It follows the clock, so that it also rises past an erased state's. */
+  readonly edition: number;
 }
 
 const STATE = "state";
@@ -37,6 +40,10 @@ function scheduleOf({ config }: DiscoverySpec): Schedule {
   return { startedAt: Date.now(), intervalMs: config.intervalMs };
 }
 
+function unpublished(state: State): State {
+  return { ...state, isPublished: false, edition: Math.max(Date.now(), state.edition + 1) };
+}
+
 /** Asks one topic's or pipe's discoverer at its interval, and tells the catalog what changed. */
 export class Discovery extends StoredObject {
   /** Never held while publishing: that calls the owner, which may be waiting for this object. */
@@ -45,13 +52,11 @@ export class Discovery extends StoredObject {
   #open: OpenDiscovery | null = null;
   /** When the last round ended. Storing it would double the rows of a round that finds no change. */
   #roundAt: number | null = null;
-  #sent = 0;
-  #sending = 0;
   #failures = 0;
 
   start(spec: DiscoverySpec): Promise<Outcome<{ warnings: string[] }>> {
     return outcomeOf(async () => {
-      const warnings = await this.#serial.run(() => this.#begin(spec));
+      const warnings = await this.#serial.run(() => (this.#isPast(spec) ? [] : this.#begin(spec)));
       await this.#publish();
       return { warnings };
     });
@@ -68,6 +73,7 @@ export class Discovery extends StoredObject {
   adopt(spec: DiscoverySpec): Promise<Outcome<void>> {
     return outcomeOf(async () => {
       await this.#serial.run<unknown>(async () => {
+        if (this.#isPast(spec)) return;
         if (!this.#state?.status) return this.#begin(spec);
         this.#save({ ...this.#state, spec, schedule: scheduleOf(spec) });
         await this.#close();
@@ -77,9 +83,9 @@ export class Discovery extends StoredObject {
     });
   }
 
-  stop(): Promise<Outcome<void>> {
+  stop(asOf: Editioned): Promise<Outcome<void>> {
     return outcomeOf(async () => {
-      await this.#serial.run(() => this.#markStopped());
+      await this.#serial.run(() => (this.#isPast(asOf) ? undefined : this.#markStopped()));
       await this.#publish();
     });
   }
@@ -130,6 +136,10 @@ export class Discovery extends StoredObject {
     }
   }
 
+  #isPast(call: Editioned): boolean {
+    return this.#state?.status != null && isOutdated(call, this.#state.spec);
+  }
+
   /** Stores nothing unless the first round succeeds. Gives warnings. */
   async #begin(spec: DiscoverySpec): Promise<string[]> {
     const open = await this.#openFor(spec);
@@ -139,7 +149,7 @@ export class Discovery extends StoredObject {
     });
     await this.#close();
     this.#open = open;
-    const before = this.#state ?? { status: null, isPublished: false };
+    const before = this.#state ?? { status: null, isPublished: false, edition: 0 };
     await this.#endRound({ ...before, spec, schedule: scheduleOf(spec) }, found);
     return [...open.warnings];
   }
@@ -170,10 +180,10 @@ export class Discovery extends StoredObject {
       typeof result === "string"
         ? before && { ...this.#dated(before), lastError: result }
         : { ...result, lastError: null, lastSuccessAt: now };
-    const isPublished = state.isPublished && isSame(before?.names, status?.names);
+    const next = isSame(before?.names, status?.names) ? state : unpublished(state);
     const undated = (it: DiscoveryStatus | null): unknown => ({ ...it, lastSuccessAt: 0 });
     if (state !== this.#state || !isSame(undated(before), undated(status))) {
-      this.#save({ ...state, status, isPublished });
+      this.#save({ ...next, status });
     }
     this.#roundAt = now;
     await this.#arm();
@@ -181,25 +191,16 @@ export class Discovery extends StoredObject {
   }
 
   async #markStopped(): Promise<void> {
-    if (this.#state?.status) this.#save({ ...this.#state, status: null, isPublished: false });
+    if (this.#state?.status) this.#save({ ...unpublished(this.#state), status: null });
     await this.#arm();
     await this.#close();
   }
 
-  /** Calls that overlap may arrive in any order, so only one that ran alone settles the matter. */
   async #publish(): Promise<void> {
     while (this.#state && !this.#state.isPublished) {
-      const { spec, status } = this.#state;
-      const wasFirst = this.#sending++ === 0;
-      const ticket = ++this.#sent;
-      try {
-        await catalogOf(this.env).setNames(spec.id, status?.names ?? null);
-      } finally {
-        this.#sending--;
-      }
-      if (this.#sending > 0) return;
-      const ranAlone = wasFirst && ticket === this.#sent;
-      if (!ranAlone || !isSame(status?.names, this.#state.status?.names)) continue;
+      const { spec, status, edition } = this.#state;
+      await catalogOf(this.env).setNames(spec.id, { names: status?.names ?? null, edition });
+      if (this.#state?.edition !== edition) continue;
       if (status) this.#save({ ...this.#state, isPublished: true });
       else this.#state = null;
       await (status ? this.#arm() : this.#erase());

@@ -3,6 +3,7 @@ import type { Principal } from "../../core/auth/grants.ts";
 import type { UserId } from "../../core/auth/user-id.ts";
 import type { Change } from "../../core/catalog/schema.ts";
 import type { NamedRegion } from "../../core/commit/succession.ts";
+import type { Editioned } from "../../core/edition.ts";
 import type { Subject } from "../../core/pipe/hold.ts";
 import type { PipeAttributes } from "../../core/pipe/lifecycle.ts";
 import type { SourceConfig } from "../../core/pipe/source.ts";
@@ -23,7 +24,8 @@ export interface PipeSettings {
   readonly resolvedAt: number;
 }
 
-export interface NewPipe extends PipeSettings {
+/** Its edition counts its ALTERs. */
+export interface NewPipe extends PipeSettings, Editioned {
   /** The incarnation, which is also its reader's id and its discovery's. */
   readonly id: string;
   readonly name: string;
@@ -98,7 +100,8 @@ export interface ParkedEvent {
   readonly frames: Uint8Array;
 }
 
-export function readerOf({ id, name, user, dialect, config, replica }: NewPipe): PipeReader {
+export function readerOf(pipe: NewPipe): PipeReader {
+  const { id, name, user, dialect, config, replica, edition } = pipe;
   const { selection, realtime, discovery } = config;
   return {
     kind: "pipe",
@@ -110,15 +113,20 @@ export function readerOf({ id, name, user, dialect, config, replica }: NewPipe):
     followsLog: realtime,
     discovery: discovery && id,
     replica,
+    edition,
   };
 }
 
 /** Null for a pipe that has no discoverer. */
 export function discoverySpecOf(
   id: string,
-  { attributes, config: { dialect, discovery } }: Pick<PipeSettings, "attributes" | "config">,
+  {
+    attributes,
+    config: { dialect, discovery },
+    edition,
+  }: Pick<NewPipe, "attributes" | "config" | "edition">,
 ): DiscoverySpec | null {
-  return discovery && { id, dialect, attributes: attributes.source, config: discovery };
+  return discovery && { id, dialect, attributes: attributes.source, config: discovery, edition };
 }
 
 /** What a region's task tells the metadata task, in catalog versions. */

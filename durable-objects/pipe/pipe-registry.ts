@@ -7,7 +7,7 @@ import { Serial } from "../common/async.ts";
 import { Outbox } from "../common/outbox.ts";
 import { StoredObject } from "../common/stored-object.ts";
 import { catalogOf, metadataTaskOf, registryOf } from "../common/stubs.ts";
-import { adoptDiscovery } from "../discovery/control.ts";
+import { adoptDiscovery, stopDiscovery } from "../discovery/control.ts";
 import { discoverySpecOf, type NewPipe, type Pipe, type PipeSettings } from "./contract.ts";
 import { type PipeRecord, PipeStore } from "./pipe-store.ts";
 import { reconcile } from "./reconcile.ts";
@@ -104,12 +104,11 @@ export class PipeRegistry extends StoredObject {
   /** Gives false when the pipe is no longer as `before`, and the caller must read it again. */
   alter(before: Pipe, settings: PipeSettings): Promise<Outcome<boolean>> {
     return outcomeOf(async () => {
-      const { attributes } = this.#require(before);
-      const { id } = before;
+      const { id, attributes, config, edition = 0 } = this.#require(before);
       const isCurrent = JSON.stringify(attributes) === JSON.stringify(before.attributes);
-      const steps = isCurrent ? [this.#change(id, settings)] : [];
+      const steps = isCurrent ? [this.#change(id, { ...settings, edition: edition + 1 })] : [];
       // Also for an ALTER that came too late, which may have started a discovery of its own.
-      if (settings.config.discovery) {
+      if (settings.config.discovery || config.discovery) {
         steps.push(this.#outbox.record(DISCOVER + id, { kind: "discover", id }));
       }
       await this.#outbox.run(steps);
@@ -208,8 +207,9 @@ export class PipeRegistry extends StoredObject {
 
   async #discover(id: string): Promise<void> {
     const pipe = this.#store.load(id);
-    const spec = pipe && !pipe.dropping && discoverySpecOf(id, pipe);
-    if (spec) await adoptDiscovery(this.env, spec);
+    if (!pipe || pipe.dropping) return;
+    const spec = discoverySpecOf(id, pipe);
+    await (spec ? adoptDiscovery(this.env, spec) : stopDiscovery(this.env, id, pipe.edition));
   }
 
   /** Gives why the creation is refused, if it is. */

@@ -176,6 +176,10 @@ export class Service extends Client {
     return this.#control("loseAlarms", [this.objects(className)]);
   }
 
+  deliverLateCalls(): Promise<void> {
+    return this.#control("deliverLateCalls", [this.objects()]);
+  }
+
   /** Work done since workerd started or `resetCounters`. The harness's own does not count. */
   async counters(): Promise<Counters> {
     const [counters, ...others] = await this.#everywhere("counters", []);

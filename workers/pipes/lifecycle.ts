@@ -171,7 +171,7 @@ export async function alterPipe(
       { ...pipe, resolvedAt, user: isOrphan ? null : pipe.user },
       warnings,
     );
-    const { realtime, snapshot, discovery } = settings.config;
+    const { realtime, snapshot } = settings.config;
     if (realtime !== pipe.config.realtime || snapshot !== pipe.config.snapshot) {
       fail(
         "INVALID_ATTRIBUTE",
@@ -183,10 +183,7 @@ export async function alterPipe(
       const run = pipe.config.discovery ? rehearseDiscovery : startDiscovery;
       await discover(caller, run, discoverySpecOf(pipe.id, settings), warnings);
     }
-    if (await registryOf(env, pipe.dialect).alter(pipe, settings)) {
-      if (pipe.config.discovery && !discovery) await stopDiscovery(env, pipe.id);
-      return [...warnings];
-    }
+    if (await registryOf(env, pipe.dialect).alter(pipe, settings)) return [...warnings];
     pipe = await requirePipe(caller, pipe.name, pipe.dialect);
   }
   fail("UNAVAILABLE", `Pipe ${quoted(pipe.name)} kept changing. Try again.`);

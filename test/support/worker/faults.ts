@@ -13,11 +13,16 @@ export class Faults<Fault extends RpcFault | R2Fault> {
   }
 
   /** Does the work, unless the first unspent fault that matches says otherwise. */
-  async apply<T>(matches: (fault: Fault) => boolean, work: () => T | Promise<T>): Promise<T> {
+  async apply<T>(
+    matches: (fault: Fault) => boolean,
+    work: () => T | Promise<T>,
+    late: (() => unknown)[] = [],
+  ): Promise<T> {
     const fault = this.#pending.find((each) => each.times > 0 && matches(each));
     if (fault === undefined || fault.skip-- > 0) return work();
     fault.times--;
     if (fault.kind === "reply-lost") await work();
+    if (fault.kind === "late") late.push(work);
     throw platformError(`Injected failure: ${fault.kind}.`, fault.kind);
   }
 }

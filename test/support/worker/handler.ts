@@ -58,6 +58,7 @@ function controls(env: Env, namespaces: Record<string, string>): Handlers {
   return {
     evict: (objects) => each(objects, (object) => object.harnessEvict()),
     loseAlarms: (objects) => each(objects, (object) => object.harnessLoseAlarm()),
+    deliverLateCalls: (objects) => each(objects, (object) => object.harnessDeliverLate()),
     advanceClock: (ms, objects) =>
       jump(ms, () => each(objects, (object) => object.harnessMoveAlarm())),
     now: () => Date.now(),

@@ -25,6 +25,7 @@ export class Host extends DurableObject<Env> {
   readonly #hosted: ObjectClass;
   readonly #name: ObjectName;
   readonly #moveAlarm: () => Promise<void>;
+  readonly #late: (() => unknown)[] = [];
   #life: Life | null = null;
   /** The latest `blockConcurrencyWhile`, which the call that ran the constructor must wait for. */
   #blocked: Promise<unknown> = Promise.resolve();
@@ -83,6 +84,7 @@ export class Host extends DurableObject<Env> {
           (fault.name ?? name) === name &&
           (fault.method ?? method) === method,
         () => this.#invoke(method, args),
+        this.#late,
       );
     } finally {
       if (--this.#callsUnderWay === 0) counters.activeMs += realNow() - this.#activeSince;
@@ -123,6 +125,10 @@ export class Host extends DurableObject<Env> {
 
   harnessLoseAlarm(): Promise<void> {
     return this.ctx.storage.deleteAlarm();
+  }
+
+  async harnessDeliverLate(): Promise<void> {
+    for (const call of this.#late.splice(0)) await call();
   }
 
   harnessPut(key: string, value: unknown): void {

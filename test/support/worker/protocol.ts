@@ -27,9 +27,10 @@ export interface Counters {
 
 /**
  * `retryable` and `overloaded` fail before anything is done, with that property on the error.
- * `reply-lost` does the work and then fails as retryable.
+ * `reply-lost` does the work and then fails as retryable. `late`, for calls to objects, fails as
+ * retryable and leaves the work to `deliverLateCalls`.
  */
-export type FailureKind = "retryable" | "overloaded" | "reply-lost";
+export type FailureKind = "retryable" | "overloaded" | "reply-lost" | "late";
 
 interface FaultPlan {
   kind?: FailureKind;
@@ -58,6 +59,7 @@ export interface Controls {
   evict(objects: ObjectName[]): void;
   advanceClock(ms: number, objects: ObjectName[]): void;
   loseAlarms(objects: ObjectName[]): void;
+  deliverLateCalls(objects: ObjectName[]): void;
   now(): number;
   counters(): Counters;
   resetCounters(): void;
