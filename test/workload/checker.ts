@@ -40,6 +40,7 @@ export function check(history: History): Violation[] {
     note(reader.name, checkDeliveries(reader, expected));
     if (reader.ordered) note(reader.name, checkOrder(reader, expected));
     note(reader.name, checkProgress(reader));
+    note(reader.name, checkCommits(reader));
   }
   for (const detail of history.unrest) note("service", [["not quiet", detail]]);
   for (const detail of history.surprises) note("service", [["wrong reply", detail]]);
@@ -164,5 +165,18 @@ function* checkProgress({ events, parked }: Reader): Generator<Finding> {
       if (isPassed && !entriesOf(span).some((entry) => settled.has(entry)))
         yield ["commit passed a gap", `region ${region}: at ${index} without ${span.last}`];
     }
+  }
+}
+
+/** Each consumer by itself, since another's reply may have been on its way at the commit. */
+function* checkCommits({ events }: Reader): Generator<Finding> {
+  const committed = new Set<string>();
+  for (const event of events) {
+    if (event.kind === "seeking") return;
+    if ((event.kind !== "committed" && event.kind !== "delivered") || !event.span) continue;
+    const { region, first, last } = event.span;
+    const message = `region ${region}: ${first} to ${last}, for ${event.consumer}`;
+    if (event.kind === "committed") committed.add(message);
+    else if (committed.has(message)) yield ["commit went back", `${message}, came again`];
   }
 }

@@ -1,6 +1,6 @@
 /** The members of one subscription. In the storm they nack some messages, and let some leases run out. */
 import type { Json } from "../support/client.ts";
-import type { Reader } from "./history.ts";
+import type { Reader, Span } from "./history.ts";
 import { deliveryOf } from "./points.ts";
 import type { Random } from "./random.ts";
 import { type Run, sleep } from "./run.ts";
@@ -54,8 +54,14 @@ export class Consumers {
     const waitMs = isHasty ? random.pick([0, Math.min(run.plan.paceMs, patienceMs)]) : patienceMs;
     const request = { consumer, waitMs, leaseMs: LEASE_MS, maxMessages: random.pick([2, 16, 64]) };
     const reply = await run.attempt("POST", `${this.#path}/poll`, request);
-    for (const [verdict, ids] of this.#handle(reply?.body.messages ?? [], random)) {
-      await run.attempt("POST", `${this.#path}/${verdict}`, { ids });
+    const messages: Json[] = reply?.body.messages ?? [];
+    for (const [verdict, ids] of this.#handle(consumer, messages, random)) {
+      const judged = await run.attempt("POST", `${this.#path}/${verdict}`, { ids });
+      const committed: string[] = verdict === "commit" ? (judged?.body.accepted ?? []) : [];
+      for (const message of messages.filter(({ id }) => committed.includes(id))) {
+        const span = this.#spanOf(message);
+        if (span) this.#reader.events.push({ kind: "committed", consumer, span });
+      }
     }
     if (run.isStorming && random.percent(this.#reader.ordered ? 10 : 50))
       await run.pause(random, 4);
@@ -91,7 +97,7 @@ export class Consumers {
           wake = resolve;
         });
       if (frame?.type !== "messages") continue;
-      for (const [type, ids] of this.#handle(frame.messages, random))
+      for (const [type, ids] of this.#handle(consumer, frame.messages, random))
         connection.send(JSON.stringify({ type, ids }));
       connection.send(JSON.stringify({ type: "credit", credits: frame.messages.length }));
     }
@@ -100,21 +106,24 @@ export class Consumers {
     return ending !== "closed";
   }
 
+  #spanOf(message: Json): Span | null {
+    return this.#habits.holdsProgress ? deliveryOf(message).span : null;
+  }
+
   /** Gives the verdicts to send. */
-  #handle(messages: Json[], random: Random): [verdict: string, ids: string[]][] {
+  #handle(consumer: string, messages: Json[], random: Random): [verdict: string, ids: string[]][] {
     const { events } = this.#reader;
     const verdicts = { commit: [] as string[], nack: [] as string[], release: [] as string[] };
     for (const message of messages) {
-      const delivery = deliveryOf(message);
-      const span = this.#habits.holdsProgress ? delivery.span : null;
+      const span = this.#spanOf(message);
       this.#run.count("messages delivered");
       if (this.#run.isStorming && random.percent(this.#habits.failurePercent)) {
         // What is not handled does not count as delivered: it must come again, or be parked.
-        events.push({ kind: "delivered", span, points: [] });
+        events.push({ kind: "delivered", consumer, span, points: [] });
         random.pick([verdicts.nack, verdicts.nack, verdicts.release, []]).push(message.id);
         continue;
       }
-      events.push({ kind: "delivered", ...delivery, span });
+      events.push({ kind: "delivered", consumer, ...deliveryOf(message), span });
       if (span) events.push({ kind: "committing", span });
       verdicts.commit.push(message.id);
     }

@@ -60,9 +60,11 @@ export interface Delivery {
 }
 
 export type ReaderEvent =
-  | ({ kind: "delivered" } & Delivery)
+  | ({ kind: "delivered"; consumer?: string } & Delivery)
   /** Noted before the commit is sent, since it may take effect without a reply. */
   | { kind: "committing"; span: Span }
+  /** Noted once the reply has accepted it, and before that consumer polls again. */
+  | { kind: "committed"; consumer: string; span: Span }
   /** Noted once the reply has come, and by one observer, so that they are in order. */
   | { kind: "progress"; region: string; index: number }
   /** Progress while existing data was still to come, and the oldest index kept a moment later. */

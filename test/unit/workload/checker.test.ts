@@ -22,6 +22,13 @@ const delivered = (index: number, ...points: Point[]): ReaderEvent => ({
   points,
 });
 const committing = (index: number): ReaderEvent => ({ kind: "committing", span: span(index) });
+const committed: ReaderEvent = { kind: "committed", consumer: "c1", span: span(3) };
+const again = (consumer: string): ReaderEvent => ({
+  kind: "delivered",
+  consumer,
+  span: span(3),
+  points: [],
+});
 const progress = (index: number): ReaderEvent => ({ kind: "progress", region: "1-0", index });
 
 const deletion = (time: number): ReaderEvent => ({
@@ -169,6 +176,17 @@ test.for<[string, (parts: Parts) => unknown, Violation["kind"][]]>([
   ["progress amid history", (it) => it.events.push(backfilling(1)), ["commit passed a gap"]],
   ["progress that falls", (it) => it.events.push(progress(2)), ["commit went back"]],
   ["a table's row in a tree topic", (it) => it.events.push(delivered(4, ROW)), ["dialects mixed"]],
+  [
+    "a committed message again",
+    (it) => it.events.push(committed, again("c1")),
+    ["commit went back"],
+  ],
+  ["the same to another consumer", (it) => it.events.push(committed, again("c2")), []],
+  [
+    "the same after a seek",
+    (it) => it.events.push(committed, { kind: "seeking" }, again("c1")),
+    [],
+  ],
   ["work that never ends", (it) => it.unrest.push("an alarm repeats"), ["not quiet"]],
   ["a valid write that is refused", (it) => it.surprises.push("400"), ["wrong reply"]],
 ])("%s", ([, alter, kinds]) => {
