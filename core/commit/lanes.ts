@@ -1,3 +1,5 @@
+import { PatternAutomaton } from "../pattern/automaton.ts";
+import { canonicalPattern } from "../pattern/path-pattern.ts";
 import { committedIndex, isInHistory, type Lane, type Window } from "./window.ts";
 
 /** A discovered name, the lane that carries it, and the first log index from which it does. */
@@ -19,20 +21,34 @@ export function carried(names: readonly string[], lane: number, since = 0): Foll
 }
 
 /**
- * Compares what is followed with what is now listed. Tree patterns can overlap, and a lane leaves
- * out what older lanes carry, so once a name has gone the lanes that were still catching up may
- * have a hole: with `namesOverlap` their names count as added, to be backfilled afresh.
+ * A lane leaves out what older lanes carry. So a pattern has a hole once one that it meets has left
+ * an older lane, and must leave its own, which may open a hole in a younger one.
  */
+function withHoles(followed: readonly Followed[], wanted: ReadonlySet<string>): Set<Followed> {
+  const holed = new Set<Followed>();
+  const left: string[] = [];
+  for (const lane of [...new Set(followed.map((it) => it.lane))].sort((a, b) => a - b)) {
+    const leftOlder = new PatternAutomaton(left);
+    for (const it of followed.filter((other) => other.lane === lane)) {
+      const pattern = canonicalPattern(it.name);
+      if (leftOlder.mayMeet(pattern)) holed.add(it);
+      if (holed.has(it) || !wanted.has(it.name)) left.push(pattern);
+    }
+  }
+  return holed;
+}
+
+/** Compares what is followed with what is now listed. A pattern with a hole counts as added. */
 export function compareNames(
   followed: readonly Followed[],
   listed: readonly string[],
-  mainLane: number,
-  namesOverlap: boolean,
+  arePatterns: boolean,
 ): NameChanges {
   const wanted = new Set(listed);
   let kept = followed.filter(({ name }) => wanted.has(name));
-  if (namesOverlap && kept.length < followed.length) {
-    kept = kept.filter(({ lane }) => lane === mainLane);
+  if (arePatterns && kept.length < followed.length) {
+    const holed = withHoles(followed, wanted);
+    kept = kept.filter((it) => !holed.has(it));
   }
   const known = new Set(kept.map(({ name }) => name));
   return { kept, added: listed.filter((name) => !known.has(name)) };

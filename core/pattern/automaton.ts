@@ -46,6 +46,19 @@ function step(states: Iterable<State>, node: string): Set<State> {
   return next;
 }
 
+/** Where some node that `glob` takes may lead. Two wildcards are taken to meet. */
+function stepByGlob(states: Iterable<State>, glob: string): Set<State> {
+  const next = new Set<State>();
+  for (const state of states) {
+    if (state.loops) next.add(state);
+    for (const [node, target] of state.literals ?? []) {
+      if (globMatches(glob, node)) next.add(target);
+    }
+    for (const target of state.wildcards?.values() ?? []) next.add(target);
+  }
+  return next;
+}
+
 function accepts(states: Iterable<State>): boolean {
   for (const state of states) if (state.accepts) return true;
   return false;
@@ -101,6 +114,16 @@ export class PatternAutomaton {
   /** Whether `prefix` itself or some path below it matches. */
   mayMatchUnder(prefix: string): boolean {
     return this.#walk(prefix).size > 0;
+  }
+
+  /** False only if no path matches both one of these patterns and the canonical `pattern`. */
+  mayMeet(pattern: string): boolean {
+    let states = new Set([this.#start]);
+    for (const node of splitPath(pattern)) {
+      if (node === ANY_NODES) return stepByGlob(states, "*").size > 0;
+      states = hasWildcard(node) ? stepByGlob(states, node) : step(states, node);
+    }
+    return accepts(states);
   }
 
   /** Whether every path below `prefix` matches. */

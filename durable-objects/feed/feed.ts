@@ -219,7 +219,7 @@ export class Feed<T> {
     // A reader that gains a discovery has been following everything that it will now list.
     const { kept, added } =
       names && before
-        ? compareNames(before, names, MAIN_LANE, isTree)
+        ? compareNames(before, names, isTree)
         : { kept: carried(names ?? [], MAIN_LANE), added: [] };
     if (added.length === 0 && (names ? kept.length === before?.length : !before)) return;
     const listed = [...kept, ...(await this.#add(added))];

@@ -170,6 +170,23 @@ describe.for(KINDS)("a %s", (kind) => {
     expect(follower.state).toEqual({ [a]: { 1: 1, 2: 1 }, [b]: { 1: 1 } });
   });
 
+  test("a pattern in backfill keeps every write when one that it cannot meet is removed", async () => {
+    const { database, a, b, list, unlist, start } = scene(kind, "tree");
+    await put(service, b, 1, 1);
+    await list(`${database}.*.w`);
+    await list(a);
+    const follower = await start();
+    follower.refuses = b;
+    await list(`${database}.b*.v`);
+    await follower.until(() => expect(follower.refusals).toBeGreaterThan(0));
+    await put(service, b, 2, 1);
+    await put(service, b, 2, 2);
+    await unlist(a);
+    await unlist(`${database}.*.w`);
+    follower.refuses = null;
+    expect(await follower.drain()).toEqual({ [b]: ["1=1", "2=1", "2=2"] });
+  });
+
   test.for(["true", "false"])(
     "loses nothing unacknowledged when a pattern gives way to a wider one (backfill: %s)",
     async (backfill) => {

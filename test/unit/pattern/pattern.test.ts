@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { PatternAutomaton } from "../../../core/pattern/automaton.ts";
 import {
   compilePattern,
   intersectPatterns,
@@ -84,6 +85,8 @@ describe("path patterns", () => {
         expect(union(intersectPatterns(a, b))).toEqual(
           union([a]).filter((path) => right.test(path)),
         );
+        if (union([a]).some((path) => right.test(path)))
+          expect(new PatternAutomaton([a]).mayMeet(b)).toBe(true);
         expect(union(narrowPattern(a, prefix))).toEqual(
           union([a]).filter((path) => path.startsWith(`${prefix}.`)),
         );
