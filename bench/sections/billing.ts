@@ -10,7 +10,7 @@ import {
   requestsOf,
   withMeter,
 } from "../support/billed.ts";
-import { writeRates } from "../support/contender.ts";
+import { sumOf, writeRates } from "../support/contender.ts";
 import { monthOf, type Workload } from "../support/cost.ts";
 import { withHeadrace } from "../support/headrace.ts";
 import { percentile } from "../support/measure.ts";
@@ -20,6 +20,8 @@ const BATCHES = 1000;
 const QUICK_BATCHES = 100;
 /** Fewer, since they only show that size does not matter. They share a flush among fewer, too. */
 const SMALL_BATCHES = 300;
+/** Enough to include compactions: a single one costs far more if its flush happens to set one off. */
+const LONE_BATCHES = 16;
 const REGIONS = 16;
 const DEVICES = 96;
 const SPREAD_BATCHES = 5 * DEVICES;
@@ -40,6 +42,20 @@ function withWarmMeter<T>(
   });
 }
 
+async function averageLoneBill(stream: (batches: number) => Promise<Counters>): Promise<Bill> {
+  const shares: Bill[] = [];
+  while (shares.length < LONE_BATCHES) shares.push(billOf(await stream(1), LONE_BATCHES));
+  const total = (meter: keyof Bill): number => sumOf(shares.map((share) => share[meter]));
+  return {
+    rowsWritten: total("rowsWritten"),
+    rowsRead: total("rowsRead"),
+    objectRequests: total("objectRequests"),
+    activeMs: total("activeMs"),
+    r2ClassA: total("r2ClassA"),
+    r2ClassB: total("r2ClassB"),
+  };
+}
+
 function countStream(rows: number, batches: number): Promise<Stream & { lone: Bill; idle: Bill }> {
   return withWarmMeter(rows, async (meter, stream) => {
     const counters = await stream(batches);
@@ -51,7 +67,7 @@ function countStream(rows: number, batches: number): Promise<Stream & { lone: Bi
       pollCalls: pollCallsOf(counters) / batches,
       keyShardMs: billOf({ objects, r2: {} }, batches).activeMs,
       fileBytesPerPoint: (await meter.fileBytes()) / (batches * batchPoints),
-      lone: billOf(await stream(1)),
+      lone: await averageLoneBill(stream),
       idle: billOf(await meter.idleDay()),
     };
   });
