@@ -5,12 +5,11 @@ import {
   BATCHES_PER_SECOND,
   type Bill,
   billOf,
-  type Meter,
   pollCallsOf,
   requestsOf,
   withMeter,
 } from "../support/billed.ts";
-import { sumOf, writeRates } from "../support/contender.ts";
+import { writeRates } from "../support/contender.ts";
 import { monthOf, type Workload } from "../support/cost.ts";
 import { withHeadrace } from "../support/headrace.ts";
 import { percentile } from "../support/measure.ts";
@@ -30,35 +29,12 @@ interface Stream extends Omit<Workload, "pointsPerSecond" | "regionRate" | "fanO
   readonly pollCalls: number;
 }
 
-/** The first batch makes the region and its series, which no later one pays for. */
-function withWarmMeter<T>(
-  rows: number,
-  work: (meter: Meter, stream: (batches: number) => Promise<Counters>) => Promise<T>,
-): Promise<T> {
+function countStream(rows: number, batches: number): Promise<Stream & { lone: Bill; idle: Bill }> {
   const source = jsonTablets(rows);
   return withMeter(1, async (meter) => {
+    // The first batch makes the region and its series, which no later one pays for.
     await meter.stream(source, 1);
-    return work(meter, (batches) => meter.stream(source, batches));
-  });
-}
-
-async function averageLoneBill(stream: (batches: number) => Promise<Counters>): Promise<Bill> {
-  const shares: Bill[] = [];
-  while (shares.length < LONE_BATCHES) shares.push(billOf(await stream(1), LONE_BATCHES));
-  const total = (meter: keyof Bill): number => sumOf(shares.map((share) => share[meter]));
-  return {
-    rowsWritten: total("rowsWritten"),
-    rowsRead: total("rowsRead"),
-    objectRequests: total("objectRequests"),
-    activeMs: total("activeMs"),
-    r2ClassA: total("r2ClassA"),
-    r2ClassB: total("r2ClassB"),
-  };
-}
-
-function countStream(rows: number, batches: number): Promise<Stream & { lone: Bill; idle: Bill }> {
-  return withWarmMeter(rows, async (meter, stream) => {
-    const counters = await stream(batches);
+    const counters = await meter.stream(source, batches);
     const objects = counters.objects.filter(({ className }) => className === "KeyShard");
     const batchPoints = rows * SENSORS;
     return {
@@ -67,7 +43,7 @@ function countStream(rows: number, batches: number): Promise<Stream & { lone: Bi
       pollCalls: pollCallsOf(counters) / batches,
       keyShardMs: billOf({ objects, r2: {} }, batches).activeMs,
       fileBytesPerPoint: (await meter.fileBytes()) / (batches * batchPoints),
-      lone: await averageLoneBill(stream),
+      lone: billOf(await meter.loneBatches(source, LONE_BATCHES), LONE_BATCHES),
       idle: billOf(await meter.idleDay()),
     };
   });

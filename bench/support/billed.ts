@@ -81,6 +81,16 @@ export class Meter {
     return this.#service.counters();
   }
 
+  /** All the work for these batches, when each is flushed and trimmed before the next comes. */
+  async loneBatches(source: Source, batches: number): Promise<Counters> {
+    await this.#service.resetCounters();
+    for (let sent = 0; sent < batches; sent++) {
+      await this.#deliver(source(0));
+      await this.#settle();
+    }
+    return this.#service.counters();
+  }
+
   /** The work of a day in which nothing is asked. */
   async idleDay(): Promise<Counters> {
     await this.#service.resetCounters();
