@@ -1,7 +1,9 @@
 import { availableParallelism } from "node:os";
-import { defineConfig } from "vitest/config";
+import { configDefaults, defineConfig } from "vitest/config";
 
 const MINUTE_MS = 60_000;
+const LONG_TESTS = "test/service/**/*.long.test.ts";
+const SERVICE_TIMEOUTS = { testTimeout: MINUTE_MS, hookTimeout: MINUTE_MS };
 
 export default defineConfig({
   test: {
@@ -13,10 +15,11 @@ export default defineConfig({
         test: {
           name: "service",
           include: ["test/service/**/*.test.ts"],
-          testTimeout: MINUTE_MS,
-          hookTimeout: MINUTE_MS,
+          exclude: [...configDefaults.exclude, LONG_TESTS],
+          ...SERVICE_TIMEOUTS,
         },
       },
+      { test: { name: "long", include: [LONG_TESTS], ...SERVICE_TIMEOUTS } },
       {
         test: {
           name: "interop",
