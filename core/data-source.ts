@@ -32,6 +32,8 @@ export interface Stretch {
    * A table's rows are all there, even those with no value in any requested field.
    */
   read(): Promise<Rows>;
+  /** The same rows as smaller stretches with summaries of their own, in ascending time. */
+  pages?(): Promise<readonly Stretch[]>;
 }
 
 export interface DeviceScan {
@@ -61,4 +63,30 @@ export interface DataSource {
     readonly accepts: (device: DeviceId) => boolean;
     readonly range: TimeRange;
   }): AsyncIterable<StoredDevice>;
+}
+
+/** What a query has read so far, as EXPLAIN ANALYZE shows it. */
+export interface Reads {
+  regions: number;
+  files: number;
+  /** Of files, whether from R2 or from memory. */
+  fileBytes: number;
+  logBytes: number;
+}
+
+/**
+ * Opens data for one query, over all the regions that hold it. Stretches may be read in any order,
+ * several at once, more than once, and after their scan has gone on or ended.
+ */
+export interface QueryReader {
+  readonly reads: Readonly<Reads>;
+  /** `devices`, unless it is null, and `range` are all that the query can ask the source for. */
+  table(
+    database: string,
+    table: string,
+    devices: readonly DeviceId[] | null,
+    range: TimeRange,
+  ): Promise<DataSource>;
+  /** Gives any of the devices at `paths`, in any order. One without data has no stretches. */
+  tree(paths: readonly string[], range: TimeRange): Promise<(path: string) => DeviceScan>;
 }

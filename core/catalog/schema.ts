@@ -4,6 +4,8 @@ import type { ColumnSchema, DataType, Model } from "../tablet.ts";
 
 export interface TableColumn extends ColumnSchema {
   readonly comment?: string;
+  /** The measurement that a FIELD of a view shows, where that has another name. */
+  readonly from?: string;
 }
 
 export interface TableSchema {
@@ -13,6 +15,8 @@ export interface TableSchema {
   /** Null keeps data for ever; absent follows the database. */
   readonly ttlMs?: number | null;
   readonly comment?: string;
+  /** Makes it a view of the tree devices below `prefix`, whose further nodes are its tags. */
+  readonly view?: { readonly prefix: string };
 }
 
 export interface SeriesSchema {
@@ -21,6 +25,12 @@ export interface SeriesSchema {
   /** As declared, and shown by SHOW TIMESERIES. Files use IoTDB's defaults for the type. */
   readonly encoding?: string;
   readonly compression?: string;
+  /** Another canonical name for it on its device. */
+  readonly alias?: string;
+  readonly tags?: Readonly<Record<string, string>>;
+  readonly attributes?: Readonly<Record<string, string>>;
+  /** Makes it a view, which stores nothing: the SQL of an expression over full paths. */
+  readonly view?: string;
 }
 
 export interface DeviceSchema {

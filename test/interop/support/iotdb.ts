@@ -9,6 +9,8 @@ import { freePort, mavenClasspath } from "./tools.ts";
 
 /** A release with both models, REST and subscription, whose artifacts all resolve from Maven. */
 export const IOTDB_VERSION = "2.0.1-beta";
+/** The judge of SQL. Maven has no REST service for it, so it is reached over Thrift alone. */
+export const IOTDB_SQL_VERSION = "2.0.12";
 /** Where the test run's one instance is asked for; see shared-iotdb.ts. */
 export const SHARED_IOTDB_VARIABLE = "TEST_SHARED_IOTDB_URL";
 
@@ -16,6 +18,7 @@ export const SHARED_IOTDB_VARIABLE = "TEST_SHARED_IOTDB_URL";
 const QUICK_START_FLAGS = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"];
 
 export interface IotdbOptions {
+  version?: typeof IOTDB_VERSION | typeof IOTDB_SQL_VERSION;
   /** Lines of iotdb-system.properties, over ours. */
   properties?: Record<string, string | number | boolean>;
   /** In place of the flags for a quick start, which slow a long run. A benchmark must give its own. */
@@ -41,16 +44,18 @@ export interface Iotdb extends SharedIotdb {
 }
 
 /** The server's jars, among which are its Java session and subscription clients. */
-export function iotdbClasspath(): Promise<string> {
+export function iotdbClasspath(version = IOTDB_VERSION): Promise<string> {
   return mavenClasspath(
     "iotdb",
-    [`org.apache.iotdb:iotdb-confignode:${IOTDB_VERSION}`],
+    [`org.apache.iotdb:iotdb-confignode:${version}`],
     ["org.slf4j:slf4j-reload4j"],
   );
 }
 
 export async function startIotdb(options: IotdbOptions = {}): Promise<Iotdb> {
-  const classpath = await iotdbClasspath();
+  const { version = IOTDB_VERSION } = options;
+  const hasRest = version === IOTDB_VERSION;
+  const classpath = await iotdbClasspath(version);
   const restPort = options.restPort ?? (await freePort());
   const thriftPort = options.thriftPort ?? (await freePort());
   const restUrl = `http://127.0.0.1:${restPort}`;
@@ -64,7 +69,7 @@ export async function startIotdb(options: IotdbOptions = {}): Promise<Iotdb> {
 
   const startDataNode = (): Promise<void> => {
     dataNode = new IotdbNode("datanode", setting);
-    return dataNode.ready(() => isRunning(restUrl));
+    return dataNode.ready(async () => !hasRest || isRunning(restUrl));
   };
   const stop = async (): Promise<void> => {
     await Promise.all([configNode?.end("SIGKILL"), dataNode?.end("SIGKILL")]);
@@ -75,7 +80,7 @@ export async function startIotdb(options: IotdbOptions = {}): Promise<Iotdb> {
     await namespace.publish(restPort);
     await namespace.publish(thriftPort);
     const ports = { rest_service_port: restPort, dn_rpc_port: thriftPort };
-    await configure(homeDir, { ...ports, ...options.properties });
+    await configure(homeDir, { ...ports, enable_rest_service: hasRest, ...options.properties });
     configNode = new IotdbNode("confignode", setting);
     await configNode.ready();
     await startDataNode();
@@ -116,7 +121,6 @@ async function configure(homeDir: string, own: IotdbOptions["properties"]): Prom
     cn_internal_address: "127.0.0.1",
     dn_internal_address: "127.0.0.1",
     dn_rpc_address: "127.0.0.1",
-    enable_rest_service: true,
     subscription_enabled: true,
     // It would turn read-only with 5% of a large disk still free.
     disk_space_warning_threshold: 0.001,
