@@ -2,7 +2,9 @@
 import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "../../support/client.ts";
+import { startIotdbBridge } from "./bridge.ts";
 import { IotdbNode, LOGBACK_XML, type NodeSetting } from "./iotdb-node.ts";
 import { Namespace } from "./namespace.ts";
 import { freePort, mavenClasspath } from "./tools.ts";
@@ -11,14 +13,18 @@ import { freePort, mavenClasspath } from "./tools.ts";
 export const IOTDB_VERSION = "2.0.1-beta";
 /** The judge of SQL. Maven has no REST service for it, so it is reached over Thrift alone. */
 export const IOTDB_SQL_VERSION = "2.0.12";
-/** Where the test run's one instance is asked for; see shared-iotdb.ts. */
+/** Where the test run's instances are asked for; see shared-iotdb.ts. */
 export const SHARED_IOTDB_VARIABLE = "TEST_SHARED_IOTDB_URL";
 
+const READY_TRIES = 50;
+const READY_POLL_MS = 200;
 /** Only the quick compiler: it starts sooner, and tests are over before the other would pay. */
 const QUICK_START_FLAGS = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"];
 
+export type IotdbVersion = typeof IOTDB_VERSION | typeof IOTDB_SQL_VERSION;
+
 export interface IotdbOptions {
-  version?: typeof IOTDB_VERSION | typeof IOTDB_SQL_VERSION;
+  version?: IotdbVersion;
   /** Lines of iotdb-system.properties, over ours. */
   properties?: Record<string, string | number | boolean>;
   /** In place of the flags for a quick start, which slow a long run. A benchmark must give its own. */
@@ -69,7 +75,7 @@ export async function startIotdb(options: IotdbOptions = {}): Promise<Iotdb> {
 
   const startDataNode = (): Promise<void> => {
     dataNode = new IotdbNode("datanode", setting);
-    return dataNode.ready(async () => !hasRest || isRunning(restUrl));
+    return dataNode.ready(() => (hasRest ? isRunning(restUrl) : isRunningByThrift(thriftPort)));
   };
   const stop = async (): Promise<void> => {
     await Promise.all([configNode?.end("SIGKILL"), dataNode?.end("SIGKILL")]);
@@ -102,11 +108,11 @@ export async function startIotdb(options: IotdbOptions = {}): Promise<Iotdb> {
 }
 
 /** The instance that all files of a test run share. Give your databases names of their own. */
-export async function sharedIotdb(): Promise<SharedIotdb> {
+export async function sharedIotdb(version: IotdbVersion = IOTDB_VERSION): Promise<SharedIotdb> {
   const url = process.env[SHARED_IOTDB_VARIABLE];
   if (url === undefined) throw new Error("Only tests under test/interop share an IoTDB.");
-  await iotdbClasspath(); // A first download may outlast a request.
-  const owner = new Client(url);
+  await iotdbClasspath(version); // A first download may outlast a request.
+  const owner = new Client(`${url}/${version}`);
   return {
     ...(await owner.ok("POST", "/start")),
     restart: () => owner.ok("POST", "/restart"),
@@ -130,6 +136,26 @@ async function configure(homeDir: string, own: IotdbOptions["properties"]): Prom
   await mkdir(join(homeDir, "conf"));
   await writeFile(join(homeDir, "conf", "iotdb-system.properties"), lines.join(""));
   await writeFile(join(homeDir, "conf", "logback.xml"), LOGBACK_XML);
+}
+
+async function isRunningByThrift(port: number): Promise<boolean> {
+  const bridge = startIotdbBridge(await iotdbClasspath(IOTDB_SQL_VERSION), port);
+  try {
+    // A bridge takes seconds to start, so each is used for several tries.
+    for (let tries = 0; tries < READY_TRIES; tries++) {
+      const reply = await bridge.call({
+        dialect: "tree",
+        sql: "SHOW CLUSTER",
+        zone: "UTC",
+        timeoutMs: 5000,
+      });
+      if (reply.rows?.filter((row: string[]) => row.includes("Running")).length === 2) return true;
+      await sleep(READY_POLL_MS);
+    }
+    return false;
+  } finally {
+    await bridge.stop();
+  }
 }
 
 async function isRunning(restUrl: string): Promise<boolean> {

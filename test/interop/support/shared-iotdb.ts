@@ -1,18 +1,19 @@
 /**
  * The interop project's global set-up. Test files run in processes of their own, so this one owns
- * their IoTDB: it starts it at the first request and stops it when the run ends.
+ * their IoTDBs: it starts each release at the first request for it and stops it when the run ends.
  */
 import { messageOf } from "../../../core/errors.ts";
 import { startRecorder } from "../../support/recorder.ts";
-import { type Iotdb, SHARED_IOTDB_VARIABLE, startIotdb } from "./iotdb.ts";
+import { type Iotdb, type IotdbVersion, SHARED_IOTDB_VARIABLE, startIotdb } from "./iotdb.ts";
 
 export default async function setUp(): Promise<() => Promise<void>> {
-  let starting: Promise<Iotdb> | undefined;
+  const instances = new Map<string, Promise<Iotdb>>();
   const server = await startRecorder(async ({ path }) => {
-    const [, action, port] = path.split("/");
+    const [, version, action, port] = path.split("/");
     const headers = { "Content-Type": "application/json" };
     try {
-      starting ??= startIotdb();
+      const starting = instances.get(version) ?? startIotdb({ version: version as IotdbVersion });
+      instances.set(version, starting);
       const iotdb = await starting;
       if (action === "restart") await iotdb.restart();
       if (action === "admit") await iotdb.admit(Number(port));
@@ -25,6 +26,7 @@ export default async function setUp(): Promise<() => Promise<void>> {
   return async () => {
     await server.stop();
     // A failure to start has already failed the tests that asked.
-    await (await starting?.catch(() => undefined))?.stop();
+    for (const starting of instances.values())
+      await (await starting.catch(() => undefined))?.stop();
   };
 }
