@@ -134,6 +134,16 @@ function textOfBlob(bytes: Uint8Array): string | undefined {
   }
 }
 
+/** As IoTDB spells a float that becomes text: `1.0`, `0.001`, `1.0E10`. */
+export function floatText(type: "FLOAT" | "DOUBLE", value: number): string {
+  if (!Number.isFinite(value) || Object.is(value, -0)) return formatValue(type, value);
+  const shortest = Number(formatValue(type, value));
+  const size = Math.abs(shortest);
+  const isPlain = size === 0 || (size >= 1e-3 && size < 1e7);
+  const [digits, exponent] = (isPlain ? String(shortest) : shortest.toExponential()).split("e");
+  return `${digits}${digits.includes(".") ? "" : ".0"}${isPlain ? "" : `E${Number(exponent)}`}`;
+}
+
 /** The value as type `to`, or undefined if it would not survive. Numbers follow the value rule. */
 export function convertValue(value: Value, from: DataType, to: DataType): Value | undefined {
   if (typeof value === "object") {
@@ -141,7 +151,8 @@ export function convertValue(value: Value, from: DataType, to: DataType): Value 
     return text === undefined ? undefined : convertValue(text, "TEXT", to);
   }
   if (to === "TEXT" || to === "STRING" || to === "BLOB") {
-    return convertText(formatValue(from, value), to);
+    const text = isFloatType(from) ? floatText(from, value as number) : formatValue(from, value);
+    return convertText(text, to);
   }
   if (typeof value === "string") return convertText(value, to);
   if (isNumberType(to))

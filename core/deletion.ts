@@ -24,4 +24,6 @@ export type Deletion =
       readonly column?: string;
       /** When set, the devices go too, with their attributes: the table is being dropped. */
       readonly devices?: true;
+      /** When set, the devices that the clauses select go too, with their attributes. */
+      readonly forgets?: true;
     };

@@ -37,6 +37,12 @@ export function splitPath(path: string): string[] {
   return [...nodes, path.slice(start)];
 }
 
+/** A series' path as its device and its name. */
+export function partPath(path: string): [device: string, name: string] {
+  const nodes = splitPath(path);
+  return [nodes.slice(0, -1).join("."), nodes[nodes.length - 1]];
+}
+
 function refuse(path: string, cause: string): never {
   fail("INVALID_PATH", `${quoted(path)} is not a legal path: ${cause}.`);
 }

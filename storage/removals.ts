@@ -2,7 +2,7 @@ import type { AuthChange } from "../core/auth/change.ts";
 import { deletionOf } from "../core/catalog/change.ts";
 import type { Change, Database } from "../core/catalog/schema.ts";
 import type { Deletion } from "../core/deletion.ts";
-import { treeDeviceId } from "../core/device.ts";
+import { type DeviceId, treeDeviceId } from "../core/device.ts";
 import { rowsByDevice, tagNames } from "../core/device-rows.ts";
 import { isUnder, splitPath } from "../core/path.ts";
 import { withNulls } from "../core/rows.ts";
@@ -128,17 +128,17 @@ function treeRemains(tablet: TreeTablet, deletions: Deletions): Tablet[] {
 }
 
 function tableRemains(tablet: TableTablet, deletions: Deletions): Tablet[] {
-  const { table, timestamps } = tablet;
+  const { timestamps } = tablet;
   const tags = tagNames(tablet.columns);
   const erased = Array.from(rowsByDevice(tablet, tags).values()).flatMap(({ id, picks }) => {
     const erasure = deletions.erasureOf(id, tags, 0);
-    return erasure ? [{ erasure, picks }] : [];
+    return erasure ? [{ id, erasure, picks }] : [];
   });
   if (erased.length === 0) return [tablet];
 
   const stamps = spreadStamps(tablet.stamps, timestamps.length);
   const gone = tablet.columns.map(() => new Uint8Array(timestamps.length));
-  const eraseDevice = (erasure: Erasure, picks: readonly number[]): void => {
+  const eraseDevice = (id: DeviceId, erasure: Erasure, picks: readonly number[]): void => {
     const own = pickRows(tablet, picks);
     const goneRows = erasedBy(erasure.rows, own.timestamps, own.stamps);
     for (const [at, column] of eraseCells(own, erasure).entries()) {
@@ -146,13 +146,13 @@ function tableRemains(tablet: TableTablet, deletions: Deletions): Tablet[] {
         const { name, category, nulls } = column;
         const stamp = stampAt(stampsIn(own, column), place);
         const isDropped =
-          category === "ATTRIBUTE" && deletions.erasesAttribute(table, [name, "", stamp], 0);
+          category === "ATTRIBUTE" && deletions.erasesAttribute(id, tags, [name, "", stamp], 0);
         if (nulls?.[place] || isDropped) gone[at][row] = 1;
       });
     }
     for (const [place, row] of picks.entries()) if (goneRows[place]) setStamp(stamps, row, NO_ROW);
   };
-  for (const { erasure, picks } of erased) eraseDevice(erasure, picks);
+  for (const { id, erasure, picks } of erased) eraseDevice(id, erasure, picks);
   const columns = tablet.columns.map((column, at) => {
     const left = withNulls(column, gone[at]);
     // DELETE leaves attributes, so theirs must not go with the stamp of their row.

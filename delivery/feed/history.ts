@@ -89,7 +89,8 @@ export class HistoryReader {
     const sendsDeletions = !isPartial && files.database.regionCount === 1;
     // Stamped ones reach another deployment from the catalog, which knows those that must stay here.
     const tombstones = files.manifest.tombstones.filter(
-      ({ stamp = OLDEST }) => sendsDeletions && !(spec.keepsStamps && isUnique(stamp)),
+      ({ stamp = OLDEST, into }) =>
+        !into && sendsDeletions && !(spec.keepsStamps && isUnique(stamp)),
     );
     const manifest = { ...files.manifest, tombstones };
     const range = loadRange(spec.historyRange);

@@ -159,7 +159,7 @@ export class ConflictCheck {
     for (const { id, key } of withAttributes) {
       const table = id[0] as string;
       const [stored] = survivingDevices(
-        table,
+        database,
         files.attributes(table, [id]),
         deletions,
         files.flushedIndex,

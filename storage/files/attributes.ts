@@ -1,3 +1,5 @@
+import { findTable, tagNames } from "../../core/catalog/lookup.ts";
+import type { Database } from "../../core/catalog/schema.ts";
 import type { Attribute, DeviceAttributes } from "../../core/device.ts";
 import { type DeviceId, deviceKey } from "../../core/device.ts";
 import { compareStamps, greaterStamp, OLDEST, type Stamp } from "../../core/stamp.ts";
@@ -15,16 +17,18 @@ const STAMP_CHARACTERS = 40;
 
 /** What later deletions leave of a table's devices as of the log index `after`. */
 export function survivingDevices(
-  table: string,
+  database: Database,
   devices: readonly DeviceAttributes[],
   deletions: Deletions,
   after: number,
 ): DeviceAttributes[] {
-  if (deletions.dropsTable(table, after)) return [];
-  return devices.map(({ device, values }) => ({
-    device,
-    values: values.filter((value) => !deletions.erasesAttribute(table, value, after)),
-  }));
+  const table = devices.length > 0 && findTable(database, devices[0].device[0] as string);
+  const tags = table ? tagNames(table) : [];
+  return devices.flatMap(({ device, values }) => {
+    if (deletions.dropsDevice(device, tags, after)) return [];
+    const left = values.filter((value) => !deletions.erasesAttribute(device, tags, value, after));
+    return { device, values: left };
+  });
 }
 
 interface Bucket {
@@ -70,9 +74,13 @@ export class AttributeStore {
    * Brings the stored devices up to the end of a flush. The flushed deletions come first: `written`
    * holds nothing that a deletion after it has taken.
    */
-  update(tombstones: readonly Tombstone[], written: readonly GatheredDevice[]): void {
+  update(
+    database: Database,
+    tombstones: readonly Tombstone[],
+    written: readonly GatheredDevice[],
+  ): void {
     try {
-      for (const tombstone of tombstones) this.#erase(tombstone);
+      for (const tombstone of tombstones) this.#erase(database, tombstone);
       const changed = new Set(written.flatMap((device) => this.#write(device)));
       for (const number of changed)
         this.#store.putAttributeStamps(number, [...this.#bucket(number).stamps]);
@@ -82,19 +90,21 @@ export class AttributeStore {
     }
   }
 
-  #erase(tombstone: Tombstone): void {
+  #erase(database: Database, tombstone: Tombstone): void {
     const { deletion } = tombstone;
-    if (deletion.model !== "table" || (!deletion.devices && deletion.column === undefined)) return;
+    if (deletion.model !== "table" || tombstone.into) return;
+    if (!deletion.devices && !deletion.forgets && deletion.column === undefined) return;
     const { table } = deletion;
     const deletions = new Deletions([tombstone]);
     if (deletions.dropsTable(table, 0)) {
       this.#store.deleteDevices(table);
       return;
     }
-    const before = this.find(table, null);
-    survivingDevices(table, before, deletions, 0).forEach((after, at) => {
-      if (after.values.length < before[at].values.length) this.#store.putDevice(after);
-    });
+    for (const before of this.find(table, null)) {
+      const [after] = survivingDevices(database, [before], deletions, 0);
+      if (!after) this.#store.deleteDevice(before.device);
+      else if (after.values.length < before.values.length) this.#store.putDevice(after);
+    }
   }
 
   /** Gives the bucket that it has changed, if any. */

@@ -1,6 +1,7 @@
 import type { Deletion } from "../../core/deletion.ts";
 import type { Origin } from "../../core/log-entry.ts";
 import type { Stamp } from "../../core/stamp.ts";
+import type { DataType } from "../../core/tablet.ts";
 import type { StoredRange } from "../../core/time.ts";
 import { loadRange, overlaps } from "../../core/time.ts";
 
@@ -43,6 +44,11 @@ export interface Tombstone {
   readonly stamp?: Stamp;
   /** Cells with a greater stamp may lie before it in the log, and stay. */
   readonly contested?: true;
+  /**
+   * When set, nothing is deleted: the one series or column that `deletion` names has been given
+   * this type, and its earlier cells are converted to it.
+   */
+  readonly into?: DataType;
 }
 
 /** A region's files at one moment. They hold exactly the log up to `flushedIndex`. */

@@ -139,7 +139,7 @@ export class RegionFiles {
         for (const row of marks.changedRows()) store.putWatermarks(row);
         this.#marks = null;
         const flushed = tombstones.filter(({ index }) => index >= from && index <= last);
-        if (database.model === "table") this.#attributes.update(flushed, devices);
+        if (database.model === "table") this.#attributes.update(database, flushed, devices);
       });
     });
   }

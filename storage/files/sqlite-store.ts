@@ -212,6 +212,10 @@ export class SqliteFileStore implements FileStore {
     insert.onConflictDoUpdate({ target: attributeStamps.bucket, set }).run();
   }
 
+  deleteDevice(device: DeviceId): void {
+    this.#device.remove.run(boundsOf(device));
+  }
+
   deleteDevices(table: string): void {
     this.#db.delete(tableDevices).where(eq(tableDevices.tableName, table)).run();
   }

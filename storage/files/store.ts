@@ -76,6 +76,7 @@ export interface FileStore {
   device(device: DeviceId): DeviceAttributes | undefined;
   devices(table: string): DeviceAttributes[];
   putDevice(device: DeviceAttributes): void;
+  deleteDevice(device: DeviceId): void;
   deleteDevices(table: string): void;
   attributeStamps(bucket: number): AttributeStamps;
   putAttributeStamps(bucket: number, stamps: AttributeStamps): void;

@@ -2,11 +2,13 @@ import type { Database } from "../../core/catalog/schema.ts";
 import type { DataSource, StoredDevice } from "../../core/data-source.ts";
 import { deviceKey, treeDeviceId } from "../../core/device.ts";
 import { rowsByDevice, tagNames } from "../../core/device-rows.ts";
+import { canRetype, leadsTo, retypeValue } from "../../core/retype.ts";
 import { hasValues, joinRanges, lowerBound, occupiedRows } from "../../core/rows.ts";
 import {
   type Column,
   cellAt,
   columnOf,
+  DATA_TYPES,
   filterRows,
   type Rows,
   type Tablet,
@@ -40,9 +42,18 @@ function sameValue(a: Value, b: Value | null): boolean {
   return a.length === b.length && a.every((byte, at) => byte === b[at]);
 }
 
+/** The stored value may have been converted since, once or through several types. */
 const isEqual: Match = (written, row, stored, at) => {
-  const value = written.type === stored.type ? cellAt(written, row) : null;
-  return value !== null && sameValue(value, cellAt(stored, at));
+  const [value, now] = [cellAt(written, row), stored.values[at]];
+  const [from, to] = [written.type, stored.type];
+  if (value === null || !leadsTo(from, to)) return false;
+  if (from === to) return sameValue(value, now);
+  return DATA_TYPES.some(
+    (via) =>
+      canRetype(from, via) &&
+      leadsTo(via, to) &&
+      sameValue(retypeValue(retypeValue(value, from, via), via, to), now),
+  );
 };
 
 function picksByDevice(tablet: Tablet, database: Database): [key: string, picks: number[]][] {

@@ -1,11 +1,20 @@
 import type { Deletion, DeletionClause } from "../../core/deletion.ts";
 import { type Attribute, type DeviceId, treeDevicePath } from "../../core/device.ts";
+import { partPath } from "../../core/path.ts";
 import { compilePattern } from "../../core/pattern/path-pattern.ts";
 import { Paths } from "../../core/pattern/paths.ts";
+import { retypeColumn } from "../../core/retype.ts";
 import { withNulls, withoutEmptyColumns } from "../../core/rows.ts";
 import type { PathSet } from "../../core/selection.ts";
 import { compareAt, compareStamps, OLDEST, type Stamp, type Stamps } from "../../core/stamp.ts";
-import { type Column, filterRows, type Rows, stampsIn } from "../../core/tablet.ts";
+import {
+  type Column,
+  type ColumnSchema,
+  type DataType,
+  filterRows,
+  type Rows,
+  stampsIn,
+} from "../../core/tablet.ts";
 import { ALL_TIME, covers, loadRange, overlaps, type TimeRange } from "../../core/time.ts";
 import { type FileRecord, mayHoldTable, type Tombstone } from "../files/manifest.ts";
 
@@ -22,6 +31,13 @@ export interface Erasure {
   readonly rows: readonly ErasedRange[];
   /** Where the cells of one column go, besides. */
   cells(name: string): readonly ErasedRange[];
+  /** The types that a column has been given since, in order. Absent when none has been. */
+  types?(name: string): readonly DataType[];
+}
+
+interface Retype {
+  readonly index: number;
+  readonly into: DataType;
 }
 
 type PendingDeletion = TableDeletion & { readonly index: number; readonly through?: Stamp };
@@ -37,6 +53,14 @@ function selectsAll(clause: DeletionClause): boolean {
   return clause.tags.length === 0 && covers(loadRange(clause.range), ALL_TIME);
 }
 
+function takesDevice(
+  { devices, forgets, clauses }: TableDeletion,
+  device: DeviceId,
+  tags: readonly string[],
+): boolean {
+  return devices ?? (forgets === true && clauses.some((one) => selects(one, device, tags)));
+}
+
 /** Tombstones, prepared for reading. Each question is about data as of the log index `after`. */
 export class Deletions {
   readonly #tree: {
@@ -45,12 +69,15 @@ export class Deletions {
     matches(device: string, name: string): boolean;
   }[] = [];
   readonly #tables = new Map<string, PendingDeletion[]>();
+  /** By tree device or table, and then by column. */
+  readonly #retypes = new Map<string, Map<string, Retype[]>>();
 
   /** `spares` are series that a tree deletion's patterns match and that it leaves alone. */
   constructor(tombstones: readonly (Tombstone & { readonly spares?: PathSet })[]) {
-    for (const { index, deletion, stamp, contested, spares } of tombstones) {
+    for (const { index, deletion, stamp, contested, spares, into } of tombstones) {
       const through = contested && stamp;
-      if (deletion.model === "tree") {
+      if (into) this.#addRetype(deletion, { index, into });
+      else if (deletion.model === "tree") {
         const patterns = deletion.patterns.map((pattern) => compilePattern(pattern));
         const spared = spares && new Paths(spares);
         const matches = (device: string, name: string): boolean =>
@@ -62,6 +89,25 @@ export class Deletions {
         this.#tables.set(deletion.table, ofTable);
       }
     }
+  }
+
+  #addRetype(cells: Deletion, retype: Retype): void {
+    const [owner, name] =
+      cells.model === "tree" ? partPath(cells.patterns[0]) : [cells.table, cells.column as string];
+    const columns = this.#retypes.get(owner) ?? new Map<string, Retype[]>();
+    this.#retypes.set(owner, columns.set(name, [...(columns.get(name) ?? []), retype]));
+  }
+
+  #typesOf(owner: string, after: number): Erasure["types"] {
+    const columns = this.#retypes.get(owner);
+    if (!columns) return undefined;
+    return (name) => columns.get(name)?.flatMap((it) => (it.index > after ? it.into : [])) ?? [];
+  }
+
+  /** A table's column with the type that it has now. */
+  retyped(table: string, { name, type, category }: ColumnSchema, after: number): ColumnSchema {
+    const now = category === "FIELD" ? this.#typesOf(table, after)?.(name).at(-1) : undefined;
+    return { name, type: now ?? type, category };
   }
 
   #ofTable(table: string, after: number): PendingDeletion[] {
@@ -78,18 +124,40 @@ export class Deletions {
     );
   }
 
-  /** Only dropping its table or its column takes an attribute. */
-  erasesAttribute(table: string, [name, , stamp = OLDEST]: Attribute, after: number): boolean {
-    return this.#ofTable(table, after).some(
-      ({ devices, column, clauses, through }) =>
-        (devices || (column === name && clauses.some(selectsAll))) &&
-        (!through || compareStamps(stamp, through) <= 0),
+  /** Whether a table's device is gone, and not just its rows. `tags` names its tags. */
+  dropsDevice(device: DeviceId, tags: readonly string[], after: number): boolean {
+    return this.#ofTable(device[0] as string, after).some(
+      (deletion) => !deletion.through && takesDevice(deletion, device, tags),
     );
   }
 
-  /** `tags` names a table device's tags, and is null in the tree model. Null when nothing goes. */
+  /** Only dropping its device, its table or its column takes an attribute. */
+  erasesAttribute(
+    device: DeviceId,
+    tags: readonly string[],
+    [name, , stamp = OLDEST]: Attribute,
+    after: number,
+  ): boolean {
+    return this.#ofTable(device[0] as string, after).some((deletion) => {
+      const { column, clauses, through } = deletion;
+      return (
+        (takesDevice(deletion, device, tags) || (column === name && clauses.some(selectsAll))) &&
+        (!through || compareStamps(stamp, through) <= 0)
+      );
+    });
+  }
+
+  /** `tags` names a table device's tags, and is null in the tree model. Null when nothing changes. */
   erasureOf(device: DeviceId, tags: readonly string[] | null, after: number): Erasure | null {
-    if (tags === null) return this.#treeErasure(device, after);
+    const erasure = tags
+      ? this.#tableErasure(device, tags, after)
+      : this.#treeErasure(device, after);
+    if (this.#retypes.size === 0) return erasure;
+    const types = this.#typesOf(tags ? (device[0] as string) : treeDevicePath(device), after);
+    return types ? { rows: [], cells: () => [], ...erasure, types } : erasure;
+  }
+
+  #tableErasure(device: DeviceId, tags: readonly string[], after: number): Erasure | null {
     if (this.#tables.size === 0) return null;
     const rows: ErasedRange[] = [];
     const cells = new Map<string, ErasedRange[]>();
@@ -121,14 +189,17 @@ export class Deletions {
   }
 }
 
-/** Whether the erasure may take anything from these columns in `range`. */
+/** Whether the erasure may take anything from these columns in `range`, or convert it. */
 export function touches(
   erasure: Erasure,
   columns: readonly { readonly name: string }[],
   range: TimeRange,
 ): boolean {
   const hits = (ranges: readonly TimeRange[]): boolean => ranges.some((r) => overlaps(r, range));
-  return hits(erasure.rows) || columns.some(({ name }) => hits(erasure.cells(name)));
+  return (
+    hits(erasure.rows) ||
+    columns.some(({ name }) => hits(erasure.cells(name)) || erasure.types?.(name).length)
+  );
 }
 
 /** Whether nothing in `range` is left, whatever its stamps. */
@@ -175,7 +246,11 @@ export function erase(rows: Rows, erasure: Erasure): Rows {
   const { timestamps, stamps } = rows;
   const gone = erasedBy(erasure.rows, timestamps, stamps);
   const left = { timestamps, stamps, columns: eraseCells(rows, erasure) };
-  return withoutEmptyColumns(filterRows(left, (row) => gone[row] === 0));
+  const kept = withoutEmptyColumns(filterRows(left, (row) => gone[row] === 0));
+  const { types } = erasure;
+  if (!types) return kept;
+  // Step by step, so that it comes to the same whenever a file was last rewritten.
+  return { ...kept, columns: kept.columns.map((it) => types(it.name).reduce(retypeColumn, it)) };
 }
 
 /** Whether a tombstone is pending for a file, as far as the file's record tells. */

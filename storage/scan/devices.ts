@@ -75,7 +75,8 @@ export class DeviceGatherer {
         !this.#deletions.dropsColumn(table, column.name, index),
     );
     const schemaTags = this.#schemas.get(table)?.columns.filter((c) => c.category === "TAG");
-    this.layouts.add(table, [...(schemaTags ?? []), ...columns]);
+    const declared = columns.map((column) => this.#deletions.retyped(table, column, index));
+    this.layouts.add(table, [...(schemaTags ?? []), ...declared]);
     const tags = this.layouts.tagsOf(table);
     const rows: Rows = {
       timestamps,
@@ -86,10 +87,11 @@ export class DeviceGatherer {
     const devices = rowsByDevice({ ...tablet, columns }, tags);
     const hasNonRows = stamps?.includes(NO_ROW[0]);
     for (const [key, { id, picks }] of devices) {
+      if (this.#deletions.dropsDevice(id, tags, index)) continue;
       const device = this.#device(key, () => id);
       for (const column of attributes) {
         const value = lastValue(tablet, column, picks);
-        if (!value || this.#deletions.erasesAttribute(table, value, index)) continue;
+        if (!value || this.#deletions.erasesAttribute(id, tags, value, index)) continue;
         device.attributes ??= new Map();
         device.attributes.set(column.name, value);
       }

@@ -90,7 +90,11 @@ export function regionSource(view: RegionView): DataSource {
     for (let id = await nextDevice(walks); id; id = await nextDevice(walks)) {
       const stored = await takeDevice(inFiles, id);
       const logged = await inLog.take(id);
-      const flushedAttributes = (await known.take(id))?.values ?? [];
+      const flushed = await known.take(id);
+      const isDropped = ({ tags, file }: FileDevice): boolean =>
+        tags !== null && deletions.dropsDevice(id, tags, file.deletionsThrough);
+      if (!logged && !flushed && stored.every(isDropped)) continue;
+      const flushedAttributes = flushed?.values ?? [];
       const alive = aliveRange(range, expiry, model, id);
       const aligned = table !== null || (await treeAlignment(stored, logged, alive));
       if (aligned === undefined) continue;
@@ -139,7 +143,7 @@ async function knownDevices(
 ): Promise<{ id: DeviceId; values: DeviceAttributes["values"] }[]> {
   if (table === null) return [];
   const accepted = (await view.attributes(table)).filter(({ device }) => accepts(device));
-  return survivingDevices(table, accepted, deletions, view.manifest.flushedIndex)
+  return survivingDevices(view.database, accepted, deletions, view.manifest.flushedIndex)
     .map(({ device, values }) => ({ id: device, values }))
     .sort((a, b) => compareDevices(a.id, b.id));
 }

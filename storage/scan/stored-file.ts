@@ -96,14 +96,16 @@ export class StoredFile {
     return [...this.#reader.tables].map(({ name, columns }) => ({ name, columns: [...columns] }));
   }
 
-  /** The tables and columns that no pending deletion drops. */
+  /** The tables and columns that no pending deletion drops, in the types that they have now. */
   survivingTables(deletions: Deletions): FileTable[] {
     const after = this.record.deletionsThrough;
     return this.tables
       .filter(({ name }) => !deletions.dropsTable(name, after))
       .map(({ name, columns }) => ({
         name,
-        columns: columns.filter((column) => !deletions.dropsColumn(name, column.name, after)),
+        columns: columns
+          .filter((column) => !deletions.dropsColumn(name, column.name, after))
+          .map((column) => deletions.retyped(name, column, after)),
       }));
   }
 

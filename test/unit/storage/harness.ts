@@ -87,6 +87,7 @@ class MemoryStore {
   putDevice = (row) => this.#put(`device/${row.device[0]}/${deviceKey(row.device)}`, row);
   attributeStamps = (bucket) => this.#get(`attribute-stamps/${bucket}`) ?? [];
   putAttributeStamps = (bucket, stamps) => this.#put(`attribute-stamps/${bucket}`, stamps);
+  deleteDevice = (id) => this.rows.delete(`device/${id[0]}/${deviceKey(id)}`);
   deleteDevices(table) {
     for (const key of this.#keys(`device/${table}/`)) this.rows.delete(key);
   }
