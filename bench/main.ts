@@ -1,7 +1,11 @@
 /** `npm run bench -- [--quick | --long] [--json] [section...]`. A new section is a file and a line here. */
+
+import { mkdir, writeFile } from "node:fs/promises";
 import { cpus, loadavg } from "node:os";
+import { join } from "node:path";
 import { Argument, Command } from "commander";
 import { messageOf } from "../core/errors.ts";
+import { CACHE_DIR } from "../test/interop/support/tools.ts";
 import { printResults, type Result, resultOf } from "./report.ts";
 import type { Effort, Rounds, Section } from "./section.ts";
 import { billing } from "./sections/billing.ts";
@@ -13,6 +17,8 @@ import { memory } from "./sections/memory.ts";
 import { iotdb, jetStream } from "./sections/peers.ts";
 import { pipe } from "./sections/pipe.ts";
 import { push } from "./sections/push.ts";
+import { queries, treeQueries } from "./sections/queries.ts";
+import { queryFiles, queryScaling } from "./sections/query-scaling.ts";
 import { rows } from "./sections/rows.ts";
 import { scaling } from "./sections/scaling.ts";
 import { noise, tablets } from "./sections/tablets.ts";
@@ -30,6 +36,10 @@ const SECTIONS: readonly Section[] = [
   lineProtocol,
   iotdb,
   jetStream,
+  queries,
+  treeQueries,
+  queryScaling,
+  queryFiles,
   billing,
   scaling,
   tsFile,
@@ -78,6 +88,14 @@ process.on("uncaughtException", (error) => {
   process.exitCode = 1;
 });
 
+/** Each section's last results are kept, so that a long run can be made in pieces. */
+async function save(name: string, results: readonly Result[]): Promise<void> {
+  const directory = join(CACHE_DIR, "bench");
+  await mkdir(directory, { recursive: true });
+  const saved = { machine, quick, at: new Date(), results };
+  await writeFile(join(directory, `${name}.json`), JSON.stringify(saved, null, 2));
+}
+
 const sections: { name: string; results?: Result[]; error?: string }[] = [];
 for (const { name, summary, run } of chosen) {
   console.error(`\n${name}: ${summary}`);
@@ -86,6 +104,7 @@ for (const { name, summary, run } of chosen) {
     const results = (await run(effort)).map(resultOf);
     sections.push({ name, results });
     if (!json) printResults(results);
+    await save(name, results);
   } catch (error) {
     // A missed target is a result. Only a section that could not be measured fails the run.
     console.error(error);

@@ -80,7 +80,7 @@ export async function withDataDir<T>(work: (dataDir: string) => Promise<T>): Pro
 
 /** A Worker with no data yet, run as `npm start` runs it, for as long as `work` takes. */
 export function withWorker<T>(
-  options: Pick<ServerOptions, "config" | "inspectorPort">,
+  options: Partial<Pick<ServerOptions, "config" | "inspectorPort" | "environment">>,
   work: (url: string) => Promise<T>,
 ): Promise<T> {
   return withDataDir(async (dataDir) => {

@@ -72,6 +72,9 @@ export class Headrace extends Contender {
   }
 }
 
-export function withHeadrace<T>(work: (headrace: Headrace) => Promise<T>): Promise<T> {
-  return withWorker({}, (url) => checked(new Headrace(url), work));
+export function withHeadrace<T>(
+  work: (headrace: Headrace) => Promise<T>,
+  environment: NodeJS.ProcessEnv = {},
+): Promise<T> {
+  return withWorker({ environment }, (url) => checked(new Headrace(url), work));
 }
