@@ -4,10 +4,10 @@ import { ENTRY_BYTES_MAX, ENTRY_HEADER_BYTES_MAX, MIB, WRITE_BYTES_MAX } from ".
 import type { LogEntry, LoggedChange, Origin, TabletFrame } from "../core/log-entry.ts";
 import { withoutOwnOverwrites } from "../core/replication/overwrites.ts";
 import { OLDEST } from "../core/stamp.ts";
-import { sliceRows, type Tablet } from "../core/tablet.ts";
+import { sliceRows, type Tablet, type TabletHeader } from "../core/tablet.ts";
 import { encodeOneWrite, encodeWrites, withStamps } from "./stamps/frames.ts";
 import { decodeTablet, encodeTablet, readFrames, splitToFrames } from "./tablet/binary.ts";
-import { packFrames, unpackedSize, unpackFrames } from "./tablet/pack.ts";
+import { headersOfPacked, packFrames, unpackedSize, unpackFrames } from "./tablet/pack.ts";
 import { joinBytes } from "./text/pieces.ts";
 
 // Stored for years. Little-endian:
@@ -149,6 +149,21 @@ export function sizeOfEntry(entry: Uint8Array): number {
   return head.length + unpackedSize(tablets);
 }
 
+/** Those of a sound entry's tablets. */
+export function headersOfEntry(entry: Uint8Array): TabletHeader[] {
+  return headersOfPacked(partsOf(entry)[1]);
+}
+
+/** Sound entries that lie end to end. They share `bytes`. */
+export function splitEntries(bytes: Uint8Array): Uint8Array[] {
+  const view = viewOf(bytes);
+  const entries: Uint8Array[] = [];
+  for (let at = 0; at < bytes.length; at += entries[entries.length - 1].length) {
+    entries.push(bytes.subarray(at, at + Math.max(FIXED_BYTES, view.getUint32(at + 32, true))));
+  }
+  return entries;
+}
+
 /** The form in which a sound entry that a reader was given rests again. */
 export function packEntry(entry: Uint8Array): Uint8Array {
   const [head, tablets] = partsOf(entry);
@@ -175,7 +190,7 @@ function damaged(region: string, index: number, cause: string): never {
 }
 
 /** Fails unless these are the very bytes that were written as number `index` of `region`. */
-function checkEntry(bytes: Uint8Array, region: string, index: number): void {
+export function checkEntry(bytes: Uint8Array, region: string, index: number): void {
   const view = viewOf(bytes);
   if (bytes.length <= VERSION_AT || view.getUint32(0, true) !== crc32(bytes.subarray(4))) {
     damaged(region, index, "its checksum is wrong");

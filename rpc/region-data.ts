@@ -2,12 +2,14 @@ import type { Database, DeviceSchema } from "../core/catalog/schema.ts";
 import type { SeriesPage } from "../core/catalog/series.ts";
 import type { DataSource } from "../core/data-source.ts";
 import { isDamage } from "../core/errors.ts";
+import type { LogEntry } from "../core/log-entry.ts";
 import type { RegionRef } from "../core/region.ts";
 import { settingsOf } from "../core/settings.ts";
-import { decodeEntry } from "../formats/log-entry.ts";
+import { ALL_TIME } from "../core/time.ts";
+import { decodeEntry, splitEntries } from "../formats/log-entry.ts";
 import type { Env } from "../platform/env.ts";
-import { type RegionView, regionSource } from "../storage/scan/region-source.ts";
-import { regionAt } from "./region.ts";
+import { RegionSource, type RegionView } from "../storage/scan/region-source.ts";
+import { regionAt, type SnapshotContents } from "./region.ts";
 
 // How other objects and the Worker read a region's data. They do the decoding, not the region.
 
@@ -16,14 +18,18 @@ export function sourceOf(
   env: Env,
   region: RegionRef,
   contents: Omit<RegionView, "bucket" | "precision" | "now" | "onReadFailure">,
-): DataSource {
-  return regionSource({
+): RegionSource {
+  return new RegionSource({
     ...contents,
     bucket: env.FILES,
     precision: settingsOf(env).precision,
     now: Date.now(),
     onReadFailure: (error) => reportDamage(env, region, error),
   });
+}
+
+export function entriesOf(region: RegionRef, { entries, indexes }: SnapshotContents): LogEntry[] {
+  return splitEntries(entries).map((bytes, at) => decodeEntry(bytes, region.id, indexes[at]));
 }
 
 /** The region's data as it is now; null when its database is gone. */
@@ -34,15 +40,13 @@ export async function openSource(
   { stamps = false } = {},
 ): Promise<{ source: DataSource; database: Database } | null> {
   const stub = regionAt(env, region);
-  const snapshot = await stub.snapshot(region, catalogVersion);
-  if (!snapshot) return null;
-  const { manifest, database } = snapshot;
+  const contents = (await stub.snapshot(region, { catalogVersion, range: ALL_TIME }))?.contents;
+  if (!contents?.files) return null;
+  const { manifest, database } = contents.files;
   const source = sourceOf(env, region, {
     manifest,
     database,
-    unflushed: snapshot.unflushed.map((bytes, at) =>
-      decodeEntry(bytes, region.id, manifest.flushedIndex + 1 + at),
-    ),
+    unflushed: entriesOf(region, contents),
     attributes: async (table) => (await stub.attributes(region, table, null)) ?? [],
     stamps,
   });

@@ -24,6 +24,7 @@ import type { Offer, Reader, WrittenRange } from "../core/reader.ts";
 import type { RegionRef } from "../core/region.ts";
 import type { Held } from "../core/replication/marks.ts";
 import type { Stamp } from "../core/stamp.ts";
+import type { TimeRange } from "../core/time.ts";
 import type { Once } from "../core/write/once.ts";
 import type { PackedTablets } from "../formats/log-entry.ts";
 import type { Env } from "../platform/env.ts";
@@ -119,10 +120,39 @@ export interface FileView {
   readonly database: Database;
 }
 
+/** What a query may read. With neither `table` nor `paths`, that is all in `range`. */
+export interface SnapshotRequest {
+  /** The oldest schema that will do. */
+  readonly catalogVersion: number;
+  readonly range: TimeRange;
+  readonly table?: string;
+  /** Of the table. Absent for all. */
+  readonly devices?: readonly DeviceId[];
+  /** Those of tree devices. */
+  readonly paths?: readonly string[];
+  /** The edition whose files the caller has, with all of the table's devices unless it names some. */
+  readonly held?: string;
+  readonly logBytesMax?: number;
+}
+
+export interface SnapshotContents {
+  /** Changes with the region's files, tombstones, flushed devices and schema, and is never reused. */
+  readonly edition: string;
+  /** Null when the caller holds them. */
+  readonly files: Files | null;
+  /** The table's flushed devices. Null when the caller holds them, or names no table. */
+  readonly devices: readonly DeviceAttributes[] | null;
+  /** The unflushed entries that may hold something asked for, as stored, end to end. */
+  readonly entries: Uint8Array;
+  readonly indexes: readonly number[];
+}
+
 /** One moment of a region, for a query. */
-export interface Snapshot extends Files {
-  /** The entries after `manifest.flushedIndex`. */
-  readonly unflushed: readonly Uint8Array[];
+export interface Snapshot {
+  /** The size of its entries once they are unpacked. */
+  readonly logBytes: number;
+  /** Null when that is over `logBytesMax`. */
+  readonly contents: SnapshotContents | null;
 }
 
 export interface RegionStatus {
@@ -234,8 +264,7 @@ export interface RegionData {
   files(region: RegionRef): Promise<Files | null>;
   /** One file with what is needed to hand it out. */
   file(region: RegionRef, id: number): Promise<FileView | null>;
-  /** `catalogVersion` is the oldest schema that will do. */
-  snapshot(region: RegionRef, catalogVersion: number): Promise<Snapshot | null>;
+  snapshot(region: RegionRef, request: SnapshotRequest): Promise<Snapshot | null>;
   flush(region: RegionRef): Promise<void>;
   compact(region: RegionRef): Promise<void>;
   /** Others read the files, so it is they who find one damaged. */

@@ -1,12 +1,27 @@
+import QuickLRU from "quick-lru";
 import type { Database, DeviceSchema } from "../core/catalog/schema.ts";
 import { type DeviceId, treeDeviceId } from "../core/device.ts";
 import { fail, quoted } from "../core/errors.ts";
 import { splitPath } from "../core/path.ts";
 import { compilePattern } from "../core/pattern/path-pattern.ts";
-import { type RegionRef, regionOf, replicaRef } from "../core/region.ts";
+import { type RegionRef, regionOf, regionRef, replicaRef } from "../core/region.ts";
 import type { Env } from "../platform/env.ts";
 import { regionCatalog } from "../rpc/catalog.ts";
 import { seriesIn } from "../rpc/region-data.ts";
+
+/** The databases, by id, whose regions have all come to life. A region lasts as long as its database. */
+const fullyAlive = new QuickLRU<number, true>({ maxSize: 1000 });
+
+async function leadersOf(env: Env, database: Database): Promise<RegionRef[]> {
+  const { id, regionCount } = database;
+  if (fullyAlive.has(id))
+    return Array.from({ length: regionCount }, (_, at) => regionRef(database, at));
+  const leaders = (await regionCatalog(env).regions(id))
+    .flatMap(({ ref }) => (ref.replica ? [] : ref))
+    .sort((a, b) => a.number - b.number);
+  if (leaders.length === regionCount) fullyAlive.set(id, true);
+  return leaders;
+}
 
 /** The regions of `database` that have come to life, in order: its leaders, or one replica's followers. */
 export async function regionsOf(
@@ -21,9 +36,7 @@ export async function regionsOf(
       `Database ${quoted(database.name)} has no replica ${quoted(replica)}. It has: ${known}.`,
     );
   }
-  const leaders = (await regionCatalog(env).regions(database.id))
-    .flatMap(({ ref }) => (ref.replica ? [] : ref))
-    .sort((a, b) => a.number - b.number);
+  const leaders = await leadersOf(env, database);
   return replica === undefined ? leaders : leaders.map((leader) => replicaRef(leader, replica));
 }
 

@@ -1,7 +1,7 @@
 import type { SeriesPage } from "../../core/catalog/series.ts";
 import type { DeviceAttributes, DeviceId } from "../../core/device.ts";
 import { type Outcome, outcomeOf } from "../../core/errors.ts";
-import { ENTRY_BYTES_MAX, FLUSH_BYTES } from "../../core/limits.ts";
+import { ENTRY_BYTES_MAX } from "../../core/limits.ts";
 import type { Offer, Reader, WrittenRange } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
 import type { Held } from "../../core/replication/marks.ts";
@@ -27,6 +27,7 @@ import type {
   SettleRequest,
   SettleResult,
   Snapshot,
+  SnapshotRequest,
   Start,
 } from "../../rpc/region.ts";
 import type { Served } from "../../rpc/stub.ts";
@@ -218,18 +219,11 @@ export class Region extends StoredObject implements Served<RegionApi> {
     });
   }
 
-  snapshot(region: RegionRef, catalogVersion: number): Promise<Outcome<Snapshot | null>> {
+  snapshot(region: RegionRef, request: SnapshotRequest): Promise<Outcome<Snapshot | null>> {
     return this.#with(region, async ({ state, maintenance }) => {
-      if (state.database.version < catalogVersion) await this.#sync(state);
+      if (state.database.version < request.catalogVersion) await this.#sync(state);
       while (maintenance.isBehind) await maintenance.flush();
-      const manifest = state.files.manifest();
-      const unflushed: Uint8Array[] = [];
-      for (let next = manifest.flushedIndex + 1; next <= state.log.lastIndex; ) {
-        const entries = state.log.readHot(next, FLUSH_BYTES);
-        unflushed.push(...entries);
-        next += entries.length;
-      }
-      return { manifest, database: state.database, unflushed };
+      return state.snapshots.take(request);
     });
   }
 

@@ -38,6 +38,7 @@ import { SqliteRegionFiles } from "./files.ts";
 import { Offers } from "./offers.ts";
 import { RegionReaders } from "./readers.ts";
 import { SeriesStore } from "./series.ts";
+import { Snapshots } from "./snapshots.ts";
 import { Survivors } from "./survivors.ts";
 
 /** The last barrier in the log. Before the first, the version that the region was born with. */
@@ -96,6 +97,7 @@ export class RegionState {
   readonly fence: Fence;
   readonly survivors: Survivors;
   readonly unflushedIndex: UnflushedIndex = new UnflushedIndex(this);
+  readonly snapshots: Snapshots = new Snapshots(this);
   readonly #storage: DurableObjectStorage;
   readonly #lastBarrier: Document<LastBarrier>;
   #database: Database;

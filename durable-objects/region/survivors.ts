@@ -14,7 +14,7 @@ import { ALL_TIME, intersectRanges, TIME_MAX } from "../../core/time.ts";
 import { type PackedTablets, packEntries } from "../../formats/log-entry.ts";
 import { listDocuments, saveDocument } from "../../platform/documents.ts";
 import type { Tombstone } from "../../storage/files/manifest.ts";
-import { regionSource } from "../../storage/scan/region-source.ts";
+import { RegionSource } from "../../storage/scan/region-source.ts";
 import { survivorsOf } from "../../storage/scan/survivors.ts";
 import { ConflictCheck, type RegionContents } from "./conflict-check.ts";
 
@@ -60,7 +60,7 @@ function sourceBefore(
     for (const entry of entries) if (entry.index < tombstone.index) unflushed.push(entry);
     next += entries.length;
   }
-  return regionSource({
+  return new RegionSource({
     bucket: files.bucket,
     manifest: {
       flushedIndex: manifest.flushedIndex,

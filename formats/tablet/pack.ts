@@ -2,6 +2,7 @@ import { assert } from "../../core/errors.ts";
 import { wordsOf } from "../../core/hot-loops.ts";
 import type { TabletFrame } from "../../core/log-entry.ts";
 import type { DataType, TabletHeader } from "../../core/tablet.ts";
+import { asDecimals, type Floats, scaledOf } from "../decimals.ts";
 import { POWERS_OF_TEN } from "../json/decimal.ts";
 import { ByteReader, ByteWriter, viewOf } from "../tsfile/bytes.ts";
 import { decodeTs2Diff, encodeTs2Diff32, encodeTs2Diff64 } from "../tsfile/encodings/ts2diff.ts";
@@ -49,23 +50,13 @@ const HAS_CONTENT: ReadonlySet<DataType> = new Set(["TEXT", "STRING", "BLOB"]);
 const ROWS_MIN = 32;
 /** A frame that would keep more of its size than this is not worth unpacking at each read. */
 const PACKED_SHARE_MAX = 0.75;
-/** More would leave no digit before the point in a 32-bit integer. */
-const DECIMALS_MAX = 9;
 
-type Floats = Float32Array | Float64Array;
-
-/** Both are reused, since packing never waits. */
+/** It is reused, since packing never waits. */
 const packed = new ByteWriter();
-let scaledScratch = new Int32Array(0);
 
 /** A little-endian u32. No size in a frame reaches its top bit. */
 function field(bytes: Uint8Array, at: number): number {
   return bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24);
-}
-
-function scaledOf(count: number): Int32Array {
-  if (count > scaledScratch.length) scaledScratch = new Int32Array(count);
-  return scaledScratch.subarray(0, count);
 }
 
 function floatsOf({ buffer, byteOffset, length }: Uint8Array, method: Method): Floats {
@@ -74,32 +65,16 @@ function floatsOf({ buffer, byteOffset, length }: Uint8Array, method: Method): F
     : new Float64Array(buffer, byteOffset, length / 8);
 }
 
-/** False at the first value that `unscale` would not give back to the bit, such as -0 or a NaN. */
-function scale(values: Floats, factor: number, into: Int32Array): boolean {
-  const isSingle = values instanceof Float32Array;
-  for (let row = 0; row < values.length; row++) {
-    const value = values[row];
-    const whole = Math.floor(value * factor + 0.5) | 0;
-    const back = isSingle ? Math.fround(whole / factor) : whole / factor;
-    if (back !== value || (whole === 0 && 1 / value < 0)) return false;
-    into[row] = whole;
-  }
-  return true;
-}
-
 function unscale(scaled: Int32Array, factor: number, into: Floats): void {
   for (let row = 0; row < scaled.length; row++) into[row] = scaled[row] / factor;
 }
 
 function writeDecimals(values: Floats): boolean {
-  const scaled = scaledOf(values.length);
-  for (let decimals = 0; decimals <= DECIMALS_MAX; decimals++) {
-    if (!scale(values, POWERS_OF_TEN[decimals], scaled)) continue;
-    packed.u8(decimals);
-    encodeTs2Diff32(packed, scaled);
-    return true;
-  }
-  return false;
+  const found = asDecimals(values);
+  if (!found) return false;
+  packed.u8(found.decimals);
+  encodeTs2Diff32(packed, found.scaled);
+  return true;
 }
 
 /** False when the method does not suit the bytes. */

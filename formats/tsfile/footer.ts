@@ -77,8 +77,12 @@ function refuseEncryption(input: ByteReader): void {
   });
 }
 
-export async function readFooter(source: WindowedSource, size: number): Promise<Footer> {
-  const version = await readVersion(source, size);
+export async function readFooter(
+  source: WindowedSource,
+  size: number,
+  known?: Version,
+): Promise<Footer> {
+  const version = known ?? (await readVersion(source, size));
   const end = size - TAIL_BYTES;
   const tail = end < HEAD_BYTES ? null : await source.read({ start: end, end: size }, "the tail");
   const start = end - (tail?.i32() ?? 0);

@@ -4,7 +4,7 @@ import { TIME_MAX, TIME_MIN, type TimeRange } from "../../core/time.ts";
 import { type FieldChunk, fieldColumn, PageCursor } from "./chunk-reader.ts";
 import type { EncodedChunk } from "./chunk-writer.ts";
 import { damaged, unsupported } from "./codes.ts";
-import { concatValues, rowsOfTimes, scatter, unionOfTimes } from "./columns.ts";
+import { concatValues, rowsOfTimes, sameTimes, scatter, unionOfTimes } from "./columns.ts";
 import type { IndexedChunk, IndexedSeries } from "./index-reader.ts";
 import { GROUP_CELLS_MAX } from "./limits.ts";
 import { type ByteSource, HEADER_BYTES_GUESS, type Span, WindowedSource } from "./source.ts";
@@ -38,8 +38,8 @@ export interface GroupChunks {
 
 /** What is read on when a chunk turns out longer than its planned span. */
 const READ_AHEAD_BYTES = 1024 * 1024;
-/** A time and a number, neither of which compressed. */
-const POINT_BYTES_GUESS = 20;
+/** A time or a number that did not compress. */
+const VALUE_BYTES_GUESS = 10;
 const TEXT_BYTES_GUESS = 256;
 
 const holdsValues = (chunk: IndexedChunk): boolean => chunk.statistics.count > 0;
@@ -55,12 +55,13 @@ export function hullOf(ranges: readonly TimeRange[]): TimeRange {
   return { start, end };
 }
 
-function chunksOf({ time, fields }: GroupChunks): IndexedChunk[] {
+export function chunksOf({ time, fields }: GroupChunks): IndexedChunk[] {
   return time ? [time, ...fields] : fields;
 }
 
-function rangeOf({ time, fields }: GroupChunks): TimeRange {
-  return hullOf((time ? [time] : fields).map((chunk) => chunk.statistics));
+export function rangeOf({ time, fields }: GroupChunks): TimeRange {
+  if (time) return { start: time.statistics.start, end: time.statistics.end };
+  return hullOf(fields.map((chunk) => chunk.statistics));
 }
 
 function alignedGroups(time: IndexedSeries, fields: readonly IndexedSeries[]): GroupChunks[] {
@@ -110,18 +111,24 @@ export function groupChunks(series: readonly IndexedSeries[]): GroupChunks[] {
   return time ? alignedGroups(time, fields) : unalignedGroups(fields);
 }
 
-/** The index gives no lengths: a chunk ends before the device's next one, and is guessed at. */
+/** The index gives no lengths, so a chunk's is guessed at. It ends no later than `limit`. */
+export function spanOfChunk({ type, role, offset, statistics }: IndexedChunk, limit: number): Span {
+  const text = type === "TEXT" || type === "STRING" || type === "BLOB";
+  const each = text
+    ? TEXT_BYTES_GUESS
+    : role === "alone"
+      ? 2 * VALUE_BYTES_GUESS
+      : VALUE_BYTES_GUESS;
+  const guess = (statistics.count + 64) * each + HEADER_BYTES_GUESS;
+  return { start: offset, end: Math.min(offset + guess, limit) };
+}
+
+/** A chunk ends before the device's next one. */
 function planSpans(series: readonly IndexedSeries[], dataEnd: number): Map<IndexedChunk, Span> {
   const chunks = series.flatMap((one) => one.chunks).sort(byOffset);
-  return new Map(
-    chunks.map((chunk, index) => {
-      const { type, offset, statistics } = chunk;
-      const text = type === "TEXT" || type === "STRING" || type === "BLOB";
-      const guess = (statistics.count + 64) * (text ? TEXT_BYTES_GUESS : POINT_BYTES_GUESS);
-      const end = Math.min(offset + guess, chunks[index + 1]?.offset ?? dataEnd);
-      return [chunk, { start: offset, end: end + HEADER_BYTES_GUESS }];
-    }),
-  );
+  const limitAt = (index: number): number =>
+    (chunks[index]?.offset ?? dataEnd) + HEADER_BYTES_GUESS;
+  return new Map(chunks.map((chunk, index) => [chunk, spanOfChunk(chunk, limitAt(index + 1))]));
 }
 
 function requireFits(cells: number): void {
@@ -137,6 +144,19 @@ function joinTimes(cursor: PageCursor, pages: readonly BigInt64Array[]): BigInt6
   return concatValues("TIMESTAMP", pages);
 }
 
+/** One column of the cells of consecutive pages. */
+export function joinPages(chunk: FieldChunk, pages: readonly Column[]): Column {
+  if (pages.length === 1) return pages[0];
+  const values = concatValues(
+    chunk.type,
+    pages.map((page) => page.values),
+  );
+  const nulls = pages.some((page) => page.nulls)
+    ? pages.map((page) => page.nulls ?? new Uint8Array(page.values.length))
+    : null;
+  return fieldColumn(chunk, { values, nulls: nulls && concatValues("BOOLEAN", nulls) });
+}
+
 async function readAligned(
   time: PageCursor,
   fields: readonly PageCursor<FieldChunk>[],
@@ -148,23 +168,20 @@ async function readAligned(
     const pages: Column[] = [];
     for (const times of timePages) pages.push(await cursor.cells(times));
     cursor.requireDone();
-    const values = pages.map((page) => page.values);
-    const nulls = pages.some((page) => page.nulls)
-      ? pages.map((page) => page.nulls ?? new Uint8Array(page.values.length))
-      : null;
-    columns.push(
-      fieldColumn(cursor.chunk, {
-        values: concatValues(cursor.chunk.type, values),
-        nulls: nulls && concatValues("BOOLEAN", nulls),
-      }),
-    );
+    columns.push(joinPages(cursor.chunk, pages));
   }
   return { timestamps: joinTimes(time, timePages), columns };
 }
 
+export interface SeriesPoints {
+  readonly chunk: FieldChunk;
+  readonly times: BigInt64Array;
+  readonly values: Values;
+}
+
 async function readUnaligned(fields: readonly PageCursor<FieldChunk>[]): Promise<Rows> {
-  const series: { chunk: FieldChunk; times: BigInt64Array; values: Values }[] = [];
-  let timestamps: BigInt64Array = new BigInt64Array(0);
+  const series: SeriesPoints[] = [];
+  let points = 0;
   for (const cursor of fields) {
     const timePages: BigInt64Array[] = [];
     const valuePages: Values[] = [];
@@ -174,13 +191,24 @@ async function readUnaligned(fields: readonly PageCursor<FieldChunk>[]): Promise
       valuePages.push(page.values);
     }
     const times = joinTimes(cursor, timePages);
-    timestamps = series.length === 0 ? times : unionOfTimes(timestamps, times);
-    requireFits(timestamps.length * fields.length);
+    points += times.length;
+    requireFits(points);
+    const before = series.at(-1)?.times;
     series.push({
       chunk: cursor.chunk,
-      times: times.length === timestamps.length ? timestamps : times,
+      times: before && sameTimes(before, times) ? before : times,
       values: concatValues(cursor.chunk.type, valuePages),
     });
+  }
+  return joinSeries(series);
+}
+
+/** Rows at every time that any of the series has. */
+export function joinSeries(series: readonly SeriesPoints[]): Rows {
+  let timestamps: BigInt64Array = series[0]?.times ?? new BigInt64Array(0);
+  for (const { times } of series) {
+    timestamps = unionOfTimes(timestamps, times);
+    requireFits(timestamps.length * series.length);
   }
   const columns = series.map(({ chunk, times, values }) =>
     fieldColumn(

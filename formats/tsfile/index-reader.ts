@@ -4,7 +4,7 @@ import type { Series } from "./chunk-writer.ts";
 import { damaged, HEAD_BYTES, NODE, ROLE, SEVERAL_CHUNKS, typeOf } from "./codes.ts";
 import { INDEX_DEPTH_MAX } from "./limits.ts";
 import type { Span, WindowedSource } from "./source.ts";
-import { readStatistics, type Statistics } from "./statistics.ts";
+import { readStatistics, type Statistics, skipStatistics } from "./statistics.ts";
 
 export interface IndexEntry<Key> extends Span {
   readonly key: Key;
@@ -78,9 +78,14 @@ export async function* leavesOf<Key>(
   yield* walk(root, 0);
 }
 
-function readSeries(input: ByteReader, dataEnd: number, followsTime: boolean): IndexedSeries {
-  const kind = input.u8();
-  const name = input.varText();
+/** What follows a series' `kind` and `name`. */
+function readSeries(
+  input: ByteReader,
+  kind: number,
+  name: string,
+  dataEnd: number,
+  followsTime: boolean,
+): IndexedSeries {
   const type = typeOf(input.u8());
   // The C++ and Python writers set no role here. Their chunks do have it, and are held to it.
   const isTime = kind & ROLE.time || (type === "VECTOR" && name === "");
@@ -88,18 +93,59 @@ function readSeries(input: ByteReader, dataEnd: number, followsTime: boolean): I
   if (type === "VECTOR" && role !== "time") input.refuse(`gives ${quoted(name)} no type of value`);
   const listBytes = input.uvarint();
   const whole = readStatistics(input, type);
-  const list = input.part(listBytes);
+  const listEnd = input.at + listBytes;
   const chunks: IndexedChunk[] = [];
   let count = 0;
-  while (list.remaining > 0) {
-    const offset = list.offset();
-    const statistics = kind & SEVERAL_CHUNKS ? readStatistics(list, type) : whole;
+  while (input.at < listEnd) {
+    const offset = input.offset();
+    const statistics = kind & SEVERAL_CHUNKS ? readStatistics(input, type) : whole;
     if (offset < HEAD_BYTES || offset >= dataEnd) input.refuse("places a chunk outside the data");
     chunks.push({ name, type, role, offset, statistics });
     count += statistics.count;
   }
+  if (input.at > listEnd) input.refuse("is cut short");
   if (count !== whole.count) input.refuse(`miscounts the values of ${quoted(name)}`);
   return { name, type, role, chunks };
+}
+
+const readName = (input: ByteReader): string => input.varText();
+
+async function rootAt(source: WindowedSource, span: Span): Promise<IndexNode<string>> {
+  return readNode(await source.read(span, "the index node"), "series", readName);
+}
+
+/** Where the series of the device whose root node is at `span` lie. Our writer puts them end to end. */
+export async function readSeriesSpan(source: WindowedSource, span: Span): Promise<Span> {
+  const root = await rootAt(source, span);
+  const runs = root.leaf ? [...root.entries] : [];
+  if (!root.leaf)
+    for await (const leaf of leavesOf(source, root, "series", readName)) runs.push(...leaf);
+  return { start: runs[0].start, end: runs[runs.length - 1].end };
+}
+
+/** Of a device's series, which `input` has up to `end`: its times, and the fields that are wanted. */
+export function readSomeSeries(
+  input: ByteReader,
+  end: number,
+  dataEnd: number,
+  wants?: (field: string) => boolean,
+): { series: IndexedSeries[]; isNarrowed: boolean } {
+  const series: IndexedSeries[] = [];
+  let isNarrowed = false;
+  while (input.at < end) {
+    const kind = input.u8();
+    const name = input.varText();
+    if (kind & ROLE.time || !wants || wants(name)) {
+      series.push(readSeries(input, kind, name, dataEnd, false));
+      continue;
+    }
+    const type = typeOf(input.u8());
+    const listBytes = input.uvarint();
+    skipStatistics(input, type);
+    input.take(listBytes);
+    isNarrowed = true;
+  }
+  return { series, isNarrowed };
 }
 
 /** Every series of the device whose root node is at `span`. */
@@ -108,14 +154,18 @@ export async function readDeviceSeries(
   span: Span,
   dataEnd: number,
 ): Promise<IndexedSeries[]> {
-  const readName = (input: ByteReader): string => input.varText();
-  const root = readNode(await source.read(span, "the index node"), "series", readName);
   const series = new Map<string, IndexedSeries>();
-  for await (const runs of leavesOf(source, root, "series", readName)) {
+  for await (const runs of leavesOf(source, await rootAt(source, span), "series", readName)) {
     for (const run of runs) {
       const input = await source.read(run, "the series index");
       while (input.remaining > 0) {
-        const one = readSeries(input, dataEnd, series.get("")?.role === "time");
+        const one = readSeries(
+          input,
+          input.u8(),
+          input.varText(),
+          dataEnd,
+          series.get("")?.role === "time",
+        );
         if (series.has(one.name)) input.refuse(`lists ${quoted(one.name)} twice`);
         series.set(one.name, one);
       }

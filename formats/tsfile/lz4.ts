@@ -164,6 +164,12 @@ export function compressLz4Values(out: ByteWriter, source: Uint8Array): void {
 /** Null unless `source` is a well-formed block of exactly `size` bytes. */
 export function decompressLz4(source: Uint8Array, size: number): Uint8Array | null {
   const target = new Uint8Array(size);
+  return decompressLz4Into(source, target) ? target : null;
+}
+
+/** False unless `source` is a well-formed block that fills `target` exactly. */
+export function decompressLz4Into(source: Uint8Array, target: Uint8Array): boolean {
+  const size = target.length;
   const [from, view] = [viewOf(source), viewOf(target)];
   const { length } = source;
   let to = 0;
@@ -174,13 +180,13 @@ export function decompressLz4(source: Uint8Array, size: number): Uint8Array | nu
       literals += source[at];
       more = source[at] === 255;
     }
-    if (at + literals > length || to + literals > size) return null;
+    if (at + literals > length || to + literals > size) return false;
     // Most pieces are short. Eight bytes move at once, and what follows overwrites any excess.
     if (literals <= 8 && at + 8 <= length && to + 8 <= size) copyEight(from, at, view, to);
     else copy(source, at, target, to, literals);
     at += literals;
     to += literals;
-    if (at + 2 > length) return at === length && to === size ? target : null;
+    if (at + 2 > length) return at === length && to === size;
     const distance = from.getUint16(at, true);
     at += 2;
     let end = to + (token & 15) + 4;
@@ -188,11 +194,11 @@ export function decompressLz4(source: Uint8Array, size: number): Uint8Array | nu
       end += source[at];
       more = source[at] === 255;
     }
-    if (distance === 0 || distance > to || end > size) return null;
+    if (distance === 0 || distance > to || end > size) return false;
     if (distance >= 4 && end + 8 <= size) {
       for (; to < end; to += 8) copyEight(view, to - distance, view, to);
     } else for (; to < end; to++) target[to] = target[to - distance];
     to = end;
   }
-  return null;
+  return false;
 }

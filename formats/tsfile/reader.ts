@@ -1,10 +1,11 @@
 import type { DeviceId } from "../../core/device.ts";
 import type { DataType } from "../../core/tablet.ts";
 import type { TimeRange } from "../../core/time.ts";
+import { WRITTEN_VERSION } from "./codes.ts";
 import { DEVICE_READERS, type FileTable, type Footer, readFooter, type Version } from "./footer.ts";
 import { type ChunkGroup, hullOf, openGroups } from "./groups.ts";
-import { type IndexedSeries, leavesOf, readDeviceSeries } from "./index-reader.ts";
-import { type ByteSource, WindowedSource } from "./source.ts";
+import { type IndexedSeries, leavesOf, readDeviceSeries, readSeriesSpan } from "./index-reader.ts";
+import { type ByteSource, type Span, WindowedSource } from "./source.ts";
 
 export interface FileDevice {
   readonly id: DeviceId;
@@ -60,6 +61,15 @@ export class TsFileReader {
     return new TsFileReader(source, index, await readFooter(index, source.size));
   }
 
+  /** @internal For a file that `TsFileWriter` wrote, whose head need not be fetched. */
+  static async openOwn(source: ByteSource): Promise<TsFileReader> {
+    const index = new WindowedSource(source, INDEX_WINDOW_BYTES, INDEX_WINDOWS);
+    await index.prefetch([
+      { start: Math.max(0, source.size - INDEX_WINDOW_BYTES), end: source.size },
+    ]);
+    return new TsFileReader(source, index, await readFooter(index, source.size, WRITTEN_VERSION));
+  }
+
   /** In `compareDevices` order for version 4, and in order of path for version 3. */
   async *devices(filter: DeviceFilter = {}): AsyncGenerator<FileDevice> {
     for await (const { id, rank, readSeries } of this.entries(filter)) {
@@ -72,6 +82,7 @@ export class TsFileReader {
     id: DeviceId;
     rank: number;
     readSeries(): Promise<IndexedSeries[]>;
+    seriesSpan(): Promise<Span>;
   }> {
     const { roots, dataEnd } = this.footer;
     const isWanted = (name: string | null): boolean => table === undefined || name === table;
@@ -89,7 +100,12 @@ export class TsFileReader {
         for (const entry of entries) {
           const id = entry.key;
           if (rank >= fromRank && isWanted(id[0]) && (accepts?.(id) ?? true)) {
-            yield { id, rank, readSeries: () => readDeviceSeries(this.#index, entry, dataEnd) };
+            yield {
+              id,
+              rank,
+              readSeries: () => readDeviceSeries(this.#index, entry, dataEnd),
+              seriesSpan: () => readSeriesSpan(this.#index, entry),
+            };
           }
           rank++;
         }

@@ -63,12 +63,41 @@ export function writeStatistics(out: ByteWriter, type: SeriesType, statistics: S
   }
 }
 
+const WIDTHS = { u8: 1, i32: 4, i64: 8, f32: 4, f64: 8 };
+
 export function readStatistics(input: ByteReader, type: SeriesType): Statistics {
-  const statistics = { count: input.uvarint(), start: input.i64(), end: input.i64() };
+  const count = input.uvarint();
+  const start = input.i64();
+  const end = input.i64();
+  // The commonest type by far, and a query may read the statistics of thousands of chunks.
+  if (type === "DOUBLE") {
+    const at = input.take(40);
+    const { view } = input;
+    return {
+      count,
+      start,
+      end,
+      min: view.getFloat64(at),
+      max: view.getFloat64(at + 8),
+      first: view.getFloat64(at + 16),
+      last: view.getFloat64(at + 24),
+      sum: view.getFloat64(at + 32),
+    };
+  }
+  const statistics = { count, start, end };
   for (const [measure, primitive] of LAYOUTS[type]) {
     (statistics as Partial<Record<keyof Measures, Value>>)[measure] = input[primitive]();
   }
   return statistics;
+}
+
+export function skipStatistics(input: ByteReader, type: SeriesType): void {
+  input.uvarint();
+  input.take(type === "DOUBLE" ? 56 : 16);
+  if (type === "DOUBLE") return;
+  for (const [, primitive] of LAYOUTS[type]) {
+    input.take(primitive === "text" ? input.i32() : WIDTHS[primitive]);
+  }
 }
 
 /** The order of UTF-8 bytes, which puts surrogate pairs after every other character. */
@@ -167,8 +196,9 @@ export function measurePage(
 
 export function summaryOf(name: string, type: DataType, statistics: Statistics): FieldSummary {
   const { count, start, end, first, last, min, max, sum } = statistics;
-  const summary = { name, type, count, range: { start, end }, first, last };
+  const range = { start, end };
   // A NaN among the values always shows in the sum, and writers differ on its place in the order.
-  if (Number.isNaN(sum)) return summary;
-  return { ...summary, min, max, sum: sum === undefined ? undefined : Number(sum) };
+  if (Number.isNaN(sum)) return { name, type, count, range, first, last };
+  const total = typeof sum === "bigint" ? Number(sum) : sum;
+  return { name, type, count, range, first, last, min, max, sum: total };
 }

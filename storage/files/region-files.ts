@@ -55,6 +55,11 @@ export class RegionFiles {
     );
   }
 
+  /** Rises with every change of the files, the tombstones or the flushed devices, from the object's start. */
+  get revision(): number {
+    return this.#versions.revision;
+  }
+
   get flushedIndex(): number {
     return this.#versions.flushedIndex;
   }

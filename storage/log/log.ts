@@ -4,7 +4,7 @@ import { READ_BYTES_MAX } from "../../core/limits.ts";
 import type { LogEntry } from "../../core/log-entry.ts";
 import type { Offer } from "../../core/reader.ts";
 import type { Tuning } from "../../core/settings.ts";
-import { decodeEntry, unpackEntry } from "../../formats/log-entry.ts";
+import { checkEntry, decodeEntry, unpackEntry } from "../../formats/log-entry.ts";
 import { decodeSegmentTable, encodeSegment, segmentTableBytes } from "../../formats/log-segment.ts";
 import type { Db } from "../../platform/database.ts";
 import { Document } from "../../platform/documents.ts";
@@ -88,6 +88,21 @@ export class RegionLog {
   /** As `read`, for entries that are known to be hot. */
   readHot(first: number, maxBytes: number): Uint8Array[] {
     return this.unpack(first, this.hot.read(first, maxBytes), maxBytes);
+  }
+
+  /** Hot entries as they rest, packed. It fails unless all are sound. */
+  readStored(first: number, last: number): Uint8Array[] {
+    const entries = this.hot.range(first, last);
+    entries.forEach((bytes, at) => {
+      try {
+        checkEntry(bytes, this.#region, first + at);
+      } catch (error) {
+        if (isDamage(error)) this.damage.found(first + at, error);
+        throw error;
+      }
+    });
+    this.damage.sound(first, last);
+    return entries;
   }
 
   /** The last entry that a flush takes in when it starts at `first`. */

@@ -2,11 +2,13 @@ import { Buffer } from "node:buffer";
 import { crc32 } from "node:zlib";
 import { assert, fail } from "../../core/errors.ts";
 import { KIB } from "../../core/limits.ts";
+import type { ByteSource } from "../../formats/tsfile/index.ts";
 import { readRange } from "../bucket.ts";
 import { type FileRecord, fileName } from "../files/manifest.ts";
+import { identityOf, type SizedCache } from "./cache.ts";
 
 /** The unit of checksums, and so the least that is read. Stored records depend on it. */
-const BLOCK_BYTES = 64 * KIB;
+export const BLOCK_BYTES = 64 * KIB;
 const CHECKSUM_BYTES = 4;
 
 function blockCount(bytes: number): number {
@@ -54,6 +56,29 @@ export async function readBlocks(
   return bytes;
 }
 
+/** The bytes from `start` to the end of the block in which `end` lies, verified. */
+export async function readSpan(
+  bucket: R2Bucket,
+  file: FileRecord,
+  start: number,
+  end: number,
+): Promise<Uint8Array> {
+  const bytes = await readBlocks(bucket, file, Math.floor(start / BLOCK_BYTES), blockCount(end));
+  return bytes.subarray(start % BLOCK_BYTES);
+}
+
+function keysOf(file: FileRecord, first: number, end: number): string[] {
+  const identity = identityOf(file);
+  return Array.from({ length: end - first }, (_, at) => `${first + at}/${identity}`);
+}
+
+function cut(blocks: readonly Uint8Array[], offset: number, length: number): Uint8Array {
+  const skipped = offset % BLOCK_BYTES;
+  if (blocks.length === 1) return blocks[0].subarray(skipped, skipped + length);
+  const joined = Buffer.concat(blocks.with(0, blocks[0].subarray(skipped)), length);
+  return new Uint8Array(joined.buffer, joined.byteOffset, length);
+}
+
 /**
  * Reads ranges of a region's files, and keeps the latest blocks, since an index and small devices
  * are read in many small steps. It holds promises, so it serves one request at a time.
@@ -61,8 +86,8 @@ export async function readBlocks(
 export class BlockReader {
   /** Whoever takes the reader over brings a binding of their own. */
   bucket: R2Bucket;
-  /** Hears of a failed read before its caller does. */
-  onFailure: ((error: unknown) => Promise<void>) | undefined;
+  /** Where other requests leave the blocks that they have read, and find those of this one. */
+  shared: SizedCache<unknown> | undefined;
   readonly #blocksMax: number;
   readonly #blocksAhead: number;
   /** The least recently used comes first. */
@@ -78,19 +103,31 @@ export class BlockReader {
   async read(file: FileRecord, offset: number, length: number): Promise<Uint8Array> {
     assert(offset >= 0 && offset + length <= file.bytes, "a verified index points into its file");
     const first = Math.floor(offset / BLOCK_BYTES);
-    const loading = Promise.all(this.#load(file, first, blockCount(offset + length)));
-    const blocks = await loading.catch(async (error) => {
-      await this.onFailure?.(error);
-      throw error;
-    });
-    const joined = blocks.length === 1 ? blocks[0] : Buffer.concat(blocks);
-    return new Uint8Array(joined.buffer, joined.byteOffset + (offset % BLOCK_BYTES), length);
+    return cut(
+      await Promise.all(this.#load(file, first, blockCount(offset + length))),
+      offset,
+      length,
+    );
+  }
+
+  sourceOf(file: FileRecord): ByteSource {
+    return { size: file.bytes, read: (offset, length) => this.read(file, offset, length) };
+  }
+
+  /** As `read`, if all of it is in `shared`. */
+  peek(file: FileRecord, offset: number, length: number): Uint8Array | undefined {
+    const keys = keysOf(file, Math.floor(offset / BLOCK_BYTES), blockCount(offset + length));
+    const blocks = keys.map((key) => this.shared?.get(key) as Uint8Array | undefined);
+    return blocks.every((block) => block !== undefined) ? cut(blocks, offset, length) : undefined;
   }
 
   /** One get fetches all that lies between the first and the last block that is missing. */
   #load(file: FileRecord, first: number, end: number): Promise<Uint8Array>[] {
-    const length = Math.min(end + this.#blocksAhead, blockCount(file.bytes)) - first;
-    const keys = Array.from({ length }, (_, at) => `${file.id}/${first + at}`);
+    const keys = keysOf(file, first, Math.min(end + this.#blocksAhead, blockCount(file.bytes)));
+    for (const key of keys) {
+      const block = this.shared?.get(key) as Uint8Array | undefined;
+      if (block) this.#blocks.set(key, Promise.resolve(block));
+    }
     const low = keys.findIndex((key) => !this.#blocks.has(key));
     if (low >= 0 && low < end - first) {
       const high = keys.findLastIndex((key) => !this.#blocks.has(key)) + 1;
@@ -98,7 +135,10 @@ export class BlockReader {
       for (let at = low; at < high; at++) {
         // A copy, since a view would keep all that was fetched with it.
         const block = fetched.then((bytes) => blockOf(bytes, at - low).slice());
-        block.catch(() => this.#blocks.delete(keys[at]));
+        block.then(
+          (bytes) => this.shared?.set(keys[at], bytes, bytes.length),
+          () => this.#blocks.delete(keys[at]),
+        );
         this.#blocks.set(keys[at], block);
       }
     }

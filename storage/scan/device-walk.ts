@@ -5,7 +5,7 @@ interface Identified {
 }
 
 /** Cloudflare runs six requests at once. Starting more would only hold their memory. */
-const AT_ONCE = 6;
+export const AT_ONCE = 6;
 
 export async function mapFewAtOnce<T, R>(
   items: readonly T[],

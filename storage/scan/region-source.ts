@@ -1,47 +1,34 @@
 import type { Database } from "../../core/catalog/schema.ts";
-import { expiryOf } from "../../core/catalog/ttl.ts";
-import type { DataSource, DeviceScan, StoredDevice, Stretch } from "../../core/data-source.ts";
+import { type Expiry, expiryOf } from "../../core/catalog/ttl.ts";
+import type { DataSource, DeviceScan, StoredDevice } from "../../core/data-source.ts";
 import {
+  type Attribute,
   compareDevices,
   type DeviceAttributes,
   type DeviceId,
-  treeDeviceId,
+  deviceKey,
 } from "../../core/device.ts";
-import { MIB } from "../../core/limits.ts";
 import type { LogEntry } from "../../core/log-entry.ts";
-import { spanOf } from "../../core/rows.ts";
-import type { TabletHeader } from "../../core/tablet.ts";
 import {
-  covers,
   intersectRanges,
   loadRange,
   overlaps,
   type Precision,
   type TimeRange,
 } from "../../core/time.ts";
-import { decodeTablet } from "../../formats/tablet/binary.ts";
 import { survivingDevices } from "../files/attributes.ts";
-import { inFlushOrder, type Manifest, mayHoldTable } from "../files/manifest.ts";
-import { BlockReader } from "./blocks.ts";
+import { type FileRecord, inFlushOrder, type Manifest, mayHoldTable } from "../files/manifest.ts";
 import { Deletions } from "./deletions.ts";
-import { DeviceWalk, mapFewAtOnce, nextDevice, takeDevice } from "./device-walk.ts";
-import { DeviceGatherer, type GatheredDevice } from "./devices.ts";
-import { Merge, type Part } from "./merge.ts";
-import {
-  aliveRange,
-  devicesInBatches,
-  type FileDevice,
-  StoredFile,
-  type Wanted,
-} from "./stored-file.ts";
-import { type Piece, planWindows, WindowReader } from "./windows.ts";
-
-/** Enough for an index block and a data block of each of some sixty files. */
-const KEPT_BLOCK_BYTES = 8 * MIB;
-/** An open file holds up to 256 KiB of index. Past this many, none is held open. */
-const OPEN_FILES_MAX = 48;
-/** Index entries held instead, over all the files. */
-const DESCRIBED_DEVICES_MAX = 4000;
+import { mapFewAtOnce } from "./device-walk.ts";
+import type { GatheredDevice } from "./devices.ts";
+import { sought } from "./directory.ts";
+import type { Wanted } from "./pieces.ts";
+import { ScanContext } from "./scan-context.ts";
+import { ScannedFile } from "./scanned-file.ts";
+import { aliveRange } from "./stored-file.ts";
+import { type Candidate, stretchesOf } from "./stretches.ts";
+import { unflushedDevices, unflushedPieces } from "./unflushed.ts";
+import { WindowReader } from "./windows.ts";
 
 export interface RegionView {
   readonly bucket: R2Bucket;
@@ -51,164 +38,217 @@ export interface RegionView {
   readonly now: number;
   /** The log after `manifest.flushedIndex`. The manifest's tombstones cover its deletions. */
   readonly unflushed: readonly LogEntry[];
+  /** Every device that has been flushed to the table, with attributes or without. */
   attributes(table: string): Promise<readonly DeviceAttributes[]>;
   /** Whether rows come with their stamps. */
   readonly stamps?: boolean;
+  /** That of the query, when it reads several regions or shares a cache. */
+  readonly context?: ScanContext;
   onReadFailure?(error: unknown): Promise<void>;
 }
 
-type DevicesRequest = Parameters<DataSource["devices"]>[0];
+export type DevicesRequest = Parameters<DataSource["devices"]>[0];
+
+interface ListedFile extends Candidate {
+  readonly record: FileRecord;
+}
+
+/** The files that a scan may need, in the order in which each direction comes to them. */
+interface Timeline {
+  readonly ascending: readonly ListedFile[];
+  readonly descending: readonly ListedFile[];
+}
+
+/** A device that is known by name, and costs little until it is opened. */
+export interface ListedDevice {
+  readonly id: DeviceId;
+  open(): StoredDevice;
+}
+
+/** A manifest that an isolate keeps is sorted once, and not for each query. */
+const timelines = new WeakMap<Manifest, Timeline>();
+
+function timelineOf(manifest: Manifest): Timeline {
+  let timeline = timelines.get(manifest);
+  if (!timeline) {
+    const files = inFlushOrder(manifest.files).map((record, precedence) => ({
+      record,
+      precedence,
+      range: loadRange(record.range),
+    }));
+    timeline = {
+      ascending: files.toSorted((a, b) => Number(a.range.start - b.range.start)),
+      descending: files.toSorted((a, b) => Number(b.range.end - a.range.end)),
+    };
+    timelines.set(manifest, timeline);
+  }
+  return timeline;
+}
 
 /** One consistent view of a region's files and unflushed log, for one request. */
-export function regionSource(view: RegionView): DataSource {
-  const blocks = new BlockReader(view.bucket, KEPT_BLOCK_BYTES);
-  blocks.onFailure = view.onReadFailure;
-  const deletions = new Deletions(view.manifest.tombstones);
-  const expiry = expiryOf(view.database, view.now, view.precision);
-  const { model } = view.database;
+export class RegionSource implements DataSource {
+  readonly #view: RegionView;
+  readonly #context: ScanContext;
+  readonly #deletions: Deletions;
+  readonly #expiry: Expiry;
+  readonly #windows: WindowReader;
+  readonly #files = new Map<FileRecord, ScannedFile>();
+  /** The most files that any of its scans may read. */
+  #mostFiles = 0;
 
-  async function* devices(request: DevicesRequest): AsyncGenerator<StoredDevice> {
+  constructor(view: RegionView) {
+    this.#view = view;
+    this.#context = view.context ?? new ScanContext(view.bucket);
+    this.#deletions = new Deletions(view.manifest.tombstones);
+    this.#expiry = expiryOf(view.database, view.now, view.precision);
+    const isTable = view.database.model === "table";
+    this.#windows = new WindowReader(isTable, view.stamps, this.#context.keptPieces);
+  }
+
+  async *devices(request: DevicesRequest): AsyncGenerator<StoredDevice> {
+    const { table } = request;
+    if (table === null) yield* this.#treeDevices(request);
+    else for (const device of await this.tableDevices({ ...request, table })) yield device.open();
+  }
+
+  /** In `compareDevices` order. No file is opened: the region knows each device that they hold. */
+  async tableDevices(request: DevicesRequest & { table: string }): Promise<ListedDevice[]> {
     const { table, accepts } = request;
-    const range =
-      table === null ? request.range : aliveRange(request.range, expiry, model, [table]);
-    const records = inFlushOrder(view.manifest.files).filter(
-      (file) =>
-        overlaps(loadRange(file.range), range) && (table === null || mayHoldTable(file, table)),
-    );
-    const filter = { table: table ?? undefined, accepts };
-    const batch = Math.ceil(DESCRIBED_DEVICES_MAX / records.length);
-    const inFiles = await mapFewAtOnce(records, async (record) => {
-      const inOrder =
-        records.length > OPEN_FILES_MAX
-          ? devicesInBatches(blocks, record, deletions, filter, batch)
-          : (await StoredFile.open(blocks, record)).devices(deletions, filter);
-      return new DeviceWalk(inOrder);
+    const { database, manifest } = this.#view;
+    const range = aliveRange(request.range, this.#expiry, "table", [table]);
+    const timeline = this.#timeline(table, range);
+    const logged = unflushedDevices(this.#view, this.#deletions, request);
+    const listed = (
+      id: DeviceId,
+      flushed: readonly Attribute[],
+      log?: GatheredDevice,
+    ): ListedDevice => ({
+      id,
+      open: () => {
+        const attributes = [...flushed, ...(log?.attributes?.values() ?? [])];
+        return {
+          id,
+          aligned: true,
+          attributes: new Map(attributes.map(([name, value]) => [name, value])),
+          stampedAttributes: this.#view.stamps
+            ? [...new Map(attributes.map((it) => [it[0], it])).values()]
+            : undefined,
+          stretches: this.#scanOf(id, timeline, range, log),
+        };
+      },
     });
-    const inLog = new DeviceWalk(unflushedDevices(view, deletions, request).values());
-    const known = new DeviceWalk((await knownDevices(view, deletions, request)).values());
-    const walks = [...inFiles, inLog, known];
-    for (let id = await nextDevice(walks); id; id = await nextDevice(walks)) {
-      const stored = await takeDevice(inFiles, id);
-      const logged = await inLog.take(id);
-      const flushed = await known.take(id);
-      const isDropped = ({ tags, file }: FileDevice): boolean =>
-        tags !== null && deletions.dropsDevice(id, tags, file.deletionsThrough);
-      if (!logged && !flushed && stored.every(isDropped)) continue;
-      const flushedAttributes = flushed?.values ?? [];
-      const alive = aliveRange(range, expiry, model, id);
-      const aligned = table !== null || (await treeAlignment(stored, logged, alive));
-      if (aligned === undefined) continue;
-      const attributes = [...flushedAttributes, ...(logged?.attributes?.values() ?? [])];
-      const { stamps } = view;
-      yield {
-        id,
-        aligned,
-        attributes: new Map(attributes.map(([name, value]) => [name, value])),
-        stampedAttributes: stamps
-          ? [...new Map(attributes.map((it) => [it[0], it])).values()]
-          : undefined,
-        stretches: (scan) =>
-          stretches(stored, logged?.parts ?? [], table !== null, { range: alive, stamps }, scan),
-      };
-    }
+    const accepted = (await this.#view.attributes(table)).filter(({ device }) => accepts(device));
+    const known = survivingDevices(database, accepted, this.#deletions, manifest.flushedIndex);
+    const devices = known.map(({ device, values }) => {
+      if (logged.size === 0) return listed(device, values);
+      const key = deviceKey(device);
+      const log = logged.get(key);
+      logged.delete(key);
+      return listed(device, values, log);
+    });
+    for (const log of logged.values()) devices.push(listed(log.id, [], log));
+    return devices.sort((a, b) => compareDevices(a.id, b.id));
   }
-  return { devices };
-}
 
-function unflushedDevices(
-  { database, unflushed, manifest }: RegionView,
-  deletions: Deletions,
-  { table, accepts, range }: DevicesRequest,
-): GatheredDevice[] {
-  // A table's tablets matter at any time, since they also make devices and set attributes.
-  const matters = (header: TabletHeader): boolean =>
-    header.model === "table"
-      ? header.table === table
-      : table === null && overlaps(header.range, range) && accepts(treeDeviceId(header.device));
-  const gatherer = new DeviceGatherer(database.tables, deletions);
-  for (const entry of unflushed) {
-    if (entry.kind !== "insert" || entry.survivors || entry.index <= manifest.flushedIndex)
-      continue;
-    for (const frame of entry.frames) {
-      if (matters(frame.header)) gatherer.add(decodeTablet(frame), entry.index, 0);
-    }
-  }
-  return gatherer.devices().filter(({ id }) => table === null || accepts(id));
-}
-
-async function knownDevices(
-  view: RegionView,
-  deletions: Deletions,
-  { table, accepts }: DevicesRequest,
-): Promise<{ id: DeviceId; values: DeviceAttributes["values"] }[]> {
-  if (table === null) return [];
-  const accepted = (await view.attributes(table)).filter(({ device }) => accepts(device));
-  return survivingDevices(view.database, accepted, deletions, view.manifest.flushedIndex)
-    .map(({ device, values }) => ({ id: device, values }))
-    .sort((a, b) => compareDevices(a.id, b.id));
-}
-
-/** Undefined when nothing is left in `range`. Deleted series may have had another alignment. */
-async function treeAlignment(
-  stored: readonly FileDevice[],
-  logged: GatheredDevice | undefined,
-  range: TimeRange,
-): Promise<boolean | undefined> {
-  if (logged?.parts.length) return logged.aligned;
-  for (const device of stored.toReversed()) {
-    if ((await device.pieces({ range })).length > 0) return (await device.describe()).aligned;
-  }
-  return undefined;
-}
-
-function unflushedPieces(parts: readonly Part[], isTable: boolean, wanted: Wanted): Piece[] {
-  const narrowed = parts.map((part) => {
-    const { timestamps, stamps } = part.rows;
-    const columns = part.rows.columns.filter(({ name }) => wanted.field?.(name) ?? true);
-    return { ...part, rows: { timestamps, columns, stamps } };
-  });
-  const merge = new Merge(
-    narrowed.filter(({ rows }) => isTable || rows.columns.length > 0),
-    isTable,
-    wanted.stamps,
-  );
-  const fields = merge.fieldNames();
-  return merge.slices().flatMap(([start, end]) => {
-    const range = intersectRanges(spanOf(merge.timestamps.subarray(start, end)), wanted.range);
-    if (range.start > range.end) return [];
-    return {
-      range,
-      weight: end - start,
-      fields,
-      origin: 0,
-      read: async () => merge.rows(start, end),
+  /** Gives any tree device that the request accepts, which is looked up in each file that it needs. */
+  treeScans(request: Omit<DevicesRequest, "table">): (id: DeviceId) => DeviceScan {
+    const timeline = this.#timeline(null, request.range);
+    const logged = unflushedDevices(this.#view, this.#deletions, { ...request, table: null });
+    return (id) => {
+      const range = aliveRange(request.range, this.#expiry, "tree", id);
+      const log = logged.size > 0 ? logged.get(deviceKey(id)) : undefined;
+      return { stretches: this.#scanOf(id, timeline, range, log) };
     };
-  });
-}
+  }
 
-async function* stretches(
-  stored: readonly FileDevice[],
-  unflushed: readonly Part[],
-  isTable: boolean,
-  { range: alive, stamps }: Wanted,
-  { fields, range, descending }: Parameters<DeviceScan["stretches"]>[0],
-): AsyncGenerator<Stretch> {
-  const names = fields && new Set(fields);
-  const wanted: Wanted = {
-    range: intersectRanges(range, alive),
-    field: names ? (name) => names.has(name) : undefined,
-    stamps,
-  };
-  const ofFiles = await mapFewAtOnce(stored, (device) => device.pieces(wanted));
-  const windows = planWindows([...ofFiles.flat(), ...unflushedPieces(unflushed, isTable, wanted)]);
-  const reader = new WindowReader(isTable, stamps);
-  for (const window of descending ? windows.reverse() : windows) {
-    const [piece] = window.pieces;
-    const alone = window.pieces.length === 1 && covers(window.range, piece.range);
-    yield {
-      range: window.range,
-      summary: alone ? piece.summary : undefined,
-      read: async () => (await reader.merge(window)).rows(),
+  async *#treeDevices(request: DevicesRequest): AsyncGenerator<StoredDevice> {
+    const timeline = this.#timeline(null, request.range);
+    const logged = unflushedDevices(this.#view, this.#deletions, request);
+    const keys = new Set(logged.keys());
+    const listing = mapFewAtOnce(timeline.ascending, async ({ record }) => {
+      for (const key of (await this.#open(record).index.directory()).keys()) keys.add(key);
+    });
+    await this.#watch(listing);
+    const ids = Array.from(keys, (key): DeviceId => JSON.parse(key)).filter((id) =>
+      request.accepts(id),
+    );
+    for (const id of ids.sort(compareDevices)) {
+      const range = aliveRange(request.range, this.#expiry, "tree", id);
+      const log = logged.get(deviceKey(id));
+      const aligned = log?.parts.length
+        ? log.aligned
+        : await this.#watch(this.#alignment(id, timeline, range));
+      if (aligned === undefined) continue;
+      const stampedAttributes = this.#view.stamps ? [] : undefined;
+      const stretches = this.#scanOf(id, timeline, range, log);
+      yield { id, aligned, attributes: new Map(), stampedAttributes, stretches };
+    }
+  }
+
+  /** Undefined when nothing is left in `range`. Deleted series may have had another alignment. */
+  async #alignment(
+    id: DeviceId,
+    timeline: Timeline,
+    range: TimeRange,
+  ): Promise<boolean | undefined> {
+    const device = sought(id);
+    for (const { record } of timeline.descending.toSorted((a, b) => b.precedence - a.precedence)) {
+      const file = this.#open(record);
+      if ((await file.pieces(device, { range })).length === 0) continue;
+      return (await file.index.find(device, undefined))?.groups[0].time !== null;
+    }
+    return undefined;
+  }
+
+  #timeline(table: string | null, range: TimeRange): Timeline {
+    const all = timelineOf(this.#view.manifest);
+    const matters = (file: ListedFile): boolean =>
+      overlaps(file.range, range) && (table === null || mayHoldTable(file.record, table));
+    const ascending = all.ascending.filter(matters);
+    this.#context.files += Math.max(0, ascending.length - this.#mostFiles);
+    this.#mostFiles = Math.max(this.#mostFiles, ascending.length);
+    if (ascending.length === all.ascending.length) return all;
+    return { ascending, descending: all.descending.filter(matters) };
+  }
+
+  #open(record: FileRecord): ScannedFile {
+    let file = this.#files.get(record);
+    if (!file) {
+      file = new ScannedFile(record, this.#deletions, this.#context);
+      this.#files.set(record, file);
+    }
+    return file;
+  }
+
+  readonly #watch = <T>(read: Promise<T>): Promise<T> =>
+    read.catch(async (error) => {
+      await this.#view.onReadFailure?.(error);
+      throw error;
+    });
+
+  #scanOf(
+    id: DeviceId,
+    timeline: Timeline,
+    alive: TimeRange,
+    log: GatheredDevice | undefined,
+  ): DeviceScan["stretches"] {
+    const { stamps, database } = this.#view;
+    return ({ fields, range, descending }) => {
+      const names = fields && new Set(fields);
+      const field = names ? (name: string): boolean => names.has(name) : undefined;
+      const wanted: Wanted = { range: intersectRanges(range, alive), field, stamps };
+      const device = sought(id);
+      return stretchesOf(
+        {
+          files: descending ? timeline.descending : timeline.ascending,
+          piecesOf: ({ record }) => this.#open(record).pieces(device, wanted),
+          unflushed: log ? unflushedPieces(log.parts, database.model === "table", wanted) : [],
+          read: (window) => this.#windows.rows(window),
+          watch: this.#watch,
+        },
+        wanted.range,
+        descending,
+      );
     };
   }
 }

@@ -23,7 +23,8 @@ import type { FileRecord, Tombstone } from "../files/manifest.ts";
 import type { BlockReader } from "./blocks.ts";
 import { Deletions } from "./deletions.ts";
 import { DeviceWalk, takeDevice } from "./device-walk.ts";
-import { aliveRange, type FileDevice, StoredFile, type Wanted } from "./stored-file.ts";
+import type { Wanted } from "./pieces.ts";
+import { aliveRange, type FileDevice, StoredFile } from "./stored-file.ts";
 import { type Piece, planWindows, WindowReader } from "./windows.ts";
 
 /** Which cells of one file are handed out. */

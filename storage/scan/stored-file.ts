@@ -1,12 +1,9 @@
 import type { Expiry } from "../../core/catalog/ttl.ts";
-import type { FieldSummary } from "../../core/data-source.ts";
 import { type DeviceId, treeDevicePath } from "../../core/device.ts";
 import { type FileTable, tagNames } from "../../core/device-rows.ts";
-import type { Model, Rows } from "../../core/tablet.ts";
-import { covers, intersectRanges, overlaps, TIME_MAX, type TimeRange } from "../../core/time.ts";
-import { FileStamps, type Segment, segmentOf, stampedBy } from "../../formats/stamps/file.ts";
+import type { Model } from "../../core/tablet.ts";
+import { covers, intersectRanges, TIME_MAX, type TimeRange } from "../../core/time.ts";
 import {
-  type ByteSource,
   type ChunkGroup,
   type DeviceFilter,
   type DeviceIndex,
@@ -16,42 +13,15 @@ import {
 import type { CopiedGroup } from "../files/file-builder.ts";
 import type { FileRecord } from "../files/manifest.ts";
 import type { BlockReader } from "./blocks.ts";
-import {
-  type Deletions,
-  type Erasure,
-  erase,
-  erasesAll,
-  needsStamps,
-  touches,
-} from "./deletions.ts";
+import { type Deletions, type Erasure, touches } from "./deletions.ts";
+import { pieceOf, type SegmentReader, segmentReader, type Wanted } from "./pieces.ts";
 import type { Piece } from "./windows.ts";
-
-/** What a reader wants of one device. */
-export interface Wanted {
-  readonly range: TimeRange;
-  /** Every field, when absent. */
-  readonly field?: (name: string) => boolean;
-  readonly stamps?: boolean;
-}
 
 export interface FilePiece extends Piece {
   /** Present when the piece is all of this group. */
   readonly group?: ChunkGroup;
   /** The group as it is stored; null when another file cannot take it so. */
   copy?(): Promise<CopiedGroup | null>;
-}
-
-/** The stamps of a device's chunk group. */
-type SegmentReader = (rank: number, range: TimeRange) => Promise<Segment>;
-
-/** It holds nothing of the file's index, so it may outlive the `StoredFile`. */
-function segmentReader(record: FileRecord, source: ByteSource): SegmentReader {
-  let stamps: FileStamps | null = null;
-  return async (rank, range) => {
-    if (record.clock !== undefined) stamps ??= await FileStamps.open(source);
-    if (stamps) return stamps.segment(rank, range);
-    return segmentOf({ timestamps: BigInt64Array.of(range.start, range.end), columns: [] });
-  };
 }
 
 /** The part of `range` in which a device's data has not expired. */
@@ -83,10 +53,7 @@ export class StoredFile {
   }
 
   static async open(blocks: BlockReader, record: FileRecord): Promise<StoredFile> {
-    const reader = await TsFileReader.open({
-      size: record.bytes,
-      read: (offset: number, length: number) => blocks.read(record, offset, length),
-    });
+    const reader = await TsFileReader.open(blocks.sourceOf(record));
     return new StoredFile(record, reader);
   }
 
@@ -124,34 +91,6 @@ export class StoredFile {
         this.#segmentOf,
       );
     }
-  }
-}
-
-/**
- * As `StoredFile.devices`, but the file is open only while the next `count` devices are described,
- * so that any number of files can be walked side by side.
- */
-export async function* devicesInBatches(
-  blocks: BlockReader,
-  record: FileRecord,
-  deletions: Deletions,
-  filter: DeviceFilter,
-  count: number,
-): AsyncGenerator<FileDevice> {
-  const batchFrom = async (fromRank: number): Promise<FileDevice[]> => {
-    const batch: FileDevice[] = [];
-    const file = await StoredFile.open(blocks, record);
-    for await (const device of file.devices(deletions, { ...filter, fromRank })) {
-      await device.describe();
-      if (batch.push(device) === count) break;
-    }
-    return batch;
-  };
-  for (let fromRank = 0; ; ) {
-    const batch = await batchFrom(fromRank);
-    yield* batch;
-    if (batch.length < count) return;
-    fromRank = batch[count - 1].rank + 1;
   }
 }
 
@@ -205,29 +144,10 @@ export class FileDevice {
   }
 
   #piece(group: ChunkGroup, wanted: Wanted, origin: number): FilePiece[] {
-    const range = intersectRanges(group.range, wanted.range);
-    const erasure = this.#erasure;
-    if (range.start > range.end || (erasure && erasesAll(erasure.rows, range))) return [];
-    const asked = group.fields.filter(({ name }) => wanted.field?.(name) ?? true);
-    const fields = asked.filter(
-      (field) =>
-        overlaps(field.range, range) &&
-        !(erasure && erasesAll(erasure.cells(field.name), field.range)),
-    );
-    if (fields.length === 0 && !this.tags) return [];
-    const names = fields.map(({ name }) => name);
-    const touched = erasure !== null && touches(erasure, asked, group.range);
-    // A tree device has no row where the fields that were asked for are all null.
-    const rowCount =
-      this.tags || fields.length === group.fields.length ? group.rowCount : undefined;
-    const whole = !touched && covers(range, group.range);
-    const read = async (): Promise<Rows> => {
-      let rows = await group.read(names);
-      if (wanted.stamps || (touched && needsStamps(erasure, fields))) {
-        rows = stampedBy(await this.#segmentOf(this.rank, group.range), rows);
-      }
-      return touched ? erase(rows, erasure) : rows;
-    };
+    const { file, rank, tags } = this;
+    const owner = { file, rank, tags, erasure: this.#erasure, segmentOf: this.#segmentOf };
+    const piece = pieceOf(group, owner, wanted, origin);
+    if (!piece) return [];
     const copy = async (): Promise<CopiedGroup | null> => {
       const encoded = await group.encoded();
       if (!encoded) return null;
@@ -239,22 +159,8 @@ export class FileDevice {
         clock: this.file.clock ?? 0,
       };
     };
-    const summary = whole ? { rowCount, fields } : undefined;
-    const piece = {
-      range,
-      weight: this.#weigh(group, fields),
-      fields: names,
-      origin,
-      summary,
-      read,
-    };
-    return [whole && fields.length === group.fields.length ? { ...piece, group, copy } : piece];
-  }
-
-  #weigh(group: ChunkGroup, fields: readonly FieldSummary[]): number {
-    const rows = group.rowCount ?? fields.reduce((most, { count }) => Math.max(most, count), 1);
-    const hasText = fields.some(({ type }) => ["TEXT", "STRING", "BLOB"].includes(type));
-    const bytesPerCell = this.file.bytes / Math.max(1, this.file.points);
-    return hasText ? rows * Math.max(1, bytesPerCell / Float64Array.BYTES_PER_ELEMENT) : rows;
+    return [
+      piece.summary?.fields.length === group.fields.length ? { ...piece, group, copy } : piece,
+    ];
   }
 }

@@ -5,6 +5,8 @@ import {
   GROUP_CELLS_MAX,
   joinRanges,
   sizeOfRows,
+  withoutEmptyColumns,
+  withoutEmptyRows,
 } from "../../core/rows.ts";
 import { pickRows, type Rows } from "../../core/tablet.ts";
 import { intersectRanges, overlaps, type TimeRange } from "../../core/time.ts";
@@ -21,6 +23,8 @@ export interface Piece {
   readonly summary?: Stretch["summary"];
   /** Strictly ascending, with deletions applied. May reach beyond `range`. */
   read(): Promise<Rows>;
+  /** The same rows in smaller pieces. */
+  pages?(): Promise<Piece[]>;
 }
 
 /** A stretch of time and the pieces that have rows in it, the winning one last. */
@@ -63,7 +67,10 @@ function* divide<P extends Piece>(
  * overlap and that each fit in memory. A piece that overlaps no other is a window by itself.
  */
 export function planWindows<P extends Piece>(pieces: readonly P[]): Window<P>[] {
-  if (pieces.length === 1) return [{ range: pieces[0].range, pieces }];
+  // Fast path: a device that is written in the order of time.
+  if (pieces.every(({ range }, at) => at === 0 || pieces[at - 1].range.end < range.start)) {
+    return pieces.map((piece) => ({ range: piece.range, pieces: [piece] }));
+  }
   const width = new Set(pieces.flatMap((piece) => piece.fields)).size;
   const rowsMax = Math.ceil(WINDOW_CELLS_MAX / Math.max(1, width));
   const byStart = pieces
@@ -92,23 +99,38 @@ export function planWindows<P extends Piece>(pieces: readonly P[]): Window<P>[] 
   return windows;
 }
 
-/** Reads the windows of one device. */
+export type KeptPieces = Map<Piece, { readonly rows: Rows; readonly bytes: number }>;
+
+/** Reads windows, in any order. Readers that are given the same `kept` share its bound. */
 export class WindowReader {
   readonly #keepsEmptyRows: boolean;
   readonly #keepsStamps: boolean;
-  readonly #kept = new Map<Piece, { rows: Rows; bytes: number }>();
+  readonly #kept: KeptPieces;
 
-  constructor(keepsEmptyRows: boolean, keepsStamps = false) {
+  constructor(keepsEmptyRows: boolean, keepsStamps = false, kept: KeptPieces = new Map()) {
     this.#keepsStamps = keepsStamps;
     this.#keepsEmptyRows = keepsEmptyRows;
+    this.#kept = kept;
+  }
+
+  /** The settled rows. Those of a piece that is alone are handed on as they were decoded. */
+  async rows(window: Window): Promise<Rows> {
+    if (window.pieces.length !== 1) return (await this.merge(window)).rows();
+    const [piece] = window.pieces;
+    const whole = this.#kept.get(piece)?.rows ?? (await piece.read());
+    const rows = withoutEmptyColumns(clipRows(whole, intersectRanges(window.range, piece.range)));
+    return this.#keepsEmptyRows ? rows : withoutEmptyRows(rows);
+  }
+
+  #keptBytes(): number {
+    let total = 0;
+    for (const { bytes } of this.#kept.values()) total += bytes;
+    return total;
   }
 
   async merge({ range, pieces }: Window): Promise<Merge> {
-    let keptBytes = 0;
-    for (const [piece, { bytes }] of this.#kept) {
-      if (overlaps(piece.range, range)) keptBytes += bytes;
-      else this.#kept.delete(piece);
-    }
+    const own = new Set(pieces);
+    for (const piece of this.#kept.keys()) if (!own.has(piece)) this.#kept.delete(piece);
     const parts: Part[] = [];
     for (const piece of pieces) {
       const whole = this.#kept.get(piece)?.rows ?? (await piece.read());
@@ -116,9 +138,8 @@ export class WindowReader {
       const reachesOut = piece.range.start < range.start || piece.range.end > range.end;
       if (reachesOut && !this.#kept.has(piece)) {
         const bytes = sizeOfRows(whole);
-        if (keptBytes + bytes <= KEPT_BYTES_MAX) {
+        if (this.#keptBytes() + bytes <= KEPT_BYTES_MAX) {
           this.#kept.set(piece, { rows: whole, bytes });
-          keptBytes += bytes;
         } else {
           // A view would hold the whole piece in memory.
           rows = pickRows(rows, [...rows.timestamps.keys()]);

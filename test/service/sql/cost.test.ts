@@ -23,8 +23,8 @@ describe("over three files of 5 MB", () => {
   const FILES = 3;
   const ROWS = 25_000;
   const END = FILES * ROWS;
-  /** Its head, and its tail with the index. */
-  const GETS_TO_OPEN = 2;
+  /** Its tail, with the index. */
+  const GETS_TO_OPEN = 1;
   const INDEXES = FILES * GETS_TO_OPEN;
   // The same for a time in every run, and not to be compressed.
   const noteAt = (time) =>
@@ -47,12 +47,17 @@ describe("over three files of 5 MB", () => {
     { database: undefined, from: "root.big.d", max: "max_value" },
     { database: "big", from: "t", max: "max" },
   ])("FROM $from", ({ database, from, max }) => {
-    const gets = async (sql, rows) => (await costOf(database, [sql, rows])).gets;
+    const cachedGets = async (sql, rows) => (await costOf(database, [sql, rows])).gets;
+    const gets = async (sql, rows) => {
+      await service().restart();
+      return cachedGets(sql, rows);
+    };
     const row = (time) => [[time, noteAt(time), time]];
 
-    test("what nothing can prune reads every file through", async () => {
+    test("what nothing can prune reads every file through, and then keeps it", async () => {
       const sql = `SELECT * FROM ${from} WHERE note = '${noteAt(30_000)}'`;
-      expect(await gets(sql, row(30_000))).toBeGreaterThanOrEqual(INDEXES + 2 * FILES);
+      expect(await gets(sql, row(30_000))).toBeGreaterThanOrEqual(INDEXES + FILES);
+      expect(await cachedGets(sql, row(30_000))).toBe(0);
     });
 
     test.for([
@@ -106,22 +111,18 @@ describe("over eight regions", () => {
     });
   });
 
-  test("regions are opened in turn, and no further than needed", async () => {
-    expect(await costOf("wide", ["SELECT v FROM t LIMIT 1", [[1]]])).toMatchObject({
-      snapshots: 1,
-    });
+  test("every region is asked once", async () => {
     expect(await costOf("wide", ["SELECT count(v) FROM t", [[IDS.length]]])).toMatchObject({
       snapshots: REGIONS,
     });
   });
 
-  test("only a join of more unflushed log than it may hold has regions flush", async () => {
+  test("only a query of more unflushed log than an isolate may hold has regions flush", async () => {
     // 24 MB in all, and in no region enough for it to flush by itself.
     const text = "x".repeat(600_000);
     for (const id of IDS) await service().write(tablet(id, "note", "TEXT", [text]));
     const ones = IDS.map(() => 1);
     const flushes = async (sql, rows) => (await costOf(undefined, [sql, rows])).flushes;
-    expect(await flushes("SELECT count(note) FROM root.wide.*", [ones])).toBe(0);
     expect(await flushes("SELECT v FROM root.wide.d1*", [[0, ...ones.slice(0, 11)]])).toBe(0);
     const join = ["SELECT v FROM root.wide.*", [[0, ...ones]]];
     expect(await flushes(...join)).toBeGreaterThan(0);

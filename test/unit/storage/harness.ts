@@ -8,7 +8,7 @@ import { bytesSource, TsFileReader } from "../../../formats/tsfile/index.ts";
 import { ByteBudget } from "../../../platform/budget.ts";
 import { RegionFiles } from "../../../storage/files/region-files.ts";
 import { readFilePart } from "../../../storage/scan/file-part.ts";
-import { regionSource } from "../../../storage/scan/region-source.ts";
+import { RegionSource } from "../../../storage/scan/region-source.ts";
 
 export const EVERYTHING = { mayTouch: () => true, hasSeries: () => true, hasTable: () => true };
 
@@ -170,11 +170,11 @@ export class TestRegion {
     return { bucket: this.bucket, database: this.database, precision: "ms", now: this.now };
   }
 
-  source() {
+  source(context) {
     const manifest = this.files.manifest();
     const unflushed = this.log.slice(manifest.flushedIndex);
     const attributes = async (table) => this.files.attributes(table, null);
-    return regionSource({ ...this.context, manifest, unflushed, attributes });
+    return new RegionSource({ ...this.context, manifest, unflushed, attributes, context });
   }
 
   fileRequest(file, changes = {}) {

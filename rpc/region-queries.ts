@@ -1,0 +1,139 @@
+/**
+ * How a query opens regions. Each answers in one call with its moment: the unflushed entries that
+ * the query may need, and its files and devices unless this isolate holds them already.
+ */
+import { type DeviceAttributes, deviceKey } from "../core/device.ts";
+import { KIB, MIB } from "../core/limits.ts";
+import type { RegionRef } from "../core/region.ts";
+import { ByteBudget } from "../platform/budget.ts";
+import type { Env } from "../platform/env.ts";
+import { ScanCache } from "../storage/scan/cache.ts";
+import { mapFewAtOnce } from "../storage/scan/device-walk.ts";
+import type { RegionSource } from "../storage/scan/region-source.ts";
+import { ScanContext } from "../storage/scan/scan-context.ts";
+import { type Files, regionAt, type Snapshot, type SnapshotRequest } from "./region.ts";
+import { entriesOf, sourceOf } from "./region-data.ts";
+
+/** The unflushed log that an isolate's queries hold together. A region flushes what does not fit. */
+const HELD_LOG_BYTES_MAX = 12 * MIB;
+/** What a query may hold over all its regions without asking for room. */
+const FREE_LOG_BYTES = MIB;
+/** Less than this is not worth a file, and comes to little even over all regions. */
+const SMALL_LOG_BYTES = 16 * KIB;
+/** For what a region takes between two calls. */
+const LOG_GROWTH = 1.125;
+/** A region that is written to faster than it is flushed and asked is then taken as it is. */
+const ATTEMPTS_MAX = 3;
+/** The room of a request that was cut off is free again after this long. */
+const GRANT_MS = 60_000;
+/** About the memory of each, beside its texts. */
+const FILE_BYTES = 900;
+const ITEM_BYTES = 150;
+
+const scanCache = new ScanCache();
+const heldLog = new ByteBudget(HELD_LOG_BYTES_MAX);
+
+export interface RegionQuery extends Omit<SnapshotRequest, "held" | "logBytesMax"> {
+  readonly region: RegionRef;
+}
+
+/** What a region has sent, which stands for as long as its edition does. */
+interface Held extends Files {
+  readonly edition: string;
+  readonly devices: readonly DeviceAttributes[];
+}
+
+function sizeOf({ manifest, database, devices }: Held): number {
+  let bytes = 2 * JSON.stringify([database, manifest.tombstones]).length;
+  for (const { checksums } of manifest.files) bytes += FILE_BYTES + checksums.length;
+  for (const { device, values } of devices) {
+    bytes += ITEM_BYTES + 2 * deviceKey(device).length;
+    for (const [name, value] of values) bytes += ITEM_BYTES + 2 * (name.length + value.length);
+  }
+  return bytes;
+}
+
+/** The regions of one query. */
+export class QueriedRegions {
+  readonly context: ScanContext;
+  readonly #env: Env;
+  readonly #releases: (() => void)[] = [];
+
+  constructor(env: Env) {
+    this.#env = env;
+    this.context = new ScanContext(env.FILES, scanCache);
+  }
+
+  /** In the order asked. Null for a region whose database is gone. */
+  async open(queries: readonly RegionQuery[]): Promise<(RegionSource | null)[]> {
+    const free = Math.max(SMALL_LOG_BYTES, FREE_LOG_BYTES / queries.length);
+    const answers = await Promise.all(queries.map((query) => this.#ask(query, free)));
+    const sources = answers.map((answer) => (typeof answer === "number" ? null : answer));
+    const large = answers
+      .flatMap((answer, at) => (typeof answer === "number" ? { at, logBytes: answer } : []))
+      .sort((a, b) => a.logBytes - b.logBytes);
+    // The smallest logs get the room, so that the files which are made instead are worth having.
+    await mapFewAtOnce(large, async ({ at, logBytes }) => {
+      sources[at] = await this.#askAgain(queries[at], logBytes, free);
+    });
+    return sources;
+  }
+
+  /** Gives the room for its log to other queries. */
+  close(): void {
+    for (const release of this.#releases.splice(0)) release();
+  }
+
+  async #askAgain(
+    query: RegionQuery,
+    logBytes: number,
+    free: number,
+  ): Promise<RegionSource | null> {
+    let answer: RegionSource | number | null = logBytes;
+    for (let attempt = 1; typeof answer === "number"; attempt++) {
+      const room: number = Math.ceil(answer * LOG_GROWTH);
+      const now = Date.now();
+      const release = heldLog.reserve(room, now, now + GRANT_MS);
+      if (release) this.#releases.push(release);
+      else await regionAt(this.#env, query.region).flush(query.region);
+      answer = await this.#ask(query, attempt === ATTEMPTS_MAX ? undefined : release ? room : free);
+      if (typeof answer === "number") release?.();
+    }
+    return answer;
+  }
+
+  /** Gives the size of the log that the query needs, if that is more than `logBytesMax`. */
+  async #ask(
+    { region, ...request }: RegionQuery,
+    logBytesMax: number | undefined,
+  ): Promise<RegionSource | number | null> {
+    const key = JSON.stringify([region.id, request.devices ? null : request.table]);
+    let held = scanCache.indexes.get(key) as Held | undefined;
+    const snapshot: Snapshot | null = await regionAt(this.#env, region).snapshot(region, {
+      ...request,
+      held: held?.edition,
+      logBytesMax,
+    });
+    if (!snapshot) return null;
+    const { contents, logBytes } = snapshot;
+    if (!contents) return logBytes;
+    if (contents.files) {
+      const devices = (!request.devices && contents.devices) || [];
+      held = { ...contents.files, edition: contents.edition, devices };
+      scanCache.indexes.set(key, held, sizeOf(held));
+    }
+    const { manifest, database, devices } = held as Held;
+    const known = contents.devices ?? devices;
+    const { context } = this;
+    context.reads.regions++;
+    context.reads.logBytes += logBytes;
+    const unflushed = entriesOf(region, contents);
+    return sourceOf(this.#env, region, {
+      manifest,
+      database,
+      unflushed,
+      context,
+      attributes: async () => known,
+    });
+  }
+}

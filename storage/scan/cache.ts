@@ -1,0 +1,83 @@
+import { crc32 } from "node:zlib";
+import { MIB } from "../../core/limits.ts";
+import { ByteBudget } from "../../platform/budget.ts";
+import type { FileRecord } from "../files/manifest.ts";
+
+/** A key, its place in the map, and the objects around a value's bytes. */
+const ENTRY_BYTES = 200;
+/** Making room for more than one entry at a time spares walks over the map's deleted slots. */
+const SHARE_AFTER_EVICTION = 0.97;
+
+/** Keeps the values that were used last, up to a size. */
+export class SizedCache<T> {
+  readonly capacity: number;
+  /** The least recently used comes first. */
+  readonly #entries = new Map<string, { readonly value: T; readonly bytes: number }>();
+  #bytes = 0;
+
+  constructor(capacity: number) {
+    this.capacity = capacity;
+  }
+
+  get bytes(): number {
+    return this.#bytes;
+  }
+
+  has(key: string): boolean {
+    return this.#entries.has(key);
+  }
+
+  get(key: string): T | undefined {
+    const entry = this.#entries.get(key);
+    if (!entry) return undefined;
+    this.#entries.delete(key);
+    this.#entries.set(key, entry);
+    return entry.value;
+  }
+
+  /** A value that would push out half of the others is not kept. */
+  set(key: string, value: T, valueBytes: number): void {
+    this.#remove(key);
+    const bytes = valueBytes + ENTRY_BYTES;
+    if (2 * bytes > this.capacity) return;
+    this.#entries.set(key, { value, bytes });
+    this.#bytes += bytes;
+    if (this.#bytes <= this.capacity) return;
+    for (const oldest of this.#entries.keys()) {
+      if (this.#bytes <= SHARE_AFTER_EVICTION * this.capacity) break;
+      this.#remove(oldest);
+    }
+  }
+
+  #remove(key: string): void {
+    this.#bytes -= this.#entries.get(key)?.bytes ?? 0;
+    this.#entries.delete(key);
+  }
+}
+
+/**
+ * What the queries of one isolate share. It holds only plain values that have passed their
+ * checksums and never change: no promise, which could not pass between requests, and no result.
+ */
+export class ScanCache {
+  /** Apart from the chunks, so that one long scan does not push out what every query needs. */
+  readonly indexes: SizedCache<unknown>;
+  readonly chunks: SizedCache<unknown>;
+  /** For gets that bring more than has been asked for so far. */
+  readonly readAhead: ByteBudget;
+
+  constructor({ indexBytes = 6 * MIB, chunkBytes = 22 * MIB, readAheadBytes = 6 * MIB } = {}) {
+    this.indexes = new SizedCache(indexBytes);
+    this.chunks = new SizedCache(chunkBytes);
+    this.readAhead = new ByteBudget(readAheadBytes);
+  }
+}
+
+const identities = new WeakMap<FileRecord, string>();
+
+/** Names a file's bytes. Its key alone does not: a region that was put back uses it again. */
+export function identityOf(file: FileRecord): string {
+  const identity = identities.get(file) ?? [file.key, file.sealedAt, crc32(file.checksums)].join();
+  identities.set(file, identity);
+  return identity;
+}

@@ -1,0 +1,133 @@
+import { ByteReader } from "../../formats/tsfile/bytes.ts";
+import { type GroupChunks, groupChunks } from "../../formats/tsfile/groups.ts";
+import { TsFileReader } from "../../formats/tsfile/index.ts";
+import { readSomeSeries } from "../../formats/tsfile/index-reader.ts";
+import type { Span } from "../../formats/tsfile/source.ts";
+import type { FileRecord } from "../files/manifest.ts";
+import { BLOCK_BYTES } from "./blocks.ts";
+import { identityOf } from "./cache.ts";
+import { Directory, type SoughtDevice } from "./directory.ts";
+import type { ScanContext } from "./scan-context.ts";
+
+/** Every field, when absent. */
+export type FieldFilter = ((name: string) => boolean) | undefined;
+
+/** What a file's index says of some fields of one device. */
+export interface IndexedDevice {
+  readonly rank: number;
+  readonly groups: readonly GroupChunks[];
+  /** Whether it has other fields too. */
+  readonly isNarrowed: boolean;
+  /** The names of a table device's tags; null in the tree model. */
+  readonly tags: readonly string[] | null;
+}
+
+/**
+ * One query's way into the index of one file. Devices are looked up, in any order. It keeps only its
+ * share of the index, from the last device on, and takes the rest from the cache or from R2.
+ */
+export class FileIndex {
+  readonly #record: FileRecord;
+  readonly #identity: string;
+  readonly #context: ScanContext;
+  #directory: Directory | undefined;
+  #opening: Promise<Directory> | undefined;
+  /** Index entries, and where they start in the file. */
+  #window = new ByteReader(new Uint8Array(0), "");
+  #windowAt = 0;
+
+  constructor(record: FileRecord, context: ScanContext) {
+    this.#record = record;
+    this.#identity = identityOf(record);
+    this.#context = context;
+    context.reads.files++;
+  }
+
+  async directory(): Promise<Directory> {
+    const kept = this.#context.cache.indexes.get(this.#identity) as Directory | undefined;
+    if (kept) return kept;
+    this.#opening ??= this.#context.gets
+      .runExclusive(() => this.#open())
+      .finally(() => {
+        this.#opening = undefined;
+      });
+    return this.#opening;
+  }
+
+  async #open(): Promise<Directory> {
+    const { blocks, cache } = this.#context;
+    const record = this.#record;
+    const reader = await TsFileReader.openOwn(blocks.sourceOf(record));
+    const directory = await Directory.of(reader, record.tables !== undefined);
+    cache.indexes.set(this.#identity, directory, directory.bytes);
+    return directory;
+  }
+
+  /** Null when the file does not have the device. It waits only when it must, being called often. */
+  find(
+    device: SoughtDevice,
+    field: FieldFilter,
+  ): IndexedDevice | null | Promise<IndexedDevice | null> {
+    const rank = this.#directory?.rankOf(device);
+    if (rank === -1) return null;
+    const span = rank === undefined ? undefined : this.#directory?.seriesOf(rank);
+    if (rank === undefined || !span || !this.#holds(span)) return this.#load(device, field);
+    return this.#describe(device, rank, span, field);
+  }
+
+  async #load(device: SoughtDevice, field: FieldFilter): Promise<IndexedDevice | null> {
+    const { placeBytes, blocks, gets } = this.#context;
+    let directory = this.#directory;
+    if (directory?.rankOf(device) === undefined) {
+      directory = (await this.directory()).runFrom(device.id, placeBytes);
+      this.#directory = directory;
+    }
+    const rank = directory.rankOf(device) as number;
+    const span = directory.seriesOf(rank);
+    if (!span) return null;
+    const blockEnd = Math.min(this.#record.bytes, Math.ceil(span.end / BLOCK_BYTES) * BLOCK_BYTES);
+    const end = Math.max(span.end, Math.min(blockEnd, span.start + placeBytes));
+    const place = [this.#record, span.start, end - span.start] as const;
+    const bytes = blocks.peek(...place) ?? (await gets.runExclusive(() => blocks.read(...place)));
+    // A view would hold more than its share.
+    const own = bytes.buffer.byteLength <= placeBytes ? bytes : bytes.slice();
+    this.#window = new ByteReader(own, "the series index");
+    this.#windowAt = span.start;
+    const found = this.#describe(device, rank, span, field);
+    // The entries of a wide device, or of long texts, are more than a file may keep.
+    if (own.length > placeBytes) this.#window = new ByteReader(new Uint8Array(0), "");
+    return found;
+  }
+
+  #holds({ start, end }: Span): boolean {
+    return start >= this.#windowAt && end <= this.#windowAt + this.#window.buffer.length;
+  }
+
+  #describe(device: SoughtDevice, rank: number, span: Span, field: FieldFilter): IndexedDevice {
+    this.#context.reads.fileBytes += span.end - span.start;
+    const { series, isNarrowed } = this.#parse(this.#window, this.#windowAt, span, field);
+    const tags = this.#directory?.tags.get(device.id[0] as string) ?? null;
+    return { rank, groups: groupChunks(series), isNarrowed, tags };
+  }
+
+  #parse(
+    input: ByteReader,
+    at: number,
+    span: Span,
+    field: FieldFilter,
+  ): ReturnType<typeof readSomeSeries> {
+    input.at = span.start - at;
+    return readSomeSeries(input, span.end - at, (this.#directory as Directory).dataEnd, field);
+  }
+
+  /** The groups of the device that has `rank`, if they can be had without a get. */
+  peek(rank: number, field: FieldFilter): GroupChunks[] | undefined {
+    const span = this.#directory?.seriesOf(rank);
+    if (!span) return undefined;
+    if (this.#holds(span))
+      return groupChunks(this.#parse(this.#window, this.#windowAt, span, field).series);
+    const bytes = this.#context.blocks.peek(this.#record, span.start, span.end - span.start);
+    const input = bytes && new ByteReader(bytes, "the series index");
+    return input && groupChunks(this.#parse(input, span.start, span, field).series);
+  }
+}
