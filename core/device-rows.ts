@@ -44,7 +44,9 @@ export function rowsByDevice(
   const columns = tags.map((name) => tablet.columns.find((column) => column.name === name));
   const present = columns.filter((column) => column !== undefined);
   const repeats = (row: number): boolean => {
-    for (const tag of present) if (cellAt(tag, row) !== cellAt(tag, row - 1)) return false;
+    for (const { values, nulls } of present) {
+      if (values[row] !== values[row - 1] || (nulls && nulls[row] !== nulls[row - 1])) return false;
+    }
     return true;
   };
   const devices = new Map<string, { id: DeviceId; picks: number[] }>();

@@ -27,6 +27,7 @@ const KINDS = ["insert", "delete", "schema", "barrier"] as const;
 const VERSION_AT = 4;
 const FIXED_BYTES = 40;
 const JSON_AT = FIXED_BYTES + 4;
+const COLUMN_HEADER_BYTES = 100;
 const NO_WRITES = encodeOneWrite(OLDEST);
 const NO_BYTES = new Uint8Array(0);
 const NO_ORIGIN: Origin = [];
@@ -152,6 +153,14 @@ export function sizeOfEntry(entry: Uint8Array): number {
 /** Those of a sound entry's tablets. */
 export function headersOfEntry(entry: Uint8Array): TabletHeader[] {
   return headersOfPacked(partsOf(entry)[1]);
+}
+
+/** About the memory of a decoded entry of `bytes`. The header of a single row far outweighs it. */
+export function decodedSize(bytes: number, headers: readonly TabletHeader[]): number {
+  return headers.reduce(
+    (sum, { columns }) => sum + COLUMN_HEADER_BYTES * (3 + columns.length),
+    bytes,
+  );
 }
 
 /** Sound entries that lie end to end. They share `bytes`. */

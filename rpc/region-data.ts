@@ -9,7 +9,7 @@ import { ALL_TIME } from "../core/time.ts";
 import { decodeEntry, splitEntries } from "../formats/log-entry.ts";
 import type { Env } from "../platform/env.ts";
 import { RegionSource, type RegionView } from "../storage/scan/region-source.ts";
-import { regionAt, type SnapshotContents } from "./region.ts";
+import { regionAt } from "./region.ts";
 
 // How other objects and the Worker read a region's data. They do the decoding, not the region.
 
@@ -28,7 +28,12 @@ export function sourceOf(
   });
 }
 
-export function entriesOf(region: RegionRef, { entries, indexes }: SnapshotContents): LogEntry[] {
+/** Decodes the entries that a snapshot has brought, whose `indexes` these are. */
+export function entriesOf(
+  region: RegionRef,
+  entries: Uint8Array,
+  indexes: readonly number[],
+): LogEntry[] {
   return splitEntries(entries).map((bytes, at) => decodeEntry(bytes, region.id, indexes[at]));
 }
 
@@ -46,7 +51,7 @@ export async function openSource(
   const source = sourceOf(env, region, {
     manifest,
     database,
-    unflushed: entriesOf(region, contents),
+    unflushed: entriesOf(region, contents.entries, contents.indexes),
     attributes: async (table) => (await stub.attributes(region, table, null)) ?? [],
     stamps,
   });

@@ -1,17 +1,27 @@
 /**
- * How a query opens regions. Each answers in one call with its moment: the unflushed entries that
- * the query may need, and its files and devices unless this isolate holds them already.
+ * How a query opens regions. Each answers in one call with its moment: its files, its devices
+ * and the unflushed entries that the query may need, less whatever this isolate holds already.
  */
+
 import { type DeviceAttributes, deviceKey } from "../core/device.ts";
 import { KIB, MIB } from "../core/limits.ts";
+import type { LogEntry } from "../core/log-entry.ts";
 import type { RegionRef } from "../core/region.ts";
+import type { TabletHeader } from "../core/tablet.ts";
+import { decodedSize } from "../formats/log-entry.ts";
 import { ByteBudget } from "../platform/budget.ts";
 import type { Env } from "../platform/env.ts";
 import { ScanCache } from "../storage/scan/cache.ts";
 import { mapFewAtOnce } from "../storage/scan/device-walk.ts";
 import type { RegionSource } from "../storage/scan/region-source.ts";
 import { ScanContext } from "../storage/scan/scan-context.ts";
-import { type Files, regionAt, type Snapshot, type SnapshotRequest } from "./region.ts";
+import {
+  type Files,
+  regionAt,
+  type Snapshot,
+  type SnapshotContents,
+  type SnapshotRequest,
+} from "./region.ts";
 import { entriesOf, sourceOf } from "./region-data.ts";
 
 /** The unflushed log that an isolate's queries hold together. A region flushes what does not fit. */
@@ -31,9 +41,9 @@ const FILE_BYTES = 900;
 const ITEM_BYTES = 150;
 
 const scanCache = new ScanCache();
-const heldLog = new ByteBudget(HELD_LOG_BYTES_MAX);
+const logRoom = new ByteBudget(HELD_LOG_BYTES_MAX);
 
-export interface RegionQuery extends Omit<SnapshotRequest, "held" | "logBytesMax"> {
+export interface RegionQuery extends Omit<SnapshotRequest, "held" | "heldLog" | "logBytesMax"> {
   readonly region: RegionRef;
 }
 
@@ -51,6 +61,45 @@ function sizeOf({ manifest, database, devices }: Held): number {
     for (const [name, value] of values) bytes += ITEM_BYTES + 2 * (name.length + value.length);
   }
   return bytes;
+}
+
+/** The unflushed entries that a region has sent since its last flush, by index. */
+interface HeldLog {
+  readonly edition: string;
+  readonly entries: ReadonlyMap<number, LogEntry>;
+  readonly bytes: number;
+}
+
+const logKeyOf = (region: RegionRef): string => `log/${region.id}`;
+
+function frameBytesOf(entries: readonly LogEntry[]): { bytes: number; headers: TabletHeader[] } {
+  const frames = entries.flatMap((entry) => (entry.kind === "insert" ? entry.frames : []));
+  const bytes = frames.reduce((sum, frame) => sum + frame.bytes.length, 0);
+  return { bytes, headers: frames.map(({ header }) => header) };
+}
+
+/** The entries of a snapshot. An entry never changes, so each is fetched and unpacked once. */
+function unflushedOf(
+  region: RegionRef,
+  contents: SnapshotContents,
+  held: HeldLog | undefined,
+): LogEntry[] {
+  const { logEdition: edition, indexes } = contents;
+  let log: HeldLog = held?.edition === edition ? held : { edition, entries: new Map(), bytes: 0 };
+  const missing = indexes.filter((index) => !log.entries.has(index));
+  if (log !== held || missing.length > 0) {
+    const fresh = entriesOf(region, contents.entries, missing);
+    const { bytes, headers } = frameBytesOf(fresh);
+    const entries = new Map(log.entries);
+    for (const entry of fresh) entries.set(entry.index, entry);
+    log = {
+      edition,
+      entries,
+      bytes: log.bytes + contents.entries.length + decodedSize(bytes, headers),
+    };
+    scanCache.chunks.set(logKeyOf(region), log, log.bytes);
+  }
+  return indexes.map((index) => log.entries.get(index) as LogEntry);
 }
 
 /** The regions of one query. */
@@ -93,7 +142,7 @@ export class QueriedRegions {
     for (let attempt = 1; typeof answer === "number"; attempt++) {
       const room: number = Math.ceil(answer * LOG_GROWTH);
       const now = Date.now();
-      const release = heldLog.reserve(room, now, now + GRANT_MS);
+      const release = logRoom.reserve(room, now, now + GRANT_MS);
       if (release) this.#releases.push(release);
       else await regionAt(this.#env, query.region).flush(query.region);
       answer = await this.#ask(query, attempt === ATTEMPTS_MAX ? undefined : release ? room : free);
@@ -109,9 +158,11 @@ export class QueriedRegions {
   ): Promise<RegionSource | number | null> {
     const key = JSON.stringify([region.id, request.devices ? null : request.table]);
     let held = scanCache.indexes.get(key) as Held | undefined;
+    const log = scanCache.chunks.get(logKeyOf(region)) as HeldLog | undefined;
     const snapshot: Snapshot | null = await regionAt(this.#env, region).snapshot(region, {
       ...request,
       held: held?.edition,
+      heldLog: log && { edition: log.edition, indexes: [...log.entries.keys()] },
       logBytesMax,
     });
     if (!snapshot) return null;
@@ -126,8 +177,8 @@ export class QueriedRegions {
     const known = contents.devices ?? devices;
     const { context } = this;
     context.reads.regions++;
-    context.reads.logBytes += logBytes;
-    const unflushed = entriesOf(region, contents);
+    const unflushed = unflushedOf(region, contents, log);
+    context.reads.logBytes += frameBytesOf(unflushed).bytes;
     return sourceOf(this.#env, region, {
       manifest,
       database,

@@ -132,6 +132,8 @@ export interface SnapshotRequest {
   readonly paths?: readonly string[];
   /** The edition whose files the caller has, with all of the table's devices unless it names some. */
   readonly held?: string;
+  /** The unflushed entries that the caller has, and the `logEdition` that they came with. */
+  readonly heldLog?: { readonly edition: string; readonly indexes: readonly number[] };
   readonly logBytesMax?: number;
 }
 
@@ -142,14 +144,17 @@ export interface SnapshotContents {
   readonly files: Files | null;
   /** The table's flushed devices. Null when the caller holds them, or names no table. */
   readonly devices: readonly DeviceAttributes[] | null;
-  /** The unflushed entries that may hold something asked for, as stored, end to end. */
-  readonly entries: Uint8Array;
+  /** Changes with every flush, and is never reused. */
+  readonly logEdition: string;
+  /** Of the unflushed entries that may hold something asked for, in order. */
   readonly indexes: readonly number[];
+  /** Those of them that the caller does not hold, as stored, end to end. */
+  readonly entries: Uint8Array;
 }
 
 /** One moment of a region, for a query. */
 export interface Snapshot {
-  /** The size of its entries once they are unpacked. */
+  /** About the memory that all its entries take once they are decoded. */
   readonly logBytes: number;
   /** Null when that is over `logBytesMax`. */
   readonly contents: SnapshotContents | null;

@@ -2,7 +2,7 @@ import { READ_BYTES_MAX } from "../../core/limits.ts";
 import { joinRanges } from "../../core/rows.ts";
 import type { TabletHeader } from "../../core/tablet.ts";
 import { overlaps, TIME_MAX, TIME_MIN, type TimeRange } from "../../core/time.ts";
-import { headersOfEntry, sizeOfEntry } from "../../formats/log-entry.ts";
+import { decodedSize, headersOfEntry, sizeOfEntry } from "../../formats/log-entry.ts";
 import { joinBytes } from "../../formats/text/pieces.ts";
 import type { Snapshot, SnapshotRequest } from "../../rpc/region.ts";
 import { hashText } from "../../storage/files/watermarks.ts";
@@ -11,7 +11,7 @@ import type { RegionContents } from "./conflict-check.ts";
 /** What tells, without reading it again, whether a query needs an entry. */
 interface Outline {
   readonly index: number;
-  /** Once unpacked. */
+  /** In memory, once decoded. */
   readonly bytes: number;
   readonly range: TimeRange;
   /** The hashes of its tables and tree devices. A chance match costs a query only time. */
@@ -29,7 +29,7 @@ function outlineOf(index: number, entry: Uint8Array): Outline {
   const headers = headersOfEntry(entry);
   return {
     index,
-    bytes: sizeOfEntry(entry),
+    bytes: decodedSize(sizeOfEntry(entry), headers),
     range: headers.map(({ range }) => range).reduce(joinRanges, { start: TIME_MAX, end: TIME_MIN }),
     targets: [...new Set(headers.map((header) => hashOf(targetOf(header))))],
     setsAttributes: headers.some(({ columns }) =>
@@ -54,8 +54,8 @@ export class Snapshots {
   }
 
   take(request: SnapshotRequest): Snapshot {
-    const { files, database, log } = this.#state;
-    const { table, devices, range, held } = request;
+    const { files, database } = this.#state;
+    const { table, devices, range, held, heldLog } = request;
     const names = table === undefined ? request.paths : [table];
     const targets = names && new Set(names.map(hashOf));
     const needed = this.#unflushed().filter(
@@ -66,13 +66,10 @@ export class Snapshots {
     const logBytes = needed.reduce((sum, { bytes }) => sum + bytes, 0);
     if (logBytes > (request.logBytesMax ?? logBytes)) return { logBytes, contents: null };
 
-    const entries: Uint8Array[] = [];
-    for (let first = 0, last = 0; first < needed.length; first = ++last) {
-      while (needed[last + 1]?.index === needed[last].index + 1) last++;
-      for (const entry of log.readStored(needed[first].index, needed[last].index))
-        entries.push(entry);
-    }
     this.#life ??= crypto.randomUUID();
+    const logEdition = `${this.#life}/${files.flushedIndex}`;
+    const indexes = needed.map(({ index }) => index);
+    const had = new Set(heldLog?.edition === logEdition ? heldLog.indexes : []);
     const edition = `${this.#life}/${files.revision}/${database.version}`;
     const isHeld = edition === held;
     const sendsDevices = table !== undefined && (devices !== undefined || !isHeld);
@@ -82,10 +79,20 @@ export class Snapshots {
         edition,
         files: isHeld ? null : { manifest: files.manifest(), database },
         devices: sendsDevices ? files.attributes(table, devices ?? null) : null,
-        indexes: needed.map(({ index }) => index),
-        entries: joinBytes(entries),
+        logEdition,
+        indexes,
+        entries: this.#read(indexes.filter((index) => !had.has(index))),
       },
     };
+  }
+
+  #read(indexes: readonly number[]): Uint8Array {
+    const runs: Uint8Array[][] = [];
+    for (let first = 0, last = 0; first < indexes.length; first = ++last) {
+      while (indexes[last + 1] === indexes[last] + 1) last++;
+      runs.push(this.#state.log.readStored(indexes[first], indexes[last]));
+    }
+    return joinBytes(runs.flat());
   }
 
   #unflushed(): readonly Outline[] {

@@ -194,6 +194,11 @@ export class ByteReader {
   }
 
   uvarint(): number {
+    const first = this.buffer[this.at];
+    if (first < 0x80) {
+      this.at++;
+      return first;
+    }
     let value = 0;
     for (let index = 0; index < VARINT_BYTES_MAX; index++) {
       const byte = this.u8();

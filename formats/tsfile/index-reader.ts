@@ -123,6 +123,25 @@ export async function readSeriesSpan(source: WindowedSource, span: Span): Promis
   return { start: runs[0].start, end: runs[runs.length - 1].end };
 }
 
+/** The first names of the device that was read last. The next one mostly has the same. */
+const LAST_NAMES = new Array<string>(256).fill("");
+
+/** A string that is used again need not be built or hashed, which is most of a skipped series' cost. */
+function readLikelyName(input: ByteReader, place: number): string {
+  if (place >= LAST_NAMES.length) return input.varText();
+  const likely = LAST_NAMES[place];
+  const { buffer, at } = input;
+  // Any byte from 0x80 on starts a longer length, or a character that is not ASCII.
+  let same = buffer[at] === 2 * likely.length && buffer[at] < 0x80;
+  for (let index = 0; same && index < likely.length; index++) {
+    const byte = buffer[at + 1 + index];
+    same = byte < 0x80 && byte === likely.charCodeAt(index);
+  }
+  if (same) input.at += 1 + likely.length;
+  else LAST_NAMES[place] = input.varText();
+  return LAST_NAMES[place];
+}
+
 /** Of a device's series, which `input` has up to `end`: its times, and the fields that are wanted. */
 export function readSomeSeries(
   input: ByteReader,
@@ -132,9 +151,9 @@ export function readSomeSeries(
 ): { series: IndexedSeries[]; isNarrowed: boolean } {
   const series: IndexedSeries[] = [];
   let isNarrowed = false;
-  while (input.at < end) {
+  for (let place = 0; input.at < end; place++) {
     const kind = input.u8();
-    const name = input.varText();
+    const name = readLikelyName(input, place);
     if (kind & ROLE.time || !wants || wants(name)) {
       series.push(readSeries(input, kind, name, dataEnd, false));
       continue;

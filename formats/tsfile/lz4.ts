@@ -176,14 +176,32 @@ export function decompressLz4Into(source: Uint8Array, target: Uint8Array): boole
   for (let at = 0; at < length; ) {
     const token = source[at++];
     let literals = token >> 4;
+    // Fast path: short literals and a short match, far from both ends. Their lengths are as good as
+    // random, so it copies the most that they can be and does not branch on them.
+    if (literals < 15 && (token & 15) <= 4 && at + 16 < length && to + 24 < size) {
+      const distance = from.getUint16(at + literals, true);
+      if (distance >= 4 && distance <= to + literals) {
+        view.setInt32(to, from.getInt32(at, true), true);
+        view.setInt32(to + 4, from.getInt32(at + 4, true), true);
+        view.setInt32(to + 8, from.getInt32(at + 8, true), true);
+        view.setInt32(to + 12, from.getInt32(at + 12, true), true);
+        to += literals;
+        view.setInt32(to, view.getInt32(to - distance, true), true);
+        view.setInt32(to + 4, view.getInt32(to + 4 - distance, true), true);
+        to += (token & 15) + 4;
+        at += literals + 2;
+        continue;
+      }
+    }
     for (let more = literals === 15; more && at < length; at++) {
       literals += source[at];
       more = source[at] === 255;
     }
     if (at + literals > length || to + literals > size) return false;
-    // Most pieces are short. Eight bytes move at once, and what follows overwrites any excess.
-    if (literals <= 8 && at + 8 <= length && to + 8 <= size) copyEight(from, at, view, to);
-    else copy(source, at, target, to, literals);
+    // Eight bytes move at once, and what follows overwrites any excess.
+    if (literals < NATIVE_COPY_BYTES && at + literals + 8 <= length && to + literals + 8 <= size) {
+      for (let done = 0; done < literals; done += 8) copyEight(from, at + done, view, to + done);
+    } else copy(source, at, target, to, literals);
     at += literals;
     to += literals;
     if (at + 2 > length) return at === length && to === size;

@@ -85,7 +85,11 @@ export class FileIndex {
     const rank = directory.rankOf(device) as number;
     const span = directory.seriesOf(rank);
     if (!span) return null;
-    const blockEnd = Math.min(this.#record.bytes, Math.ceil(span.end / BLOCK_BYTES) * BLOCK_BYTES);
+    // A window within one block needs no copy.
+    const blockEnd = Math.min(
+      this.#record.bytes,
+      (Math.floor(span.start / BLOCK_BYTES) + 1) * BLOCK_BYTES,
+    );
     const end = Math.max(span.end, Math.min(blockEnd, span.start + placeBytes));
     const place = [this.#record, span.start, end - span.start] as const;
     const bytes = blocks.peek(...place) ?? (await gets.runExclusive(() => blocks.read(...place)));

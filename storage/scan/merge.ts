@@ -23,6 +23,7 @@ import {
   stampsIn,
   type Values,
 } from "../../core/tablet.ts";
+import { firstDisorder } from "../../formats/tsfile/columns.ts";
 
 /** Some FIELD rows of one device, in any order. */
 export interface Part {
@@ -57,11 +58,6 @@ type GrowingColumn = Column & { readonly nulls: Uint8Array };
 
 /** Below this many rows a loop is cheaper than making the views for a block copy. */
 const BLOCK_COPY_ROWS_MIN = 16;
-
-function isStrictlyAscending(times: BigInt64Array): boolean {
-  for (let row = 1; row < times.length; row++) if (times[row - 1] >= times[row]) return false;
-  return true;
-}
 
 /** Writes `count` numbers from `start`: 0, 1, 2 and so on. */
 function countUp(into: Int32Array, start: number, count: number): void {
@@ -185,7 +181,7 @@ export class Merge {
     }
     this.#sources = sources;
     this.#slots = slots;
-    this.#inOrder = isStrictlyAscending(times);
+    this.#inOrder = firstDisorder(times) < 0;
     this.timestamps = this.#inOrder ? times : distinctTimes(times);
     if (this.#inOrder) countUp(slots, 0, total);
     else this.#findSlots(times);

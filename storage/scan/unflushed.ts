@@ -1,8 +1,9 @@
 import { deviceKey, treeDeviceId } from "../../core/device.ts";
-import { spanOf } from "../../core/rows.ts";
-import type { TabletHeader } from "../../core/tablet.ts";
+import { GROUP_CELLS_MAX, spanOf } from "../../core/rows.ts";
+import type { Rows, TabletHeader } from "../../core/tablet.ts";
 import { intersectRanges, overlaps } from "../../core/time.ts";
 import { decodeTablet } from "../../formats/tablet/binary.ts";
+import { firstDisorder } from "../../formats/tsfile/columns.ts";
 import type { Deletions } from "./deletions.ts";
 import { DeviceGatherer, type GatheredDevice } from "./devices.ts";
 import { Merge, type Part } from "./merge.ts";
@@ -33,17 +34,33 @@ export function unflushedDevices(
   return new Map(devices.map((device) => [deviceKey(device.id), device]));
 }
 
+/** Fewer rows than this are cheaper to merge with their neighbours than to hand on by themselves. */
+const PIECE_ROWS_MIN = 128;
+
+/** A tablet of one device in the order of time needs no merge, and is handed on as it was written. */
+function isPiece({ rows, picks }: Part): boolean {
+  const { length } = rows.timestamps;
+  const fits = length >= PIECE_ROWS_MIN && length * rows.columns.length <= GROUP_CELLS_MAX;
+  return !picks && fits && firstDisorder(rows.timestamps) < 0;
+}
+
+function pieceOfRows(rows: Rows, wanted: Wanted): Piece[] {
+  const range = intersectRanges(spanOf(rows.timestamps), wanted.range);
+  if (range.start > range.end) return [];
+  const fields = rows.columns.map(({ name }) => name);
+  return [{ range, weight: rows.timestamps.length, fields, origin: 0, read: async () => rows }];
+}
+
+/** The winning one last. */
 export function unflushedPieces(parts: readonly Part[], isTable: boolean, wanted: Wanted): Piece[] {
   const narrowed = parts.map((part) => {
     const { timestamps, stamps } = part.rows;
     const columns = part.rows.columns.filter(({ name }) => wanted.field?.(name) ?? true);
     return { ...part, rows: { timestamps, columns, stamps } };
   });
-  const merge = new Merge(
-    narrowed.filter(({ rows }) => isTable || rows.columns.length > 0),
-    isTable,
-    wanted.stamps,
-  );
+  const useful = narrowed.filter(({ rows }) => isTable || rows.columns.length > 0);
+  if (useful.every(isPiece)) return useful.flatMap(({ rows }) => pieceOfRows(rows, wanted));
+  const merge = new Merge(useful, isTable, wanted.stamps);
   const fields = merge.fieldNames();
   return merge.slices().flatMap(([start, end]) => {
     const range = intersectRanges(spanOf(merge.timestamps.subarray(start, end)), wanted.range);

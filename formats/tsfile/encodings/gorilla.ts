@@ -1,14 +1,5 @@
 import type { ByteReader, ByteWriter } from "../bytes.ts";
-import {
-  emptyStream,
-  getBits,
-  getHigh,
-  getLow,
-  putBits,
-  putLong,
-  takeStream,
-  writeStream,
-} from "./bits.ts";
+import { emptyStream, getBits, getLow, putBits, putLong, takeStream, writeStream } from "./bits.ts";
 
 // GORILLA: each value's XOR with the one before, as `0` (equal), `10` and the bits inside the last
 // window, or `11`, a new window and the bits inside it. Other readers stop at a NaN, which the
@@ -111,32 +102,44 @@ function decodeGorilla32(input: ByteReader, words: Int32Array): void {
   if (at > end) input.refuse("is cut short");
 }
 
+/** The bits of a word from `first`, counted from the highest, up to but not including `end`. */
+function maskOf(first: number, end: number): number {
+  const from = first <= 0 ? -1 : first >= 32 ? 0 : -1 >>> first;
+  const beyond = end <= 0 ? -1 : end >= 32 ? 0 : -1 >>> end;
+  return from & ~beyond;
+}
+
+/** A value's bits are read where they belong, as the 64 around them under the window's mask. */
 function decodeGorilla64(input: ByteReader, words: Int32Array): void {
   const [stream, end] = takeStream(input);
-  let high = getBits(stream, 0, 32);
-  let low = getBits(stream, 32, 32);
+  let high = stream[0];
+  let low = stream[1];
   words[0] = low;
   words[1] = high;
   let at = 64;
+  let leading = 0;
   let width = 0;
-  let trailing = 0;
+  let highMask = 0;
+  let lowMask = 0;
   for (let index = 2; index < words.length && at <= end; index += 2) {
-    const control = getBits(stream, at, 14);
-    if (control < 0b10 << 12) at += 1;
+    const control = (stream[at >>> 5] << at) | ((stream[(at >>> 5) + 1] >>> 1) >>> ~at);
+    if (control >= 0) at += 1;
     else {
-      if (control < 0b11 << 12) at += 2;
+      if ((control & (1 << 30)) === 0) at += 2;
       else {
-        width = (control & 63) + 1;
-        trailing = 64 - ((control >> 6) & 63) - width;
-        if (trailing < 0) input.refuse("holds a broken GORILLA window");
+        leading = (control >> 24) & 63;
+        width = ((control >> 18) & 63) + 1;
+        if (leading + width > 64) input.refuse("holds a broken GORILLA window");
+        highMask = maskOf(leading, leading + width);
+        lowMask = maskOf(leading - 32, leading + width - 32);
         at += 14;
       }
-      const bits = getLow(stream, at, width);
-      if (trailing >= 32) high ^= bits << (trailing - 32);
-      else {
-        high ^= (getHigh(stream, at, width) << trailing) | ((bits >>> 1) >>> (31 - trailing));
-        low ^= bits << trailing;
-      }
+      // A shift takes its count modulo 32, so `~from` is 31 less the place in the word.
+      const from = at - leading;
+      const word = from >>> 5;
+      const middle = stream[word + 1];
+      high ^= ((stream[word] << from) | ((middle >>> 1) >>> ~from)) & highMask;
+      low ^= ((middle << from) | ((stream[word + 2] >>> 1) >>> ~from)) & lowMask;
       at += width;
     }
     words[index] = low;

@@ -181,6 +181,16 @@ function decodeBlock64(
   let low = getBits(stream, start + 96, 32);
   words[first] = low;
   words[first + 1] = high;
+  // Fast path: the times of a sensor, which step evenly and seldom carry into the high word.
+  const lastLow = (low >>> 0) + (leastLow >>> 0) * ((stop - first) / 2);
+  if (width === 0 && leastHigh === 0 && lastLow < 2 ** 32) {
+    for (let index = first + 2; index < stop; index += 2) {
+      low = (low + leastLow) | 0;
+      words[index] = low;
+      words[index + 1] = high;
+    }
+    return;
+  }
   for (let index = first + 2, at = start + 128; index < stop; index += 2, at += width) {
     low = (low + leastLow) | 0;
     high = (high + leastHigh + below(low, leastLow)) | 0;
