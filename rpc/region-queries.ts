@@ -70,7 +70,7 @@ interface HeldLog {
   readonly bytes: number;
 }
 
-const logKeyOf = (region: RegionRef): string => `log/${region.id}`;
+const logKeyOf = (region: RegionRef): string => `log ${region.id}`;
 
 function frameBytesOf(entries: readonly LogEntry[]): { bytes: number; headers: TabletHeader[] } {
   const frames = entries.flatMap((entry) => (entry.kind === "insert" ? entry.frames : []));
@@ -95,9 +95,9 @@ function unflushedOf(
     log = {
       edition,
       entries,
-      bytes: log.bytes + contents.entries.length + decodedSize(bytes, headers),
+      bytes: log.bytes + decodedSize(bytes, headers),
     };
-    scanCache.chunks.set(logKeyOf(region), log, log.bytes);
+    scanCache.data.set(logKeyOf(region), log, log.bytes);
   }
   return indexes.map((index) => log.entries.get(index) as LogEntry);
 }
@@ -157,8 +157,8 @@ export class QueriedRegions {
     logBytesMax: number | undefined,
   ): Promise<RegionSource | number | null> {
     const key = JSON.stringify([region.id, request.devices ? null : request.table]);
-    let held = scanCache.indexes.get(key) as Held | undefined;
-    const log = scanCache.chunks.get(logKeyOf(region)) as HeldLog | undefined;
+    let held = scanCache.lists.get(key) as Held | undefined;
+    const log = scanCache.data.get(logKeyOf(region)) as HeldLog | undefined;
     const snapshot: Snapshot | null = await regionAt(this.#env, region).snapshot(region, {
       ...request,
       held: held?.edition,
@@ -171,13 +171,14 @@ export class QueriedRegions {
     if (contents.files) {
       const devices = (!request.devices && contents.devices) || [];
       held = { ...contents.files, edition: contents.edition, devices };
-      scanCache.indexes.set(key, held, sizeOf(held));
+      scanCache.lists.set(key, held, sizeOf(held));
     }
     const { manifest, database, devices } = held as Held;
     const known = contents.devices ?? devices;
     const { context } = this;
     context.reads.regions++;
     const unflushed = unflushedOf(region, contents, log);
+    context.cachedBytes += logBytes;
     context.reads.logBytes += frameBytesOf(unflushed).bytes;
     return sourceOf(this.#env, region, {
       manifest,

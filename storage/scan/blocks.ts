@@ -69,7 +69,7 @@ export async function readSpan(
 
 function keysOf(file: FileRecord, first: number, end: number): string[] {
   const identity = identityOf(file);
-  return Array.from({ length: end - first }, (_, at) => `${first + at}/${identity}`);
+  return Array.from({ length: end - first }, (_, at) => `block ${first + at}/${identity}`);
 }
 
 function cut(blocks: readonly Uint8Array[], offset: number, length: number): Uint8Array {

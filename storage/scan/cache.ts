@@ -4,7 +4,7 @@ import { ByteBudget } from "../../platform/budget.ts";
 import type { FileRecord } from "../files/manifest.ts";
 
 /** A key, its place in the map, and the objects around a value's bytes. */
-const ENTRY_BYTES = 200;
+export const ENTRY_BYTES = 200;
 /** Making room for more than one entry at a time spares walks over the map's deleted slots. */
 const SHARE_AFTER_EVICTION = 0.97;
 
@@ -13,6 +13,8 @@ export class SizedCache<T> {
   readonly capacity: number;
   /** The least recently used comes first. */
   readonly #entries = new Map<string, { readonly value: T; readonly bytes: number }>();
+  /** Those that go before any other, the oldest first. */
+  readonly #demoted = new Set<string>();
   #bytes = 0;
 
   constructor(capacity: number) {
@@ -32,6 +34,7 @@ export class SizedCache<T> {
     if (!entry) return undefined;
     this.#entries.delete(key);
     this.#entries.set(key, entry);
+    if (this.#demoted.size > 0) this.#demoted.delete(key);
     return entry.value;
   }
 
@@ -43,14 +46,22 @@ export class SizedCache<T> {
     this.#entries.set(key, { value, bytes });
     this.#bytes += bytes;
     if (this.#bytes <= this.capacity) return;
-    for (const oldest of this.#entries.keys()) {
-      if (this.#bytes <= SHARE_AFTER_EVICTION * this.capacity) break;
-      this.#remove(oldest);
+    for (const keys of [this.#demoted, this.#entries.keys()]) {
+      for (const oldest of keys) {
+        if (this.#bytes <= SHARE_AFTER_EVICTION * this.capacity) return;
+        this.#remove(oldest);
+      }
     }
+  }
+
+  /** It stays only while there is room to spare, or until it is used again. */
+  demote(key: string): void {
+    if (this.#entries.has(key)) this.#demoted.add(key);
   }
 
   #remove(key: string): void {
     this.#bytes -= this.#entries.get(key)?.bytes ?? 0;
+    this.#demoted.delete(key);
     this.#entries.delete(key);
   }
 }
@@ -60,15 +71,16 @@ export class SizedCache<T> {
  * checksums and never change: no promise, which could not pass between requests, and no result.
  */
 export class ScanCache {
-  /** Apart from the chunks, so that one long scan does not push out what every query needs. */
-  readonly indexes: SizedCache<unknown>;
-  readonly chunks: SizedCache<unknown>;
+  /** Lists of files and of devices, which one long scan must not push out. */
+  readonly lists: SizedCache<unknown>;
+  /** Chunks, blocks of indexes, and unflushed entries. */
+  readonly data: SizedCache<unknown>;
   /** For gets that bring more than has been asked for so far. */
   readonly readAhead: ByteBudget;
 
-  constructor({ indexBytes = 6 * MIB, chunkBytes = 22 * MIB, readAheadBytes = 6 * MIB } = {}) {
-    this.indexes = new SizedCache(indexBytes);
-    this.chunks = new SizedCache(chunkBytes);
+  constructor({ listBytes = 5 * MIB, dataBytes = 25 * MIB, readAheadBytes = 6 * MIB } = {}) {
+    this.lists = new SizedCache(listBytes);
+    this.data = new SizedCache(dataBytes);
     this.readAhead = new ByteBudget(readAheadBytes);
   }
 }

@@ -6,7 +6,7 @@ import type { IndexedChunk } from "../../formats/tsfile/index-reader.ts";
 import { chunkLength } from "../../formats/tsfile/own-pages.ts";
 import type { FileRecord } from "../files/manifest.ts";
 import { readSpan } from "./blocks.ts";
-import { identityOf } from "./cache.ts";
+import { ENTRY_BYTES, identityOf } from "./cache.ts";
 import type { FieldFilter, FileIndex } from "./file-index.ts";
 import { KeptChunk } from "./kept-chunk.ts";
 import type { ScanContext } from "./scan-context.ts";
@@ -57,32 +57,36 @@ export class FileChunks {
   }
 
   #keyOf({ offset }: IndexedChunk): string {
-    return `${offset}/${this.#identity}`;
+    return `chunk ${offset}/${this.#identity}`;
   }
 
   #kept(chunk: IndexedChunk): KeptChunk | undefined {
-    return this.#context.cache.chunks.get(this.#keyOf(chunk)) as KeptChunk | undefined;
+    return this.#context.cache.data.get(this.#keyOf(chunk)) as KeptChunk | undefined;
   }
 
   #keep(chunk: IndexedChunk, kept: KeptChunk): void {
-    this.#context.cache.chunks.set(this.#keyOf(chunk), kept, kept.bytes);
+    this.#context.cache.data.set(this.#keyOf(chunk), kept, kept.bytes);
   }
 
-  /** Gives what `use` makes of the chunks, which may change their size in memory. */
+  /** Gives what `use` makes of the chunks, and tells it whether they stay in the cache, where it may shrink them. */
   async with<T>(
     chunks: readonly IndexedChunk[],
     place: Place,
-    use: (kept: readonly KeptChunk[]) => T,
+    use: (kept: readonly KeptChunk[], stays: boolean) => T,
   ): Promise<T> {
     const found = chunks.map((chunk) => this.#kept(chunk));
     const kept = found.every((it) => it !== undefined)
       ? found
       : await this.#turns.runExclusive(() => this.#fetch(chunks, place));
+    const context = this.#context;
+    const stays = !context.outgrowsCache;
     const sizes = kept.map(({ bytes }) => bytes);
-    const result = use(kept);
+    const result = use(kept, stays);
     for (let at = 0; at < kept.length; at++) {
-      this.#context.reads.fileBytes += kept[at].storedBytes;
-      if (kept[at].bytes !== sizes[at]) this.#keep(chunks[at], kept[at]);
+      context.reads.fileBytes += kept[at].storedBytes;
+      context.cachedBytes += kept[at].bytes + ENTRY_BYTES;
+      if (!stays) context.cache.data.demote(this.#keyOf(chunks[at]));
+      else if (kept[at].bytes !== sizes[at]) this.#keep(chunks[at], kept[at]);
     }
     return result;
   }
@@ -128,7 +132,7 @@ export class FileChunks {
       if (!groups) return;
       const chunks = groups
         .flatMap((group) => (overlaps(rangeOf(group), range) ? chunksOf(group) : []))
-        .filter((chunk) => !this.#context.cache.chunks.has(this.#keyOf(chunk)));
+        .filter((chunk) => !this.#context.cache.data.has(this.#keyOf(chunk)));
       for (const chunk of chunks) {
         const { start, end } = spanOfChunk(chunk, this.#record.bytes);
         room -= this.#sizeGuess(chunk, end - start);

@@ -44,7 +44,7 @@ export class FileIndex {
   }
 
   async directory(): Promise<Directory> {
-    const kept = this.#context.cache.indexes.get(this.#identity) as Directory | undefined;
+    const kept = this.#context.cache.lists.get(this.#identity) as Directory | undefined;
     if (kept) return kept;
     this.#opening ??= this.#context.gets
       .runExclusive(() => this.#open())
@@ -59,7 +59,7 @@ export class FileIndex {
     const record = this.#record;
     const reader = await TsFileReader.openOwn(blocks.sourceOf(record));
     const directory = await Directory.of(reader, record.tables !== undefined);
-    cache.indexes.set(this.#identity, directory, directory.bytes);
+    cache.lists.set(this.#identity, directory, directory.bytes);
     return directory;
   }
 

@@ -81,8 +81,14 @@ export class KeptChunk {
     return timesOfPage(this.#pages[at] as OwnPage, count);
   }
 
-  /** `rowCount` is that of the page's time page, if it has one. */
-  contents(at: number, chunk: FieldChunk, count: number, rowCount?: number): PageContents {
+  /** `rowCount` is that of the page's time page, if it has one. Only a page that `stays` is shrunk. */
+  contents(
+    at: number,
+    chunk: FieldChunk,
+    stays: boolean,
+    count: number,
+    rowCount?: number,
+  ): PageContents {
     const page = this.#pages[at];
     if ("steps" in page) {
       const values = allocateValues(chunk.type, count) as Floats;
@@ -90,7 +96,7 @@ export class KeptChunk {
       return { places: page.places, values };
     }
     const contents = contentsOfPage(page, chunk.type, rowCount !== undefined, count);
-    const found = isFloating(contents.values) && decimalSteps(contents.values);
+    const found = stays && isFloating(contents.values) && decimalSteps(contents.values);
     if (found && found.steps.byteLength < 2 * page.stored.length) {
       const places = count === rowCount ? NO_PLACES : contents.places.slice();
       this.#pages[at] = { statistics: page.statistics, places, ...found };
@@ -103,12 +109,18 @@ export class KeptChunk {
 /** A chunk's entry in the index, and its pages. */
 export type Loaded<Chunk extends IndexedChunk = FieldChunk> = readonly [Chunk, KeptChunk];
 
-function cellsOf([chunk, kept]: Loaded, page: number, count: number, rowCount: number): Column {
+function cellsOf(
+  [chunk, kept]: Loaded,
+  page: number,
+  stays: boolean,
+  count: number,
+  rowCount: number,
+): Column {
   const { type } = chunk;
   if (count === 0) {
     return fieldColumn(chunk, scatter(type, allocateValues(type, 0), new Int32Array(0), rowCount));
   }
-  const { places, values } = kept.contents(page, chunk, count, rowCount);
+  const { places, values } = kept.contents(page, chunk, stays, count, rowCount);
   if (count === rowCount) return fieldColumn(chunk, { values, nulls: null });
   return fieldColumn(chunk, scatter(type, values, rowsOfPlaces(places, count), rowCount));
 }
@@ -118,12 +130,15 @@ export function alignedRows(
   [time, keptTimes]: Loaded<IndexedChunk>,
   fields: readonly Loaded[],
   range: TimeRange,
+  stays: boolean,
 ): Rows {
   const timePages = keptTimes.statistics(time);
   const pages = [...timePages.keys()].filter((page) => overlaps(timePages[page], range));
   const columns = fields.map((field) => {
     const own = field[1].statistics(field[0]);
-    const cells = pages.map((page) => cellsOf(field, page, own[page].count, timePages[page].count));
+    const cells = pages.map((page) =>
+      cellsOf(field, page, stays, own[page].count, timePages[page].count),
+    );
     return joinPages(field[0], cells);
   });
   const times = pages.map((page) => keptTimes.times(page, timePages[page].count));
@@ -131,13 +146,13 @@ export function alignedRows(
 }
 
 /** The same for series that have times of their own. Rows outside `range` may lack values. */
-export function unalignedRows(fields: readonly Loaded[], range: TimeRange): Rows {
+export function unalignedRows(fields: readonly Loaded[], range: TimeRange, stays: boolean): Rows {
   const series = fields.map(([chunk, kept]): SeriesPoints => {
     const times: BigInt64Array[] = [];
     const values: Values[] = [];
     kept.statistics(chunk).forEach((statistics, page) => {
       if (!overlaps(statistics, range)) return;
-      const contents = kept.contents(page, chunk, statistics.count);
+      const contents = kept.contents(page, chunk, stays, statistics.count);
       times.push(timesOfPlaces(contents.places, statistics.count));
       values.push(contents.values);
     });

@@ -87,10 +87,10 @@ export class ScannedFile {
     const { time } = group;
     const named = names.length < group.fields.length && new Set(names);
     const fields = named ? group.fields.filter(({ name }) => named.has(name)) : group.fields;
-    return this.#chunks.with(time ? [...fields, time] : fields, place, (kept) => {
+    return this.#chunks.with(time ? [...fields, time] : fields, place, (kept, stays) => {
       const loaded = fields.map((chunk, at): Loaded => [chunk, kept[at]]);
-      if (!time) return unalignedRows(loaded, range);
-      return alignedRows([time, kept[fields.length]], loaded, range);
+      if (!time) return unalignedRows(loaded, range, stays);
+      return alignedRows([time, kept[fields.length]], loaded, range, stays);
     });
   }
 

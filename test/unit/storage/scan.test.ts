@@ -112,6 +112,8 @@ test.for(count(8))("files opened late still win where they should, seed %i", asy
 
 describe("over 100 devices of 20 kB in one file", () => {
   const DEVICES = 100;
+  /** The two blocks that it lies in. */
+  const INDEX_BYTES = 129 * KIB;
   const random = seeded(1);
   const times = count(1000);
   const noise = () => times.map(() => random(2 ** 30) / 3);
@@ -136,7 +138,7 @@ describe("over 100 devices of 20 kB in one file", () => {
     const first = await scanAll(queryOf(region, cache));
     expect(first.gets()).toBeLessThanOrEqual(8);
     expect(first.reads.fileBytes).toBeLessThan(0.4 * bytes);
-    expect(cache.chunks.bytes).toBeLessThan(0.45 * bytes);
+    expect(cache.data.bytes).toBeLessThan(0.45 * bytes + INDEX_BYTES);
     const second = await scanAll(queryOf(region, cache));
     expect([second.gets(), second.reads]).toEqual([0, first.reads]);
   });
@@ -150,20 +152,30 @@ describe("over 100 devices of 20 kB in one file", () => {
     expect(query.gets()).toBeLessThanOrEqual(8);
   });
 
+  test("a scan that is larger than the cache finds its start there the next time", async () => {
+    const [region, cache] = [
+      await made,
+      new ScanCache({ dataBytes: 700 * KIB, readAheadBytes: 0 }),
+    ];
+    await scanAll(queryOf(region, cache));
+    for (const _ of count(2))
+      expect((await scanAll(queryOf(region, cache))).gets()).toBeLessThan(DEVICES / 2);
+  });
+
   test("scattered devices bring no others along", async () => {
     const cache = new ScanCache();
     await scanAll(queryOf(await made, cache), [70, 10, 40]);
-    expect(cache.chunks.bytes).toBeLessThan(3 * 10 * KIB);
+    expect(cache.data.bytes).toBeLessThan(3 * 10 * KIB + INDEX_BYTES);
   });
 
   test.for([0, 40 * KIB])("a cache of %i bytes costs only gets", async (bytes) => {
     const cache = new ScanCache({
-      indexBytes: bytes,
-      chunkBytes: bytes,
+      listBytes: bytes,
+      dataBytes: bytes,
       readAheadBytes: 100 * bytes,
     });
     await scanAll(queryOf(await made, cache));
-    expect(Math.max(cache.chunks.bytes, cache.indexes.bytes)).toBeLessThanOrEqual(bytes);
+    expect(Math.max(cache.data.bytes, cache.lists.bytes)).toBeLessThanOrEqual(bytes);
   });
 
   test("a query with little room for each file finds every device, in any order", async () => {
@@ -239,10 +251,11 @@ describe.each([true, false])("aligned: %s", (isAligned) => {
 
   test("short decimals take less than half their size in the file", async () => {
     const cells = count(4000, () => random(60_000) / 100);
-    const region = await regionOf(count(cells.length), [field("s", "DOUBLE", cells)]);
-    const cache = new ScanCache();
-    await pointsOf(await queryOf(region, cache).stretches("d"), "s");
-    expect(cache.chunks.bytes).toBeLessThan(region.files.manifest().files[0].bytes / 2);
+    const query = queryOf(await regionOf(count(cells.length), [field("s", "DOUBLE", cells)]));
+    const stretches = await query.stretches("d");
+    const before = query.context.cache.data.bytes;
+    await pointsOf(stretches, "s");
+    expect(query.context.cache.data.bytes - before).toBeLessThan(query.reads.fileBytes / 2);
   });
 
   describe("pages", () => {
