@@ -3,11 +3,11 @@
  * and the unflushed entries that the query may need, less whatever this isolate holds already.
  */
 
-import { type DeviceAttributes, deviceKey } from "../core/device.ts";
 import { KIB, MIB } from "../core/limits.ts";
 import type { LogEntry } from "../core/log-entry.ts";
 import type { RegionRef } from "../core/region.ts";
 import type { TabletHeader } from "../core/tablet.ts";
+import { decodeDeviceList } from "../formats/device-list.ts";
 import { decodedSize } from "../formats/log-entry.ts";
 import { ByteBudget } from "../platform/budget.ts";
 import type { Env } from "../platform/env.ts";
@@ -36,9 +36,8 @@ const LOG_GROWTH = 1.125;
 const ATTEMPTS_MAX = 3;
 /** The room of a request that was cut off is free again after this long. */
 const GRANT_MS = 60_000;
-/** About the memory of each, beside its texts. */
+/** About the memory of a file's record, beside its checksums. */
 const FILE_BYTES = 900;
-const ITEM_BYTES = 150;
 
 const scanCache = new ScanCache();
 const logRoom = new ByteBudget(HELD_LOG_BYTES_MAX);
@@ -50,16 +49,12 @@ export interface RegionQuery extends Omit<SnapshotRequest, "held" | "heldLog" | 
 /** What a region has sent, which stands for as long as its edition does. */
 interface Held extends Files {
   readonly edition: string;
-  readonly devices: readonly DeviceAttributes[];
+  readonly devices: string;
 }
 
 function sizeOf({ manifest, database, devices }: Held): number {
-  let bytes = 2 * JSON.stringify([database, manifest.tombstones]).length;
+  let bytes = 2 * (JSON.stringify([database, manifest.tombstones]).length + devices.length);
   for (const { checksums } of manifest.files) bytes += FILE_BYTES + checksums.length;
-  for (const { device, values } of devices) {
-    bytes += ITEM_BYTES + 2 * deviceKey(device).length;
-    for (const [name, value] of values) bytes += ITEM_BYTES + 2 * (name.length + value.length);
-  }
   return bytes;
 }
 
@@ -169,7 +164,7 @@ export class QueriedRegions {
     const { contents, logBytes } = snapshot;
     if (!contents) return logBytes;
     if (contents.files) {
-      const devices = (!request.devices && contents.devices) || [];
+      const devices = (!request.devices && contents.devices) || "";
       held = { ...contents.files, edition: contents.edition, devices };
       scanCache.lists.set(key, held, sizeOf(held));
     }
@@ -185,7 +180,7 @@ export class QueriedRegions {
       database,
       unflushed,
       context,
-      attributes: async () => known,
+      attributes: async () => decodeDeviceList(known),
     });
   }
 }

@@ -126,7 +126,7 @@ export interface SnapshotRequest {
   readonly catalogVersion: number;
   readonly range: TimeRange;
   readonly table?: string;
-  /** Of the table. Absent for all. */
+  /** Of the table, in `compareDevices` order. Absent for all. */
   readonly devices?: readonly DeviceId[];
   /** Those of tree devices. */
   readonly paths?: readonly string[];
@@ -142,8 +142,8 @@ export interface SnapshotContents {
   readonly edition: string;
   /** Null when the caller holds them. */
   readonly files: Files | null;
-  /** The table's flushed devices. Null when the caller holds them, or names no table. */
-  readonly devices: readonly DeviceAttributes[] | null;
+  /** The table's flushed devices (formats/device-list.ts). Null if held, or without a table. */
+  readonly devices: string | null;
   /** Changes with every flush, and is never reused. */
   readonly logEdition: string;
   /** Of the unflushed entries that may hold something asked for, in order. */

@@ -2,6 +2,7 @@ import { READ_BYTES_MAX } from "../../core/limits.ts";
 import { joinRanges } from "../../core/rows.ts";
 import type { TabletHeader } from "../../core/tablet.ts";
 import { overlaps, TIME_MAX, TIME_MIN, type TimeRange } from "../../core/time.ts";
+import { encodeDeviceList } from "../../formats/device-list.ts";
 import { decodedSize, headersOfEntry, sizeOfEntry } from "../../formats/log-entry.ts";
 import { joinBytes } from "../../formats/text/pieces.ts";
 import type { Snapshot, SnapshotRequest } from "../../rpc/region.ts";
@@ -78,7 +79,7 @@ export class Snapshots {
       contents: {
         edition,
         files: isHeld ? null : { manifest: files.manifest(), database },
-        devices: sendsDevices ? files.attributes(table, devices ?? null) : null,
+        devices: sendsDevices ? encodeDeviceList(files.attributes(table, devices ?? null)) : null,
         logEdition,
         indexes,
         entries: this.#read(indexes.filter((index) => !had.has(index))),

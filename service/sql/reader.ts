@@ -7,6 +7,7 @@ import { type RegionRef, regionOf } from "../../core/region.ts";
 import type { TimeRange } from "../../core/time.ts";
 import type { Env } from "../../platform/env.ts";
 import { QueriedRegions } from "../../rpc/region-queries.ts";
+import { inDeviceOrder } from "../../storage/scan/device-walk.ts";
 import { regionsOf } from "../regions.ts";
 
 /** A region is not told of more devices than this, and then sends what it has of all. */
@@ -56,7 +57,10 @@ export class RegionReader implements QueryReader {
         ? byRegion(regions, database, [...named.values()]).map(({ region, own }) => ({
             ...request,
             region,
-            devices: own.length > NAMED_DEVICES_MAX ? undefined : own.map(({ id }) => id),
+            devices:
+              own.length > NAMED_DEVICES_MAX
+                ? undefined
+                : own.map(({ id }) => id).sort(compareDevices),
           }))
         : regions.map((region) => ({ ...request, region })),
     );
@@ -64,14 +68,9 @@ export class RegionReader implements QueryReader {
       async *devices(scan) {
         const accepts = (id: DeviceId): boolean =>
           (named?.has(deviceKey(id)) ?? true) && scan.accepts(id);
-        const lists = await Promise.all(
-          sources.map(
-            (source) => source?.tableDevices({ table, accepts, range: scan.range }) ?? [],
-          ),
-        );
-        const listed =
-          lists.length === 1 ? lists[0] : lists.flat().sort((a, b) => compareDevices(a.id, b.id));
-        for (const device of listed) yield device.open();
+        const request = { table, accepts, range: scan.range };
+        const lists = sources.flatMap((source) => source?.tableDevices(request) ?? []);
+        for (const device of inDeviceOrder(await Promise.all(lists))) yield device;
       },
     };
   }

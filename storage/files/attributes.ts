@@ -1,7 +1,7 @@
 import { findTable, tagNames } from "../../core/catalog/lookup.ts";
 import type { Database } from "../../core/catalog/schema.ts";
 import type { Attribute, DeviceAttributes } from "../../core/device.ts";
-import { type DeviceId, deviceKey } from "../../core/device.ts";
+import { compareDevices, type DeviceId, deviceKey } from "../../core/device.ts";
 import { compareStamps, greaterStamp, OLDEST, type Stamp } from "../../core/stamp.ts";
 import { Deletions } from "../scan/deletions.ts";
 import type { GatheredDevice } from "../scan/devices.ts";
@@ -51,10 +51,12 @@ export class AttributeStore {
     this.#store = store;
   }
 
-  /** Null asks for every known device of the table. */
+  /** Null asks for every known device of the table, in `compareDevices` order. */
   find(table: string, ids: readonly DeviceId[] | null): DeviceAttributes[] {
     const store = this.#store;
-    const stored = ids ? ids.flatMap((id) => store.device(id) ?? []) : store.devices(table);
+    const stored = ids
+      ? ids.flatMap((id) => store.device(id) ?? [])
+      : store.devices(table).sort((a, b) => compareDevices(a.device, b.device));
     return stored.map((it) => {
       if (it.values.length === 0) return it;
       const key = deviceKey(it.device);

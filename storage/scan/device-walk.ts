@@ -1,4 +1,5 @@
 import { compareDevices, type DeviceId } from "../../core/device.ts";
+import { firstWhere } from "../log/retention.ts";
 
 interface Identified {
   readonly id: DeviceId;
@@ -62,4 +63,23 @@ export async function takeDevice<T extends Identified>(
 ): Promise<T[]> {
   const taken = await mapFewAtOnce(walks, (walk) => walk.take(id));
   return taken.filter((device) => device !== undefined);
+}
+
+/** The devices of all `sources`, each of which has its own in `compareDevices` order. */
+export function* inDeviceOrder<T extends Identified>(
+  sources: readonly Iterator<T>[],
+): Generator<T> {
+  /** The next device of each source, the first of them last. */
+  const heads: { device: T; source: Iterator<T> }[] = [];
+  const advance = (source: Iterator<T>): void => {
+    const { done, value: device } = source.next();
+    if (done) return;
+    const isBefore = (at: number): boolean => compareDevices(heads[at].device.id, device.id) < 0;
+    heads.splice(firstWhere(0, heads.length - 1, isBefore), 0, { device, source });
+  };
+  sources.forEach(advance);
+  for (let head = heads.pop(); head; head = heads.pop()) {
+    yield head.device;
+    advance(head.source);
+  }
 }

@@ -38,8 +38,8 @@ export interface RegionView {
   readonly now: number;
   /** The log after `manifest.flushedIndex`. The manifest's tombstones cover its deletions. */
   readonly unflushed: readonly LogEntry[];
-  /** Every device that has been flushed to the table, with attributes or without. */
-  attributes(table: string): Promise<readonly DeviceAttributes[]>;
+  /** Every device that has been flushed to the table, in `compareDevices` order. */
+  attributes(table: string): Promise<Iterable<DeviceAttributes>>;
   /** Whether rows come with their stamps. */
   readonly stamps?: boolean;
   /** That of the query, when it reads several regions or shares a cache. */
@@ -57,12 +57,6 @@ interface ListedFile extends Candidate {
 interface Timeline {
   readonly ascending: readonly ListedFile[];
   readonly descending: readonly ListedFile[];
-}
-
-/** A device that is known by name, and costs little until it is opened. */
-export interface ListedDevice {
-  readonly id: DeviceId;
-  open(): StoredDevice;
 }
 
 /** A manifest that an isolate keeps is sorted once, and not for each query. */
@@ -108,46 +102,55 @@ export class RegionSource implements DataSource {
   async *devices(request: DevicesRequest): AsyncGenerator<StoredDevice> {
     const { table } = request;
     if (table === null) yield* this.#treeDevices(request);
-    else for (const device of await this.tableDevices({ ...request, table })) yield device.open();
+    else yield* await this.tableDevices({ ...request, table });
   }
 
   /** In `compareDevices` order. No file is opened: the region knows each device that they hold. */
-  async tableDevices(request: DevicesRequest & { table: string }): Promise<ListedDevice[]> {
+  async tableDevices(
+    request: DevicesRequest & { table: string },
+  ): Promise<Generator<StoredDevice>> {
+    return this.#tableDevices(request, await this.#view.attributes(request.table));
+  }
+
+  *#tableDevices(
+    request: DevicesRequest & { table: string },
+    flushed: Iterable<DeviceAttributes>,
+  ): Generator<StoredDevice> {
     const { table, accepts } = request;
-    const { database, manifest } = this.#view;
+    const { database, manifest, stamps } = this.#view;
     const range = aliveRange(request.range, this.#expiry, "table", [table]);
     const timeline = this.#timeline(table, range);
-    const logged = unflushedDevices(this.#view, this.#deletions, request);
-    const listed = (
+    const deviceOf = (
       id: DeviceId,
-      flushed: readonly Attribute[],
+      values: readonly Attribute[],
       log?: GatheredDevice,
-    ): ListedDevice => ({
-      id,
-      open: () => {
-        const attributes = [...flushed, ...(log?.attributes?.values() ?? [])];
-        return {
-          id,
-          aligned: true,
-          attributes: new Map(attributes.map(([name, value]) => [name, value])),
-          stampedAttributes: this.#view.stamps
-            ? [...new Map(attributes.map((it) => [it[0], it])).values()]
-            : undefined,
-          stretches: this.#scanOf(id, timeline, range, log),
-        };
-      },
-    });
-    const accepted = (await this.#view.attributes(table)).filter(({ device }) => accepts(device));
-    const known = survivingDevices(database, accepted, this.#deletions, manifest.flushedIndex);
-    const devices = known.map(({ device, values }) => {
-      if (logged.size === 0) return listed(device, values);
-      const key = deviceKey(device);
-      const log = logged.get(key);
-      logged.delete(key);
-      return listed(device, values, log);
-    });
-    for (const log of logged.values()) devices.push(listed(log.id, [], log));
-    return devices.sort((a, b) => compareDevices(a.id, b.id));
+    ): StoredDevice => {
+      const attributes = [...values, ...(log?.attributes?.values() ?? [])];
+      return {
+        id,
+        aligned: true,
+        attributes: new Map(attributes.map(([name, value]) => [name, value])),
+        stampedAttributes: stamps
+          ? [...new Map(attributes.map((it) => [it[0], it])).values()]
+          : undefined,
+        stretches: this.#scanOf(id, timeline, range, log),
+      };
+    };
+    const logged = [...unflushedDevices(this.#view, this.#deletions, request).values()];
+    let next = 0;
+    for (const stored of flushed) {
+      if (!accepts(stored.device)) continue;
+      const [known] =
+        manifest.tombstones.length > 0
+          ? survivingDevices(database, [stored], this.#deletions, manifest.flushedIndex)
+          : [stored];
+      if (!known) continue;
+      const order = (): number =>
+        next < logged.length ? compareDevices(logged[next].id, known.device) : 1;
+      for (; order() < 0; next++) yield deviceOf(logged[next].id, [], logged[next]);
+      yield deviceOf(known.device, known.values, order() === 0 ? logged[next++] : undefined);
+    }
+    for (const log of logged.slice(next)) yield deviceOf(log.id, [], log);
   }
 
   /** Gives any tree device that the request accepts, which is looked up in each file that it needs. */

@@ -11,7 +11,7 @@ import type { Wanted } from "./pieces.ts";
 import type { DevicesRequest, RegionView } from "./region-source.ts";
 import type { Piece } from "./windows.ts";
 
-/** What the log after a region's files holds of the devices that are asked for, by `deviceKey`. */
+/** What the log after a region's files holds of the devices that are asked for, by `deviceKey` and in order. */
 export function unflushedDevices(
   { database, unflushed, manifest }: RegionView,
   deletions: Deletions,

@@ -89,3 +89,20 @@ test("what an isolate keeps of a region never hides a change", async () => {
     seen(),
   );
 });
+
+test("the devices of all regions come in one order, flushed or not", async () => {
+  const ids = count(60, (at) => `d\n${String(at).padStart(2, "0")}`);
+  const insert = (some, time) =>
+    `INSERT INTO t VALUES ${some.map((id) => `(${time}, '${id}', 'é${id}', 1)`)}`;
+  await sqlOn(service(), "spread").play(
+    "CREATE DATABASE spread WITH (DATA_REGION_GROUP_NUM=4)",
+    "CREATE TABLE t (id TAG, place ATTRIBUTE, v INT32)",
+    insert(ids.filter((_, at) => at % 3 > 0).reverse(), 1),
+    "FLUSH",
+    insert(
+      ids.filter((_, at) => at % 3 < 2),
+      1,
+    ),
+    ["SELECT id, place FROM t", ids.map((id) => [id, `é${id}`])],
+  );
+});
