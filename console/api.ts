@@ -120,7 +120,9 @@ export async function names(client: Headrace, dialect: Model, sql: string): Prom
 
 export async function listDatabases(client: Headrace): Promise<{ model: Model; name: string }[]> {
   const lists = DIALECTS.map(async (model) =>
-    (await names(client, model, "SHOW DATABASES")).map((name) => ({ model, name })),
+    (await names(client, model, "SHOW DATABASES"))
+      .filter((name) => name !== "information_schema")
+      .map((name) => ({ model, name })),
   );
   return (await Promise.all(lists)).flat();
 }

@@ -73,12 +73,14 @@ export const UNFLUSHED_BYTES_MAX = 128 * FLUSH_BYTES;
 
 /** Enough for 10,000 columns with names of 100 characters. */
 export const TABLE_BYTES_MAX = 1536 * KIB;
-/** Any other change, all TTL rules, or one user's privileges with those of its roles. */
+/** Any other change, all TTL rules, all templates, or one user's privileges with those of its roles. */
 export const DEFINITION_BYTES_MAX = 512 * KIB;
 /** All of it travels in one call, and is held by every isolate that has asked. */
 export const CATALOG_BYTES_MAX = 16 * MIB;
 /** Leaves room in a device's row for its path. */
 export const DEVICE_BYTES_MAX = SQLITE_ROW_BYTES_MAX - 16_384;
+/** One series with its tags, attributes and expression. A hundred of them travel in one row. */
+export const SERIES_BYTES_MAX = 8 * KIB;
 /** A user's grants are stored in one row, and travel with its requests. */
 export const GRANTS_MAX = 1000;
 export const PASSWORD_CHARACTERS_MAX = 32;

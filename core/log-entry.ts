@@ -43,7 +43,7 @@ export type EntryBody =
       readonly survivors?: true;
     }
   /**
-   * `schema` creates series in this region alone. `delete` and `barrier` come from the catalog and
+   * `schema` creates or alters series in this region alone. `delete` and `barrier` come from the catalog and
    * stand in the log of every region of the database.
    */
   | ({ readonly kind: "delete" | "schema" | "barrier" } & LoggedChange);

@@ -44,7 +44,7 @@ export function requireRetypable(what: string, from: DataType, to: DataType): vo
 
 /** Whether some value of `from` would not survive. */
 export function mayLoseValues(from: DataType, to: DataType): boolean {
-  if (from === "BLOB") return to !== "BLOB";
+  if (from === "BLOB") return to !== from;
   return from === "INT32" ? to === "FLOAT" : to === "DOUBLE" && /^(INT64|TIMESTAMP)$/.test(from);
 }
 

@@ -1,7 +1,15 @@
-import type { DatabaseOptions, DeviceSchema, TableColumn, TableSchema } from "./catalog/schema.ts";
-import type { Deletion } from "./deletion.ts";
+import type {
+  DatabaseOptions,
+  DeviceSchema,
+  TableColumn,
+  TableSchema,
+  TemplateChange,
+} from "./catalog/schema.ts";
+import type { SeriesEdit } from "./catalog/series-edit.ts";
+import type { Deletion, DeletionClause } from "./deletion.ts";
 import type { Condition, Literal, Page, Select } from "./statement/select.ts";
-import type { Model } from "./tablet.ts";
+import type { DataType, Model } from "./tablet.ts";
+import type { TimeRange } from "./time.ts";
 
 // Names and patterns are canonical (core/path.ts), and times are in the deployment's precision.
 
@@ -39,13 +47,82 @@ export type DatabaseStatement =
 
 export type SeriesStatement =
   | { kind: "create-series"; device: DeviceSchema }
-  | { kind: "drop-series"; patterns: string[] }
-  | ({ kind: "show-series" | "show-devices"; pattern: string } & Page)
-  | { kind: "count-series" | "count-devices"; pattern: string }
+  /** Only a change of storage takes wildcards. `ofView` is set for ALTER VIEW. */
+  | {
+      kind: "alter-series";
+      patterns: string[];
+      edit: SeriesEdit;
+      ifExists: boolean;
+      ofView: boolean;
+    }
+  | { kind: "drop-series" | "drop-series-views"; patterns: string[] }
   /** `path` is as in a `TtlRule`: exact, and without the final `.**` that may have been written. */
   | { kind: "set-ttl"; path: string; ttlMs: number | null }
   | { kind: "unset-ttl"; path: string }
-  | { kind: "show-ttl" };
+  /** `patterns` is null for all. */
+  | { kind: "show-ttl"; patterns: string[] | null };
+
+/** The WHERE of a SHOW or a COUNT of series or devices. */
+export type SchemaFilter =
+  | { kind: "path"; contains: string }
+  | { kind: "tag"; key: string; value: string; isExact: boolean }
+  | { kind: "type"; type: DataType }
+  /** A null `name` stands for no template. */
+  | { kind: "template"; name: string | null; isEqual: boolean }
+  /** Those that have a value at such a time. */
+  | { kind: "time"; range: TimeRange };
+
+interface Listed {
+  pattern: string;
+  filter: SchemaFilter | null;
+}
+
+export type ListingStatement =
+  | (Listed & Page & { kind: "show-series"; order: "ascending" | "descending" | "latest" })
+  | (Listed & Page & { kind: "show-series-views" })
+  | (Listed & Page & { kind: "show-devices"; withDatabase: boolean })
+  | (Listed & { kind: "count-series"; level: number | null })
+  | (Listed & { kind: "count-devices" })
+  | { kind: "show-child-paths" | "show-child-nodes"; pattern: string }
+  | { kind: "count-nodes"; pattern: string; level: number };
+
+export type TemplateStatement =
+  | { kind: "change-template"; change: TemplateChange }
+  | { kind: "activate-template"; device: string }
+  /** `patterns` are of devices. A null `template` is whichever they use. */
+  | { kind: "deactivate-template"; template: string | null; patterns: string[] }
+  | { kind: "show-templates" }
+  | { kind: "show-template-series" | "show-template-paths"; template: string }
+  | { kind: "show-template-devices"; template: string; pattern: string };
+
+/** A FIELD without a type takes that of the series which it shows. */
+export type ViewColumn = Omit<TableColumn, "type"> & { readonly type: DataType | null };
+
+export type ViewAlteration =
+  | { kind: "rename"; to: string }
+  | { kind: "add-column"; column: ViewColumn; ifNotExists: boolean }
+  | { kind: "rename-column"; column: string; to: string; ifExists: boolean }
+  | { kind: "drop-column"; column: string; ifExists: boolean }
+  | { kind: "ttl"; ttlMs?: number | null }
+  | { kind: "comment"; column?: string; comment: string | null };
+
+/** For a table that is a view over tree data. */
+export type TableViewStatement =
+  | {
+      kind: "create-table-view";
+      database: string;
+      schema: Omit<TableSchema, "columns"> & Required<Pick<TableSchema, "view">>;
+      columns: ViewColumn[];
+      replaces: boolean;
+    }
+  | (TableName & { kind: "alter-table-view"; alteration: ViewAlteration; ifExists: boolean })
+  | (TableName & { kind: "drop-table-view"; ifExists: boolean });
+
+/** What the request itself settles: its user, its dialect and so on. */
+export type SessionStatement =
+  | { kind: "show-version" | "show-current-user" | "show-current-dialect" }
+  | { kind: "show-current-database"; database: string | null }
+  | { kind: "show-current-time"; time: bigint };
 
 export type TableStatement =
   | { kind: "create-table"; database: string; schema: TableSchema; ifNotExists: boolean }
@@ -64,7 +141,22 @@ export type TableStatement =
     })
   /** `ttlMs` is null for `'INF'`, and absent for DEFAULT, which follows the database. */
   | (TableName & { kind: "set-table-ttl"; ttlMs?: number | null; ifExists: boolean })
+  | (TableName & {
+      kind: "set-column-type";
+      column: string;
+      type: DataType;
+      ifExists: boolean;
+      ifColumnExists: boolean;
+    })
+  | (TableName & { kind: "set-comment"; column?: string; comment: string | null })
   | (TableName & { kind: "drop-table"; ifExists: boolean })
+  /** `clauses` are the condition's, where it only compares columns with `=`, IN and IS NULL. */
+  | (TableName & {
+      kind: "drop-devices";
+      where: Condition | null;
+      clauses: readonly DeletionClause[] | null;
+    })
+  | (TableName & { kind: "show-creation"; ofView: boolean })
   | { kind: "show-tables"; database: string; details: boolean }
   | (TableName & { kind: "describe"; details: boolean })
   /** Here and in "update", `deviceFilter` of core/query evaluates `where`. */
@@ -172,7 +264,10 @@ export type Statement =
   | TopicStatement
   | PipeStatement
   | AuthStatement
-  | { kind: "show-version" };
+  | ListingStatement
+  | TemplateStatement
+  | TableViewStatement
+  | SessionStatement;
 
 /** Whether the statement gives rows, and so belongs on IoTDB's `query` route, not `nonQuery`. */
 export function isQuery(statement: Statement): boolean {

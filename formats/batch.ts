@@ -5,9 +5,9 @@ import { fail, quoted } from "../core/errors.ts";
 import { MIB, REGIONS_PER_DATABASE_MAX } from "../core/limits.ts";
 import type { Origin, TabletFrame } from "../core/log-entry.ts";
 import type { Acknowledgement, Mark } from "../core/replication/marks.ts";
-import { CLOCK_LIMIT, NODE_MAX, type Stamp } from "../core/stamp.ts";
+import type { Stamp } from "../core/stamp.ts";
 import { PRECISIONS, type Precision } from "../core/time.ts";
-import { CHANGE } from "./change.ts";
+import { CHANGE, STAMP } from "./change.ts";
 import { parseJson } from "./json/parse.ts";
 import { encodeWrites, withStamps } from "./stamps/frames.ts";
 import { readFrames } from "./tablet/binary.ts";
@@ -22,12 +22,13 @@ import { joinBytes } from "./text/pieces.ts";
 //      padded to 8 bytes
 // Then the stamps of all the tablets (stamps/frames.ts), `stampBytes` long and padded likewise, and
 // the inserts' tablets as they stand in the log. `frames` says how many each event has.
-// What has no stamp, as all has in format 1, is stamped where it arrives.
+// What has no stamp, as all has in format 1, is stamped where it arrives. Format 3 only added
+// kinds of change and members of them, which a receiver of format 2 would park or overlook.
 
 export const BATCH_TYPE = "application/vnd.headrace.batch";
 
 const MAGIC = [0x48, 0x52, 0x42];
-const FORMAT_VERSION = 2;
+const FORMAT_VERSION = 3;
 const FIXED_BYTES = 8;
 
 /** Each event takes the receiver a few of the 10,000 calls that one request may make. */
@@ -77,7 +78,6 @@ export interface ReplicatedBatch {
 /** The receiver stores these, so they are short. */
 const LABEL = z.string().min(1).max(512);
 
-export const STAMP = z.tuple([z.int().min(0).max(CLOCK_LIMIT), z.int().min(0).max(NODE_MAX)]);
 const CHECKPOINT = z.object({ position: LABEL, progress: z.int() });
 const MANIFEST = z.object({
   precision: z.enum(PRECISIONS),

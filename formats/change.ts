@@ -6,6 +6,7 @@ import type { Change } from "../core/catalog/schema.ts";
 import { COLUMNS_MAX, NAME_CHARACTERS_MAX, REGIONS_PER_DATABASE_MAX } from "../core/limits.ts";
 import { canonicalDevice, canonicalMeasurement, canonicalName, parsePath } from "../core/path.ts";
 import { canonicalPattern } from "../core/pattern/path-pattern.ts";
+import { CLOCK_LIMIT, NODE_MAX } from "../core/stamp.ts";
 import { CATEGORIES, DATA_TYPES } from "../core/tablet.ts";
 import { TIME_MAX, TIME_MIN } from "../core/time.ts";
 import { through } from "./through.ts";
@@ -26,6 +27,7 @@ const SPARES = z.object({ patterns: PATTERNS, prefixes: z.array(TEXT) }).optiona
 const DATABASE = through(z.string(), (name) => canonicalName(name, "database"));
 const TABLE = through(z.string(), (name) => canonicalName(name, "table"));
 const COLUMN = through(z.string(), (name) => canonicalName(name, "column"));
+const MEASUREMENT = through(z.string(), canonicalMeasurement);
 const TTL = z.int().nonnegative().nullable();
 const TYPE = z.enum(DATA_TYPES);
 /** An encoding or a compression. It is printed into SQL as it stands. */
@@ -42,7 +44,13 @@ const RANGE = z.object({ start: TIME, end: TIME });
 const COLUMNS = z
   .array(
     z
-      .object({ name: COLUMN, type: TYPE, category: z.enum(CATEGORIES), comment: TEXT.optional() })
+      .object({
+        name: COLUMN,
+        type: TYPE,
+        category: z.enum(CATEGORIES),
+        comment: TEXT.optional(),
+        from: MEASUREMENT.optional(),
+      })
       .refine(({ name }) => name !== "time", "The time column is not declared")
       .refine(
         ({ type, category }) => category === "FIELD" || type === "STRING",
@@ -52,12 +60,35 @@ const COLUMNS = z
   .max(COLUMNS_MAX)
   .refine(hasDistinctNames, "A column is declared twice");
 
-const SERIES = z.object({
-  name: through(z.string(), canonicalMeasurement),
+export const STAMP = z.tuple([z.int().min(0).max(CLOCK_LIMIT), z.int().min(0).max(NODE_MAX)]);
+const LABELS = z.record(TEXT, TEXT).optional();
+const PLAIN_SERIES = z.object({
+  name: MEASUREMENT,
   type: TYPE,
   encoding: KEYWORD.optional(),
   compression: KEYWORD.optional(),
 });
+const SERIES = PLAIN_SERIES.extend({
+  alias: MEASUREMENT.optional(),
+  tags: LABELS,
+  attributes: LABELS,
+  view: TEXT.min(1).optional(),
+  stamps: z.record(TEXT, STAMP).optional(),
+});
+const TEMPLATE_SERIES = z
+  .array(PLAIN_SERIES)
+  .refine(hasDistinctNames, "A series is declared twice");
+const TABLE_SCHEMA = z.object({
+  name: TABLE,
+  columns: COLUMNS,
+  ttlMs: TTL.optional(),
+  comment: TEXT.optional(),
+  timeComment: TEXT.optional(),
+});
+const VIEW_SCHEMA = TABLE_SCHEMA.extend({
+  view: z.object({ prefix: PATH, restrict: z.literal(true).optional() }),
+});
+const TAGS = z.array(z.tuple([COLUMN, TEXT.nullable()]));
 
 const DELETION = z.discriminatedUnion("model", [
   z.object({ model: z.literal("tree"), patterns: PATTERNS, range: RANGE }),
@@ -65,9 +96,10 @@ const DELETION = z.discriminatedUnion("model", [
     model: z.literal("table"),
     database: DATABASE,
     table: TABLE,
-    clauses: z.array(z.object({ tags: z.array(z.tuple([COLUMN, TEXT.nullable()])), range: RANGE })),
+    clauses: z.array(z.object({ tags: TAGS, range: RANGE })),
     column: COLUMN.optional(),
     devices: z.literal(true).optional(),
+    forgets: z.literal(true).optional(),
   }),
 ]);
 
@@ -84,6 +116,7 @@ const ANY_DATABASE = through(z.string(), (name) =>
 const OF_MODEL = { model: z.enum(["tree", "table"]), database: ANY_DATABASE };
 const IN_TABLE = { database: DATABASE, table: TABLE };
 
+const TEMPLATE = TEXT.min(1).max(NAME_CHARACTERS_MAX);
 const ACCOUNT = TEXT.max(NAME_CHARACTERS_MAX);
 const PERMISSION = through(
   z.discriminatedUnion("model", [
@@ -112,19 +145,27 @@ export const CHANGE: z.ZodType<Change | AuthChange> = z
     ofKind(["create-database"], { ...OF_MODEL, options: OPTIONS }),
     ofKind(["set-database-ttl"], { database: ANY_DATABASE, ttlMs: TTL }),
     ofKind(["drop-database"], OF_MODEL),
-    ofKind(["create-table"], {
-      database: DATABASE,
-      schema: z.object({
-        name: TABLE,
-        columns: COLUMNS,
-        ttlMs: TTL.optional(),
-        comment: TEXT.optional(),
-      }),
-    }),
+    ofKind(["create-table"], { database: DATABASE, schema: TABLE_SCHEMA }),
     ofKind(["add-columns"], { ...IN_TABLE, columns: COLUMNS }),
     ofKind(["drop-column"], { ...IN_TABLE, column: COLUMN }),
     ofKind(["set-table-ttl"], { ...IN_TABLE, ttlMs: TTL.optional() }),
+    ofKind(["set-column-type"], { ...IN_TABLE, column: COLUMN, type: TYPE }),
+    ofKind(["set-comment"], { ...IN_TABLE, column: COLUMN.optional(), comment: TEXT.nullable() }),
     ofKind(["drop-table"], IN_TABLE),
+    ofKind(["drop-devices"], { ...IN_TABLE, devices: z.array(TAGS) }),
+    ofKind(["set-view"], { ...IN_TABLE, schema: VIEW_SCHEMA.nullable() }).refine(
+      ({ table, schema }) => (schema?.name ?? table) === table,
+      "The view has two names",
+    ),
+    ofKind(["create-template"], {
+      template: TEMPLATE,
+      aligned: z.boolean(),
+      series: TEMPLATE_SERIES,
+    }),
+    ofKind(["extend-template"], { template: TEMPLATE, series: TEMPLATE_SERIES }),
+    ofKind(["drop-template"], { template: TEMPLATE }),
+    ofKind(["set-template"], { template: TEMPLATE, at: DEVICE }),
+    ofKind(["unset-template"], { template: TEMPLATE, at: DEVICE }),
     ofKind(["set-ttl"], { path: PATH, ttlMs: TTL }),
     ofKind(["unset-ttl"], { path: PATH }),
     ofKind(["create-series"], {
@@ -137,7 +178,20 @@ export const CHANGE: z.ZodType<Change | AuthChange> = z
         }),
       ),
     }),
-    ofKind(["drop-series"], { database: DEVICE, patterns: PATTERNS, spares: SPARES }),
+    ofKind(["alter-series"], {
+      database: DEVICE,
+      device: DEVICE,
+      aligned: z.boolean(),
+      before: SERIES,
+      after: SERIES,
+    }),
+    ofKind(["drop-series"], {
+      database: DEVICE,
+      patterns: PATTERNS,
+      spares: SPARES,
+      of: z.enum(["view", "template"]).optional(),
+      mount: DEVICE.optional(),
+    }),
     ofKind(["delete"], { database: ANY_DATABASE, deletion: DELETION, spares: SPARES }),
     ofKind(["create-user", "alter-user"], {
       name: ACCOUNT,

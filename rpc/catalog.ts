@@ -18,7 +18,14 @@ import type { AuthChange } from "../core/auth/change.ts";
 import type { Schemas } from "../core/catalog/apply.ts";
 import type { Leniency } from "../core/catalog/batch.ts";
 import type { Barrier, VersionedEntry } from "../core/catalog/metadata-log.ts";
-import type { Change, Database, DeviceSchema, TtlRule } from "../core/catalog/schema.ts";
+import type {
+  Change,
+  Database,
+  DeviceSchema,
+  TableSchema,
+  Template,
+  TtlRule,
+} from "../core/catalog/schema.ts";
 import type { Origin } from "../core/log-entry.ts";
 import type { Editioned, Reader } from "../core/reader.ts";
 import type { NamedRegion, RegionRef } from "../core/region.ts";
@@ -38,6 +45,15 @@ export interface ChangeOptions extends Leniency {
   readonly stamp?: Stamp;
   /** The other site's original change, from which these changes were derived. */
   readonly received?: Change | AuthChange;
+  /** They are refused unless these are still as their caller saw them. */
+  readonly basis?: readonly TableBasis[];
+}
+
+export interface TableBasis {
+  readonly database: string;
+  readonly table: string;
+  /** Null when there was none of that name. */
+  readonly schema: TableSchema | null;
 }
 
 export interface LoggedAccountChanges {
@@ -138,6 +154,7 @@ export interface SchemaCatalog {
   /** All databases, or those that `names` mean. */
   databases(names?: readonly DatabaseName[]): Promise<Database[]>;
   ttlRules(): Promise<readonly TtlRule[]>;
+  templates(): Promise<readonly Template[]>;
   /** All schemas at one moment, for a backup. */
   schemas(): Promise<Schemas>;
   /** Applies all of `changes` or none, and answers once every region has its barriers. */

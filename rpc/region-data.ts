@@ -79,8 +79,9 @@ export function seriesIn(
   env: Env,
   region: RegionRef,
   patterns: readonly string[],
+  byAlias = false,
 ): Promise<DeviceSchema[]> {
-  return allPages((after) => regionAt(env, region).series(region, patterns, after));
+  return allPages((after) => regionAt(env, region).series(region, patterns, after, byAlias));
 }
 
 /** With those whose drop is still in the log. They are asked for last, so that none slips between. */

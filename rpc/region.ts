@@ -15,8 +15,10 @@
  * lost.
  */
 
+import type { Retype } from "../core/catalog/change.ts";
 import type { Database, DeviceSchema } from "../core/catalog/schema.ts";
 import type { SeriesPage } from "../core/catalog/series.ts";
+import type { SeriesEdit } from "../core/catalog/series-edit.ts";
 import type { Deletion } from "../core/deletion.ts";
 import type { DeviceAttributes, DeviceId } from "../core/device.ts";
 import type { Origin } from "../core/log-entry.ts";
@@ -59,6 +61,15 @@ export interface SettleRequest extends Addressed {
   readonly mode: "check" | "ensure" | "create" | "fit";
   /** Epoch milliseconds after which it is stale, since the claim on its paths may have run out. */
   readonly deadline?: number;
+}
+
+export interface AlterRequest extends Addressed {
+  /** At most one for each series. */
+  readonly edits: readonly { device: string; name: string; edit: SeriesEdit }[];
+}
+
+export interface AlterResult {
+  readonly status: "stale" | "altered";
 }
 
 export type Refusal =
@@ -198,6 +209,12 @@ export interface Start {
 export interface RegionWrites {
   append(request: AppendRequest): Promise<AppendResult>;
   settle(request: SettleRequest): Promise<SettleResult>;
+  alterSeries(request: AlterRequest): Promise<AlterResult>;
+  /**
+   * Refuses a change of a column's type that a value here would not survive, and gives the log index
+   * that it has checked. Given that as `after`, it checks the rest, and then holds writes as `fence`.
+   */
+  checkRetype(region: RegionRef, retype: Retype, after: number | null): Promise<number | null>;
   /** Where an earlier write under this key was stored. */
   recall(once: Once): Promise<WrittenRange | null>;
   checkpointOf(stream: string): Promise<Held | null>;
@@ -255,6 +272,7 @@ export interface RegionData {
     region: RegionRef,
     patterns: readonly string[],
     after: string | null,
+    byAlias?: boolean,
   ): Promise<SeriesPage | null>;
   droppedSeries(
     region: RegionRef,

@@ -34,6 +34,7 @@ export const ROWS: readonly (readonly [of: string, atMost: string])[] = [
     "Series of a device",
     "{DEVICE_BYTES_MAX} of names and types, which is 40,000 with names of 20 characters. Devices are not limited.",
   ],
+  ["The tags, attributes and expression of a series", "{SERIES_BYTES_MAX}, as JSON"],
   [
     "A name or a label; a path",
     "{NAME_CHARACTERS_MAX} characters; {PATH_CHARACTERS_MAX}, in {PATH_NODES_MAX} nodes",
@@ -49,7 +50,7 @@ export const ROWS: readonly (readonly [of: string, atMost: string])[] = [
   ],
   ["A query's result", "{RESULT_ROWS_MAX} rows or {RESULT_BYTES_MAX}"],
   [
-    "A deletion; all TTL rules; a user's privileges with its roles'",
+    "A deletion; all TTL rules; all device templates; a user's privileges with its roles'",
     "{DEFINITION_BYTES_MAX} each, as JSON",
   ],
   [

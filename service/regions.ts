@@ -1,5 +1,5 @@
 import QuickLRU from "quick-lru";
-import type { Database, DeviceSchema } from "../core/catalog/schema.ts";
+import type { Database, DeviceSchema, SeriesSchema } from "../core/catalog/schema.ts";
 import { type DeviceId, treeDeviceId } from "../core/device.ts";
 import { fail, quoted } from "../core/errors.ts";
 import { splitPath } from "../core/path.ts";
@@ -74,18 +74,21 @@ export interface FoundDevice extends DeviceSchema {
   readonly database: Database;
 }
 
-/** The series that match any of `patterns`, sorted by device and then by name. */
+/** The series that match any of `patterns`, perhaps `byAlias`, sorted by device and then by name. */
 export async function findSeries(
   env: Env,
   databases: readonly Database[],
   patterns: readonly string[],
   replica?: string,
+  { byAlias = false } = {},
 ): Promise<FoundDevice[]> {
   const named = devicesNamedBy(patterns);
   const found = await Promise.all(
     databasesMatching(databases, patterns).map(async (database) => {
       const regions = regionsHolding(await regionsOf(env, database, replica), database, named);
-      const devices = await Promise.all(regions.map((region) => seriesIn(env, region, patterns)));
+      const devices = await Promise.all(
+        regions.map((region) => seriesIn(env, region, patterns, byAlias)),
+      );
       return devices.flat().map(({ series, ...device }) => ({
         ...device,
         series: series.toSorted((a, b) => (a.name < b.name ? -1 : 1)),
@@ -94,4 +97,15 @@ export async function findSeries(
     }),
   );
   return found.flat().sort((a, b) => (a.device < b.device ? -1 : 1));
+}
+
+/** The devices with those of their series that pass `test`, if any does. */
+export function keepSeries(
+  devices: readonly FoundDevice[],
+  test: (series: SeriesSchema, device: FoundDevice) => boolean,
+): FoundDevice[] {
+  return devices.flatMap((device) => {
+    const series = device.series.filter((one) => test(one, device));
+    return series.length > 0 ? { ...device, series } : [];
+  });
 }

@@ -1,6 +1,6 @@
 import type { AuthChange } from "../core/auth/change.ts";
-import { deletionOf } from "../core/catalog/change.ts";
-import type { Change, Database } from "../core/catalog/schema.ts";
+import { deletionOf, devicesOfChange, isSeriesChange } from "../core/catalog/change.ts";
+import type { Change, Database, TemplateChange } from "../core/catalog/schema.ts";
 import type { Deletion } from "../core/deletion.ts";
 import { type DeviceId, treeDeviceId } from "../core/device.ts";
 import { rowsByDevice, tagNames } from "../core/device-rows.ts";
@@ -31,7 +31,10 @@ import { Deletions, type Erasure, eraseCells, erasedBy, touches } from "./scan/d
 // A removal is a DELETE or a DROP. The catalog remembers each by name and stamp, since a write that
 // it beats may come through another pipe at any later time, even when its database is gone.
 
-export type RemovingChange = Extract<Change, { kind: "delete" | `drop-${string}` }>;
+export type RemovingChange = Extract<
+  Change,
+  { kind: "delete" | `drop-${string}`; database: string }
+>;
 
 export interface Removal {
   readonly change: RemovingChange;
@@ -43,7 +46,14 @@ export interface Removal {
   readonly isPrivate?: true;
 }
 
-const REMOVING = ["delete", "drop-series", "drop-column", "drop-table", "drop-database"];
+const REMOVING = [
+  "delete",
+  "drop-series",
+  "drop-column",
+  "drop-devices",
+  "drop-table",
+  "drop-database",
+];
 const EVERY_ROW = [{ tags: [], range: storeRange(ALL_TIME) }];
 
 export function isRemoving(change: { readonly kind: string }): change is RemovingChange {
@@ -96,10 +106,12 @@ export function sparingNewerCells(
   );
 }
 
-/** The drop of a table or a column that `sparingNewerCells` made into `change`, if it did. */
+/** The drop of a table, a column or devices that `sparingNewerCells` made into `change`, if it did. */
 export function dropBehind(change: Change | AuthChange): Change | null {
   if (change.kind !== "delete" || change.deletion.model !== "table") return null;
-  const { database, table, column, devices } = change.deletion;
+  const { database, table, column, devices, forgets, clauses } = change.deletion;
+  if (forgets)
+    return { kind: "drop-devices", database, table, devices: clauses.map((it) => it.tags) };
   if (devices) return { kind: "drop-table", database, table };
   return column === undefined ? null : { kind: "drop-column", database, table, column };
 }
@@ -183,24 +195,25 @@ export function withoutRemoved(
 
 /** What is left of a change that creates or alters schema, when later drops have come before it. */
 export function withoutDropped(
-  change: Exclude<Change, RemovingChange | { path: string }>,
+  change: Exclude<Change, RemovingChange | TemplateChange | { path: string }>,
   stamp: Stamp,
   removals: readonly Removal[],
 ): Change | null {
   const drops = removals.flatMap((it) => (compareStamps(it.stamp, stamp) > 0 ? it.change : []));
   const isGone = (name: string): boolean =>
     drops.some((it) => it.kind === "drop-database" && isUnder(name, it.database));
-  if (change.kind === "create-series") {
+  if (isSeriesChange(change)) {
     const dropped = deletionsIn(
       removals.filter((it) => it.change.kind === "drop-series" && drops.includes(it.change)),
       [],
     );
-    const devices = change.devices.flatMap((one) => {
+    const devices = devicesOfChange(change).flatMap((one) => {
       const erasure = dropped.erasureOf(treeDeviceId(one.device), null, 0);
       const series = one.series.filter(({ name }) => !erasure?.cells(name).length);
       return series.length > 0 && !isGone(one.device) ? { ...one, series } : [];
     });
-    return devices.length > 0 ? { ...change, devices } : null;
+    if (devices.length === 0) return null;
+    return change.kind === "create-series" ? { ...change, devices } : change;
   }
   if (isGone(change.database)) return null;
   if (change.kind === "create-database" || change.kind === "set-database-ttl") return change;
@@ -209,6 +222,7 @@ export function withoutDropped(
   const stays = ({ name }: { name: string }): boolean =>
     !drops.some((it) => it.kind === "drop-column" && it.table === table && it.column === name);
   if (change.kind === "add-columns") return { ...change, columns: change.columns.filter(stays) };
+  if ("column" in change && change.column && !stays({ name: change.column })) return null;
   if (change.kind !== "create-table") return change;
   return { ...change, schema: { ...change.schema, columns: change.schema.columns.filter(stays) } };
 }

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { z } from "zod";
 import { fail, messageOf, quoted } from "../../core/errors.ts";
 
-export const FORMAT = 2;
+export const FORMAT = 3;
 const MANIFEST_FILE = "manifest.json";
 const NUMBER_DIGITS = 6;
 

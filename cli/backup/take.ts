@@ -40,7 +40,10 @@ export async function takeBackup(client: Headrace, directory: string): Promise<M
   );
   const kept = new Set(shapes);
   if (![...needed].every((shape) => kept.has(shape))) {
-    fail("UNAVAILABLE", "A database, table or column was dropped during the backup. Take another.");
+    fail(
+      "UNAVAILABLE",
+      "A database, table or column was dropped or given another type during the backup. Take another.",
+    );
   }
   for (const region of treeRegions) {
     for await (const { database, devices } of pages<Part>(client, "/v1/backup/series", {

@@ -128,7 +128,8 @@ class IotdbReader {
       for await (const row of this.#listed((page) => `${sql} LIMIT ${PAGE_ROWS} ${page}`)) {
         const nodes = canonical(row.get("Timeseries") ?? "");
         const [device, name] = [nodes.slice(0, -1).join("."), nodes[nodes.length - 1]];
-        if (this.#scope.hasSeries(device, name)) yield [device, name];
+        if (row.get("ViewType") !== "VIEW" && this.#scope.hasSeries(device, name))
+          yield [device, name];
       }
     }
   }
@@ -136,8 +137,12 @@ class IotdbReader {
   async *#tables(): AsyncGenerator<[database: string, table: string]> {
     for (const database of await this.#names("SHOW DATABASES", "Database")) {
       if (database === "information_schema" || !this.#scope.mayTouch("table", database)) continue;
-      for (const table of await this.#names(`SHOW TABLES IN ${quoteName(database)}`, "TableName")) {
-        if (this.#scope.hasTable(database, table)) yield [database, table];
+      for (const row of listingOf(
+        await this.#query(`SHOW TABLES DETAILS IN ${quoteName(database)}`),
+      )) {
+        const table = row.get("TableName") ?? "";
+        if (row.get("TableType") !== "VIEW FROM TREE" && this.#scope.hasTable(database, table))
+          yield [database, table];
       }
     }
   }

@@ -20,7 +20,6 @@ const COMMON_LEAVES = [
   "auth.user.revoke",
 ] as const;
 
-/** Views and templates are IoTDB's. Their names are accepted, and nothing ever falls under them. */
 const TREE_LEAVES = [
   "schema.timeseries.ordinary.create",
   "schema.timeseries.ordinary.alter",

@@ -2,22 +2,33 @@ import { assert, fail, quoted } from "../errors.ts";
 import { COLUMNS_MAX, REGIONS_PER_DATABASE_MAX } from "../limits.ts";
 import { isUnder } from "../path.ts";
 import { ROUTING_VERSION } from "../region.ts";
-import { isBarrier, modelOfChange } from "./change.ts";
-import { findDatabase, findTable, requireDatabase, requireTable } from "./lookup.ts";
+import { requireRetypable } from "../retype.ts";
+import type { DataType } from "../tablet.ts";
+import { isBarrier, isSeriesChange, modelOfChange } from "./change.ts";
+import {
+  findDatabase,
+  findTable,
+  requireBaseTable,
+  requireDatabase,
+  requireTable,
+} from "./lookup.ts";
 import type {
   Change,
   Database,
   DatabaseOptions,
   TableColumn,
   TableSchema,
+  Template,
   TtlRule,
 } from "./schema.ts";
+import { areNested, changeTemplates, templatesFor } from "./templates.ts";
 import { rulesFor } from "./ttl.ts";
 
 /** Everything that DDL changes. A database that a change leaves alone stays the same object. */
 export interface Schemas {
   readonly databases: readonly Database[];
   readonly ttlRules: readonly TtlRule[];
+  readonly templates?: readonly Template[];
 }
 
 const LOCATIONS = ["wnam", "enam", "sam", "weur", "eeur", "apac", "oc", "afr", "me"];
@@ -31,6 +42,15 @@ export function applyChange(schemas: Schemas, change: Change, version: number): 
     barrierVersion: isBarrier(change) ? version : database.barrierVersion,
   });
   if (change.kind === "create-database") return createDatabase(schemas, change, version);
+  if ("template" in change) {
+    const templates = changeTemplates(schemas.templates ?? [], change);
+    const databases = schemas.databases.map((database) => {
+      const own = database.model === "tree" ? templatesFor(templates, database.name) : undefined;
+      const isSame = JSON.stringify(own) === JSON.stringify(database.templates);
+      return isSame ? database : stamp({ ...database, templates: own });
+    });
+    return { ...schemas, databases, templates };
+  }
   if (change.kind === "set-ttl" || change.kind === "unset-ttl") {
     const ttlRules = schemas.ttlRules.filter(({ path }) => path !== change.path);
     if (change.kind === "set-ttl") ttlRules.push({ path: change.path, ttlMs: change.ttlMs });
@@ -39,7 +59,7 @@ export function applyChange(schemas: Schemas, change: Change, version: number): 
         ? stamp({ ...database, ttlRules: rulesFor(ttlRules, database.name) })
         : database,
     );
-    return { databases, ttlRules };
+    return { ...schemas, databases, ttlRules };
   }
   const target = requireDatabase(schemas.databases, modelOfChange(change), change.database);
   if (change.kind === "drop-database") {
@@ -48,15 +68,15 @@ export function applyChange(schemas: Schemas, change: Change, version: number): 
       ttlRules: schemas.ttlRules.filter(
         ({ path }) => target.model !== "tree" || !isUnder(path, target.name),
       ),
+      templates: schemas.templates?.map((it) => ({
+        ...it,
+        paths: it.paths.filter((path) => !isUnder(path, target.name)),
+      })),
     };
   }
   const changed = stamp(changeDatabase(target, change));
   const databases = schemas.databases.map((database) => (database === target ? changed : database));
   return { ...schemas, databases };
-}
-
-function areNested(a: string, b: string): boolean {
-  return isUnder(a, b) || isUnder(b, a);
 }
 
 function createDatabase(
@@ -94,11 +114,12 @@ function createDatabase(
     replicas: [...new Set(options.replicas)],
     ttlMs: model === "table" ? (options.ttlMs ?? null) : null,
     ttlRules: model === "tree" ? rulesFor(ttlRules, name) : [],
+    templates: templatesFor(model === "tree" ? (schemas.templates ?? []) : [], name),
     tables: [],
     version,
     barrierVersion: version,
   };
-  return { databases: [...schemas.databases, database], ttlRules };
+  return { ...schemas, databases: [...schemas.databases, database], ttlRules };
 }
 
 function checkOptions({
@@ -124,7 +145,7 @@ function checkOptions({
 
 function changeDatabase(database: Database, change: Change): Database {
   const withTable = (name: string, edit: (table: TableSchema) => TableSchema[]): Database => {
-    const target = requireTable(database, name);
+    const target = (change.kind === "drop-table" ? requireTable : requireBaseTable)(database, name);
     const tables = database.tables.flatMap((table) => (table === target ? edit(table) : table));
     return { ...database, tables };
   };
@@ -147,13 +168,33 @@ function changeDatabase(database: Database, change: Change): Database {
       return withTable(change.table, (table) => [{ ...table, ttlMs: change.ttlMs }]);
     case "drop-table":
       return withTable(change.table, () => []);
+    case "set-column-type":
+      return withTable(change.table, (table) => [retypeColumn(table, change.column, change.type)]);
+    case "set-comment":
+      return withTable(change.table, (table) => [withComment(table, change)]);
+    case "drop-devices":
+      return withTable(change.table, (table) => [table]);
+    case "delete": {
+      const { deletion } = change;
+      if (deletion.model === "table" && findTable(database, deletion.table))
+        requireBaseTable(database, deletion.table);
+      return database;
+    }
+    case "set-view": {
+      const { table: name, schema } = change;
+      const others = database.tables.filter((table) => table.name !== name || !table.view);
+      if (others.some((table) => table.name === name))
+        fail("TABLE_EXISTS", `Table ${quoted(`${database.name}.${name}`)} already exists.`);
+      const view = schema ? [addColumns({ ...schema, columns: [] }, schema.columns)] : [];
+      return { ...database, tables: [...others, ...view] };
+    }
     default:
-      assert(change.kind !== "create-series", "series are kept by regions, not by the catalog");
+      assert(!isSeriesChange(change), "series are kept by regions, not by the catalog");
       return database;
   }
 }
 
-function addColumns(table: TableSchema, added: readonly TableColumn[]): TableSchema {
+export function addColumns(table: TableSchema, added: readonly TableColumn[]): TableSchema {
   const names = new Set(["time", ...table.columns.map(({ name }) => name)]);
   for (const { name } of added) {
     if (names.has(name)) {
@@ -167,15 +208,49 @@ function addColumns(table: TableSchema, added: readonly TableColumn[]): TableSch
   return { ...table, columns: [...table.columns, ...added] };
 }
 
-function dropColumn(table: TableSchema, name: string): TableSchema {
-  const column = table.columns.find((it) => it.name === name);
-  if (name === "time" || column?.category === "TAG") {
+export function requireColumn(table: TableSchema, name: string): TableColumn {
+  return (
+    table.columns.find((it) => it.name === name) ??
+    fail("COLUMN_NOT_FOUND", `Table ${quoted(table.name)} has no column ${quoted(name)}.`)
+  );
+}
+
+export function withColumn(
+  table: TableSchema,
+  name: string,
+  edit: Partial<TableColumn>,
+): TableSchema {
+  const column = requireColumn(table, name);
+  return {
+    ...table,
+    columns: table.columns.map((it) => (it === column ? { ...it, ...edit } : it)),
+  };
+}
+
+export function dropColumn(table: TableSchema, name: string): TableSchema {
+  const column = name === "time" ? null : requireColumn(table, name);
+  if (!column || column.category === "TAG") {
     fail("SQL_SEMANTIC", `Column ${quoted(name)} identifies rows, so it cannot be dropped.`);
   }
-  if (!column) {
-    fail("COLUMN_NOT_FOUND", `Table ${quoted(table.name)} has no column ${quoted(name)}.`);
-  }
   return { ...table, columns: table.columns.filter((it) => it !== column) };
+}
+
+function retypeColumn(table: TableSchema, name: string, type: DataType): TableSchema {
+  const column = name === "time" ? null : requireColumn(table, name);
+  if (column?.category !== "FIELD")
+    fail("SQL_SEMANTIC", `Only a FIELD can change its type, and ${quoted(name)} is none.`);
+  requireRetypable(`Column ${quoted(name)}`, column.type, type);
+  return withColumn(table, name, { type });
+}
+
+export function withComment(
+  table: TableSchema,
+  given: { readonly column?: string; readonly comment: string | null },
+): TableSchema {
+  const comment = given.comment ?? undefined;
+  if (given.column === undefined) return { ...table, comment };
+  if (given.column === "time") return { ...table, timeComment: comment };
+  return withColumn(table, given.column, { comment });
 }
 
 /** All databases keep their files in one bucket, so none can be confined where that is not. */

@@ -47,6 +47,27 @@ export function requireTable(database: Database, name: string): TableSchema {
   );
 }
 
+/** As `requireTable`, for what a view does not allow. */
+export function requireBaseTable(database: Database, name: string): TableSchema {
+  const table = requireTable(database, name);
+  if (!table.view) return table;
+  fail(
+    "SQL_SEMANTIC",
+    `${quoted(`${database.name}.${name}`)} is a view of ${table.view.prefix}.**, and holds no data. Write to those series, or change it with ALTER VIEW or DROP VIEW.`,
+  );
+}
+
+/**
+ * The database of read-only tables that describe the deployment. A real one of this name,
+ * which an earlier release may have stored, takes its place.
+ */
+export const INFORMATION_SCHEMA = "information_schema";
+
+export function refuseInformationSchema(database: string): void {
+  if (database === INFORMATION_SCHEMA)
+    fail("SQL_SEMANTIC", `The database ${quoted(database)} can only be queried.`);
+}
+
 /** The TAG columns in the order in which they make up a device id. */
 export function tagNames(table: TableSchema): string[] {
   return table.columns.filter(({ category }) => category === "TAG").map(({ name }) => name);

@@ -1,9 +1,12 @@
 import type { AuthChange } from "../auth/change.ts";
 import type { Origin } from "../log-entry.ts";
+import { leadsTo } from "../retype.ts";
 import type { PathSet } from "../selection.ts";
 import type { Stamp } from "../stamp.ts";
+import { DATA_TYPES } from "../tablet.ts";
 import type { Schemas } from "./apply.ts";
-import type { Change } from "./schema.ts";
+import type { Change, TableSchema } from "./schema.ts";
+import { snapshotTemplates } from "./templates.ts";
 
 /** One change in the catalog's log. Its place there is the catalog version that it made. */
 export interface MetadataEntry {
@@ -34,8 +37,14 @@ export interface Barrier {
   readonly origin: Origin;
 }
 
+export function creationOf(database: string, schema: TableSchema): Change {
+  return schema.view
+    ? { kind: "set-view", database, table: schema.name, schema }
+    : { kind: "create-table", database, schema };
+}
+
 /** The changes that build `schemas` from nothing, in an order that can be applied. */
-export function snapshotSchemas({ databases, ttlRules }: Schemas): Change[] {
+export function snapshotSchemas({ databases, ttlRules, templates }: Schemas): Change[] {
   return [
     ...databases.flatMap(({ model, name: database, regionCount, ttlMs, tables }): Change[] => [
       {
@@ -44,9 +53,10 @@ export function snapshotSchemas({ databases, ttlRules }: Schemas): Change[] {
         database,
         options: { regionCount, ...(ttlMs !== null && { ttlMs }) },
       },
-      ...tables.map((schema): Change => ({ kind: "create-table", database, schema })),
+      ...tables.map((schema) => creationOf(database, schema)),
     ]),
     ...ttlRules.map((rule): Change => ({ kind: "set-ttl", ...rule })),
+    ...snapshotTemplates(templates),
   ];
 }
 
@@ -63,6 +73,19 @@ export function settingOf(change: Change | AuthChange): string | null {
       return JSON.stringify(["ttl", change.database]);
     case "set-table-ttl":
       return JSON.stringify(["ttl", change.database, change.table]);
+    case "set-column-type": {
+      // Only types that can become each other compete. Of any other two the wider wins.
+      const { database, table, column, type } = change;
+      const kin = DATA_TYPES.find((it) => leadsTo(it, type) && leadsTo(type, it));
+      return JSON.stringify(["type", database, table, column, kin]);
+    }
+    case "set-comment":
+      return JSON.stringify(["comment", change.database, change.table, change.column]);
+    case "set-view":
+      return JSON.stringify(["view", change.database, change.table]);
+    case "set-template":
+    case "unset-template":
+      return JSON.stringify(["template", change.at]);
     case "alter-user":
       return JSON.stringify(["password", change.name]);
     default:

@@ -1,5 +1,6 @@
-import type { Deletion } from "../deletion.ts";
+import type { Deletion, DeletionClause } from "../deletion.ts";
 import type { PathSet } from "../selection.ts";
+import type { Stamp } from "../stamp.ts";
 import type { ColumnSchema, DataType, Model } from "../tablet.ts";
 
 export interface TableColumn extends ColumnSchema {
@@ -15,8 +16,9 @@ export interface TableSchema {
   /** Null keeps data for ever; absent follows the database. */
   readonly ttlMs?: number | null;
   readonly comment?: string;
+  readonly timeComment?: string;
   /** Makes it a view of the tree devices below `prefix`, whose further nodes are its tags. */
-  readonly view?: { readonly prefix: string };
+  readonly view?: { readonly prefix: string; readonly restrict?: true };
 }
 
 export interface SeriesSchema {
@@ -31,12 +33,24 @@ export interface SeriesSchema {
   readonly attributes?: Readonly<Record<string, string>>;
   /** Makes it a view, which stores nothing: the SQL of an expression over full paths. */
   readonly view?: string;
+  /** When each of its aspects was last altered. See `series-edit.ts`. */
+  readonly stamps?: Readonly<Record<string, Stamp>>;
 }
 
 export interface DeviceSchema {
   readonly device: string;
   readonly aligned: boolean;
   readonly series: readonly SeriesSchema[];
+  /** The path at which the template that it uses is set. */
+  readonly mount?: string;
+}
+
+/** The series that every device gets at or below one of `paths`. */
+export interface Template {
+  readonly name: string;
+  readonly aligned: boolean;
+  readonly series: readonly SeriesSchema[];
+  readonly paths: readonly string[];
 }
 
 export interface DatabaseOptions {
@@ -69,6 +83,8 @@ export interface Database {
   readonly ttlMs: number | null;
   /** The rules that bear on a tree-model database. */
   readonly ttlRules: readonly TtlRule[];
+  /** The templates that are set in a tree-model database, each with only its paths there. */
+  readonly templates?: readonly Template[];
   readonly tables: readonly TableSchema[];
   /** The catalog version of the last change to this database. */
   readonly version: number;
@@ -94,6 +110,20 @@ interface Sparing {
   readonly spares?: PathSet;
 }
 
+/** Tells the drop of views, and that of the series of the template at `mount`, from any other. */
+export interface SeriesKind {
+  readonly of?: "view" | "template";
+  readonly mount?: string;
+}
+
+export type TemplateChange = { readonly template: string } & (
+  | { kind: "create-template"; aligned: boolean; series: readonly SeriesSchema[] }
+  | { kind: "extend-template"; series: readonly SeriesSchema[] }
+  | { kind: "drop-template" }
+  | { kind: "set-template"; at: string }
+  | { kind: "unset-template"; at: string }
+);
+
 /** A change of schema, or a deletion, as logs record it and pipes carry it. Plain JSON. */
 export type Change =
   | (InDatabase & { kind: "create-database"; model: Model; options: DatabaseOptions })
@@ -103,9 +133,27 @@ export type Change =
   | (InTable & { kind: "add-columns"; columns: readonly TableColumn[] })
   | (InTable & { kind: "drop-column"; column: string })
   | (InTable & { kind: "set-table-ttl"; ttlMs?: number | null })
+  | (InTable & { kind: "set-column-type"; column: string; type: DataType })
+  /** Of the table itself, unless it names a column. Null takes it away. */
+  | (InTable & { kind: "set-comment"; column?: string; comment: string | null })
   | (InTable & { kind: "drop-table" })
+  /** The devices that have all the tags of any one of `devices`. */
+  | (InTable & { kind: "drop-devices"; devices: readonly DeletionClause["tags"][] })
+  /** A view holds no data, so it is made, altered and, with null, dropped whole. */
+  | (InTable & { kind: "set-view"; schema: TableSchema | null })
+  | TemplateChange
   | { kind: "set-ttl"; path: string; ttlMs: number | null }
   | { kind: "unset-ttl"; path: string }
   | (InDatabase & { kind: "create-series"; devices: readonly DeviceSchema[] })
-  | (InDatabase & Sparing & { kind: "drop-series"; patterns: readonly string[] })
+  | (InDatabase & {
+      kind: "alter-series";
+      device: string;
+      aligned: boolean;
+      before: SeriesSchema;
+      after: SeriesSchema;
+    })
+  | (InDatabase & Sparing & SeriesKind & { kind: "drop-series"; patterns: readonly string[] })
   | (InDatabase & Sparing & { kind: "delete"; deletion: Deletion });
+
+/** A change that one region makes and logs by itself. All others are the catalog's. */
+export type SeriesChange = Extract<Change, { kind: "create-series" | "alter-series" }>;

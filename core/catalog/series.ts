@@ -1,6 +1,7 @@
-import type { TabletHeader } from "../tablet.ts";
+import type { ColumnSchema, TabletHeader } from "../tablet.ts";
 import { commonType } from "../value-rule.ts";
-import type { DeviceSchema, SeriesSchema } from "./schema.ts";
+import type { DeviceSchema, SeriesSchema, Template } from "./schema.ts";
+import { seriesByName } from "./templates.ts";
 
 export interface SeriesComparison {
   /** The series that do not exist yet, each in a type that suits all its declarations. */
@@ -12,6 +13,8 @@ export interface SeriesComparison {
 export interface KnownDevice {
   readonly aligned: boolean;
   readonly series: ReadonlyMap<string, SeriesSchema>;
+  /** The series that have an alias, by that. */
+  readonly aliases?: ReadonlyMap<string, SeriesSchema>;
 }
 
 export function declaredBy(headers: readonly TabletHeader[]): DeviceSchema[] {
@@ -22,31 +25,48 @@ export function declaredBy(headers: readonly TabletHeader[]): DeviceSchema[] {
   );
 }
 
+/** A write to an alias or to a view is never so: its values belong under another name. */
+function isAsDeclared(actual: SeriesSchema, declared: SeriesSchema): boolean {
+  if (actual.name !== declared.name) return false;
+  return actual.view === undefined ? actual.type === declared.type : declared.view !== undefined;
+}
+
 /** Holds what a write declares against what exists, and against its own earlier tablets. */
 export function compareSeries(
   declared: readonly DeviceSchema[],
   find: (device: string) => KnownDevice | undefined,
+  templateOf: (device: string) => Template | undefined = () => undefined,
 ): SeriesComparison {
   const missing = new Map<string, { aligned: boolean; series: Map<string, SeriesSchema> }>();
   const conflicts: DeviceSchema[] = [];
   for (const { device, aligned: declaredAligned, series } of declared) {
     const known = find(device);
-    const aligned = (known ?? missing.get(device))?.aligned ?? declaredAligned;
+    const template = templateOf(device);
+    const aligned = (known ?? missing.get(device) ?? template)?.aligned ?? declaredAligned;
     const differing: SeriesSchema[] = [];
-    for (const one of series) {
-      const stored = known?.series.get(one.name);
-      const actual = stored ?? missing.get(device)?.series.get(one.name);
-      if (actual) {
-        if (actual.type === one.type) continue;
-        const settled = stored ?? { ...actual, type: commonType(actual.type, one.type) };
-        if (!stored) missing.get(device)?.series.set(one.name, settled);
-        differing.push(settled);
-        continue;
-      }
-      const { name, type, encoding, compression } = one;
+    const plan = (one: SeriesSchema): void => {
       const planned = missing.get(device) ?? { aligned, series: new Map() };
-      planned.series.set(name, { name, type, encoding, compression });
       missing.set(device, planned);
+      planned.series.set(one.name, one);
+    };
+    // A device gets all of its template at once.
+    if (template && !missing.has(device) && series.some(({ name }) => !known?.series.has(name))) {
+      for (const one of template.series) if (!known?.series.has(one.name)) plan(one);
+    }
+    for (const one of series) {
+      const stored =
+        known?.series.get(one.name) ??
+        known?.aliases?.get(one.name) ??
+        (template && seriesByName(template).get(one.name));
+      const actual = stored ?? missing.get(device)?.series.get(one.name);
+      if (!actual) {
+        const { category: _, ...own } = one as SeriesSchema & Partial<ColumnSchema>;
+        plan(own);
+      } else if (!isAsDeclared(actual, one)) {
+        const settled = stored ?? { ...actual, type: commonType(actual.type, one.type) };
+        if (!stored) plan(settled);
+        differing.push(settled);
+      }
     }
     if (aligned !== declaredAligned || differing.length > 0) {
       conflicts.push({ device, aligned, series: differing });

@@ -50,7 +50,7 @@ function checkedBytesOf(database: Database): number {
 }
 
 export function checkChangeSize(change: Change | AuthChange): void {
-  const isOfColumns = change.kind === "create-table" || change.kind === "add-columns";
+  const isOfColumns = ["create-table", "add-columns", "set-view"].includes(change.kind);
   requireWithin(
     isOfColumns ? TABLE_BYTES_MAX : DEFINITION_BYTES_MAX,
     bytesOf(change),
@@ -81,7 +81,13 @@ export function checkAccountsSize({ users, roles }: AuthState): void {
   );
 }
 
-export function checkSchemasSize({ ttlRules, databases }: Schemas): void {
+export function checkSchemasSize({ ttlRules, databases, templates = [] }: Schemas): void {
+  requireWithin(
+    DEFINITION_BYTES_MAX,
+    bytesOf(templates),
+    () => "The device templates",
+    "Drop some, or set them on wider paths",
+  );
   requireWithin(
     DEFINITION_BYTES_MAX,
     bytesOf(ttlRules),

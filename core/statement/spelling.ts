@@ -20,3 +20,7 @@ export function printPath(path: string): string {
 export function printTable(database: string, table: string): string {
   return `${quoteName(database)}.${quoteName(table)}`;
 }
+
+export function quoteString(text: string): string {
+  return `'${text.replaceAll("'", "''")}'`;
+}

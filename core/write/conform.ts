@@ -64,8 +64,8 @@ export function explainMisfit(
   const statement = alterStatement(target, column, wider);
   const advice =
     type === "INT64"
-      ? "If the column has integers beyond 2^53, which DOUBLE would round, write this value under " +
-        "another name. If not, widen it"
+      ? "If the column has integers beyond 2^53, which DOUBLE would round, it cannot be widened: " +
+        "write this value under another name. If not, widen it"
       : "Widen the column";
   return { text: `${cause} ${advice}: ${statement}`, statement };
 }

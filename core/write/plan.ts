@@ -1,5 +1,11 @@
 import { applyChange, type Schemas } from "../catalog/apply.ts";
-import { databaseOfTarget, findTable } from "../catalog/lookup.ts";
+import {
+  databaseOfTarget,
+  findTable,
+  INFORMATION_SCHEMA,
+  refuseInformationSchema,
+  requireBaseTable,
+} from "../catalog/lookup.ts";
 import type { Change, Database, DeviceSchema } from "../catalog/schema.ts";
 import { expiryOf } from "../catalog/ttl.ts";
 import { assert, fail, quoted } from "../errors.ts";
@@ -62,6 +68,12 @@ export function planWrite(
   const newTypes = lazyCommonTypes(tablets);
   const placed: PlacedTablet[] = [];
   for (const given of tablets) {
+    if (
+      given.model === "table" &&
+      given.database === INFORMATION_SCHEMA &&
+      !databaseOfTarget(databases, given)
+    )
+      refuseInformationSchema(given.database);
     let database =
       databaseOfTarget(schemas.databases, given) ??
       apply(
@@ -80,6 +92,7 @@ export function planWrite(
     if (tablet !== given && tablet.timestamps.length === 0) continue;
     if (tablet.model === "table") {
       checkTags(tablet);
+      if (findTable(database, tablet.table)?.view) requireBaseTable(database, tablet.table);
       const change = missingSchema(tablet, database, newTypes);
       if (change) database = apply(change, tablet);
       tablet = conformToTable(tablet, database, rules.conversion);

@@ -1,3 +1,4 @@
+import { retypeOf } from "../../core/catalog/change.ts";
 import type { LogEntry, Origin } from "../../core/log-entry.ts";
 import type { Scope } from "../../core/selection.ts";
 import { loadRange } from "../../core/time.ts";
@@ -78,8 +79,9 @@ export function cutLog(
     index++
   ) {
     const entry = after(index);
-    // Beyond a barrier a series may have another type, and one file cannot hold both.
+    // Beyond a barrier or an ALTER a series may have another type, and one file cannot hold both.
     if (!entry || entry.kind === "barrier") break;
+    if (entry.kind === "schema" && retypeOf(entry.change)) break;
     const more = contentAt(entry);
     if (!more) continue;
     if (more.kind !== "tablets" || !isSameOrigin(origin, entry.origin)) break;

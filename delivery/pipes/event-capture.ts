@@ -1,5 +1,6 @@
 import { readScope } from "../../core/auth/checks.ts";
 import { ROOT } from "../../core/auth/grants.ts";
+import { isSeriesChange } from "../../core/catalog/change.ts";
 import type { Change } from "../../core/catalog/schema.ts";
 import { judgeHeader } from "../../core/pattern/filter.ts";
 import { intersectScopes } from "../../core/pattern/scope.ts";
@@ -56,7 +57,7 @@ export class EventCapture {
   /** The catalog's changes are the metadata task's to send: here they only mark a place. */
   changeOf({ span, content, origin, catalogVersion }: Item): Change | null {
     if (content.kind !== "change") return null;
-    if (span.kind === "log" && content.change.kind !== "create-series") {
+    if (span.kind === "log" && !isSeriesChange(content.change)) {
       this.#alignment.pass(catalogVersion);
       return null;
     }

@@ -7,20 +7,30 @@ import type { TabletHeader } from "../../core/tablet.ts";
 
 /** What a change is about. While the change is parked, all that follows it about the same waits. */
 export type Subject =
-  | { readonly kind: "accounts" }
+  | { readonly kind: "accounts" | "templates" }
   | { readonly kind: "series"; readonly patterns: readonly string[] }
   /** A null `table` is the whole database. */
   | { readonly kind: "table"; readonly database: string; readonly table: string | null };
 
 export function subjectOf(change: Change | AuthChange): Subject {
   if (isAuthChange(change)) return { kind: "accounts" };
+  if ("template" in change) return { kind: "templates" };
   const series = (patterns: readonly string[]): Subject => ({ kind: "series", patterns });
   switch (change.kind) {
     case "set-ttl":
     case "unset-ttl":
       return series([`${change.path}.**`]);
     case "create-series":
-      return series(change.devices.map(({ device }) => `${device}.*`));
+      // A view that the receiver refuses holds back none of its device's data.
+      return series(
+        change.devices.flatMap(({ device, series: own }) =>
+          own.every(({ view }) => view)
+            ? own.map(({ name }) => `${device}.${name}`)
+            : `${device}.*`,
+        ),
+      );
+    case "alter-series":
+      return series([`${change.device}.${change.after.name}`]);
     case "drop-series":
       return series(change.patterns);
     case "create-table":

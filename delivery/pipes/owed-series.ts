@@ -9,12 +9,13 @@ import { seriesBoundsOf } from "../feed/item.ts";
 import { gainsSeries, type SeriesBounds, scopeOfBounds } from "../progress/widening.ts";
 import type { RegionTaskSpec } from "./contract.ts";
 import { feedSpecOf } from "./event-capture.ts";
-import { captureChange, limitsOf } from "./scope/capture.ts";
+import { captureChange, limitsOf, SERIES_LEAVES } from "./scope/capture.ts";
 
-const SERIES_PER_EVENT = 256;
+/** With the most tags and attributes, this many still fit the row that an event is kept in. */
+const SERIES_PER_EVENT = 128;
 
 function sendsSeries({ pipe }: RegionTaskSpec): boolean {
-  return pipe.config.inclusion.includes("schema.timeseries.ordinary.create");
+  return Object.values(SERIES_LEAVES).some((leaf) => pipe.config.inclusion.includes(leaf));
 }
 
 /** The tree series that existed before a history or a backfill, which go ahead of their data. */
@@ -43,8 +44,11 @@ export class OwedSeries {
     const { config } = after.pipe;
     if (config.dialect !== "tree") return;
     if (config.history && sendsSeries(after)) {
+      const gainsLeaf = Object.values(SERIES_LEAVES).some(
+        (leaf) => config.inclusion.includes(leaf) && !before.pipe.config.inclusion.includes(leaf),
+      );
       const had = seriesBoundsOf(feedSpecOf(before, false), after.names ? null : before.names);
-      if (!before.pipe.config.history || !sendsSeries(before)) this.#add([ALL_PATHS], null);
+      if (!before.pipe.config.history || gainsLeaf) this.#add([ALL_PATHS], null);
       else if (gainsSeries(had, seriesBoundsOf(feedSpecOf(after, false)), database)) {
         this.#add([ALL_PATHS], had);
       }

@@ -32,18 +32,19 @@ export async function narrowToCurrent(
   return frames.length > 0 ? { ...event, payload: { type: "insert", frames } } : null;
 }
 
-/** Those of the `created` series that still exist as they were, so that sending them late revives none. */
+/** Those of the `created` series that still exist, as they were or altered, so that sending them late revives none. */
 export function stillAmong(
   created: readonly DeviceSchema[],
   existing: readonly DeviceSchema[],
 ): DeviceSchema[] {
-  const types = new Map(
-    existing.flatMap(({ device, series }) => series.map((it) => [`${device}.${it.name}`, it.type])),
+  const now = new Map(
+    existing.flatMap(({ device, series }) => series.map((it) => [`${device}.${it.name}`, it])),
   );
   return created.flatMap((one) => {
-    const series = one.series.filter(
-      ({ name, type }) => types.get(`${one.device}.${name}`) === type,
-    );
+    const series = one.series.filter(({ name, type }) => {
+      const current = now.get(`${one.device}.${name}`);
+      return current?.type === type || current?.stamps?.type !== undefined;
+    });
     return series.length > 0 ? { ...one, series } : [];
   });
 }

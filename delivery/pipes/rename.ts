@@ -8,7 +8,7 @@ import type { Subject } from "./hold.ts";
 /** A regular expression that matches one name only. */
 const ONE_NAME = /^\^?[\p{L}\p{N}_]+\$?$/u;
 /** These take nothing away at the receiver. */
-const ADDING: readonly string[] = ["create-database", "create-table", "add-columns"];
+const ADDING: readonly string[] = ["create-database", "create-table", "add-columns", "set-comment"];
 
 /** Whether, under the new name, the change could remove what came from another database. */
 export function mayReachOthers(change: Change | AuthChange, selection: Selection): boolean {

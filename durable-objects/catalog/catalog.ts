@@ -3,10 +3,17 @@ import { readScope } from "../../core/auth/checks.ts";
 import type { Schemas } from "../../core/catalog/apply.ts";
 import { requireConfinedFiles } from "../../core/catalog/apply.ts";
 import { applySchemaChanges } from "../../core/catalog/batch.ts";
+import { findTable, requireDatabase } from "../../core/catalog/lookup.ts";
 import type { VersionedEntry } from "../../core/catalog/metadata-log.ts";
 import { settingOf, snapshotSchemas } from "../../core/catalog/metadata-log.ts";
 import { PathClaims } from "../../core/catalog/path-claims.ts";
-import type { Change, Database, DeviceSchema, TtlRule } from "../../core/catalog/schema.ts";
+import type {
+  Change,
+  Database,
+  DeviceSchema,
+  Template,
+  TtlRule,
+} from "../../core/catalog/schema.ts";
 import { fail, type Outcome, outcomeOf, quoted } from "../../core/errors.ts";
 import { isUnder } from "../../core/path.ts";
 import { selectedWithin } from "../../core/pattern/filter.ts";
@@ -41,6 +48,7 @@ import type {
   Registration,
   RemovalsPage,
   Restore,
+  TableBasis,
 } from "../../rpc/catalog.ts";
 import type { Served } from "../../rpc/stub.ts";
 import migrations from "../../schema/migrations/catalog/index.ts";
@@ -137,6 +145,10 @@ export class Catalog extends StoredObject implements Served<CatalogApi> {
 
   ttlRules(): readonly TtlRule[] {
     return this.#schemas.ttlRules;
+  }
+
+  templates(): readonly Template[] {
+    return this.#schemas.templates ?? [];
   }
 
   change(changes: readonly Change[], options: ChangeOptions = {}): Promise<Outcome<void>> {
@@ -302,7 +314,8 @@ export class Catalog extends StoredObject implements Served<CatalogApi> {
   beginRestore(backup: string, holdsMore: boolean): Promise<Outcome<Restore>> {
     return outcomeOf(() => {
       const isEmpty =
-        !holdsMore && this.#schemas.databases.length + this.#topics.all().length === 0;
+        !holdsMore &&
+        this.#schemas.databases.length + this.templates().length + this.#topics.all().length === 0;
       const restore = restoreFor(backup, this.#restore.value, isEmpty);
       this.#restore.set(restore);
       return restore;
@@ -489,6 +502,7 @@ export class Catalog extends StoredObject implements Served<CatalogApi> {
   /** Runs in a transaction, and so changes memory last. */
   #apply(changes: readonly Change[], options: ChangeOptions): void {
     const before = this.#schemas;
+    for (const basis of options.basis ?? []) requireBasis(before, basis);
     const lastVersion = this.#log.version;
     const news = this.#stamps.isOutdated(options) ? [] : changes;
     const { schemas: after, applied } = applySchemaChanges(before, lastVersion, news, options);
@@ -543,12 +557,20 @@ export class Catalog extends StoredObject implements Served<CatalogApi> {
   }
 }
 
+function requireBasis({ databases }: Schemas, { database, table, schema }: TableBasis): void {
+  const now = findTable(requireDatabase(databases, "table", database), table) ?? null;
+  if (JSON.stringify(now) === JSON.stringify(schema)) return;
+  const name = quoted(`${database}.${table}`);
+  if (!schema) fail("TABLE_EXISTS", `Table ${name} already exists.`);
+  fail("UNAVAILABLE", `${name} was changed meanwhile. Try again.`);
+}
+
 /** The restore that a request for `backup` belongs to, after `last`. */
 function restoreFor(backup: string, last: Restore | null, isEmpty: boolean): Restore {
   if (isEmpty) return { id: crypto.randomUUID(), backup, stage: "data" };
   if (last?.backup === backup) return last;
   fail(
     "DATABASE_EXISTS",
-    "This deployment has databases, users, roles, topics or pipes. Restore into an empty one.",
+    "This deployment has databases, templates, users, roles, topics or pipes. Restore into an empty one.",
   );
 }

@@ -1,9 +1,10 @@
 import { Mutex } from "async-mutex";
-import { modelOfChange } from "../../core/catalog/change.ts";
-import { findDatabase } from "../../core/catalog/lookup.ts";
+import { modelOfChange, retypeOf } from "../../core/catalog/change.ts";
+import { findDatabase, findTable } from "../../core/catalog/lookup.ts";
 import type { Change, Database } from "../../core/catalog/schema.ts";
 import { fail } from "../../core/errors.ts";
 import type { RegionRef } from "../../core/region.ts";
+import { canRetype, mayLoseValues } from "../../core/retype.ts";
 import type { HybridClock, Stamp } from "../../core/stamp.ts";
 import { allSettled, withTimeout } from "../../platform/async.ts";
 import type { Env } from "../../platform/env.ts";
@@ -32,6 +33,7 @@ interface Target {
  * regions (`region/fence.ts`) until they are stored. One that is made here is stamped above every
  * region's clock, so it removes all before it. A drop from another site has its stamp already, so
  * the regions say whether they hold anything newer. Its DELETE needs neither: storage goes by stamp.
+ * A change of type holds them too, so that no value which it would round comes after its check.
  */
 export class Fences {
   readonly #env: Env;
@@ -70,7 +72,12 @@ export class Fences {
     store: (changes: readonly Change[]) => void,
   ): Promise<void> {
     const outline = (targets: readonly Target[]): string =>
-      JSON.stringify(targets.map(({ database, regions }) => [regions, stamp && database.version]));
+      JSON.stringify(
+        targets.map(({ at, database, regions }) => [
+          regions,
+          (stamp || !isRemoving(changes[at])) && database.version,
+        ]),
+      );
     for (let round = 0; round < ROUNDS_MAX; round++) {
       const targets = this.#targetsOf(changes, stamp);
       const outcomes = new Map(
@@ -86,7 +93,8 @@ export class Fences {
 
   #targetsOf(changes: readonly Change[], stamp: Stamp | undefined): Target[] {
     return changes.flatMap((change, at) => {
-      if (!isRemoving(change) || (stamp && change.kind === "delete")) return [];
+      const isRetype = change.kind === "set-column-type";
+      if (!isRetype && (!isRemoving(change) || (stamp && change.kind === "delete"))) return [];
       const database = findDatabase(
         this.#layout.databases(),
         modelOfChange(change),
@@ -97,11 +105,32 @@ export class Fences {
     });
   }
 
+  /** Writes are held only for the last step, which checks what came during the long one. */
+  async #checkValues(
+    change: Extract<Change, { kind: "set-column-type" }>,
+    database: Database,
+    regions: readonly RegionRef[],
+  ): Promise<void> {
+    const retype = retypeOf(change);
+    const from = findTable(database, change.table)?.columns.find((it) => it.name === change.column);
+    if (!retype || !from || !canRetype(from.type, change.type)) return;
+    if (!mayLoseValues(from.type, change.type)) return;
+    const check = (region: RegionRef, after: number | null): Promise<number | null> =>
+      regionAt(this.#env, region).checkRetype(region, retype, after);
+    const checked = await allSettled(regions.map((region) => check(region, null)));
+    await allSettled(
+      regions.map((region, at) =>
+        withTimeout(check(region, checked[at] ?? 0), FENCE_TIMEOUT_MS, `Region ${region.id}`),
+      ),
+    );
+  }
+
   async #raise(
     change: Change,
     { database, regions }: Target,
     stamp: Stamp | undefined,
   ): Promise<Change[]> {
+    if (change.kind === "set-column-type") await this.#checkValues(change, database, regions);
     if (!isRemoving(change)) return [change];
     const deletions = deletionsOf(
       change,

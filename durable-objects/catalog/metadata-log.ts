@@ -1,4 +1,16 @@
-import { and, asc, between, eq, gt, gte, isNotNull, like, max, type SQL, sql } from "drizzle-orm";
+import {
+  and,
+  asc,
+  between,
+  eq,
+  gt,
+  gte,
+  inArray,
+  isNotNull,
+  max,
+  type SQL,
+  sql,
+} from "drizzle-orm";
 import { modelOfChange } from "../../core/catalog/change.ts";
 import type { Barrier, MetadataEntry, VersionedEntry } from "../../core/catalog/metadata-log.ts";
 import type { Change } from "../../core/catalog/schema.ts";
@@ -100,7 +112,7 @@ export class MetadataLog {
     return rows.map(({ version, entry }) => ({ ...entry, version }));
   }
 
-  /** The tables that a database had when the change `version` dropped it. */
+  /** The tables and views that a database had when the change `version` dropped it. */
   tablesBefore(database: string, version: number): string[] {
     const dropped = this.#db.select().from(barriers).where(eq(barriers.version, version)).get();
     const field = (path: string): SQL<string> =>
@@ -110,14 +122,21 @@ export class MetadataLog {
     // Another site's drop is on record also where newer cells kept the table.
     const tookEffect = sql`json_extract(${metadataLog.entry}, '$.isInert') is null`;
     const rows = this.#db
-      .select({ kind: field("kind"), created: field("schema.name"), named: field("table") })
+      .select({ created: field("schema.name"), named: field("table") })
       .from(metadataLog)
-      .where(and(life, eq(field("database"), database), like(field("kind"), "%-table"), tookEffect))
+      .where(
+        and(
+          life,
+          eq(field("database"), database),
+          inArray(field("kind"), ["create-table", "drop-table", "set-view"]),
+          tookEffect,
+        ),
+      )
       .orderBy(asc(metadataLog.version))
       .all();
     const tables = new Set<string>();
-    for (const { kind, created, named } of rows) {
-      if (kind === "create-table") tables.add(created);
+    for (const { created, named } of rows) {
+      if (created) tables.add(created);
       else tables.delete(named);
     }
     return [...tables];

@@ -1,11 +1,12 @@
 import { and, eq } from "drizzle-orm";
 import type { Schemas } from "../../core/catalog/apply.ts";
-import type { Database, TableSchema, TtlRule } from "../../core/catalog/schema.ts";
+import type { Database, TableSchema, Template, TtlRule } from "../../core/catalog/schema.ts";
 import type { Db } from "../../platform/database.ts";
 import { loadDocument, saveDocument } from "../../platform/documents.ts";
 import { databases, tables } from "../../schema/catalog.ts";
 
 const TTL_RULES = "ttl-rules";
+const TEMPLATES = "templates";
 
 export function loadSchemas(db: Db, storage: DurableObjectStorage): Schemas {
   const byDatabase = new Map<number, TableSchema[]>();
@@ -18,6 +19,7 @@ export function loadSchemas(db: Db, storage: DurableObjectStorage): Schemas {
   return {
     databases: rows.map(({ id, database }) => ({ ...database, tables: byDatabase.get(id) ?? [] })),
     ttlRules: loadDocument<readonly TtlRule[]>(storage, TTL_RULES) ?? [],
+    templates: loadDocument<readonly Template[]>(storage, TEMPLATES),
   };
 }
 
@@ -29,6 +31,7 @@ export function saveSchemas(
   after: Schemas,
 ): void {
   if (after.ttlRules !== before.ttlRules) saveDocument(storage, TTL_RULES, after.ttlRules);
+  if (after.templates !== before.templates) saveDocument(storage, TEMPLATES, after.templates);
   const earlier = new Map(before.databases.map((database) => [database.id, database]));
   for (const database of after.databases) {
     const old = earlier.get(database.id);

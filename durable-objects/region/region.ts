@@ -1,3 +1,4 @@
+import type { Retype } from "../../core/catalog/change.ts";
 import type { SeriesPage } from "../../core/catalog/series.ts";
 import type { DeviceAttributes, DeviceId } from "../../core/device.ts";
 import { type Outcome, outcomeOf } from "../../core/errors.ts";
@@ -12,6 +13,8 @@ import { StoredObject } from "../../platform/stored-object.ts";
 import { regionCatalog } from "../../rpc/catalog.ts";
 import type {
   Addressed,
+  AlterRequest,
+  AlterResult,
   AppendRequest,
   AppendResult,
   Beginning,
@@ -31,8 +34,10 @@ import type {
   Start,
 } from "../../rpc/region.ts";
 import type { Served } from "../../rpc/stub.ts";
+import { alterSeries } from "./altering.ts";
 import { Lifecycle, type OpenRegion } from "./lifecycle.ts";
 import { attach, locate, pinAnew, pinId, pinnedFiles, read, readersOf, rewind } from "./reading.ts";
+import { RetypeCheck } from "./retype-check.ts";
 import type { RegionState } from "./state.ts";
 import { hasNewerCells } from "./survivors.ts";
 import { append, Postponed, replicate, settle } from "./writing.ts";
@@ -53,6 +58,26 @@ export class Region extends StoredObject implements Served<RegionApi> {
 
   settle(request: SettleRequest): Promise<Outcome<SettleResult>> {
     return this.#write(request, (state) => settle(state, request));
+  }
+
+  alterSeries(request: AlterRequest): Promise<Outcome<AlterResult>> {
+    return this.#write(request, (state) => alterSeries(state, request));
+  }
+
+  checkRetype(
+    region: RegionRef,
+    retype: Retype,
+    after: number | null,
+  ): Promise<Outcome<number | null>> {
+    return this.#with(region, async ({ state }) => {
+      // An earlier change of type must be in force.
+      await this.#sync(state);
+      const check = new RetypeCheck(state, retype, after);
+      for (let reading = check.readStored(); reading; reading = check.readStored()) await reading;
+      check.finish();
+      if (after !== null) state.fence.raise();
+      return check.through;
+    });
   }
 
   recall(once: Once): WrittenRange | null {
@@ -182,8 +207,12 @@ export class Region extends StoredObject implements Served<RegionApi> {
     region: RegionRef,
     patterns: readonly string[],
     after: string | null,
+    byAlias?: boolean,
   ): Promise<Outcome<SeriesPage | null>> {
-    return this.#with(region, ({ state }) => state.series.list(patterns, after));
+    return this.#with(region, ({ state }) => {
+      const page = state.series.list(patterns, after, byAlias);
+      return { ...page, devices: state.withMounts(page.devices) };
+    });
   }
 
   droppedSeries(

@@ -1,12 +1,14 @@
 import { and, asc, eq, gt, gte, lt, sql } from "drizzle-orm";
 import { levelsOf, refuseSeriesAndDevice } from "../../core/catalog/path-claims.ts";
-import type { DeviceSchema } from "../../core/catalog/schema.ts";
+import type { Database, DeviceSchema } from "../../core/catalog/schema.ts";
 import {
   compareSeries,
   type KnownDevice,
   type SeriesComparison,
   type SeriesPage,
 } from "../../core/catalog/series.ts";
+import { checkSeriesSize, isDecorated } from "../../core/catalog/series-edit.ts";
+import { mountOf } from "../../core/catalog/templates.ts";
 import { fail, quoted } from "../../core/errors.ts";
 import { DEVICE_BYTES_MAX } from "../../core/limits.ts";
 import { splitPath } from "../../core/path.ts";
@@ -39,7 +41,7 @@ function prepare(db: Db) {
   };
 }
 
-/** The types of a region's tree-model series. */
+/** A region's tree-model series. */
 export class SeriesStore {
   readonly #db: Db;
   readonly #statements: ReturnType<typeof prepare>;
@@ -57,14 +59,25 @@ export class SeriesStore {
     const row = this.#statements.device.get({ path });
     if (!row) return undefined;
     if (this.#cachedSeries > CACHED_SERIES_MAX) this.#forget();
-    const device = { aligned: row.aligned, series: new Map(row.series.map((it) => [it.name, it])) };
+    const aliased = row.series.filter(({ alias }) => alias !== undefined);
+    const device: KnownDevice = {
+      aligned: row.aligned,
+      series: new Map(row.series.map((it) => [it.name, it])),
+      ...(aliased.length > 0 && {
+        aliases: new Map(aliased.map((it) => [it.alias as string, it])),
+      }),
+    };
     this.#cache.set(path, device);
     this.#cachedSeries += row.series.length + 1;
     return device;
   }
 
-  compare(declared: readonly DeviceSchema[]): SeriesComparison {
-    return compareSeries(declared, (path) => this.find(path));
+  compare(declared: readonly DeviceSchema[], database: Database): SeriesComparison {
+    return compareSeries(
+      declared,
+      (path) => this.find(path),
+      (path) => mountOf(database, path)?.template,
+    );
   }
 
   /** Refuses new series that would lie above or below one that is here. */
@@ -82,13 +95,24 @@ export class SeriesStore {
 
   /** Adds series that do not exist yet: all of them, or none and an error. */
   add(missing: readonly DeviceSchema[]): void {
+    this.#atomically(() => {
+      for (const device of missing) {
+        this.requireFree(device);
+        this.#put(device);
+      }
+    });
+  }
+
+  /** Replaces the series that have these names: all of them, or none and an error. */
+  replace(altered: readonly DeviceSchema[]): void {
+    this.#atomically(() => {
+      for (const device of altered) this.#put(device);
+    });
+  }
+
+  #atomically(work: () => void): void {
     try {
-      this.#db.transaction(() => {
-        for (const device of missing) {
-          this.requireFree(device);
-          this.#add(device);
-        }
-      });
+      this.#db.transaction(work);
     } catch (error) {
       this.#forget();
       throw error;
@@ -120,7 +144,7 @@ export class SeriesStore {
   }
 
   /** One page of the series that match any of `patterns`, by device. */
-  list(patterns: readonly string[], after: string | null): SeriesPage {
+  list(patterns: readonly string[], after: string | null, byAlias = false): SeriesPage {
     const scope = scopeOfNames("tree", patterns);
     const prefix = sharedDevicePrefix(patterns);
     const from = after === null ? gte(devices.path, prefix) : gt(devices.path, after);
@@ -135,7 +159,11 @@ export class SeriesStore {
     let count = 0;
     for (const { path } of rows) {
       const row = this.#statements.device.get({ path });
-      const series = row?.series.filter(({ name }) => scope.hasSeries(path, name)) ?? [];
+      const series =
+        row?.series.filter(
+          ({ name, alias }) =>
+            scope.hasSeries(path, name) || (byAlias && alias && scope.hasSeries(path, alias)),
+        ) ?? [];
       if (row && series.length > 0) found.push({ device: path, aligned: row.aligned, series });
       count += series.length;
       if (count >= PAGE_SERIES) return { devices: found, after: path };
@@ -146,9 +174,23 @@ export class SeriesStore {
     };
   }
 
-  #add({ device: path, aligned, series: added }: DeviceSchema): void {
-    const known = this.find(path);
-    const series = [...(known?.series.values() ?? []), ...added];
+  #put({ device: path, aligned, series: given }: DeviceSchema): void {
+    const byName = new Map(this.find(path)?.series);
+    for (const one of given) {
+      if (isDecorated(one)) checkSeriesSize(`${path}.${one.name}`, one);
+      byName.set(one.name, one);
+    }
+    const series = [...byName.values()];
+    const aliases = new Set<string>();
+    for (const { alias } of series) {
+      if (alias === undefined) continue;
+      if (byName.has(alias) || aliases.has(alias)) {
+        fail("SERIES_EXISTS", `${quoted(`${path}.${alias}`)} is already a series or an alias.`, {
+          iotdbCode: 505,
+        });
+      }
+      aliases.add(alias);
+    }
     if (new TextEncoder().encode(JSON.stringify(series)).length > DEVICE_BYTES_MAX) {
       fail("TOO_LARGE", `Device ${quoted(path)} cannot have ${series.length} series. Split it.`);
     }

@@ -1,8 +1,9 @@
-import { deletionOf } from "../../core/catalog/change.ts";
+import { deletionOf, devicesOfChange, retypeOf } from "../../core/catalog/change.ts";
 import type { Barrier } from "../../core/catalog/metadata-log.ts";
-import type { Change, Database, DeviceSchema } from "../../core/catalog/schema.ts";
-import { inGroups } from "../../core/catalog/series.ts";
-import { assert } from "../../core/errors.ts";
+import type { Change, Database, DeviceSchema, SeriesChange } from "../../core/catalog/schema.ts";
+import { inGroups, type SeriesPage } from "../../core/catalog/series.ts";
+import { mountOf } from "../../core/catalog/templates.ts";
+import { assert, hasCode } from "../../core/errors.ts";
 import type { LogEntry, LoggedChange, Origin } from "../../core/log-entry.ts";
 import type { Reader, WrittenRange } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
@@ -50,7 +51,7 @@ interface LastBarrier {
 
 const LAST_BARRIER = "last-barrier";
 const PRECISION = "precision";
-/** With the longest paths and names, this many series still fit an entry's header. */
+/** With the longest paths, names and tags, this many series still fit an entry. */
 const SERIES_PER_ENTRY = 64;
 
 function loadDatabase(storage: DurableObjectStorage): Database {
@@ -171,16 +172,67 @@ export class RegionState {
     }
     if (!database || database.version <= this.#database.version) return;
     saveDatabase(this.#storage, database);
+    const before = this.#database;
     this.#database = database;
+    if (!this.ref.replica) this.#extendDevices(before);
+  }
+
+  /** Gives the devices that use a template the series that it has gained since `before`. */
+  #extendDevices(before: Database): void {
+    const { templates = [], version, clock = 0 } = this.#database;
+    const known = new Set(before.templates?.map((it) => JSON.stringify(it)));
+    const changed = templates.filter((it) => !known.has(JSON.stringify(it)));
+    const patterns = changed.flatMap(({ paths }) => paths.map((path) => `${path}.**`));
+    if (patterns.length === 0) return;
+    this.clock.observe(clock);
+    for (let after: string | null = null; ; ) {
+      const page: SeriesPage = this.series.list(patterns, after);
+      for (const device of page.devices) {
+        const series = mountOf(this.#database, device.device)?.template.series ?? [];
+        const { missing } = this.series.compare([{ ...device, series }], this.#database);
+        try {
+          this.createSeries(missing, { catalogVersion: version, origin: [] });
+        } catch (error) {
+          // The barrier must pass. A write to such a series meets the same refusal, and reports it.
+          if (!hasCode(error, "PATH_CONFLICT", "SERIES_EXISTS", "TOO_LARGE")) throw error;
+        }
+      }
+      if (page.after === null) return;
+      after = page.after;
+    }
+  }
+
+  /** The devices, each with the path of the template that it uses. */
+  withMounts(devices: readonly DeviceSchema[]): readonly DeviceSchema[] {
+    if (!this.#database.templates) return devices;
+    return devices.map((it) => ({ ...it, mount: mountOf(this.#database, it.device)?.path }));
+  }
+
+  alterSeries(
+    changes: readonly SeriesChange[],
+    { catalogVersion, origin, stamp }: Addressed,
+  ): void {
+    this.series.replace(changes.flatMap(devicesOfChange));
+    for (const change of changes) {
+      const logged = { change, stamp: stamp ?? this.clock.tick(Date.now()) };
+      this.#append({ ...this.#next(catalogVersion, origin), kind: "schema", ...logged });
+      this.#convertCells(change, origin);
+    }
+  }
+
+  /** Call it once the change is the log's last entry. */
+  #convertCells(change: Change, origin: Origin): void {
+    const retype = retypeOf(change);
+    if (retype) this.files.recordDeletion({ ...retype, index: this.log.lastIndex, origin });
   }
 
   createSeries(
     missing: readonly DeviceSchema[],
-    { catalogVersion, origin, stamp }: Addressed,
+    { catalogVersion, origin, stamp }: Pick<Addressed, "catalogVersion" | "origin" | "stamp">,
   ): void {
     if (missing.length === 0) return;
     this.series.add(missing);
-    for (const devices of inGroups(missing, SERIES_PER_ENTRY)) {
+    for (const devices of inGroups(this.withMounts(missing), SERIES_PER_ENTRY)) {
       const change: Change = { kind: "create-series", database: this.#database.name, devices };
       this.#append({
         ...this.#next(catalogVersion, origin),
@@ -227,8 +279,12 @@ export class RegionState {
     const entry = decodeEntry(bytes, this.ref.id, this.log.lastIndex + 1);
     this.log.hot.append(packEntry(bytes), entry.writtenAt, 0);
     if (entry.kind === "insert") return;
-    if (entry.change.kind === "create-series") this.series.add(entry.change.devices);
-    else this.#passBarrier(entry.catalogVersion, entry, entry.origin);
+    const { change, origin } = entry;
+    if (change.kind === "create-series") this.series.add(change.devices);
+    else if (change.kind === "alter-series") {
+      this.series.replace(devicesOfChange(change));
+      this.#convertCells(change, origin);
+    } else this.#passBarrier(entry.catalogVersion, entry, origin);
   }
 
   /** The output gate holds the offers back until what they carry is durable. */
@@ -261,6 +317,7 @@ export class RegionState {
     const tombstone = deletion && { index, deletion, origin, stamp, contested };
     if (tombstone) this.files.recordDeletion(tombstone);
     if (tombstone && contested && !this.ref.replica) this.survivors.owe(tombstone);
+    this.#convertCells(change, origin);
     if (change.kind === "drop-series") this.#dropSeries(index, change.patterns);
     this.#lastBarrier.set({ version, index, dropsDatabase: change.kind === "drop-database" });
   }

@@ -1,29 +1,26 @@
+import { findTable } from "../../core/catalog/lookup.ts";
 import type { Database } from "../../core/catalog/schema.ts";
 import type { DataSource } from "../../core/data-source.ts";
 import type { Deletion } from "../../core/deletion.ts";
 import { compareDevices, type DeviceId } from "../../core/device.ts";
-import { fail } from "../../core/errors.ts";
-import { FLUSH_BYTES, READ_BYTES_MAX } from "../../core/limits.ts";
-import type { LogEntry, Origin } from "../../core/log-entry.ts";
-import type { RegionRef } from "../../core/region.ts";
+import { tagNames } from "../../core/device-rows.ts";
+import { READ_BYTES_MAX } from "../../core/limits.ts";
+import type { Origin } from "../../core/log-entry.ts";
 import { sizeOfRows } from "../../core/rows.ts";
-import type { Settings } from "../../core/settings.ts";
 import type { HybridClock, Stamp } from "../../core/stamp.ts";
 import type { Tablet } from "../../core/tablet.ts";
 import { ALL_TIME, intersectRanges, TIME_MAX } from "../../core/time.ts";
 import { type PackedTablets, packEntries } from "../../formats/log-entry.ts";
 import { listDocuments, saveDocument } from "../../platform/documents.ts";
 import type { Tombstone } from "../../storage/files/manifest.ts";
-import { RegionSource } from "../../storage/scan/region-source.ts";
+import { Deletions } from "../../storage/scan/deletions.ts";
 import { survivorsOf } from "../../storage/scan/survivors.ts";
-import { ConflictCheck, type RegionContents } from "./conflict-check.ts";
+import { ConflictCheck } from "./conflict-check.ts";
+import { type CellsHost, localSource } from "./local-source.ts";
 
 /** What this file needs of the region's state. */
-export interface SurvivorsHost extends RegionContents {
-  readonly ref: RegionRef;
-  readonly settings: Settings;
+export interface SurvivorsHost extends CellsHost {
   readonly clock: HybridClock;
-  readonly unflushedBytes: number;
   /** Another object once a barrier has been appended. */
   readonly lastBarrier: { readonly dropsDatabase: boolean };
   insertSurvivors(entries: readonly PackedTablets[], origin: Origin): void;
@@ -39,8 +36,6 @@ interface Pending {
 }
 
 const PENDING = "survivors:";
-/** They are read into memory together. A region with more is behind on its flush. */
-const UNFLUSHED_BYTES_MAX = 3 * FLUSH_BYTES;
 const TABLETS_PER_ROUND = 2000;
 
 /** The region's data before `tombstone`, with that applied, from the files that can hold anything newer. */
@@ -49,31 +44,7 @@ function sourceBefore(
   database: Database,
   tombstone: Pending["tombstone"],
 ): DataSource {
-  const { files, log, settings } = state;
-  if (state.unflushedBytes > UNFLUSHED_BYTES_MAX) {
-    fail("UNAVAILABLE", `Region ${state.ref.id} is behind on its flush. Try again.`);
-  }
-  const manifest = files.manifest();
-  const unflushed: LogEntry[] = [];
-  for (let next = manifest.flushedIndex + 1; next <= Math.min(log.lastIndex, tombstone.index); ) {
-    const entries = log.readForFlush(next, READ_BYTES_MAX);
-    for (const entry of entries) if (entry.index < tombstone.index) unflushed.push(entry);
-    next += entries.length;
-  }
-  return new RegionSource({
-    bucket: files.bucket,
-    manifest: {
-      flushedIndex: manifest.flushedIndex,
-      files: manifest.files.filter(({ clock = 0 }) => clock >= tombstone.stamp[0]),
-      tombstones: [...manifest.tombstones, tombstone],
-    },
-    database,
-    precision: settings.precision,
-    now: Date.now(),
-    unflushed,
-    attributes: async (table) => files.attributes(table, null),
-    stamps: true,
-  });
+  return localSource(state, database, ({ clock = 0 }) => clock >= tombstone.stamp[0], tombstone);
 }
 
 /** Whether anything that `deletion` names has a greater stamp than `stamp`. */
@@ -95,10 +66,12 @@ export async function hasNewerCells(
   for await (const _ of survivorsOf(deletion, source, database)) return true;
   if (deletion.model === "tree") return false;
   const { table, column } = deletion;
+  const named = new Deletions([{ index, deletion, origin: [] }]);
+  const tags = tagNames(findTable(database, table)?.columns ?? []);
   for await (const { attributes } of source.devices({
     table,
     range: ALL_TIME,
-    accepts: () => true,
+    accepts: (id) => named.erasureOf(id, tags, 0) !== null,
   })) {
     if (column === undefined ? attributes.size > 0 : attributes.has(column)) return true;
   }

@@ -17,7 +17,7 @@ import type {
 import { ConflictCheck } from "./conflict-check.ts";
 import type { RegionState } from "./state.ts";
 
-function isStale({ lastBarrier }: RegionState, { catalogVersion }: Addressed): boolean {
+export function isStale({ lastBarrier }: RegionState, { catalogVersion }: Addressed): boolean {
   return lastBarrier.dropsDatabase || catalogVersion < lastBarrier.version;
 }
 
@@ -29,7 +29,7 @@ export function settle(state: RegionState, request: SettleRequest): SettleResult
     return { status: "settled" };
   }
   if (mode === "create") refuseExisting(state, request);
-  const { missing, conflicts } = state.series.compare(devices);
+  const { missing, conflicts } = state.series.compare(devices, state.database);
   if (conflicts.length > 0) return { status: "conflict", devices: conflicts };
   if (mode === "check")
     return missing.length > 0 ? { status: "incomplete", missing } : { status: "settled" };
@@ -40,7 +40,8 @@ export function settle(state: RegionState, request: SettleRequest): SettleResult
 
 function refuseExisting(state: RegionState, { devices }: SettleRequest): void {
   for (const { device, series } of devices) {
-    const taken = series.find(({ name }) => state.series.find(device)?.series.has(name));
+    const known = state.series.find(device);
+    const taken = series.find(({ name }) => known?.series.has(name) || known?.aliases?.has(name));
     if (taken) fail("SERIES_EXISTS", `Series ${quoted(`${device}.${taken.name}`)} already exists.`);
   }
 }
@@ -94,7 +95,7 @@ export function append(
   state.clock.observe(request.clock);
   if (state.database.model === "tree") {
     const headers = entries.flatMap(({ tablets }) => headersOfPacked(tablets));
-    const { missing, conflicts } = state.series.compare(declaredBy(headers));
+    const { missing, conflicts } = state.series.compare(declaredBy(headers), state.database);
     if (conflicts.length > 0) return { status: "conflict", devices: conflicts };
     // Only the other regions can tell whether these paths are free.
     if (missing.length > 0 && state.database.regionCount > 1)

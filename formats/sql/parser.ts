@@ -23,7 +23,7 @@ const NO_MESSAGES: IParserErrorMessageProvider = {
   buildEarlyExitMessage: () => "",
 };
 
-function childrenOf(node: Node): readonly Node[] {
+export function childrenOf(node: Node): readonly Node[] {
   if (node.type === "sequence") return node.parts;
   if (node.type === "choice") return node.alternatives;
   if (node.type === "recursive") return [node.resolve()];

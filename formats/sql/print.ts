@@ -1,20 +1,19 @@
-import type { Change, DeviceSchema, SeriesSchema, TableColumn } from "../../core/catalog/schema.ts";
+import type { Change, TableColumn, TableSchema } from "../../core/catalog/schema.ts";
 import type { Deletion, DeletionClause } from "../../core/deletion.ts";
-import { splitPath } from "../../core/path.ts";
-import { printPath, printTable, quoteName } from "../../core/statement/spelling.ts";
+import { splitPath, textOf } from "../../core/path.ts";
+import { printPath, printTable, quoteName, quoteString } from "../../core/statement/spelling.ts";
 import {
+  ALL_TIME,
   loadRange,
   type Precision,
   type StoredRange,
+  storeRange,
   TIME_MAX,
   TIME_MIN,
 } from "../../core/time.ts";
+import { printSeriesChange } from "./print-series.ts";
 
-export { quoteName };
-
-export function quoteString(text: string): string {
-  return `'${text.replaceAll("'", "''")}'`;
-}
+export { quoteName, quoteString };
 
 function printTtl(ttlMs: number | null | undefined): string {
   return ttlMs === undefined ? "TTL=DEFAULT" : `TTL=${ttlMs ?? "'INF'"}`;
@@ -24,27 +23,51 @@ function printComment(comment: string | undefined): string {
   return comment === undefined ? "" : ` COMMENT ${quoteString(comment)}`;
 }
 
-function printColumn({ name, type, category, comment }: TableColumn): string {
-  return `${quoteName(name)} ${type} ${category}${printComment(comment)}`;
+function printColumn({ name, type, category, from, comment }: TableColumn): string {
+  const source = from === undefined ? "" : ` FROM ${quoteName(textOf(from))}`;
+  return `${quoteName(name)} ${type} ${category}${source}${printComment(comment)}`;
 }
 
-function storageOf({ encoding, compression }: SeriesSchema): string[] {
+function timeColumn({ timeComment }: TableSchema): string {
+  return `"time" TIMESTAMP TIME${printComment(timeComment)}`;
+}
+
+/** All that follows the name of a table or a view. `properties` go in its WITH clause. */
+function printDefinition(schema: TableSchema, columns: string, properties: string): string {
+  const { comment, view } = schema;
+  const nodes = view ? splitPath(view.prefix).slice(1) : [];
+  const source = ["root", ...nodes.map((node) => quoteName(textOf(node))), "**"].join(".");
   return [
-    ...(encoding ? [`ENCODING=${encoding}`] : []),
-    ...(compression ? [`COMPRESSOR=${compression}`] : []),
-  ];
+    `(${columns})${printComment(comment)}`,
+    ...(view?.restrict ? ["RESTRICT"] : []),
+    ...(properties ? [`WITH (${properties})`] : []),
+    ...(view ? [`AS ${source}`] : []),
+  ].join(" ");
 }
 
-function createSeries({ device, aligned, series }: DeviceSchema): string[] {
-  if (aligned && series.length > 0) {
-    const definitions = series.map((one) =>
-      [printPath(one.name), one.type, ...storageOf(one)].join(" "),
-    );
-    return [`CREATE ALIGNED TIMESERIES ${printPath(device)}(${definitions.join(", ")})`];
-  }
-  return series.map((one) => {
-    const definition = [`DATATYPE=${one.type}`, ...storageOf(one)].join(", ");
-    return `CREATE TIMESERIES ${printPath(`${device}.${one.name}`)} WITH ${definition}`;
+function printSchema(schema: TableSchema): string {
+  const { columns, timeComment, ttlMs } = schema;
+  const all = [
+    ...(timeComment === undefined ? [] : [timeColumn(schema)]),
+    ...columns.map(printColumn),
+  ];
+  return printDefinition(schema, all.join(", "), ttlMs === undefined ? "" : printTtl(ttlMs));
+}
+
+/** As SHOW CREATE TABLE and SHOW CREATE VIEW give it. `ttlMs` is the TTL that holds for it. */
+export function printCreation(schema: TableSchema, ttlMs: number | null): string {
+  const columns = [timeColumn(schema), ...schema.columns.map(printColumn)].join(",");
+  const properties = `ttl=${ttlMs ?? "'INF'"}${schema.view ? "" : ", need_last_cache=true"}`;
+  const definition = printDefinition(schema, columns, properties);
+  return `CREATE ${schema.view ? "VIEW" : "TABLE"} ${quoteName(schema.name)} ${definition}`;
+}
+
+function dropDevices(table: string, devices: readonly DeletionClause["tags"][]): string[] {
+  const range = storeRange(ALL_TIME);
+  // IoTDB takes no OR here.
+  return devices.map((tags) => {
+    const where = testsOf({ tags, range }).join(" AND ");
+    return `DELETE DEVICES FROM ${table}${where && ` WHERE ${where}`}`;
   });
 }
 
@@ -128,11 +151,33 @@ export function printChange(change: Change, _precision: Precision): string[] {
         ? [`DELETE DATABASE ${printPath(change.database)}`]
         : [`DROP DATABASE IF EXISTS ${quoteName(change.database)}`];
     case "create-table": {
-      const { name, columns, comment, ttlMs } = change.schema;
-      const body = `(${columns.map(printColumn).join(", ")})${printComment(comment)}`;
-      const ttl = ttlMs === undefined ? "" : ` WITH (${printTtl(ttlMs)})`;
-      return [`CREATE TABLE IF NOT EXISTS ${printTable(change.database, name)} ${body}${ttl}`];
+      const { database, schema } = change;
+      return [
+        `CREATE TABLE IF NOT EXISTS ${printTable(database, schema.name)} ${printSchema(schema)}`,
+      ];
     }
+    case "set-view": {
+      const view = printTable(change.database, change.table);
+      return [
+        change.schema
+          ? `CREATE OR REPLACE VIEW ${view} ${printSchema(change.schema)}`
+          : `DROP VIEW IF EXISTS ${view}`,
+      ];
+    }
+    case "set-column-type":
+      return [
+        `ALTER TABLE ${printTable(change.database, change.table)} ALTER COLUMN ${quoteName(change.column)} SET DATA TYPE ${change.type}`,
+      ];
+    case "set-comment": {
+      const { database, table, column, comment } = change;
+      const subject =
+        column === undefined
+          ? `TABLE ${printTable(database, table)}`
+          : `COLUMN ${printTable(database, table)}.${quoteName(column)}`;
+      return [`COMMENT ON ${subject} IS ${comment === null ? "NULL" : quoteString(comment)}`];
+    }
+    case "drop-devices":
+      return dropDevices(printTable(change.database, change.table), change.devices);
     case "add-columns": {
       const table = printTable(change.database, change.table);
       return change.columns.map(
@@ -151,13 +196,9 @@ export function printChange(change: Change, _precision: Precision): string[] {
       return setTtl(change.path, change.ttlMs);
     case "unset-ttl":
       return ttlTargets(change.path).map((target) => `UNSET TTL TO ${target}`);
-    case "create-series":
-      return change.devices.flatMap(createSeries);
-    case "drop-series":
-      return change.patterns.length === 0
-        ? []
-        : [`DELETE TIMESERIES ${change.patterns.map(printPath).join(", ")}`];
     case "delete":
       return printDeletion(change.deletion);
+    default:
+      return printSeriesChange(change);
   }
 }

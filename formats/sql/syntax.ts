@@ -140,17 +140,6 @@ export function refused(start: Part, construct: string): Syntax<never> {
   return { type: "sequence", parts: nodesOf(start), build, hidden: true };
 }
 
-/** As `refused`, for the statements that a refused value's message advises. */
-export function refusedTypeChange(start: Part, construct: string): Syntax<never> {
-  const build = (): never =>
-    fail(
-      "NOT_SUPPORTED",
-      `${construct} is not supported yet. To keep values that a type cannot hold, write them ` +
-        "under another name and as the type that they need. The earlier values stay where they are.",
-    );
-  return { type: "sequence", parts: nodesOf(start), build, hidden: true };
-}
-
 /** As `refused`, for constructs that their first words name: `prefix` and each of `rests`. */
 export function refusedEach(prefix: string, rests: string): Syntax<never>[] {
   return rests.split(/,\s+/).map((rest) => {

@@ -9,7 +9,7 @@ import { sizeOfRows } from "../../core/rows.ts";
 import { NO_ROW, OLDEST, stampsOf } from "../../core/stamp.ts";
 import type { Rows, Tablet } from "../../core/tablet.ts";
 import { ALL_TIME } from "../../core/time.ts";
-import { STAMP } from "../../formats/batch.ts";
+import { STAMP } from "../../formats/change.ts";
 import { FileStamps, stampedBy } from "../../formats/stamps/file.ts";
 import { checkTablet } from "../../formats/tablet/check.ts";
 import { TsFileReader } from "../../formats/tsfile/index.ts";
@@ -166,6 +166,8 @@ export async function restorePart(
       principal,
       trustsTimes: true,
       stamped: stampedWrite(env, tablets),
+      // A series may have been given another type after its data was read.
+      conversion: "any",
     });
     [pending, bytes] = [[], 0];
   };

@@ -7,7 +7,9 @@ import { type UserId, userIdOf, userNameOf } from "../../core/auth/grants.ts";
 import { openSecrets } from "../../core/auth/secrets.ts";
 import { type AuthState, isLiving, principalOf, snapshotAuth } from "../../core/auth/state.ts";
 import type { Schemas } from "../../core/catalog/apply.ts";
+import { creationOf } from "../../core/catalog/metadata-log.ts";
 import type { Change } from "../../core/catalog/schema.ts";
+import { snapshotTemplates } from "../../core/catalog/templates.ts";
 import { fail, HeadraceError, quoted } from "../../core/errors.ts";
 import { checkName, checkPipeName } from "../../core/names.ts";
 import { settingsOf } from "../../core/settings.ts";
@@ -55,7 +57,10 @@ export async function allPipes(env: Env): Promise<Pipe[]> {
 }
 
 /** TTLs stand apart and are restored after the data, which they would refuse once it has aged. */
-function schemaChanges({ databases, ttlRules }: Schemas): { schema: Change[]; ttls: Change[] } {
+function schemaChanges({ databases, ttlRules, templates }: Schemas): {
+  schema: Change[];
+  ttls: Change[];
+} {
   const schema: Change[] = [];
   const ttls = ttlRules.map((rule): Change => ({ kind: "set-ttl", ...rule }));
   for (const { model, name: database, ttlMs, tables, ...rest } of databases) {
@@ -63,13 +68,14 @@ function schemaChanges({ databases, ttlRules }: Schemas): { schema: Change[]; tt
     const options = { regionCount, location, jurisdiction, replicas };
     schema.push({ kind: "create-database", model, database, options });
     if (ttlMs !== null) ttls.push({ kind: "set-database-ttl", database, ttlMs });
-    for (const { ttlMs, ...table } of tables) {
+    for (const view of tables.filter((it) => it.view)) schema.push(creationOf(database, view));
+    for (const { ttlMs, ...table } of tables.filter((it) => !it.view)) {
       schema.push({ kind: "create-table", database, schema: table });
       if (ttlMs !== undefined)
         ttls.push({ kind: "set-table-ttl", database, table: table.name, ttlMs });
     }
   }
-  return { schema, ttls };
+  return { schema: [...schema, ...snapshotTemplates(templates)], ttls };
 }
 
 function savedUser(accounts: AuthState, id: UserId): string {

@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { isAuthChange } from "../../core/auth/change.ts";
+import { isSeriesChange } from "../../core/catalog/change.ts";
 import { fail, quoted } from "../../core/errors.ts";
 import { IMPORT_BYTES_MAX } from "../../core/limits.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { Stamp } from "../../core/stamp.ts";
 import { PRECISIONS } from "../../core/time.ts";
-import { STAMP } from "../../formats/batch.ts";
-import { CHANGE } from "../../formats/change.ts";
+import { CHANGE, STAMP } from "../../formats/change.ts";
 import type { Env } from "../../platform/env.ts";
 import { addSubscribedTable } from "../../plugins/discoverers/metadata.ts";
 import { accountsOf } from "../../rpc/accounts.ts";
@@ -89,12 +89,10 @@ async function restoreChanges(env: Env, given: readonly unknown[]): Promise<void
   });
   const options = { reconcile: true, stamp: RESTORED };
   const accounts = changes.filter((it) => isAuthChange(it));
-  const schemas = changes.flatMap((it) =>
-    isAuthChange(it) || it.kind === "create-series" ? [] : it,
-  );
+  const schemas = changes.flatMap((it) => (isAuthChange(it) || isSeriesChange(it) ? [] : it));
   await schemaCatalog(env).change(schemas, {
     ...options,
-    tolerate: ["DATABASE_EXISTS", "TABLE_EXISTS"],
+    tolerate: ["DATABASE_EXISTS", "TABLE_EXISTS", "TEMPLATE_EXISTS"],
   });
   if (accounts.length > 0) await accountsOf(env).change(accounts, options);
   expireLogins();

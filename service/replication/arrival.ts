@@ -1,6 +1,6 @@
 import { type AuthChange, isAuthChange } from "../../core/auth/change.ts";
 import type { Principal } from "../../core/auth/grants.ts";
-import { modelOfChange } from "../../core/catalog/change.ts";
+import { devicesOfChange, isSeriesChange, modelOfChange } from "../../core/catalog/change.ts";
 import type { Change } from "../../core/catalog/schema.ts";
 import { type ErrorCode, fail, hasCode, quoted } from "../../core/errors.ts";
 import { ENTRY_BYTES_MAX, MIB } from "../../core/limits.ts";
@@ -39,6 +39,10 @@ const OUTDATED: readonly ErrorCode[] = [
   "TABLE_NOT_FOUND",
   "COLUMN_EXISTS",
   "COLUMN_NOT_FOUND",
+  "SERIES_EXISTS",
+  "TEMPLATE_EXISTS",
+  "TEMPLATE_NOT_FOUND",
+  "TEMPLATE_IN_USE",
 ];
 
 /** What a deployment had written itself, and lost in a restore, is its own again. */
@@ -90,10 +94,13 @@ export class Arrival {
       return;
     }
     authorizeChange(this.#principal, event.change);
-    if (event.change.kind === "create-series") {
+    if (isSeriesChange(event.change)) {
       const left = await this.#undropped(event, event.change);
-      if (left?.kind === "create-series")
-        await mergeSeries(this.#env, left.devices, { origin: originOf(event), stamp: event.stamp });
+      if (left && isSeriesChange(left))
+        await mergeSeries(this.#env, devicesOfChange(left), {
+          origin: originOf(event),
+          stamp: event.stamp,
+        });
       return;
     }
     if (isAuthChange(event.change)) await this.#changeAccounts(event, event.change);
@@ -159,7 +166,7 @@ export class Arrival {
 
   /** A change that creates schema must not bring back what a later drop, which came first, has taken. */
   async #undropped({ stamp }: ReplicatedEvent, change: Change): Promise<Change | null> {
-    if (!stamp || isRemoving(change) || "path" in change) return change;
+    if (!stamp || isRemoving(change) || "path" in change || "template" in change) return change;
     const model = change.database.includes(".") ? "tree" : modelOfChange(change);
     const removals = await removalsSince(this.#env, removalKey(model, change.database), stamp[0]);
     return withoutDropped(change, stamp, removals.filter(holdsAgainst(this.#pipeMetAt)));
@@ -174,12 +181,9 @@ export class Arrival {
       stamp: event.stamp,
     };
     for (let round = 0; round < ROUNDS_MAX; round++) {
-      const [databases, ttlRules] = await Promise.all([
-        schemaCatalog(this.#env).databases(),
-        schemaCatalog(this.#env).ttlRules(),
-      ]);
+      const schemas = await schemaCatalog(this.#env).schemas();
       const changes = change
-        ? converge({ databases, ttlRules }, await withoutSpared(this.#env, databases, change))
+        ? converge(schemas, await withoutSpared(this.#env, schemas.databases, change))
         : [];
       changes.forEach(refuseOversized);
       try {

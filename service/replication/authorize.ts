@@ -1,11 +1,13 @@
 import { type AuthChange, isAuthChange } from "../../core/auth/change.ts";
 import {
+  requireCommon,
   requireManage,
   requireMayChange,
   requirePattern,
   requireTable,
 } from "../../core/auth/checks.ts";
 import type { Principal } from "../../core/auth/grants.ts";
+import { devicesOfChange } from "../../core/catalog/change.ts";
 import type { Change } from "../../core/catalog/schema.ts";
 import type { Deletion } from "../../core/deletion.ts";
 
@@ -24,6 +26,10 @@ export function authorizeChange(principal: Principal, change: Change | AuthChang
   if (principal.root) return;
   if (isAuthChange(change)) {
     requireMayChange(principal, change);
+    return;
+  }
+  if ("template" in change) {
+    requireCommon(principal, "SYSTEM");
     return;
   }
   switch (change.kind) {
@@ -48,8 +54,17 @@ export function authorizeChange(principal: Principal, change: Change | AuthChang
     case "unset-ttl":
       requirePattern(principal, "WRITE_SCHEMA", `${change.path}.**`);
       break;
+    case "drop-devices":
+      requireTable(principal, "DELETE", change.database, change.table);
+      break;
+    case "set-view":
+      // It may replace a view as well as make one.
+      requireTable(principal, change.schema ? "CREATE" : "DROP", change.database, change.table);
+      if (change.schema) requireTable(principal, "ALTER", change.database, change.table);
+      break;
     case "create-series":
-      for (const { device, series } of change.devices) {
+    case "alter-series":
+      for (const { device, series } of devicesOfChange(change)) {
         for (const { name } of series)
           requirePattern(principal, "WRITE_SCHEMA", `${device}.${name}`);
       }

@@ -1,18 +1,29 @@
 import type { Schemas } from "../../core/catalog/apply.ts";
 import { findDatabase, findTable } from "../../core/catalog/lookup.ts";
-import type { Change, DatabaseOptions, TableSchema } from "../../core/catalog/schema.ts";
+import type {
+  Change,
+  DatabaseOptions,
+  SeriesChange,
+  TableSchema,
+  Template,
+  TemplateChange,
+} from "../../core/catalog/schema.ts";
+import { areNested, findMount, seriesByName } from "../../core/catalog/templates.ts";
 import type { Deletion, DeletionClause } from "../../core/deletion.ts";
 import { fail, quoted } from "../../core/errors.ts";
 import { isUnder } from "../../core/path.ts";
 import { narrowPattern } from "../../core/pattern/path-pattern.ts";
+import { canRetype, leadsTo } from "../../core/retype.ts";
+import { ALL_TIME, storeRange } from "../../core/time.ts";
 
-export type CatalogChange = Exclude<Change, { kind: "create-series" }>;
+export type CatalogChange = Exclude<Change, SeriesChange>;
 
 /**
  * What another deployment's change comes to in these schemas. What adds or alters creates whatever
  * it needs; what removes passes over whatever is absent.
  */
 export function converge(schemas: Schemas, change: CatalogChange): Change[] {
+  if ("template" in change) return convergeTemplate(schemas.templates ?? [], change);
   switch (change.kind) {
     case "create-database": {
       const { regionCount, ttlMs } = change.options;
@@ -40,6 +51,45 @@ export function converge(schemas: Schemas, change: CatalogChange): Change[] {
       if (table?.ttlMs === ttlMs) return [];
       return table ? [change] : mergeTable(schemas, database, { name, columns: [], ttlMs });
     }
+    case "set-column-type": {
+      const { database, table: name, type } = change;
+      const column = tableIn(schemas, database, name)?.columns.find(
+        (it) => it.name === change.column,
+      );
+      if (!column) {
+        const columns = [{ name: change.column, type, category: "FIELD" as const }];
+        return mergeTable(schemas, database, { name, columns });
+      }
+      // A type that cannot become the other stays, as when two sites create different ones.
+      if (column.category !== "FIELD" || column.type === type || !leadsTo(column.type, type))
+        return [];
+      return canRetype(column.type, type) ? [change] : [{ ...change, type: "TEXT" }, change];
+    }
+    case "set-comment": {
+      const { column = "time" } = change;
+      const table = tableIn(schemas, change.database, change.table);
+      const isThere =
+        table && (column === "time" || table.columns.some((it) => it.name === column));
+      return isThere ? [change] : [];
+    }
+    case "set-view": {
+      const table = tableIn(schemas, change.database, change.table);
+      if (!change.schema) return table?.view ? [change] : [];
+      if (table && !table.view) refuseOtherKind(change.database, table);
+      return [...createTableDatabase(schemas, change.database, {}), change];
+    }
+    case "drop-devices": {
+      const table = tableIn(schemas, change.database, change.table);
+      const range = storeRange(ALL_TIME);
+      const clauses =
+        table && !table.view
+          ? clausesIn(
+              table,
+              change.devices.map((tags) => ({ tags, range })),
+            )
+          : [];
+      return clauses.length > 0 ? [{ ...change, devices: clauses.map(({ tags }) => tags) }] : [];
+    }
     case "drop-column": {
       const table = tableIn(schemas, change.database, change.table);
       return table?.columns.some(({ name }) => name === change.column) ? [change] : [];
@@ -51,7 +101,11 @@ export function converge(schemas: Schemas, change: CatalogChange): Change[] {
     case "unset-ttl":
       return schemas.ttlRules.some(({ path }) => path === change.path) ? [change] : [];
     case "drop-series":
-      return dropSeries(schemas, change.patterns);
+      return dropSeries(schemas, change.patterns).map((it) => ({
+        ...it,
+        of: change.of,
+        mount: change.mount,
+      }));
     case "delete":
       return deleteData(schemas, change.deletion);
   }
@@ -60,6 +114,38 @@ export function converge(schemas: Schemas, change: CatalogChange): Change[] {
 function tableIn({ databases }: Schemas, database: string, name: string): TableSchema | undefined {
   const known = findDatabase(databases, "table", database);
   return known && findTable(known, name);
+}
+
+function refuseOtherKind(database: string, { name, view }: TableSchema): never {
+  const [here, there] = view ? ["a view", "a table"] : ["a table", "a view"];
+  fail(
+    "SQL_SEMANTIC",
+    `${quoted(`${database}.${name}`)} is ${here} here and ${there} at the sender. Drop one of them.`,
+  );
+}
+
+/** Series come as such in any case, so a template that does not fit here loses nothing. */
+function convergeTemplate(templates: readonly Template[], change: TemplateChange): Change[] {
+  const { template: name } = change;
+  const own = templates.find((it) => it.name === name);
+  if (!own) return change.kind === "create-template" ? [change] : [];
+  switch (change.kind) {
+    case "create-template":
+    case "extend-template": {
+      const series = change.series.filter((it) => !seriesByName(own).has(it.name));
+      return series.length > 0 ? [{ kind: "extend-template", template: name, series }] : [];
+    }
+    case "drop-template":
+      return own.paths.length === 0 ? [change] : [];
+    default: {
+      const { at } = change;
+      const other = findMount(templates, (path) => areNested(path, at));
+      if (change.kind === "unset-template") return own.paths.includes(at) ? [change] : [];
+      if (!other) return [change];
+      if (other.path !== at || other.template === own) return [];
+      return [{ kind: "unset-template", template: other.template.name, at }, change];
+    }
+  }
 }
 
 function createTableDatabase(
@@ -77,6 +163,7 @@ function mergeTable(schemas: Schemas, database: string, schema: TableSchema): Ch
     const change: Change = { kind: "create-table", database, schema };
     return [...createTableDatabase(schemas, database, {}), change];
   }
+  if (table.view) refuseOtherKind(database, table);
   const known = new Set(table.columns.map(({ name }) => name));
   const columns = schema.columns.filter(({ name }) => !known.has(name));
   return columns.length > 0 ? [{ kind: "add-columns", database, table: table.name, columns }] : [];
@@ -128,7 +215,10 @@ function byDatabase(schemas: Schemas, patterns: readonly string[]): [string, str
   });
 }
 
-function dropSeries(schemas: Schemas, all: readonly string[]): Change[] {
+function dropSeries(
+  schemas: Schemas,
+  all: readonly string[],
+): Extract<Change, { kind: "drop-series" }>[] {
   return byDatabase(schemas, all).map(([database, patterns]) => ({
     kind: "drop-series",
     database,
@@ -145,7 +235,7 @@ function deleteData(schemas: Schemas, deletion: Deletion): Change[] {
     }));
   }
   const table = tableIn(schemas, deletion.database, deletion.table);
-  const clauses = table ? clausesIn(table, deletion.clauses) : [];
+  const clauses = table && !table.view ? clausesIn(table, deletion.clauses) : [];
   if (clauses.length === 0) return [];
   return [{ kind: "delete", database: deletion.database, deletion: { ...deletion, clauses } }];
 }

@@ -16,6 +16,7 @@ import { runSelect } from "../../query/select.ts";
 import { schemaCatalog } from "../../rpc/catalog.ts";
 import { databasesMatching, findSeries } from "../regions.ts";
 import { ingest } from "../write/ingest.ts";
+import { typesForWrite } from "../write/known-types.ts";
 import { patternsWithin } from "./series.ts";
 import { changeCatalog, type Executors, type Session, tableDatabase } from "./session.ts";
 import { tableSources, treeSources } from "./sources.ts";
@@ -43,12 +44,9 @@ async function schemasOf(
   }
   const paths = insert.columns.map((name) => `${insert.device}.${name}`);
   for (const path of paths) requirePattern(principal, "WRITE_DATA", path);
-  const databases = await schemaCatalog(env).databases([{ model: "tree", name: insert.device }]);
-  const [known] = await findSeries(env, databases, paths);
+  const known = (await typesForWrite(env, [insert.device], insert.columns)).get(insert.device);
   return insert.columns.map((name, at) => {
-    const type =
-      known?.series.find((it) => it.name === name)?.type ??
-      inferType(insert.rows.map((row) => row[at]));
+    const type = known?.get(name) ?? inferType(insert.rows.map((row) => row[at]));
     return type && { name, type, category: "FIELD" };
   });
 }

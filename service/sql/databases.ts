@@ -5,7 +5,7 @@ import {
   requireTable,
   seesDatabase,
 } from "../../core/auth/checks.ts";
-import { databaseOfPath, requireDatabase } from "../../core/catalog/lookup.ts";
+import { databaseOfPath, INFORMATION_SCHEMA, requireDatabase } from "../../core/catalog/lookup.ts";
 import type { Change, Database } from "../../core/catalog/schema.ts";
 import { fail, hasCode, quoted, withIotdbCode } from "../../core/errors.ts";
 import { compilePattern } from "../../core/pattern/path-pattern.ts";
@@ -16,6 +16,7 @@ import type { Model } from "../../core/tablet.ts";
 import { allSettled } from "../../platform/async.ts";
 import { regionCatalog, schemaCatalog } from "../../rpc/catalog.ts";
 import { regionAt } from "../../rpc/region.ts";
+import { isInformationSchema, PARTITION_INTERVAL_MS } from "./information-schema.ts";
 import {
   byName,
   changeCatalog,
@@ -27,7 +28,6 @@ import {
   ttlText,
 } from "./session.ts";
 
-const PARTITION_INTERVAL_MS = 604_800_000n;
 /** IoTDB's codes for databases that would nest. */
 const INSIDE_A_DATABASE = 501;
 const AROUND_A_DATABASE = 529;
@@ -139,7 +139,12 @@ export const databaseExecutors: Executors<DatabaseStatement["kind"]> = {
       ];
       return [...row, PARTITION_INTERVAL_MS, ...(details ? more : [])];
     });
-    return listing([...columns, ...(details ? DETAILS : [])], rows, statement);
+    const all = [...columns, ...(details ? DETAILS : [])];
+    if (model === "table" && (await isInformationSchema(session, INFORMATION_SCHEMA))) {
+      const after = rows.filter(([name]) => String(name) < INFORMATION_SCHEMA).length;
+      rows.splice(after, 0, [INFORMATION_SCHEMA, "INF", ...all.slice(2).map(() => null)]);
+    }
+    return listing(all, rows, statement);
   },
 
   async "count-databases"({ pattern }, session) {
@@ -150,7 +155,9 @@ export const databaseExecutors: Executors<DatabaseStatement["kind"]> = {
   },
 
   /** Requests keep no state, so this only checks. A shell then sends the database with each one. */
-  async use({ database }, { env, principal }) {
+  async use({ database }, session) {
+    const { env, principal } = session;
+    if (await isInformationSchema(session, database)) return;
     if (!seesDatabase(principal, "table", database))
       requireTable(principal, "SELECT", database, null);
     await tableDatabase(env, database);

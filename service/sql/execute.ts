@@ -6,14 +6,17 @@ import { settingsOf } from "../../core/settings.ts";
 import type { Statement } from "../../core/statement.ts";
 import { ticksOf } from "../../core/time.ts";
 import { parseStatement } from "../../formats/sql/index.ts";
-import { version } from "../../package.json";
 import { accountExecutors } from "./accounts.ts";
+import { currentExecutors } from "./current.ts";
 import { dataExecutors } from "./data.ts";
 import { databaseExecutors } from "./databases.ts";
+import { listingExecutors } from "./listings.ts";
 import { pipeExecutors } from "./pipes.ts";
 import { seriesExecutors } from "./series.ts";
-import { type Executors, isRepeatOfSuccess, listing, type Session } from "./session.ts";
+import { type Executors, isRepeatOfSuccess, type Session } from "./session.ts";
+import { tableViewExecutors } from "./table-views.ts";
 import { tableExecutors } from "./tables.ts";
+import { templateExecutors } from "./templates.ts";
 import { topicExecutors } from "./topics.ts";
 
 const EXECUTORS: Executors<Statement["kind"]> = {
@@ -24,7 +27,10 @@ const EXECUTORS: Executors<Statement["kind"]> = {
   ...topicExecutors,
   ...pipeExecutors,
   ...accountExecutors,
-  "show-version": async () => listing(["Version", "BuildInfo"], [[version, "Headrace"]]),
+  ...listingExecutors,
+  ...templateExecutors,
+  ...tableViewExecutors,
+  ...currentExecutors,
 };
 
 /** These go to the regions, which see to their keys. */

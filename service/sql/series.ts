@@ -1,59 +1,24 @@
-import { coversPattern, requirePattern, treeScope } from "../../core/auth/checks.ts";
-import type { Change, Database, DeviceSchema } from "../../core/catalog/schema.ts";
-import { ttlOfPath } from "../../core/catalog/ttl.ts";
+import { coversPattern, requirePattern } from "../../core/auth/checks.ts";
+import { databaseOfPath } from "../../core/catalog/lookup.ts";
+import type { Change, Database, DeviceSchema, SeriesKind } from "../../core/catalog/schema.ts";
+import { editedSeries } from "../../core/catalog/series-edit.ts";
+import { mountOf } from "../../core/catalog/templates.ts";
 import { fail, quoted } from "../../core/errors.ts";
 import { splitPath } from "../../core/path.ts";
 import { compilePattern, narrowPattern } from "../../core/pattern/path-pattern.ts";
+import { scopeOfNames } from "../../core/pattern/scope.ts";
+import { OLDEST } from "../../core/stamp.ts";
 import type { SeriesStatement } from "../../core/statement.ts";
-import type { DataType } from "../../core/tablet.ts";
-import { DEFAULT_ENCODINGS } from "../../formats/tsfile/encodings/values.ts";
 import type { Env } from "../../platform/env.ts";
 import { schemaCatalog } from "../../rpc/catalog.ts";
-import { type FoundDevice, findSeries } from "../regions.ts";
-import { createSeries } from "../write/create-series.ts";
+import { type FoundDevice, findSeries, keepSeries } from "../regions.ts";
+import { patternsSparing } from "../replication/spare.ts";
+import { createSeries, editSeries } from "../write/create-series.ts";
 import { changeCatalog, type Executors, listing, type Session, ttlText } from "./session.ts";
-
-const SERIES_COLUMNS = [
-  "Timeseries",
-  "Alias",
-  "Database",
-  "DataType",
-  "Encoding",
-  "Compression",
-  "Tags",
-  "Attributes",
-  "Deadband",
-  "DeadbandParameters",
-  "ViewType",
-];
-
-/** What IoTDB shows for a series that declares none. */
-const SHOWN_ENCODINGS: Record<DataType, string> = { ...DEFAULT_ENCODINGS, BOOLEAN: "RLE" };
 
 /** What of `patterns` lies in one database, so that a change never reaches beyond it downstream. */
 export function patternsWithin(database: Database, patterns: readonly string[]): string[] {
   return [...new Set(patterns.flatMap((pattern) => narrowPattern(pattern, database.name)))];
-}
-
-async function visibleSeries(
-  { env, principal, replica }: Session,
-  pattern: string,
-): Promise<FoundDevice[]> {
-  const scope = treeScope(principal, "READ_SCHEMA");
-  const databases = (await schemaCatalog(env).databases()).filter(({ model, name }) =>
-    scope.mayTouch(model, name),
-  );
-  return (await findSeries(env, databases, [pattern], replica)).flatMap((found) => {
-    const series = found.series.filter(({ name }) => scope.hasSeries(found.device, name));
-    return series.length > 0 ? { ...found, series } : [];
-  });
-}
-
-async function visibleDevices(session: Session, pattern: string): Promise<FoundDevice[]> {
-  const compiled = compilePattern(pattern);
-  return (await visibleSeries(session, `${pattern}.*`)).filter(({ device }) =>
-    compiled.matches(device),
-  );
 }
 
 async function changeTtl(
@@ -65,8 +30,11 @@ async function changeTtl(
 }
 
 /** A region refuses this too, but knows only its own devices. */
-async function refuseNesting(env: Env, { device, series }: DeviceSchema): Promise<void> {
-  const databases = await schemaCatalog(env).databases([{ model: "tree", name: device }]);
+async function refuseNesting(
+  env: Env,
+  databases: readonly Database[],
+  { device, series }: DeviceSchema,
+): Promise<void> {
   const nodes = splitPath(device);
   const above = nodes.map((_, at) => nodes.slice(0, at + 1).join(".")).slice(2);
   const below = series.map(({ name }) => `${device}.${name}.**`);
@@ -79,88 +47,143 @@ async function refuseNesting(env: Env, { device, series }: DeviceSchema): Promis
   );
 }
 
+/** Keeps a change within one stored row, however long the paths. */
+const PATHS_PER_DROP = 200;
+
+/** A template's devices have only its series, as in IoTDB. */
+export function refuseTemplated(databases: readonly Database[], device: string): void {
+  const database = databaseOfPath(databases, device);
+  const mount = database && mountOf(database, device);
+  if (!mount) return;
+  fail(
+    "TEMPLATE_IN_USE",
+    `${quoted(device)} has the series of the device template ${quoted(mount.template.name)}, which is set on ${quoted(mount.path)}. Use ALTER DEVICE TEMPLATE.`,
+    { iotdbCode: 516 },
+  );
+}
+
+/** Creates series that no template stands for, and refuses any that exists. */
+export async function createNewSeries(
+  { env, principal }: Session,
+  device: DeviceSchema,
+): Promise<void> {
+  for (const { name } of device.series)
+    requirePattern(principal, "WRITE_SCHEMA", `${device.device}.${name}`);
+  const databases = await schemaCatalog(env).databases([{ model: "tree", name: device.device }]);
+  refuseTemplated(databases, device.device);
+  await refuseNesting(env, databases, device);
+  const actual = await createSeries(env, device, "create");
+  // As in IoTDB, a device keeps the alignment that it has.
+  if (actual && (await createSeries(env, { ...device, aligned: actual.aligned }, "create"))) {
+    fail("SERIES_EXISTS", `A series of ${quoted(device.device)} is declared twice.`);
+  }
+}
+
+export function pathsOf(devices: readonly DeviceSchema[]): string[] {
+  return devices.flatMap(({ device, series }) => series.map(({ name }) => `${device}.${name}`));
+}
+
+export function dropsOf(
+  database: Database,
+  patterns: readonly string[],
+  kind?: SeriesKind,
+): Change[] {
+  return Array.from({ length: Math.ceil(patterns.length / PATHS_PER_DROP) }, (_, at) => ({
+    kind: "drop-series",
+    database: database.name,
+    patterns: patterns.slice(at * PATHS_PER_DROP, (at + 1) * PATHS_PER_DROP),
+    ...kind,
+  }));
+}
+
+/** The series that match, and those whose alias an exact path among `patterns` names. */
+async function seriesNamed(
+  { env, principal }: Session,
+  patterns: readonly string[],
+): Promise<FoundDevice[]> {
+  for (const pattern of patterns) requirePattern(principal, "WRITE_SCHEMA", pattern);
+  const databases = await schemaCatalog(env).databases();
+  const [scope, exact] = [scopeOfNames("tree", patterns), new Set(patterns)];
+  const found = await findSeries(env, databases, patterns, undefined, { byAlias: true });
+  const named = keepSeries(
+    found,
+    ({ name, alias }, { device }) =>
+      scope.hasSeries(device, name) || (!!alias && exact.has(`${device}.${alias}`)),
+  );
+  if (!principal.root)
+    for (const path of pathsOf(named)) requirePattern(principal, "WRITE_SCHEMA", path);
+  return named;
+}
+
+function refuseNone(what: string, patterns: readonly string[], more = ""): never {
+  fail("SERIES_NOT_FOUND", `No ${what} matches ${quoted(patterns.join(", "))}${more}.`);
+}
+
 export const seriesExecutors: Executors<SeriesStatement["kind"]> = {
-  async "create-series"({ device }, { env, principal }) {
-    for (const { name } of device.series)
-      requirePattern(principal, "WRITE_SCHEMA", `${device.device}.${name}`);
-    await refuseNesting(env, device);
-    const actual = await createSeries(env, device, "create");
-    // As in IoTDB, a device keeps the alignment that it has.
-    if (actual && (await createSeries(env, { ...device, aligned: actual.aligned }, "create"))) {
-      fail("SERIES_EXISTS", `A series of ${quoted(device.device)} is declared twice.`);
+  "create-series": ({ device }, session) => createNewSeries(session, device),
+
+  async "alter-series"({ patterns, edit, ifExists, ofView }, session) {
+    const named = await seriesNamed(session, patterns);
+    const isOne = edit.kind !== "storage";
+    if (isOne) for (const { database, device } of named) refuseTemplated([database], device);
+    const found = keepSeries(named, ({ view }, { mount }) =>
+      ofView ? !!view : isOne || !(view || mount),
+    );
+    if (found.length === 0 && !ifExists) refuseNone(ofView ? "view" : "series", patterns);
+    const edits = found.flatMap(({ device, series }) =>
+      series.map(({ name }) => ({ device, name, edit })),
+    );
+    // Each region makes its share by itself, so what one would refuse is refused before any does.
+    for (const { device, series } of isOne ? [] : found) {
+      for (const one of series) editedSeries(`${device}.${one.name}`, one, edit, OLDEST);
     }
+    await editSeries(session.env, edits);
   },
 
   async "drop-series"({ patterns }, session) {
-    const { env, principal } = session;
-    for (const pattern of patterns) requirePattern(principal, "WRITE_SCHEMA", pattern);
-    const found = await findSeries(env, await schemaCatalog(env).databases(), patterns);
+    const all = await seriesNamed(session, patterns);
+    const found = all.filter(({ mount }) => !mount);
     if (found.length === 0)
-      fail("SERIES_NOT_FOUND", `No series matches ${quoted(patterns.join(", "))}.`);
-    const changes = [...new Set(found.map(({ database }) => database))].map(
-      (database): Change => ({
-        kind: "drop-series",
-        database: database.name,
-        patterns: patternsWithin(database, patterns),
-      }),
-    );
+      refuseNone(
+        "series",
+        patterns,
+        all.length > 0 ? ", apart from a template's. Use DEACTIVATE DEVICE TEMPLATE" : "",
+      );
+    const scope = scopeOfNames("tree", patterns);
+    const changes = [...new Set(found.map(({ database }) => database))].flatMap((database) => {
+      const own = all.filter((it) => it.database === database);
+      const byAlias = keepSeries(own, ({ name }, { device }) => !scope.hasSeries(device, name));
+      const mounts = [...new Set(own.flatMap(({ mount }) => (mount ? `${mount}.**` : [])))];
+      const within = [...patternsWithin(database, patterns), ...pathsOf(byAlias)];
+      if (mounts.length > 0)
+        return dropsOf(database, patternsSparing(within, { patterns: mounts, prefixes: [] }, own));
+      return { kind: "drop-series", database: database.name, patterns: within } as const;
+    });
     await changeCatalog(session, changes, ["DATABASE_NOT_FOUND"]);
   },
 
-  async "show-series"(statement, session) {
-    const rows = (await visibleSeries(session, statement.pattern)).flatMap(
-      ({ device, database, series }) =>
-        series.map(({ name, type, encoding = SHOWN_ENCODINGS[type], compression = "LZ4" }) => {
-          const unused = [null, null, null, null];
-          return [
-            `${device}.${name}`,
-            null,
-            database.name,
-            type,
-            encoding,
-            compression,
-            ...unused,
-            "BASE",
-          ];
-        }),
+  async "drop-series-views"({ patterns }, session) {
+    const found = keepSeries(await seriesNamed(session, patterns), ({ view }) => !!view);
+    if (found.length === 0) refuseNone("view", patterns);
+    const changes = [...new Set(found.map(({ database }) => database))].flatMap((database) =>
+      dropsOf(database, pathsOf(found.filter((it) => it.database === database)), { of: "view" }),
     );
-    return listing(SERIES_COLUMNS, rows, statement);
-  },
-
-  async "show-devices"(statement, session) {
-    const rows = (await visibleDevices(session, statement.pattern)).map(
-      ({ device, aligned, database }) => [
-        device,
-        String(aligned),
-        null,
-        ttlText(ttlOfPath(database.ttlRules, device)),
-      ],
-    );
-    return listing(["Device", "IsAligned", "Template", "TTL(ms)"], rows, statement);
-  },
-
-  async "count-series"({ pattern }, session) {
-    const count = (await visibleSeries(session, pattern)).reduce(
-      (sum, { series }) => sum + series.length,
-      0,
-    );
-    return listing([{ name: "count(timeseries)", type: "INT64" }], [[BigInt(count)]]);
-  },
-
-  async "count-devices"({ pattern }, session) {
-    const { length } = await visibleDevices(session, pattern);
-    return listing([{ name: "count(devices)", type: "INT64" }], [[BigInt(length)]]);
+    await changeCatalog(session, changes, ["DATABASE_NOT_FOUND"]);
   },
 
   "set-ttl": (statement, session) => changeTtl(session, statement),
   "unset-ttl": (statement, session) => changeTtl(session, statement),
 
-  async "show-ttl"(_, { env, principal }) {
+  async "show-ttl"({ patterns }, { env, principal }) {
     const rules = await schemaCatalog(env).ttlRules();
     const all = rules.some(({ path }) => path === "root")
       ? rules
       : [{ path: "root", ttlMs: null }, ...rules];
+    const asked = patterns?.map(compilePattern);
     const rows = all
+      .filter(
+        ({ path }) => asked?.some((it) => it.matches(path) || it.coversAllUnder(path)) ?? true,
+      )
       .map(({ path, ttlMs }) => [`${path}.**`, ttlText(ttlMs)])
       .filter(([pattern]) => coversPattern(principal, "READ_SCHEMA", pattern));
     return listing(["Device", "TTL(ms)"], rows.sort());

@@ -1,6 +1,10 @@
 /** Statements that change the catalog. Under an Idempotency-Key, each takes effect once. */
 
-import { requireDatabase } from "../../core/catalog/lookup.ts";
+import {
+  INFORMATION_SCHEMA,
+  refuseInformationSchema,
+  requireDatabase,
+} from "../../core/catalog/lookup.ts";
 import type { Change, Database } from "../../core/catalog/schema.ts";
 import type { ErrorCode } from "../../core/errors.ts";
 import type { ResultColumn, ResultSet } from "../../core/result.ts";
@@ -8,7 +12,7 @@ import type { Page } from "../../core/statement/select.ts";
 import type { Statement } from "../../core/statement.ts";
 import type { Model, Value } from "../../core/tablet.ts";
 import type { Env } from "../../platform/env.ts";
-import { schemaCatalog } from "../../rpc/catalog.ts";
+import { schemaCatalog, type TableBasis } from "../../rpc/catalog.ts";
 import type { Caller } from "../caller.ts";
 import type { WriteKey } from "../write/key.ts";
 
@@ -17,9 +21,14 @@ export async function changeCatalog(
   { env, key }: Session,
   changes: readonly Change[],
   tolerate: readonly ErrorCode[] = [],
+  basis?: readonly TableBasis[],
 ): Promise<void> {
+  for (const change of changes) {
+    if ("database" in change && change.database === INFORMATION_SCHEMA)
+      await tableDatabase(env, change.database);
+  }
   await key?.claim([], { points: 0 });
-  await schemaCatalog(env).change(changes, { once: key?.once, tolerate });
+  await schemaCatalog(env).change(changes, { once: key?.once, tolerate, basis });
 }
 
 /**
@@ -80,9 +89,7 @@ export function byName<T extends { name: string }>(items: readonly T[]): T[] {
 }
 
 export async function tableDatabase(env: Env, name: string): Promise<Database> {
-  return requireDatabase(
-    await schemaCatalog(env).databases([{ model: "table", name }]),
-    "table",
-    name,
-  );
+  const databases = await schemaCatalog(env).databases([{ model: "table", name }]);
+  if (databases.length === 0) refuseInformationSchema(name);
+  return requireDatabase(databases, "table", name);
 }

@@ -19,7 +19,7 @@ import { encodeUtf8 } from "../../formats/utf8.ts";
 import { requireDiskRoom } from "../../platform/disk.ts";
 import { schemaCatalog } from "../../rpc/catalog.ts";
 import type { Caller } from "../caller.ts";
-import { findSeries } from "../regions.ts";
+import { typesForWrite } from "../write/known-types.ts";
 import { parseBySchema } from "../write/lines.ts";
 import { Spool } from "./spool.ts";
 
@@ -53,15 +53,13 @@ function destinationOf({ env, principal }: Import): Destination {
     async devices(devices) {
       // A message may name a series' type, which only who may write it should learn.
       const writable = treeScope(principal, "WRITE_DATA");
-      const patterns = devices.map((device) => `${device}.*`);
-      const found = await findSeries(env, await schemaCatalog(env).databases(), patterns);
       return new Map(
-        found.map(({ device, series }) => [
+        Array.from(await typesForWrite(env, devices), ([device, types]) => [
           device,
           new Map(
-            series
-              .filter(({ name }) => writable.hasSeries(device, name))
-              .map(({ name, type }) => [name, { type, category: "FIELD" as const }]),
+            [...types]
+              .filter(([name]) => writable.hasSeries(device, name))
+              .map(([name, type]) => [name, { type, category: "FIELD" as const }]),
           ),
         ]),
       );

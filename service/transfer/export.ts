@@ -79,7 +79,9 @@ async function readableSeries({ env, principal }: Export, pattern: string): Prom
     scope.mayTouch(model, name),
   );
   const found = (await findSeries(env, databases, [pattern])).flatMap((device) => {
-    const series = device.series.filter(({ name }) => scope.hasSeries(device.device, name));
+    const series = device.series.filter(
+      ({ name, view }) => !view && scope.hasSeries(device.device, name),
+    );
     return series.length > 0 ? { ...device, series } : [];
   });
   if (found.length > 0) return found;

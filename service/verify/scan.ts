@@ -66,7 +66,7 @@ function tablesIn(database: Database, scope: Scope): (TableSchema | null)[] {
   if (!scope.mayTouch(database.model, database.name)) return [];
   if (database.model === "tree") return [null];
   return database.tables
-    .filter(({ name }) => scope.hasTable(database.name, name))
+    .filter(({ name, view }) => !view && scope.hasTable(database.name, name))
     .sort((a, b) => (a.name < b.name ? -1 : 1));
 }
 

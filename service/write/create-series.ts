@@ -1,5 +1,6 @@
 import { databaseOfPath } from "../../core/catalog/lookup.ts";
 import type { Change, Database, DeviceSchema } from "../../core/catalog/schema.ts";
+import { isDecorated } from "../../core/catalog/series-edit.ts";
 import { treeDeviceId } from "../../core/device.ts";
 import { fail, quoted } from "../../core/errors.ts";
 import type { Origin } from "../../core/log-entry.ts";
@@ -10,7 +11,7 @@ import { allSettled } from "../../platform/async.ts";
 import type { Env } from "../../platform/env.ts";
 import { schemaCatalog } from "../../rpc/catalog.ts";
 import type { SettleRequest, SettleResult } from "../../rpc/region.ts";
-import { regionAt } from "../../rpc/region.ts";
+import { type Addressed, type AlterRequest, regionAt } from "../../rpc/region.ts";
 import { withFreePaths } from "./free-paths.ts";
 
 /** Each round is caused by someone else's change of the same database at the same moment. */
@@ -69,6 +70,12 @@ export interface SeriesOptions {
   readonly trustsPaths?: boolean;
 }
 
+function addressOf(database: Database, device: string, origin: Origin, stamp?: Stamp): Addressed {
+  const region = regionRef(database, regionOf(treeDeviceId(device), database));
+  const { version: catalogVersion, barrierVersion, clock = 0 } = database;
+  return { region, catalogVersion, barrierVersion, origin, clock, stamp };
+}
+
 /** Asks each region once. Gives the devices that differ; a region with one creates nothing. */
 async function settle(
   env: Env,
@@ -81,19 +88,13 @@ async function settle(
     const requests = new Map<string, SettleRequest & { devices: DeviceSchema[] }>();
     const spread = new Set<number>();
     for (const [at, database] of (await databasesFor(env, paths, origin, stamp)).entries()) {
-      const region = regionRef(database, regionOf(treeDeviceId(paths[at]), database));
-      const { version: catalogVersion, barrierVersion, clock = 0 } = database;
-      const fresh: SettleRequest & { devices: DeviceSchema[] } = {
-        region,
-        catalogVersion,
-        barrierVersion,
-        origin,
-        clock,
-        stamp,
-        devices: [],
+      const address = addressOf(database, paths[at], origin, stamp);
+      const { region } = address;
+      const request = requests.get(region.id) ?? {
+        ...address,
+        devices: [] as DeviceSchema[],
         mode,
       };
-      const request = requests.get(region.id) ?? fresh;
       requests.set(region.id, request);
       request.devices.push(devices[at]);
       if (database.regionCount > 1 && !trustsPaths) spread.add(database.id);
@@ -128,8 +129,55 @@ export async function createSeries(
   return (await settle(env, [device], mode))[0] ?? null;
 }
 
-/** Creates the series that are missing. What exists keeps its type, and a device its alignment. */
+/** Alters series in their regions. Each region's share is made whole or not at all. */
+export async function editSeries(
+  env: Env,
+  edits: AlterRequest["edits"],
+  { origin = [], stamp }: SeriesOptions = {},
+): Promise<void> {
+  let left = edits;
+  for (let round = 0; left.length > 0; round++) {
+    if (round === ROUNDS_MAX) keptChanging(left[0].device);
+    const names = [...new Set(left.map(({ device }) => firstLevel(device)))];
+    const databases = await schemaCatalog(env).databases(
+      names.map((name) => ({ model: "tree", name })),
+    );
+    const requests = new Map<string, AlterRequest & { edits: AlterRequest["edits"][number][] }>();
+    for (const one of left) {
+      const database = databaseOfPath(databases, one.device);
+      if (!database && one.edit.kind === "merge") continue;
+      if (!database)
+        fail("SERIES_NOT_FOUND", `Series ${quoted(`${one.device}.${one.name}`)} does not exist.`);
+      const address = addressOf(database, one.device, origin, stamp);
+      const request = requests.get(address.region.id) ?? { ...address, edits: [] };
+      requests.set(address.region.id, request);
+      request.edits.push(one);
+    }
+    const all = [...requests.values()];
+    const results = await allSettled(all.map((it) => regionAt(env, it.region).alterSeries(it)));
+    left = all.flatMap((it, at) => (results[at].status === "stale" ? it.edits : []));
+  }
+}
+
+/**
+ * Creates the series that are missing. One that exists takes what is newer in the given one, and
+ * keeps its type unless the other's has been altered. A device keeps its alignment.
+ */
 export async function mergeSeries(
+  env: Env,
+  devices: readonly DeviceSchema[],
+  options: SeriesOptions,
+): Promise<void> {
+  await ensureSeries(env, devices, options);
+  const edits = devices.flatMap(({ device, series: all }) =>
+    all
+      .filter(isDecorated)
+      .map((series) => ({ device, name: series.name, edit: { kind: "merge", series } as const })),
+  );
+  await editSeries(env, edits, options);
+}
+
+async function ensureSeries(
   env: Env,
   devices: readonly DeviceSchema[],
   options: SeriesOptions,
@@ -141,7 +189,11 @@ export async function mergeSeries(
     if (conflicts.length === 0) return;
     const alignments = new Map(conflicts.map(({ device, aligned }) => [device, aligned]));
     const actual = new Map(
-      conflicts.flatMap(({ device, series }) => series.map((it) => [`${device}.${it.name}`, it])),
+      conflicts.flatMap(({ device, series }) =>
+        series.flatMap((it) =>
+          [it.name, it.alias ?? it.name].map((name) => [`${device}.${name}`, it] as const),
+        ),
+      ),
     );
     wanted = wanted.map(({ device, aligned, series }) => ({
       device,

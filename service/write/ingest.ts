@@ -1,7 +1,8 @@
-import { requirePattern, requireTable, treeScope } from "../../core/auth/checks.ts";
+import { hasCommon, requirePattern, requireTable, treeScope } from "../../core/auth/checks.ts";
 import type { Principal } from "../../core/auth/grants.ts";
 import type { Database, DeviceSchema } from "../../core/catalog/schema.ts";
-import { fail, HeadraceError, messageOf } from "../../core/errors.ts";
+import { extensionsFor } from "../../core/catalog/templates.ts";
+import { fail, HeadraceError, messageOf, quoted } from "../../core/errors.ts";
 import type { Origin } from "../../core/log-entry.ts";
 import type { WrittenRange } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
@@ -13,6 +14,7 @@ import type { Once } from "../../core/write/once.ts";
 import { partition, type Share } from "../../core/write/partition.ts";
 import { conformToSeries, planWrite, type WritePlan } from "../../core/write/plan.ts";
 import type { Written } from "../../core/write/receipt.ts";
+import { Redirects } from "../../core/write/redirect.ts";
 import { refuseImplausibleTimes } from "../../core/write/times.ts";
 import { type PackedTablets, packEntries } from "../../formats/log-entry.ts";
 import { allSettled } from "../../platform/async.ts";
@@ -99,7 +101,8 @@ class Write {
   readonly #options: IngestOptions;
   readonly #conversion: Conversion;
   readonly #stored = new Map<string, WrittenRange>();
-  readonly #tablets: readonly Tablet[];
+  readonly #given: readonly Tablet[];
+  #redirects = new Redirects();
   /** Series whose stored type or alignment differs from the write's. A later entry wins. */
   #actual: readonly DeviceSchema[] = [];
   #trustsCache = true;
@@ -110,7 +113,7 @@ class Write {
   constructor(env: Env, tablets: readonly Tablet[], options: IngestOptions) {
     this.#env = env;
     this.#options = options;
-    this.#tablets = tablets.filter(
+    this.#given = tablets.filter(
       ({ model, timestamps, columns }) =>
         timestamps.length > 0 && (model === "table" || columns.length > 0),
     );
@@ -119,6 +122,10 @@ class Write {
 
   get hasStored(): boolean {
     return this.#stored.size > 0;
+  }
+
+  get #tablets(): readonly Tablet[] {
+    return this.#redirects.apply(this.#given);
   }
 
   async run(): Promise<Written> {
@@ -143,6 +150,8 @@ class Write {
             "TABLE_EXISTS",
             "TABLE_NOT_FOUND",
             "COLUMN_EXISTS",
+            "SERIES_EXISTS",
+            "TEMPLATE_NOT_FOUND",
           ],
         });
         this.#trustsCache = false;
@@ -171,15 +180,30 @@ class Write {
     if (checksTimes && !this.#options.trustsTimes && !this.#options.origin) {
       for (const tablet of this.#tablets) refuseImplausibleTimes(tablet, precision);
     }
-    const plan = planWrite(databases, remains?.tablets ?? this.#tablets, {
-      conversion,
-      precision,
-      now: Date.now(),
-    });
+    const left = this.#redirects.apply(remains?.tablets ?? this.#given);
+    if (!this.#redirects.isEmpty) authorize(this.#options.principal, left);
+    const plan = this.#extended(
+      planWrite(databases, left, { conversion, precision, now: Date.now() }),
+    );
     if (this.#actual.length === 0) return plan;
     const alive = plan.placed.map(({ tablet }) => tablet);
     const tablets = conformToSeries(alive, this.#actual, conversion);
     return { ...plan, placed: plan.placed.map((it, at) => ({ ...it, tablet: tablets[at] })) };
+  }
+
+  /** A template reaches other devices, so what a pipe or a restore brings never adds to one. */
+  #extended(plan: WritePlan): WritePlan {
+    const { origin, stamped, principal } = this.#options;
+    const extensions = origin || stamped ? [] : extensionsFor(plan.placed);
+    if (extensions.length === 0) return plan;
+    if (!hasCommon(principal, "SYSTEM")) {
+      const [{ template, series }] = extensions;
+      fail(
+        "PERMISSION_DENIED",
+        `Device template ${quoted(template)} has no series ${quoted(series[0].name)}, and adding one takes the privilege SYSTEM.`,
+      );
+    }
+    return { ...plan, changes: [...plan.changes, ...extensions] };
   }
 
   /** Only the catalog may say that something is missing, wrong or expired. */
@@ -271,6 +295,8 @@ class Write {
     );
     const isStale = results.some(({ status }) => status === "stale");
     if (isStale) this.#trustsCache = false;
+    if (isStale) this.#redirects = new Redirects();
+    else this.#redirects.learn(conflicts);
     this.#actual = isStale ? [] : this.#actual.concat(conflicts);
     return !isStale && conflicts.length === 0;
   }

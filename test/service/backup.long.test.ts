@@ -145,8 +145,8 @@ test("a restore that cannot be whole writes nothing", async () => {
     "x",
   );
   expect(await refusal(copy, damaged)).toMatch(/is damaged/);
-  writeFileSync(join(damaged, "manifest.json"), '{"format":3}');
-  expect(await refusal(copy, damaged)).toMatch(/format 3, from a newer release/);
+  writeFileSync(join(damaged, "manifest.json"), '{"format":4}');
+  expect(await refusal(copy, damaged)).toMatch(/format 4, from a newer release/);
   expect((await copy.tree("SHOW DATABASES")).rows).toEqual([]);
 }, 90_000);
 

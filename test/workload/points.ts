@@ -104,6 +104,7 @@ export async function everything(client: Client): Promise<Point[]> {
   const found: Point[][] = [];
   for (const model of MODELS) {
     for (const [database] of (await client[model]("SHOW DATABASES")).rows) {
+      if (database === "information_schema") continue;
       if (database !== "information_schema") found.push(await query(client, model, database));
     }
   }

@@ -1,3 +1,4 @@
+import { INFORMATION_SCHEMA } from "../../core/catalog/lookup.ts";
 import { fail, quoted } from "../../core/errors.ts";
 import { RESULT_ROWS_MAX } from "../../core/limits.ts";
 import { canonicalName } from "../../core/path.ts";
@@ -28,7 +29,11 @@ export async function startUpQuery({ env, principal }: Caller, text: string): Pr
     warnings: [],
   };
   const shown = await execute(parse("SHOW DATABASES", null, session), session);
-  const names = shown ? (await collectResult(shown)).rows.map(([name]) => String(name)) : [];
+  const names = shown
+    ? (await collectResult(shown)).rows
+        .map(([name]) => String(name))
+        .filter((name) => name !== INFORMATION_SCHEMA)
+    : [];
   if (!creation) {
     const values = names.sort().map((name) => [name]);
     return { series: [{ name: "databases", columns: ["name"], values }] };

@@ -94,7 +94,9 @@ function statementRoute(app: App, version: RestVersion, name: "query" | "nonQuer
       });
       const result = stream && (await collectResult(stream));
       if (result && result.rows.length > rowLimit) tooManyRows(rowLimit);
-      return jsonResponse(result ? restResultJson(result, version) : success(session));
+      return jsonResponse(
+        result && name === "query" ? restResultJson(result, version) : success(session),
+      );
     },
   );
 }

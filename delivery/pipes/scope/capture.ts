@@ -3,7 +3,7 @@ import type { SourceConfig } from "../../../core/attributes/pipe-source.ts";
 import { type AuthChange, isAuthChange, trimToModel } from "../../../core/auth/change.ts";
 import { readScope } from "../../../core/auth/checks.ts";
 import type { Principal } from "../../../core/auth/grants.ts";
-import type { Change } from "../../../core/catalog/schema.ts";
+import type { Change, DeviceSchema } from "../../../core/catalog/schema.ts";
 import type { Deletion } from "../../../core/deletion.ts";
 import { narrowDeletion, selectedWithin } from "../../../core/pattern/filter.ts";
 import { literalPrefixOf } from "../../../core/pattern/path-pattern.ts";
@@ -12,6 +12,7 @@ import {
   EVERYTHING,
   intersectScopes,
   narrowToScope,
+  scopeCovers,
   scopeOfNames,
 } from "../../../core/pattern/scope.ts";
 import type { PathSet, Scope, Selection } from "../../../core/selection.ts";
@@ -25,7 +26,17 @@ const LEAF_OF_KIND: Record<Exclude<(Change | AuthChange)["kind"], "grant" | "rev
   "add-columns": "schema.table.create",
   "set-table-ttl": "schema.table.alter",
   "drop-column": "schema.table.drop",
+  "set-column-type": "schema.table.alter",
+  "set-comment": "schema.table.alter",
   "drop-table": "schema.table.drop",
+  "drop-devices": "schema.table.drop",
+  "set-view": "schema.table.create",
+  "create-template": "schema.timeseries.template.create",
+  "extend-template": "schema.timeseries.template.alter",
+  "drop-template": "schema.timeseries.template.drop",
+  "set-template": "schema.timeseries.template.set",
+  "unset-template": "schema.timeseries.template.unset",
+  "alter-series": "schema.timeseries.ordinary.alter",
   "set-ttl": "schema.ttl",
   "unset-ttl": "schema.ttl",
   "create-series": "schema.timeseries.ordinary.create",
@@ -40,10 +51,26 @@ const LEAF_OF_KIND: Record<Exclude<(Change | AuthChange)["kind"], "grant" | "rev
   "revoke-role": "auth.user.revoke",
 };
 
+/** The leaves under which a series can be created. */
+export const SERIES_LEAVES = {
+  ordinary: "schema.timeseries.ordinary.create",
+  view: "schema.timeseries.view.create",
+  template: "schema.timeseries.template.activate",
+} as const;
+
 function leafOf(change: Change | AuthChange): Leaf {
-  return "grantee" in change
-    ? `auth.${change.grantee.kind}.${change.kind}`
-    : LEAF_OF_KIND[change.kind];
+  if ("grantee" in change) return `auth.${change.grantee.kind}.${change.kind}`;
+  if (change.kind === "set-view" && !change.schema) return "schema.table.drop";
+  if (change.kind === "alter-series" && change.after.view) return "schema.timeseries.view.alter";
+  if (change.kind !== "drop-series" || !change.of) return LEAF_OF_KIND[change.kind];
+  return `schema.timeseries.${change.of === "view" ? "view.drop" : "template.deactivate"}`;
+}
+
+function includedSeries({ inclusion }: SourceConfig, device: DeviceSchema): DeviceSchema {
+  const series = device.series.filter(({ view }) =>
+    inclusion.includes(SERIES_LEAVES[view ? "view" : device.mount ? "template" : "ordinary"]),
+  );
+  return { ...device, series };
 }
 
 /**
@@ -52,7 +79,7 @@ function leafOf(change: Change | AuthChange): Leaf {
  */
 function ofRowsOnly(deletion: Deletion): Deletion | null {
   if (deletion.model === "tree") return deletion;
-  const { devices: _, ...rows } = deletion;
+  const { devices: _, forgets: __, ...rows } = deletion;
   return rows.column === undefined ? rows : null;
 }
 
@@ -81,6 +108,11 @@ function sparedBy(
 export function narrowChange(config: SourceConfig, change: Change, scope: Scope): Change | null {
   const selected = selectedWithin(config.selection, scope);
   const keptIf = (concerned: boolean): Change | null => (concerned ? change : null);
+  // Where the receiver is not given the template, its series go as ordinary ones.
+  const sendsTemplate = (mount: string | undefined): boolean =>
+    mount !== undefined &&
+    config.inclusion.includes("schema.timeseries.template.set") &&
+    scopeCovers(selected, `${mount}.**`);
   switch (change.kind) {
     case "delete": {
       const rows = ofRowsOnly(change.deletion);
@@ -106,16 +138,29 @@ export function narrowChange(config: SourceConfig, change: Change, scope: Scope)
     case "create-table":
       return keptIf(selected.hasTable(change.database, change.schema.name));
     case "create-series": {
-      const devices = change.devices.flatMap((device) => {
+      const devices = change.devices.flatMap(({ mount, ...device }) => {
+        const hasTemplate = sendsTemplate(mount);
         const series = device.series.filter(({ name }) => selected.hasSeries(device.device, name));
-        return series.length > 0 ? [{ ...device, series }] : [];
+        return series.length > 0 ? [{ ...device, series, ...(hasTemplate && { mount }) }] : [];
       });
       return devices.length > 0 ? { ...change, devices } : null;
     }
+    case "alter-series":
+      return keptIf(selected.hasSeries(change.device, change.after.name));
+    case "create-template":
+    case "extend-template":
+    case "drop-template":
+      // Like a user, a template belongs to no path.
+      return keptIf(config.dialect === "tree");
+    case "set-template":
+    case "unset-template":
+      return keptIf(config.dialect === "tree" && scopeCovers(selected, `${change.at}.**`));
     case "drop-series": {
       const patterns = narrowToScope(change.patterns, selected);
+      const { of, mount, ...ordinary } = change;
+      const drop = of === "template" && !sendsTemplate(mount) ? ordinary : change;
       return patterns.length > 0
-        ? { ...change, patterns, ...sparedBy(config.selection, patterns, change.spares) }
+        ? { ...drop, patterns, ...sparedBy(config.selection, patterns, change.spares) }
         : null;
     }
     default:
@@ -149,6 +194,10 @@ export function captureChange(
   change: Change | AuthChange,
   scope = EVERYTHING,
 ): Change | AuthChange | null {
+  if (change.kind === "create-series") {
+    const devices = change.devices.map((device) => includedSeries(config, device));
+    return narrowChange(config, { ...change, devices }, scope);
+  }
   if (!config.inclusion.includes(leafOf(change))) return null;
   return isAuthChange(change)
     ? trimToModel(change, config.dialect)

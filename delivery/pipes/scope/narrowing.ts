@@ -66,22 +66,27 @@ export class Narrowing {
     const isAllTime = selectsAllTime(limits.config);
     if (!change) return [];
     switch (change.kind) {
-      case "add-columns":
-      case "create-series":
-        return [change];
       case "drop-database":
         return this.#dropDatabase(change, version);
       case "drop-table":
         return [this.#dropTable(change.database, change.table)];
       case "drop-column":
-        // No statement removes one column's values within a time range.
+      case "drop-devices":
+        // No statement removes a column within a time range. The devices' rows go by a deletion.
         return isAllTime ? [change] : [];
       case "drop-series":
         return isAllTime ? this.#exactly(change) : this.narrow(this.#deletionOf(change));
       case "delete":
         return this.#exactly(change);
-      default:
+      case "create-database":
+      case "create-table":
+      case "set-database-ttl":
+      case "set-table-ttl":
+      case "set-ttl":
+      case "unset-ttl":
         return narrowTtl(change, limits, this.#facts);
+      default:
+        return [change];
     }
   }
 

@@ -90,9 +90,15 @@ function requireKnown(
 
 /** A table's only property, with no key where it follows the database. */
 export function tableTtl(given: ReadonlyMap<string, string>): { ttlMs?: number | null } {
-  requireKnown(given, ["TTL"], []);
+  requireKnown(given, ["TTL"], ["NEED_LAST_CACHE"]);
   const ttlMs = ttlOf(given.get("TTL") ?? "DEFAULT");
   return ttlMs === undefined ? {} : { ttlMs };
+}
+
+/** Without its key, an ALTER would set the TTL back to the database's. */
+export function alteredTableTtl(given: ReadonlyMap<string, string>): { ttlMs?: number | null } {
+  const ttl = tableTtl(given);
+  return given.has("TTL") ? ttl : notSupported("Changing the NEED_LAST_CACHE of a table");
 }
 
 function regionCountOf(value: string): number {

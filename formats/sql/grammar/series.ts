@@ -1,8 +1,10 @@
+import { ENCODINGS, requireEncoding } from "../../../core/catalog/encodings.ts";
 import type { SeriesSchema } from "../../../core/catalog/schema.ts";
+import type { Labels, SeriesEdit } from "../../../core/catalog/series-edit.ts";
 import { fail, quoted } from "../../../core/errors.ts";
-import { splitPath } from "../../../core/path.ts";
+import { canonicalDevice, partPath, splitPath } from "../../../core/path.ts";
 import type { Statement } from "../../../core/statement.ts";
-import { DATA_TYPES, type DataType } from "../../../core/tablet.ts";
+import { DATA_TYPES } from "../../../core/tablet.ts";
 import {
   after,
   choice,
@@ -11,41 +13,24 @@ import {
   many,
   optional,
   parenthesized,
-  refused,
   rule,
   type Syntax,
   when,
 } from "../syntax.ts";
+import { alias, labelClauses, labelEdits } from "./labels.ts";
 import {
   dataType,
   exactPath,
+  ifExists,
   measurement,
-  optionalPattern,
   pattern,
   requireDistinct,
   subtree,
 } from "./names.ts";
 import { type Property, property, propertyMap, propertyValue, ttlOf } from "./properties.ts";
-import { page } from "./values.ts";
 
-const OF_NUMBERS = ["PLAIN", "RLE", "TS_2DIFF", "GORILLA", "CHIMP", "SPRINTZ", "RLBE"];
-const OF_INTEGERS = [...OF_NUMBERS, "ZIGZAG"];
-/** What IoTDB takes for each type, so that a pipe can declare there any series that we accept. */
-const ENCODINGS: Record<DataType, readonly string[]> = {
-  BOOLEAN: ["PLAIN", "RLE"],
-  INT32: OF_INTEGERS,
-  INT64: OF_INTEGERS,
-  TIMESTAMP: OF_INTEGERS,
-  DATE: OF_INTEGERS,
-  FLOAT: [...OF_NUMBERS, "GORILLA_V1"],
-  DOUBLE: [...OF_NUMBERS, "GORILLA_V1", "CAMEL"],
-  TEXT: ["PLAIN", "DICTIONARY"],
-  STRING: ["PLAIN", "DICTIONARY"],
-  BLOB: ["PLAIN"],
-};
-const METADATA_ERROR = 507;
 const COMPRESSIONS = "UNCOMPRESSED SNAPPY GZIP LZ4 ZSTD LZMA2".split(" ");
-const SERIES_KEYS = ["DATATYPE", "ENCODING", "COMPRESSION", "COMPRESSOR"];
+const STORAGE_KEYS = ["ENCODING", "COMPRESSION", "COMPRESSOR"];
 
 function oneOf<T extends string>(known: readonly T[], written: string, what: string): T {
   return (
@@ -54,38 +39,42 @@ function oneOf<T extends string>(known: readonly T[], written: string, what: str
   );
 }
 
-function encodingOf(type: DataType, written: string): string {
-  const encoding = oneOf([...new Set(Object.values(ENCODINGS).flat())], written, "encoding");
-  if (ENCODINGS[type].includes(encoding)) return encoding;
-  fail(
-    "SQL_SEMANTIC",
-    `The encoding ${encoding} does not suit ${type}. Use one of ${ENCODINGS[type].join(", ")}.`,
-    { iotdbCode: METADATA_ERROR },
-  );
-}
+const encodingOf = (written: string): string =>
+  oneOf([...new Set(Object.values(ENCODINGS).flat())], written, "encoding");
 
-function seriesOf(name: string, written: readonly Property[]): SeriesSchema {
+function storageOf(
+  written: readonly Property[],
+  known: readonly string[],
+): {
+  given: Map<string, string>;
+  storage: { encoding?: string; compression?: string };
+} {
   const given = propertyMap(
     written.map(([key, value]) => [
-      key === "COMPRESSOR" ? "COMPRESSION" : oneOf(SERIES_KEYS, key, "property"),
+      key === "COMPRESSOR" ? "COMPRESSION" : oneOf(known, key, "property"),
       value,
     ]),
   );
+  const encoding = given.get("ENCODING");
+  const compression = given.get("COMPRESSION");
+  const storage = {
+    ...(encoding !== undefined && { encoding: encodingOf(encoding) }),
+    ...(compression !== undefined && {
+      compression: oneOf(COMPRESSIONS, compression, "compression"),
+    }),
+  };
+  return { given, storage };
+}
+
+function seriesOf(name: string, [written, labels]: [Property[], Labels]): SeriesSchema {
+  const { given, storage } = storageOf(written, ["DATATYPE", ...STORAGE_KEYS]);
   const type = oneOf(
     DATA_TYPES,
     given.get("DATATYPE") ?? fail("SQL_SEMANTIC", `The series ${quoted(name)} needs a DATATYPE.`),
     "data type",
   );
-  const encoding = given.get("ENCODING");
-  const compression = given.get("COMPRESSION");
-  return {
-    name,
-    type,
-    ...(encoding !== undefined && { encoding: encodingOf(type, encoding) }),
-    ...(compression !== undefined && {
-      compression: oneOf(COMPRESSIONS, compression, "compression"),
-    }),
-  };
+  if (storage.encoding) requireEncoding(type, storage.encoding);
+  return { name, type, ...storage, ...labels };
 }
 
 // A comma may also start the next series of an aligned device, so a property is known by its `=`.
@@ -96,76 +85,97 @@ const nextProperty = when(
 
 const definition = rule(
   [
-    optional(refused("(", "An alias of a series")),
+    optional(parenthesized(alias)),
     flag("WITH"),
     choice(
       when((peek) => peek(2) === "=", property),
       rule([dataType], (type): Property => ["DATATYPE", type]),
     ),
     many(nextProperty),
-    optional(refused("TAGS|ATTRIBUTES", "A TAGS or ATTRIBUTES clause of a series")),
+    labelClauses,
   ],
-  (_alias, _with, first, rest) => [first, ...rest],
+  (given, _with, first, rest, labels): [Property[], Labels] => [
+    [first, ...rest],
+    { ...(given !== null && { alias: given }), ...labels },
+  ],
 );
 
-const noFilter = optional(
-  choice(
-    refused("WHERE", "WHERE in this statement"),
-    refused("GROUP", "GROUP BY LEVEL"),
-    refused("WITH", "WITH DATABASE"),
+/** The series of an aligned device or of a template. */
+export const seriesList = rule(
+  [parenthesized(list(rule([measurement, definition], seriesOf)))],
+  (series) => {
+    requireDistinct(
+      series.map(({ name }) => name),
+      "series",
+    );
+    return series;
+  },
+);
+
+function seriesPath(path: string): [device: string, name: string] {
+  if (splitPath(path).length >= 3) return partPath(path);
+  fail(
+    "INVALID_PATH",
+    `${quoted(path)} is not a series: one lies in a database, as in root.farm.rpm.`,
+  );
+}
+
+const storageEdit = rule(
+  ["STORAGE_PROPERTIES", property, many(nextProperty)],
+  (first, rest): SeriesEdit => ({
+    kind: "storage",
+    ...storageOf([first, ...rest], STORAGE_KEYS).storage,
+  }),
+);
+
+const seriesEdit = choice<SeriesEdit>(
+  ...labelEdits(
+    rule(["DATA TYPE", dataType], (type) => ({ kind: "type", type })),
+    storageEdit,
   ),
 );
-const listed = rule([optionalPattern, noFilter], (matching) => matching);
+
+export function alterSeries(
+  patterns: string[],
+  edit: SeriesEdit,
+  { ifExists = false, ofView = false },
+): Statement {
+  if (edit.kind !== "storage") {
+    if (patterns.length > 1)
+      fail("SQL_SEMANTIC", "Only STORAGE_PROPERTIES can be set on several series at once.");
+    seriesPath(canonicalDevice(patterns[0]));
+  }
+  return { kind: "alter-series", patterns, edit, ifExists, ofView };
+}
 
 /** A rule covers all below its path in any case. */
 const ttlPath = rule([subtree], (path) => path.replace(/\.\*\*$/, ""));
 
 export const seriesStatements: Syntax<Statement>[] = [
   rule(["CREATE TIMESERIES", exactPath, definition], (path, given) => {
-    const nodes = splitPath(path);
-    if (nodes.length < 3)
-      fail(
-        "INVALID_PATH",
-        `${quoted(path)} is not a series: one lies in a database, as in root.farm.rpm.`,
-      );
-    const series = [seriesOf(nodes.pop() as string, given)];
-    return { kind: "create-series", device: { device: nodes.join("."), aligned: false, series } };
+    const [device, name] = seriesPath(path);
+    return {
+      kind: "create-series",
+      device: { device, aligned: false, series: [seriesOf(name, given)] },
+    };
   }),
-  rule(
-    [
-      "CREATE ALIGNED TIMESERIES",
-      exactPath,
-      parenthesized(list(rule([measurement, definition], seriesOf))),
-    ],
-    (device, series) => {
-      requireDistinct(
-        series.map(({ name }) => name),
-        "series",
-      );
-      return { kind: "create-series", device: { device, aligned: true, series } };
-    },
+  rule(["CREATE ALIGNED TIMESERIES", exactPath, seriesList], (device, series) => ({
+    kind: "create-series",
+    device: { device, aligned: true, series },
+  })),
+  rule(["ALTER TIMESERIES", ifExists, list(pattern), seriesEdit], (mayBeAbsent, patterns, edit) =>
+    alterSeries(patterns, edit, { ifExists: mayBeAbsent }),
   ),
   rule(["DELETE|DROP TIMESERIES", list(pattern)], (patterns) => ({
     kind: "drop-series",
     patterns,
   })),
-  rule(["SHOW TIMESERIES", listed, page], (matching, rows) => ({
-    kind: "show-series",
-    pattern: matching,
-    ...rows,
-  })),
-  rule(["SHOW DEVICES", listed, page], (matching, rows) => ({
-    kind: "show-devices",
-    pattern: matching,
-    ...rows,
-  })),
-  rule(["COUNT TIMESERIES", listed], (matching) => ({ kind: "count-series", pattern: matching })),
-  rule(["COUNT DEVICES", listed], (matching) => ({ kind: "count-devices", pattern: matching })),
   rule(["SET TTL TO", ttlPath, propertyValue], (path, ttl) => ({
     kind: "set-ttl",
     path,
     ttlMs: ttlOf(ttl) ?? null,
   })),
   rule(["UNSET TTL TO|FROM", ttlPath], (path) => ({ kind: "unset-ttl", path })),
-  rule(["SHOW ALL TTL"], () => ({ kind: "show-ttl" })),
+  rule(["SHOW ALL TTL"], () => ({ kind: "show-ttl", patterns: null })),
+  rule(["SHOW TTL ON", list(pattern)], (patterns) => ({ kind: "show-ttl", patterns })),
 ];

@@ -1,21 +1,16 @@
 import type { Statement } from "../../../core/statement.ts";
 import type { Model } from "../../../core/tablet.ts";
-import {
-  choice,
-  flag,
-  refused,
-  refusedEach,
-  refusedTypeChange,
-  rule,
-  type Syntax,
-  token,
-} from "../syntax.ts";
+import { choice, flag, refused, refusedEach, rule, type Syntax, token } from "../syntax.ts";
 import { authStatements } from "./auth.ts";
 import { databaseStatements } from "./databases.ts";
+import { listingStatements } from "./listings.ts";
 import { seriesStatements } from "./series.ts";
+import { seriesViewStatements } from "./series-views.ts";
 import { streamStatements } from "./streams.ts";
 import { tableSelect } from "./table-select.ts";
+import { tableViewStatements } from "./table-views.ts";
 import { tableStatements } from "./tables.ts";
+import { templateStatements } from "./templates.ts";
 import { treeSelect } from "./tree-select.ts";
 import { WRITES } from "./writes.ts";
 
@@ -30,47 +25,55 @@ export const RESERVED_WORDS: Readonly<Record<Model, readonly string[]>> = {
 
 /** IoTDB's statements that have no counterpart here. */
 function unsupportedStatements(): Syntax<never>[] {
-  const objects = `VIEW, FUNCTION, TRIGGER, INDEX, MODEL, PIPEPLUGIN, CQ, CONTINUOUS QUERY,
-    DEVICE TEMPLATE, SCHEMA TEMPLATE`;
+  const objects = "FUNCTION, TRIGGER, INDEX, MODEL, PIPEPLUGIN, CQ, CONTINUOUS QUERY";
   return [
-    ...refusedEach("CREATE", `${objects}, OR REPLACE VIEW, STATELESS TRIGGER, STATEFUL TRIGGER`),
-    ...refusedEach("CREATE TIMESERIES", "USING DEVICE TEMPLATE, OF DEVICE TEMPLATE"),
+    ...refusedEach("CREATE", `${objects}, STATELESS TRIGGER, STATEFUL TRIGGER`),
     ...refusedEach("DROP", objects),
-    refusedTypeChange("ALTER TIMESERIES", "ALTER TIMESERIES"),
-    ...refusedEach("ALTER", "VIEW, TOPIC, DEVICE TEMPLATE, SCHEMA TEMPLATE"),
-    ...refusedEach("DELETE", "VIEW, DEVICES"),
-    ...refusedEach(
-      "SET",
-      "DEVICE TEMPLATE, SCHEMA TEMPLATE, CONFIGURATION, SYSTEM, SQL_DIALECT, SPACE QUOTA, THROTTLE QUOTA",
-    ),
-    ...refusedEach("UNSET", "DEVICE TEMPLATE, SCHEMA TEMPLATE"),
-    ...refusedEach("COUNT", "NODES"),
+    ...refusedEach("ALTER", "TOPIC"),
+    ...refusedEach("SET", "CONFIGURATION, SYSTEM, SQL_DIALECT, SPACE QUOTA, THROTTLE QUOTA"),
     ...refusedEach("START", "REPAIR DATA, TRIGGER"),
     ...refusedEach("STOP", "REPAIR DATA, TRIGGER"),
     ...refusedEach(
       "SHOW",
-      `VIEW, FUNCTIONS, TRIGGERS, INDEXES, MODELS, CQS, CONTINUOUS QUERIES, DEVICE TEMPLATES,
-      SCHEMA TEMPLATES, CLUSTER, REGIONS, DATANODES, CONFIGNODES, AINODES, VARIABLES, QUERIES,
-      CHILD, NODES, PATHS, LATEST TIMESERIES, TTL ON, CREATE, CURRENT_USER, CURRENT_DATABASE,
-      CURRENT_SQL_DIALECT, CURRENT_TIMESTAMP`,
+      `FUNCTIONS, TRIGGERS, INDEXES, MODELS, CQS, CONTINUOUS QUERIES, CLUSTER, REGIONS, DATANODES,
+      CONFIGNODES, AINODES, VARIABLES, QUERIES`,
     ),
     ...refusedEach(
       "",
-      `EXPLAIN, LOAD, UNLOAD, REMOVE, MERGE, SETTLE, CLEAR, KILL, MIGRATE, DEACTIVATE, COMMENT ON,
+      `EXPLAIN, LOAD, UNLOAD, REMOVE, MERGE, SETTLE, CLEAR, KILL, MIGRATE,
       PREPARE, EXECUTE, DEALLOCATE, TRUNCATE, CALL, BEGIN, COMMIT, ROLLBACK`,
     ),
     refused("WITH", "A common table expression (WITH)"),
   ];
 }
 
+const sessionStatements: Syntax<Statement>[] = [
+  rule(["SHOW VERSION"], () => ({ kind: "show-version" })),
+  rule(["SHOW CURRENT_USER"], () => ({ kind: "show-current-user" })),
+  rule(["SHOW CURRENT_SQL_DIALECT"], () => ({ kind: "show-current-dialect" })),
+  rule(["SHOW CURRENT_DATABASE"], ({ database = null }) => ({
+    kind: "show-current-database",
+    database,
+  })),
+  rule(["SHOW CURRENT_TIMESTAMP"], ({ now }) => ({ kind: "show-current-time", time: now })),
+];
+
 export function statementSyntax(dialect: Model): Syntax<Statement> {
   const statement = choice<Statement>(
-    ...(dialect === "tree" ? [treeSelect, ...seriesStatements] : [tableSelect, ...tableStatements]),
+    ...(dialect === "tree"
+      ? [
+          treeSelect,
+          ...seriesStatements,
+          ...listingStatements,
+          ...templateStatements,
+          ...seriesViewStatements,
+        ]
+      : [tableSelect, ...tableStatements, ...tableViewStatements]),
     ...WRITES[dialect],
     ...databaseStatements(dialect),
     ...streamStatements,
     ...authStatements(dialect),
-    rule(["SHOW VERSION"], () => ({ kind: "show-version" })),
+    ...sessionStatements,
     ...unsupportedStatements(),
   );
   return rule([statement, flag(";"), token("end")], (parsed) => parsed);

@@ -1,6 +1,7 @@
 // Written by `npm run schema`.
 import m0000 from "./0000_region.sql";
 import m0001 from "./0001_region.sql";
+import m0002 from "./0002_region.sql";
 import journal from "./meta/_journal.json";
 
-export default { journal, migrations: { m0000, m0001 } };
+export default { journal, migrations: { m0000, m0001, m0002 } };

@@ -71,6 +71,10 @@ export async function contentsOf(service: Service, prefix: string): Promise<Reco
     return kept.map(([name]) => name);
   };
   await read("tree", "SHOW ALL TTL", `root.${prefix}`);
+  for (const template of await read("tree", "SHOW DEVICE TEMPLATES", prefix)) {
+    await read("tree", `SHOW NODES IN DEVICE TEMPLATE ${template}`);
+    await read("tree", `SHOW PATHS SET DEVICE TEMPLATE ${template}`);
+  }
   for (const database of await read("tree", "SHOW DATABASES DETAILS", `root.${prefix}`)) {
     await read("tree", `SHOW TIMESERIES ${database}.**`);
     await read("tree", `SHOW DEVICES ${database}.**`);

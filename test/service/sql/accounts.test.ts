@@ -190,7 +190,7 @@ test("what a user may not read does not exist for it", async () => {
     ["LIST USER", [[auth.user]]],
   );
   await table(auth).play(
-    ["SHOW DATABASES", []],
+    ["SHOW DATABASES", [["information_schema", "INF", null, null, null]]],
     ["SELECT * FROM t", DENIED],
     ["SELECT * FROM absent.t", DENIED],
   );

@@ -243,8 +243,8 @@ describe("table", () => {
       [
         "SHOW TABLES DETAILS",
         [
-          ["brief", "10", "USING", null],
-          ["pumps", "9000", "USING", "all"],
+          ["brief", "10", "USING", null, "BASE TABLE", true],
+          ["pumps", "9000", "USING", "all", "BASE TABLE", true],
         ],
       ],
       "ALTER TABLE brief SET PROPERTIES TTL=DEFAULT",

@@ -30,6 +30,12 @@ import { downloaded, MINUTE } from "../write/support.ts";
 async function expectReplies(service: Service, exchanges: readonly Exchange[]) {
   for (const { method, path, body, options, reply } of exchanges) {
     const { status, body: answer } = await service.request(method, path, body, options);
+    if (body?.sql?.startsWith("SHOW TABLES DETAILS")) {
+      // It has gained columns at its end.
+      const { length } = reply.body.columns;
+      answer.columns = answer.columns.slice(0, length);
+      answer.rows = answer.rows.map((row) => row.slice(0, length));
+    }
     expect({ status, body: answer }, `${method} ${path} ${body?.sql ?? ""}`).toMatchObject(reply);
   }
 }

@@ -56,7 +56,7 @@ test.for([
   },
 );
 
-test("the advised statement is read, and says what to do until it is supported", async () => {
+test("the advised statement lets the refused value in", async () => {
   await write(series("root.advice.`a b`.now", [1], [20]));
   const { error } = await write(series("root.advice.`a b`.now", [2], [20.5], "DOUBLE"));
   await post("/write?db=advice", "order,id=a t=20i");
@@ -66,12 +66,14 @@ test("the advised statement is read, and says what to do until it is supported",
     tree: "ALTER TIMESERIES root.advice.`a b`.`now`.v SET DATA TYPE DOUBLE",
     table: 'ALTER TABLE "advice"."order" ALTER COLUMN "t" SET DATA TYPE DOUBLE',
   });
-  for (const [dialect, sql] of Object.entries(statements)) {
-    expect((await post("/v1/sql", { dialect, sql })).error).toMatchObject({
-      code: "NOT_SUPPORTED",
-      message: expect.stringMatching(/not supported yet.*another name/),
-    });
-  }
+  for (const [dialect, sql] of Object.entries(statements)) await service()[dialect](sql);
+  await write(series("root.advice.`a b`.now", [2], [20.5], "DOUBLE"));
+  await post("/write?db=advice", "order,id=b t=20.5");
+  const values = async (result) => (await result).rows.map((row) => row.at(-1));
+  expect(await values(service().tree("SELECT * FROM root.advice.**"))).toEqual([20, 20.5]);
+  expect(await values(service().table('SELECT t FROM advice."order" ORDER BY id'))).toEqual([
+    20, 20.5,
+  ]);
 });
 
 test("a new series that one write gives as INT32 and as DOUBLE keeps both values", async () => {
