@@ -1,8 +1,7 @@
-import { fail, quoted } from "./errors.ts";
 import { type Precision, TIME_MAX, TIME_MIN } from "./time.ts";
+import { offsetOfClockTime, parseOffset } from "./zone.ts";
 
 const FRACTION_DIGITS: Record<Precision, number> = { ms: 3, us: 6, ns: 9 };
-const DAY_SECONDS = 86_400;
 /** The years that IoTDB's DATE allows. */
 const DATE_YEAR_MIN = 1000;
 const DATE_YEAR_MAX = 9999;
@@ -14,57 +13,11 @@ const DAY = String.raw`(\d{4})([-/.])(\d{1,2})\2(\d{1,2})`;
 const CLOCK = String.raw`[T ](\d{1,2}):(\d\d)(?::(\d\d)(?:\.(\d{1,9}))?)?`;
 const DATE = new RegExp(`^${DAY}$`);
 const INSTANT = new RegExp(String.raw`^${DAY}(?:${CLOCK} ?(Z|[+-][\d:]{2,5})?)?$`, "i");
-const OFFSET = /^([+-])(\d\d)(?::?([0-5]\d))?$/;
-const OFFSET_SECONDS_MAX = 18 * 3600;
 
 function isDay(year: number, month: number, day: number): boolean {
   if (month < 1 || month > 12 || day < 1) return false;
   if (month !== 2) return day <= 30 + ((month + (month >> 3)) & 1);
   return day <= (year % 4 === 0 && (year % 100 !== 0 || year % 400 === 0) ? 29 : 28);
-}
-
-/** Seconds east of UTC, or null when `text` is not an offset. */
-function parseOffset(text: string): number | null {
-  if (text === "Z" || text === "z" || text === "UTC") return 0;
-  const match = OFFSET.exec(text);
-  if (!match) return null;
-  const seconds = Number(match[2]) * 3600 + Number(match[3] ?? 0) * 60;
-  if (seconds > OFFSET_SECONDS_MAX) return null;
-  return match[1] === "-" ? -seconds : seconds;
-}
-
-/** Making a formatter costs far more than using it, and a file's rows share one zone. */
-let lastZone: { name: string; format: Intl.DateTimeFormat } | undefined;
-
-function zoneOffsetAt(zone: string, epochSeconds: number): number {
-  if (lastZone?.name !== zone) {
-    try {
-      const format = new Intl.DateTimeFormat("en-US", {
-        timeZone: zone,
-        timeZoneName: "longOffset",
-      });
-      lastZone = { name: zone, format };
-    } catch {
-      fail(
-        "INVALID_REQUEST",
-        `${quoted(zone)} is not a time zone. Give an offset such as +08:00 or a name such as Europe/Oslo.`,
-      );
-    }
-  }
-  const match = /GMT(\D)(\d+):(\d+)(?::(\d+))?/.exec(lastZone.format.format(epochSeconds * 1000));
-  if (!match) return 0;
-  const seconds = Number(match[2]) * 3600 + Number(match[3]) * 60 + Number(match[4] ?? 0);
-  return match[1] === "+" ? seconds : -seconds;
-}
-
-/** As in Java: a clock time that a zone repeats or skips takes the offset from before the change. */
-function offsetOfClockTime(zone: string, clockSeconds: number): number {
-  const fixed = parseOffset(zone);
-  if (fixed !== null) return fixed;
-  const before = zoneOffsetAt(zone, clockSeconds - DAY_SECONDS);
-  if (zoneOffsetAt(zone, clockSeconds - before) === before) return before;
-  const after = zoneOffsetAt(zone, clockSeconds + DAY_SECONDS);
-  return zoneOffsetAt(zone, clockSeconds - after) === after ? after : before;
 }
 
 /**

@@ -97,10 +97,15 @@ function parseBlob(text: string): Uint8Array {
  * The value that `text` spells, or undefined. It reads back whatever `formatValue` writes. A BLOB
  * that is not `0x` and hex digits is the text's UTF-8; a TIMESTAMP is an integer or a date-time.
  */
-export function parseValue(text: string, type: DataType, precision: Precision): Value | undefined {
+export function parseValue(
+  text: string,
+  type: DataType,
+  precision: Precision,
+  zone?: string,
+): Value | undefined {
   if (type === "BLOB") return parseBlob(text);
   if (type !== "TIMESTAMP") return convertText(text, type);
-  return parseInt64(text.trim()) ?? parseInstant(text.trim(), precision) ?? undefined;
+  return parseInt64(text.trim()) ?? parseInstant(text.trim(), precision, zone) ?? undefined;
 }
 
 function convertText(text: string, to: DataType): Value | undefined {

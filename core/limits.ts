@@ -109,13 +109,20 @@ export const FILTER_TESTS_MAX = 50_000;
 export const REGEX_CHARACTERS_MAX = 4096;
 /** `{n}` is unrolled before the program can be measured, at some 150 bytes an instruction. */
 export const REGEX_UNROLLED_MAX = 100_000;
-/** A result is built in memory, which an isolate has 128 MB of. */
-export const RESULT_ROWS_MAX = 1_000_000;
-/** What a query may hold of its result, in an isolate of 128 MB that must also serialize it. */
+/** Of a chain such as `a + b + c`, which nests without parentheses. */
+export const EXPRESSION_DEPTH_MAX = 500;
+/** Of a text that a function makes. No stored one is longer. */
+export const TEXT_CHARACTERS_MAX = MIB;
+/** Tables and subqueries of one query, each use of a WITH counted anew. */
+export const RELATIONS_MAX = 256;
+/** What one query's sorts, groups and joins may hold, beside what storage holds for all queries. */
+export const QUERY_BYTES_MAX = 40 * MIB;
+/** The same for all the queries of one isolate together. */
+export const QUERIES_BYTES_MAX = 56 * MIB;
+/** Below the CPU time that wrangler.toml allows, so that the error which ends a query is ours. */
+export const QUERY_MS_MAX = 240_000;
+/** IoTDB's REST replies are by column, so they cannot be streamed and are built in memory. */
 export const RESULT_BYTES_MAX = 48 * MIB;
-
-// Pipes, topics and discovery
-
 /** With these, a pipe's three maps fit one stored row even when all is encrypted. */
 export const ATTRIBUTES_MAX = 256;
 export const ATTRIBUTE_CHARACTERS_MAX = 64 * KIB;

@@ -1,4 +1,5 @@
 import { fail } from "./errors.ts";
+import { MIB, RESULT_BYTES_MAX } from "./limits.ts";
 import type { DataType, Value } from "./tablet.ts";
 
 export interface ResultColumn {
@@ -37,15 +38,40 @@ export function streamResult({ shape, columns, rows }: ResultSet): ResultStream 
   return { shape, columns, batches: batches() };
 }
 
+/** The same result, failing as soon as it has more than `rowLimit` rows. */
+export function limitRows(result: ResultStream, rowLimit = Number.POSITIVE_INFINITY): ResultStream {
+  async function* batches(): AsyncGenerator<ColumnBatch> {
+    let rows = 0;
+    for await (const batch of result.batches) {
+      rows += batch[0]?.length ?? 0;
+      if (rows > rowLimit) {
+        fail("TOO_MANY_ROWS", `Dataset row size exceeded the given max row size (${rowLimit})`);
+      }
+      yield batch;
+    }
+  }
+  return { ...result, batches: batches() };
+}
+
+/** About what a cell takes in its row and again as JSON, beside any text. */
+const CELL_BYTES = 32;
+
 /** For a protocol that answers with the whole result. */
 export async function collectResult({ shape, columns, batches }: ResultStream): Promise<ResultSet> {
   const rows: ResultSet["rows"] = [];
+  let bytes = 0;
   for await (const batch of batches) {
+    for (const cell of batch.flat()) {
+      bytes +=
+        CELL_BYTES + (typeof cell === "string" || cell instanceof Uint8Array ? cell.length : 0);
+    }
+    if (bytes > RESULT_BYTES_MAX) {
+      fail(
+        "TOO_LARGE",
+        `This route's result has at most ${RESULT_BYTES_MAX / MIB} MiB. Add a LIMIT, or use /v1/sql, which streams.`,
+      );
+    }
     for (const row of batch[0]?.keys() ?? []) rows.push(batch.map((cells) => cells[row]));
   }
   return { shape, columns, rows };
-}
-
-export function tooManyRows(rowLimit: number): never {
-  fail("TOO_MANY_ROWS", `Dataset row size exceeded the given max row size (${rowLimit})`);
 }

@@ -1,6 +1,6 @@
 /** Changing the type of a series or a column that already has values. */
 import { convertValue, formatValue } from "./convert.ts";
-import type { FieldSummary, Stretch } from "./data-source.ts";
+import type { FieldSummary } from "./data-source.ts";
 import { fail, quoted } from "./errors.ts";
 import { allocateValues, type Column, type DataType, setValue, type Value } from "./tablet.ts";
 
@@ -90,27 +90,4 @@ export function retypeColumn(column: Column, type: DataType): Column {
     if (!nulls?.[row]) setValue(values, row, retypeValue(column.values[row], from, type));
   }
   return { ...column, type, values };
-}
-
-/**
- * A stretch in the types that a query was planned for. Those may be newer than a lagging replica's.
- * If they are older, the type has changed under the query, which is to be run again.
- */
-export function inPlannedTypes(
-  stretch: Stretch,
-  typeOf: (field: string) => DataType | undefined,
-): Stretch {
-  const planned = (column: Column): Column => {
-    const type = typeOf(column.name) ?? column.type;
-    if (leadsTo(column.type, type)) return retypeColumn(column, type);
-    fail("UNAVAILABLE", `The type of ${quoted(column.name)} changed during the query. Try again.`);
-  };
-  const { range, summary } = stretch;
-  const agrees = summary?.fields.every(({ name, type }) => (typeOf(name) ?? type) === type);
-  if (agrees) return stretch;
-  const read: Stretch["read"] = async () => {
-    const rows = await stretch.read();
-    return { ...rows, columns: rows.columns.map(planned) };
-  };
-  return summary ? { range, read } : { ...stretch, read };
 }

@@ -2,6 +2,7 @@ import { fail, quoted } from "./errors.ts";
 import { MIB } from "./limits.ts";
 import { GROUP_CELLS_MAX } from "./rows.ts";
 import { PRECISIONS, type Precision } from "./time.ts";
+import { isZone } from "./zone.ts";
 
 /**
  * The sizes at which work is paged, gathered or held back. They change no result, only how it is
@@ -41,6 +42,8 @@ export interface Settings {
   /** That of the bucket `FILES`, which a Worker cannot ask its binding for. */
   readonly filesJurisdiction: string | null;
   readonly precision: Precision;
+  /** That of SQL which names none. */
+  readonly timeZone: string;
   /** Whether writes with times that are implausible for the precision are refused. */
   readonly checksTimes: boolean;
   readonly logReplayMs: number;
@@ -76,6 +79,9 @@ function parseSettings(variables: Variables): Settings {
   };
   const addressHeader = text("CLIENT_ADDRESS_HEADER") ?? "CF-Connecting-IP";
   if (!/^[\w-]+$/.test(addressHeader)) refuse("CLIENT_ADDRESS_HEADER", "a header's name, or none");
+  const timeZone = text("TIME_ZONE") ?? "UTC";
+  if (!isZone(timeZone))
+    refuse("TIME_ZONE", "an offset such as +08:00, or a name such as Europe/Oslo");
   return {
     tuning: { ...DEFAULT_TUNING, ...JSON.parse(text("TUNING") ?? "{}") },
     rootPassword: text("ROOT_PASSWORD"),
@@ -83,6 +89,7 @@ function parseSettings(variables: Variables): Settings {
     addressHeader: addressHeader.toLowerCase() === "none" ? null : addressHeader,
     filesJurisdiction: text("FILES_JURISDICTION"),
     precision: oneOf("TIMESTAMP_PRECISION", PRECISIONS),
+    timeZone,
     checksTimes: oneOf("TIMESTAMP_PRECISION_CHECK_ENABLED", ["true", "false"]) === "true",
     logReplayMs: count("LOG_REPLAY_MS", 86_400_000),
     logHotBytes: count("LOG_HOT_BYTES", 256 * MIB),

@@ -7,13 +7,12 @@ import type {
 } from "./catalog/schema.ts";
 import type { SeriesEdit } from "./catalog/series-edit.ts";
 import type { Deletion, DeletionClause } from "./deletion.ts";
-import type { Condition, Literal, Page, Select } from "./statement/select.ts";
+import type { Expression, Literal, Page, Select, TableSelect } from "./statement/select.ts";
 import type { DataType, Model } from "./tablet.ts";
 import type { TimeRange } from "./time.ts";
 
 // Names and patterns are canonical (core/path.ts), and times are in the deployment's precision.
 
-export type * from "./statement/select.ts";
 export type * from "./statement/select.ts";
 
 export interface TableName {
@@ -153,15 +152,15 @@ export type TableStatement =
   /** `clauses` are the condition's, where it only compares columns with `=`, IN and IS NULL. */
   | (TableName & {
       kind: "drop-devices";
-      where: Condition | null;
+      where: Expression | null;
       clauses: readonly DeletionClause[] | null;
     })
   | (TableName & { kind: "show-creation"; ofView: boolean })
   | { kind: "show-tables"; database: string; details: boolean }
   | (TableName & { kind: "describe"; details: boolean })
-  /** Here and in "update", `deviceFilter` of core/query evaluates `where`. */
-  | (TableName & Page & { kind: "show-table-devices"; where: Condition | null })
-  | (TableName & { kind: "count-table-devices"; where: Condition | null });
+  /** Here and in "update", `deviceFilter` of query/ evaluates `where`. */
+  | (TableName & Page & { kind: "show-table-devices"; where: Expression | null })
+  | (TableName & { kind: "count-table-devices"; where: Expression | null });
 
 interface InsertedRows {
   kind: "insert";
@@ -176,13 +175,20 @@ export type Insert =
   /** `columns` is null when the statement lists none: the table's, in schema order. */
   | (InsertedRows & TableName & { model: "table"; columns: string[] | null });
 
-export type DataStatement =
+export type QueryStatement =
   | Select
+  | { kind: "explain"; select: Select; analyzes: boolean }
+  /** `columns` has the time too, and is null for all of the table's. */
+  | (TableName & { kind: "insert-select"; columns: string[] | null; select: TableSelect })
+  /** Null is the deployment's. */
+  | { kind: "set-time-zone"; zone: string | null };
+
+export type DataStatement =
   | Insert
   | (TableName & {
       kind: "update";
       assignments: { column: string; value: string | null }[];
-      where: Condition | null;
+      where: Expression | null;
     })
   /** The parser knows no schema: whether the names in `tags` are TAG columns is still to check. */
   | { kind: "delete"; deletion: Deletion };
@@ -260,6 +266,7 @@ export type Statement =
   | DatabaseStatement
   | SeriesStatement
   | TableStatement
+  | QueryStatement
   | DataStatement
   | TopicStatement
   | PipeStatement
@@ -271,5 +278,5 @@ export type Statement =
 
 /** Whether the statement gives rows, and so belongs on IoTDB's `query` route, not `nonQuery`. */
 export function isQuery(statement: Statement): boolean {
-  return /^(select$|describe$|show-|count-|list-)/.test(statement.kind);
+  return /^(select$|explain$|describe$|show-|count-|list-)/.test(statement.kind);
 }

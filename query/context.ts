@@ -1,28 +1,34 @@
 import type { DeviceSchema, TableSchema } from "../core/catalog/schema.ts";
-import type { DataSource } from "../core/data-source.ts";
-import type { DeviceId } from "../core/device.ts";
-import type { Scope } from "../core/selection.ts";
-import type { Precision } from "../core/time.ts";
+import type { QueryReader } from "../core/data-source.ts";
+import type { Clock } from "../core/local-time.ts";
+import type { ResultColumn } from "../core/result.ts";
+import type { Cell } from "./batch.ts";
+
+/** A table of `information_schema`. */
+export interface ListedTable {
+  readonly columns: readonly ResultColumn[];
+  rows(): Promise<readonly (readonly Cell[])[]>;
+}
+
+/** Keeps a query within its time and memory. Either call throws to end it. */
+export interface Governor {
+  /** Called between pieces of work. Now and then it gives a pause to await, which lets others in. */
+  pace(): Promise<void> | undefined;
+  /** Negative bytes are given back. `holder` names the operator in the error. */
+  hold(bytes: number, holder: string): void;
+}
+
+/** The schema as one user may see it. */
+export interface Catalog extends Clock {
+  readonly user: string;
+  /** The series that match any pattern by name or alias, sorted. Those that the user may not read are left out. */
+  series(patterns: readonly string[]): Promise<DeviceSchema[]>;
+  /** Throws when there is no such table, or the user may not read it. */
+  table(database: string, table: string): TableSchema | ListedTable;
+}
 
 /** All that a query needs from outside. */
-export interface QueryContext {
-  readonly precision: Precision;
-  /** A result with more rows fails with TOO_MANY_ROWS. */
-  readonly rowLimit: number;
-  /** What the user may read. Other series seem not to exist; another table is refused. */
-  readonly scope: Scope;
-  /** The tree series that match any of the canonical patterns, sorted. */
-  series(patterns: readonly string[]): Promise<DeviceSchema[]>;
-  /** Throws when there is no such table. */
-  table(database: string, table: string): TableSchema;
-  /**
-   * One per region, each opened only when it is asked for. A device lives in exactly one. The query
-   * lets go of each before it takes the next, unless it says that it holds them `together`.
-   * `devices` are all that it can want, or null when it may want any.
-   */
-  sources(
-    target:
-      | { model: "tree"; devices: readonly string[]; together: boolean }
-      | { model: "table"; database: string; devices: readonly DeviceId[] | null },
-  ): AsyncIterable<DataSource>;
+export interface QueryContext extends Catalog {
+  readonly reader: QueryReader;
+  readonly governor: Governor;
 }

@@ -48,7 +48,16 @@ export const ROWS: readonly (readonly [of: string, atMost: string])[] = [
     "A statement",
     "{TOKENS_MAX} tokens, {INSERT_CELLS_MAX} values in an INSERT, {DELETE_CLAUSES_MAX} alternatives in a DELETE, and {FILTER_TESTS_MAX} comparisons in a query. See [SQL](sql.md#errors-and-limits).",
   ],
-  ["A query's result", "{RESULT_ROWS_MAX} rows or {RESULT_BYTES_MAX}"],
+  [
+    "An expression; a query",
+    "{EXPRESSION_DEPTH_MAX} operators deep; {RELATIONS_MAX} tables, joins, subqueries and set operations",
+  ],
+  ["A text that a function makes", "{TEXT_CHARACTERS_MAX} characters"],
+  [
+    "A query's memory; that of all in one isolate; its time",
+    "{QUERY_BYTES_MAX}; {QUERIES_BYTES_MAX}; {QUERY_MS_MAX}",
+  ],
+  ["A result on IoTDB's routes", "{RESULT_BYTES_MAX}. `/v1/sql` streams, and has no limit."],
   [
     "A deletion; all TTL rules; all device templates; a user's privileges with its roles'",
     "{DEFINITION_BYTES_MAX} each, as JSON",

@@ -15,6 +15,7 @@ import { consoleRoutes } from "./native/console.ts";
 import { dataRoutes } from "./native/data.ts";
 import { discoveryRoutes } from "./native/discovery.ts";
 import { pipeRoutes, replicationRoutes } from "./native/pipes.ts";
+import { sqlRoute } from "./native/sql.ts";
 import { regionRoutes, rejectionRoutes } from "./native/status.ts";
 import { subscriptionRoutes } from "./native/subscriptions.ts";
 import { fileRoutes, transferRoutes } from "./native/transfer.ts";
@@ -31,6 +32,7 @@ app.use((context, next) => (context.req.header("Origin") ? allowBrowsers(context
 
 for (const addRoutes of [
   dataRoutes,
+  sqlRoute,
   // Before IoTDB's, whose /ping it adds to.
   influxRoutes,
   iotdbRoutes,

@@ -19,7 +19,7 @@ function unrolledLength(source: string): number {
 }
 
 /**
- * A test of whole names, in linear time. `blame` says how a bad expression is refused: its
+ * A test of whole names, or of any part of one, in linear time. `blame` says how a bad expression is refused: its
  * `subject` opens the message.
  */
 export function compileRegex(
@@ -28,6 +28,7 @@ export function compileRegex(
     code: "INVALID_VALUE",
     subject: "The regular expression",
   },
+  extent: "whole" | "part" = "whole",
 ): (name: string) => boolean {
   if (source === ANY_NAME) return () => true;
   const refuse = (cause: string): never =>
@@ -46,5 +47,5 @@ export function compileRegex(
     );
   }
   if (regex.programSize() > REGEX_INSTRUCTIONS_MAX) refuse(tooLarge);
-  return (name) => regex.testExact(name);
+  return (name) => (extent === "whole" ? regex.testExact(name) : regex.test(name));
 }

@@ -1,16 +1,17 @@
 import { parseInstant } from "../calendar.ts";
 import { fail, quoted } from "../errors.ts";
-import { type Precision, TIME_MAX, TIME_MIN, type TimeRange } from "../time.ts";
+import type { Clock } from "../local-time.ts";
+import { TIME_MAX, TIME_MIN, type TimeRange } from "../time.ts";
 import type { Comparison, Literal } from "./select.ts";
 
 /** The sign and 19 digits of a 64-bit integer, with room for leading zeros. */
 const INTEGER_CHARACTERS_MAX = 40;
 
 /** The timestamp that a literal stands for; `place` says where it stands, as in "Row 3: ". */
-export function instantOf(literal: Literal, precision: Precision, place = ""): bigint {
+export function instantOf(literal: Literal, { precision, zone }: Clock, place = ""): bigint {
   const { kind, text } = literal;
   let time: bigint | null = null;
-  if (kind === "string") time = parseInstant(text, precision);
+  if (kind === "string") time = parseInstant(text, precision, zone);
   else if (kind === "integer" || kind === "instant") {
     if (text.length <= INTEGER_CHARACTERS_MAX) time = BigInt(text);
   }
@@ -21,16 +22,6 @@ export function instantOf(literal: Literal, precision: Precision, place = ""): b
       "2026-01-02T03:04:05Z.",
   );
 }
-
-/** `a OP b` is `b MIRRORED[OP] a`. */
-export const MIRRORED: Readonly<Record<Comparison, Comparison>> = {
-  "=": "=",
-  "!=": "!=",
-  "<": ">",
-  "<=": ">=",
-  ">": "<",
-  ">=": "<=",
-};
 
 /** The times `t` for which `t OP time` holds, as ascending ranges of which none is empty. */
 export function rangesWhere(operator: Comparison, time: bigint): TimeRange[] {

@@ -1,78 +1,14 @@
+/** Queries as they were written. Nothing here knows the schema, so nothing has a type yet. */
+import type { Duration } from "../local-time.ts";
+import type { DataType } from "../tablet.ts";
+
 export interface Page {
   /** Null when there is no LIMIT. */
   readonly limit: number | null;
   readonly offset: number;
 }
 
-/** What an aggregate computes, whatever its dialect calls it. */
-export type Aggregate =
-  "count" | "min" | "max" | "avg" | "sum" | "first" | "last" | "min_time" | "max_time";
-
-export interface TreeItem {
-  /** A canonical pattern below each FROM path, such as `rpm`, `*` or `p1.rpm`. */
-  readonly suffix: string;
-  /** `name` is the function as it was written, which heads the column. */
-  readonly aggregate: { readonly kind: Aggregate; readonly name: string } | null;
-  readonly alias: string | null;
-}
-
-/** Windows of `interval` ticks from `start`, the last one cut short at `end`, which is excluded. */
-export interface TimeWindows {
-  readonly start: bigint;
-  readonly end: bigint;
-  readonly interval: bigint;
-}
-
-export interface TreeSelect extends Page {
-  readonly kind: "select";
-  readonly model: "tree";
-  readonly last: boolean;
-  /** Either all are aggregates or none is. */
-  readonly items: readonly TreeItem[];
-  readonly from: readonly string[];
-  readonly where: Condition | null;
-  readonly windows: TimeWindows | null;
-  /** The sort keys in order: "device" only with ALIGN BY DEVICE, "timeseries" only with LAST. */
-  readonly orderBy: readonly {
-    readonly key: "time" | "device" | "timeseries";
-    readonly descending: boolean;
-  }[];
-  readonly alignByDevice: boolean;
-}
-
-/** `written` is a name in the case in which it was written, which heads its column. */
-export type TableTerm =
-  | { readonly kind: "time"; readonly written: string }
-  | { readonly kind: "column"; readonly name: string; readonly written: string }
-  | { readonly kind: "date-bin"; readonly interval: bigint; readonly origin: bigint }
-  | {
-      readonly kind: "aggregate";
-      readonly aggregate: Aggregate;
-      /** A column, `time` among them; null in `count(*)`. */
-      readonly column: string | null;
-    };
-
-/** In GROUP BY and ORDER BY, a "column" may be an alias, and 1 is the first output column. */
-export type TableKey = TableTerm | { readonly kind: "ordinal"; readonly position: number };
-
-export interface TableSelect extends Page {
-  readonly kind: "select";
-  readonly model: "table";
-  readonly database: string;
-  readonly table: string;
-  readonly items: readonly ("*" | { readonly term: TableTerm; readonly alias: string | null })[];
-  readonly where: Condition | null;
-  readonly groupBy: readonly TableKey[];
-  readonly orderBy: readonly {
-    readonly key: TableKey;
-    readonly descending: boolean;
-    readonly nullsFirst: boolean;
-  }[];
-}
-
-export type Select = TreeSelect | TableSelect;
-
-/** A value as it was written. Its type is settled only against the column that it meets. */
+/** A value as it was written. Its type may depend on what it meets. */
 export interface Literal {
   readonly kind: "null" | "boolean" | "integer" | "decimal" | "string" | "blob" | "instant";
   /**
@@ -83,29 +19,248 @@ export interface Literal {
   readonly text: string;
 }
 
+// Expressions of both dialects.
+
 export type Comparison = "=" | "!=" | "<" | "<=" | ">" | ">=";
+export type Arithmetic = "+" | "-" | "*" | "/" | "%";
+/** The tests that NOT can stand in. "like" has the escape character as a third operand, if any. */
+export type Test = "between" | "in" | "like" | "regexp" | "is null" | "is distinct";
+export type Operator = Comparison | Arithmetic | Test | "||" | "negate" | "not" | "and" | "or";
 
-/** A column, or a literal. In the tree model `name` is a pattern, below FROM unless from `root`. */
-export type Operand =
+interface Composite {
+  readonly operands: readonly Expression[];
+}
+
+export interface Operation extends Composite {
+  readonly kind: "operation";
+  readonly operator: Operator;
+  readonly isNegated?: boolean;
+}
+
+export interface FunctionCall extends Composite {
+  readonly kind: "call";
+  /** In lower case. */
+  readonly name: string;
+  readonly written: string;
+  /** The tree dialect's `'key'='value'` arguments. */
+  readonly options: readonly (readonly [key: string, value: string])[];
+  readonly isDistinct?: boolean;
+  /** `substring(s FROM 1 FOR 2)`, which the tree dialect repeats in the heading. */
+  readonly hasKeywords?: boolean;
+  readonly ignoresNulls?: boolean;
+  readonly over?: WindowSpecification;
+}
+
+export interface Subquery extends Composite {
+  readonly kind: "subquery";
+  readonly query: Query;
+  /** With ANY or ALL, the one operand is what is compared. IN is `= ANY`. */
+  readonly use: "scalar" | "exists" | { readonly operator: Comparison; readonly all: boolean };
+}
+
+export interface ColumnName {
+  readonly kind: "column";
+  readonly qualifier: string | null;
+  readonly name: string;
+  /** In the case in which it was written, which heads its column. */
+  readonly written: string;
+  /** Where a star has been spelled out: its place in FROM, whose columns may lack or share a name. */
+  readonly place?: number;
+}
+
+export type Expression =
+  | { readonly kind: "literal"; readonly literal: Literal }
+  | { readonly kind: "duration"; readonly duration: Duration }
+  /** The tree dialect's `time`. */
   | { readonly kind: "time" }
-  | { readonly kind: "column"; readonly name: string }
-  | { readonly kind: "literal"; readonly literal: Literal };
+  /** A canonical pattern of series: below each FROM path, unless it starts at `root`. */
+  | { readonly kind: "path"; readonly path: string }
+  /** KEEP in `count_if(x, KEEP > 2)`, and the star of `count(*)`. */
+  | { readonly kind: "word"; readonly word: string }
+  | ColumnName
+  | Operation
+  | FunctionCall
+  | Subquery
+  /** Each condition and its result, and then any ELSE. */
+  | (Composite & { readonly kind: "case" })
+  | (Composite & {
+      readonly kind: "cast";
+      readonly type: DataType;
+      readonly written: string;
+      readonly isTry: boolean;
+    });
 
-/** BETWEEN, IS NOT NULL, NOT IN and NOT LIKE are spelled with "and" and "not". */
-export type Condition =
-  | { readonly kind: "and" | "or"; readonly terms: readonly Condition[] }
-  | { readonly kind: "not"; readonly term: Condition }
+export interface SelectItem {
+  readonly expression: Expression;
+  readonly alias: string | null;
+}
+
+export interface SortItem {
+  readonly expression: Expression;
+  readonly descending: boolean;
+  readonly nullsFirst: boolean;
+}
+
+export type FillMethod =
+  | { readonly kind: "previous" | "next"; readonly bound: Duration | null }
+  | { readonly kind: "linear" }
+  | { readonly kind: "constant"; readonly literal: Literal };
+
+// The tree dialect.
+
+/** Window k starts at `start + k·step` and is cut short at `end`. */
+export interface TimeWindows {
+  readonly kind: "time";
+  readonly start: bigint;
+  readonly end: bigint;
+  readonly interval: Duration;
+  readonly step: Duration;
+  readonly isLeftOpen: boolean;
+}
+
+/** How many rows in a run make it count. */
+export interface Keep {
+  readonly operator: Comparison;
+  readonly rows: number;
+}
+
+interface Controlled {
+  readonly control: Expression;
+  readonly ignoresNulls: boolean;
+}
+
+/** Groups of consecutive rows. */
+export type Segments =
+  | { readonly kind: "session"; readonly gap: bigint }
+  | (Controlled & { readonly kind: "variation"; readonly delta: number })
+  | (Controlled & { readonly kind: "condition"; readonly keep: Keep })
+  | (Controlled & { readonly kind: "count"; readonly rows: number });
+
+/** Groups of series. */
+export type Pooling =
+  | { readonly kind: "level"; readonly levels: readonly number[] }
+  | { readonly kind: "tags"; readonly keys: readonly string[] };
+
+/** As written, so with the placeholders `::` and `${n}`. */
+export interface IntoTarget {
+  readonly device: string;
+  readonly measurements: readonly string[];
+  readonly aligned: boolean;
+}
+
+export interface TreeSelect extends Page {
+  readonly kind: "select";
+  readonly model: "tree";
+  readonly last: boolean;
+  readonly items: readonly SelectItem[];
+  readonly into: readonly IntoTarget[] | null;
+  readonly from: readonly string[];
+  readonly where: Expression | null;
+  readonly groups: TimeWindows | Segments | null;
+  readonly pooling: Pooling | null;
+  readonly having: Expression | null;
+  readonly fill: FillMethod | null;
+  /** DEVICE, and the columns of SELECT LAST, are paths here. */
+  readonly orderBy: readonly SortItem[];
+  /** SLIMIT and SOFFSET. */
+  readonly columnPage: Page;
+  readonly alignByDevice: boolean;
+}
+
+// The table dialect. Its names are canonical.
+
+/** Rows before the current one are negative, and UNBOUNDED is null. */
+export type FrameBound = { readonly sign: -1 | 0 | 1; readonly offset: Expression | null };
+
+export interface WindowFrame {
+  readonly unit: "rows" | "range" | "groups";
+  readonly start: FrameBound;
+  readonly end: FrameBound;
+}
+
+export interface WindowSpecification {
+  /** The named window that this one extends. */
+  readonly base: string | null;
+  readonly partitionBy: readonly Expression[];
+  readonly orderBy: readonly SortItem[];
+  readonly frame: WindowFrame | null;
+}
+
+export interface Join {
+  readonly kind: "join";
+  readonly type: "inner" | "left" | "right" | "full";
+  readonly left: Relation;
+  readonly right: Relation;
+  /** A cross join has neither. */
+  readonly on: Expression | null;
+  readonly using: readonly string[];
+  readonly asOf: { readonly tolerance: Duration | null } | null;
+}
+
+export interface TableFunction {
+  readonly kind: "function";
+  readonly name: string;
+  readonly data: Relation;
+  readonly partitionBy: readonly Expression[];
+  readonly orderBy: readonly SortItem[];
+  /** Those after the data. One without a name is known by its place. */
+  readonly settings: readonly { readonly name: string | null; readonly value: Expression }[];
+}
+
+export interface Renaming {
+  readonly name: string;
+  readonly columns: readonly string[] | null;
+}
+
+export type Relation =
+  | { readonly kind: "table"; readonly database: string | null; readonly name: string }
+  | { readonly kind: "query"; readonly query: Query }
+  | (Renaming & { readonly kind: "alias"; readonly relation: Relation })
+  | Join
+  | TableFunction;
+
+export interface SelectBlock {
+  readonly kind: "block";
+  readonly isDistinct: boolean;
+  readonly items: readonly (SelectItem | { readonly allOf: string | null })[];
+  readonly from: Relation | null;
+  readonly where: Expression | null;
+  readonly groupBy: readonly Expression[] | "all";
+  readonly having: Expression | null;
+  readonly windows: readonly (readonly [name: string, window: WindowSpecification])[];
+}
+
+export type QueryBody =
+  | SelectBlock
+  | Query
   | {
-      readonly kind: "compare";
-      readonly operator: Comparison;
-      readonly left: Operand;
-      readonly right: Operand;
-    }
-  | { readonly kind: "in"; readonly operand: Operand; readonly list: readonly Literal[] }
-  | { readonly kind: "is-null"; readonly operand: Operand }
-  | {
-      readonly kind: "like";
-      readonly operand: Operand;
-      readonly pattern: string;
-      readonly escape: string | null;
+      readonly kind: "union" | "intersect" | "except";
+      readonly all: boolean;
+      readonly left: QueryBody;
+      readonly right: QueryBody;
     };
+
+export interface TableFill {
+  readonly method: FillMethod;
+  /** Places in the select list, from 1. */
+  readonly timeColumn: number | null;
+  readonly groups: readonly number[];
+}
+
+export interface Query extends Page {
+  readonly kind: "query";
+  readonly with: readonly (Renaming & { readonly query: Query })[];
+  readonly body: QueryBody;
+  readonly fill: TableFill | null;
+  readonly orderBy: readonly SortItem[];
+}
+
+export interface TableSelect {
+  readonly kind: "select";
+  readonly model: "table";
+  /** Where table names without a database are looked for. */
+  readonly database: string | null;
+  readonly query: Query;
+}
+
+export type Select = TreeSelect | TableSelect;

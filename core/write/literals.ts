@@ -1,5 +1,6 @@
 import { parseNumber, parseValue } from "../convert.ts";
 import { quoted } from "../errors.ts";
+import type { Clock } from "../local-time.ts";
 import type { Literal } from "../statement/select.ts";
 import {
   type Column,
@@ -9,7 +10,6 @@ import {
   type Target,
   type Value,
 } from "../tablet.ts";
-import type { Precision } from "../time.ts";
 import { fitInteger, isFloatType } from "../value-rule.ts";
 import { refuseMisfit } from "./conform.ts";
 import type { NamedRows } from "./naming.ts";
@@ -34,17 +34,14 @@ export function inferType(literals: readonly Literal[]): DataType | null {
   return INFERRED[kinds[0]];
 }
 
-function valueOfLiteral(
-  { kind, text }: Literal,
-  type: DataType,
-  precision: Precision,
-): Value | undefined {
+function valueOfLiteral({ kind, text }: Literal, type: DataType, clock: Clock): Value | undefined {
   if (kind === "blob")
-    return type === "BLOB" ? parseValue(`0x${text}`, type, precision) : undefined;
+    return type === "BLOB" ? parseValue(`0x${text}`, type, clock.precision) : undefined;
   if (type === "BLOB") return kind === "string" ? new TextEncoder().encode(text) : undefined;
   if (kind === "boolean" && type !== "BOOLEAN" && type !== "TEXT" && type !== "STRING")
     return undefined;
-  if (kind !== "integer" || !isFloatType(type)) return parseValue(text, type, precision);
+  if (kind !== "integer" || !isFloatType(type))
+    return parseValue(text, type, clock.precision, clock.zone);
   const number = parseNumber(text);
   return number === undefined ? undefined : fitInteger(number, type);
 }
@@ -53,11 +50,11 @@ function columnOfLiterals(
   rows: NamedRows,
   schema: ColumnSchema,
   literals: readonly Literal[],
-  precision: Precision,
+  clock: Clock,
 ): Column {
   const cells = literals.map((literal, row) => {
     if (literal.kind === "null") return null;
-    const value = valueOfLiteral(literal, schema.type, precision);
+    const value = valueOfLiteral(literal, schema.type, clock);
     if (value !== undefined) return value;
     const { name: column, type } = schema;
     const number = parseNumber(literal.text);
@@ -73,14 +70,14 @@ export function columnsOfLiterals(
   target: Target,
   schemas: readonly (ColumnSchema | null)[],
   rows: readonly (readonly Literal[])[],
-  precision: Precision,
+  clock: Clock,
 ): Column[] {
   const read = (named: NamedRows, schema: ColumnSchema, at: number): Column =>
     columnOfLiterals(
       named,
       schema,
       rows.map((row) => row[at]),
-      precision,
+      clock,
     );
   // Tags come first, so that a refusal can name its row's device.
   const tags = schemas.map((schema, at) =>

@@ -1,16 +1,12 @@
 import type { Deletion } from "../../core/deletion.ts";
 import { fail } from "../../core/errors.ts";
 import { DELETE_CLAUSES_MAX } from "../../core/limits.ts";
-import { instantOf, MIRRORED, rangesWhere } from "../../core/statement/instant.ts";
-import type { Comparison, Condition, Literal, Operand } from "../../core/statement/select.ts";
+import type { Clock } from "../../core/local-time.ts";
+import { isComparison, MIRRORED } from "../../core/statement/expression.ts";
+import { instantOf, rangesWhere } from "../../core/statement/instant.ts";
+import type { Comparison, Expression } from "../../core/statement/select.ts";
 import type { TableName } from "../../core/statement.ts";
-import {
-  ALL_TIME,
-  intersectRanges,
-  type Precision,
-  storeRange,
-  type TimeRange,
-} from "../../core/time.ts";
+import { ALL_TIME, intersectRanges, storeRange, type TimeRange } from "../../core/time.ts";
 
 const NO_TIME: TimeRange = { start: 1n, end: 0n };
 
@@ -51,72 +47,77 @@ function tagged(tag: string, value: string | null): Clause[] {
   return [{ tags: new Map([[tag, value]]), range: ALL_TIME }];
 }
 
+/** "time" for the time, and null for what is no name. */
+function nameOf(expression: Expression): string | null {
+  if (expression.kind === "time") return "time";
+  if (expression.kind === "path") return expression.path;
+  return expression.kind === "column" ? expression.name : null;
+}
+
 function compared(
-  subject: Operand,
+  left: Expression,
   operator: Comparison,
-  literal: Literal,
-  precision: Precision,
+  right: Expression,
+  clock: Clock,
 ): Clause[] {
-  if (subject.kind === "time") {
-    return rangesWhere(operator, instantOf(literal, precision)).map((range) => ({
-      ...EVERYTHING,
-      range,
-    }));
+  if (left.kind === "literal" && right.kind !== "literal") {
+    return compared(right, MIRRORED[operator], left, clock);
   }
-  const isTagTest = subject.kind === "column" && operator === "=" && literal.kind === "string";
-  return isTagTest ? tagged(subject.name, literal.text) : refuse();
+  const name = nameOf(left);
+  if (name === null || right.kind !== "literal") refuse();
+  if (name === "time") {
+    const ranges = rangesWhere(operator, instantOf(right.literal, clock));
+    return ranges.map((range) => ({ ...EVERYTHING, range }));
+  }
+  const { kind, text } = right.literal;
+  return operator === "=" && kind === "string" ? tagged(name, text) : refuse();
+}
+
+function allOf(factors: readonly Clause[][]): Clause[] {
+  return factors.reduce(
+    (product, factor) => gather(product, (a) => factor.flatMap((b) => both(a, b))),
+    [EVERYTHING],
+  );
 }
 
 /** The condition as alternatives, without those that nothing can meet. */
-function clausesOf(condition: Condition | null, precision: Precision): Clause[] {
+function clausesOf(condition: Expression | null, clock: Clock): Clause[] {
   if (condition === null) return [EVERYTHING];
-  switch (condition.kind) {
+  if (condition.kind !== "operation" || condition.isNegated) refuse();
+  const { operator, operands } = condition;
+  const [subject, ...others] = operands;
+  if (isComparison(operator)) return compared(subject, operator, others[0], clock);
+  switch (operator) {
     case "or":
-      return gather(condition.terms, (term) => clausesOf(term, precision));
+      return gather(operands, (term) => clausesOf(term, clock));
     case "and":
-      return condition.terms.reduce(
-        (product, term) => {
-          const factors = clausesOf(term, precision);
-          return gather(product, (a) => factors.flatMap((b) => both(a, b)));
-        },
-        [EVERYTHING],
-      );
-    case "compare": {
-      const { left, operator, right } = condition;
-      if (right.kind === "literal") return compared(left, operator, right.literal, precision);
-      return left.kind === "literal"
-        ? compared(right, MIRRORED[operator], left.literal, precision)
-        : refuse();
-    }
+      return allOf(operands.map((term) => clausesOf(term, clock)));
+    case "between":
+      return allOf([
+        compared(subject, ">=", others[0], clock),
+        compared(subject, "<=", others[1], clock),
+      ]);
     case "in":
-      return gather(condition.list, (literal) =>
-        compared(condition.operand, "=", literal, precision),
-      );
-    case "is-null":
-      return condition.operand.kind === "column" ? tagged(condition.operand.name, null) : refuse();
+      return gather(others, (value) => compared(subject, "=", value, clock));
+    case "is null": {
+      const name = nameOf(subject);
+      return name === null || name === "time" ? refuse() : tagged(name, null);
+    }
     default:
       refuse();
   }
 }
 
-export function treeDeletion(
-  patterns: string[],
-  where: Condition | null,
-  precision: Precision,
-): Deletion {
-  const clauses = clausesOf(where, precision);
+export function treeDeletion(patterns: string[], where: Expression | null, clock: Clock): Deletion {
+  const clauses = clausesOf(where, clock);
   if (clauses.length > 1 || clauses.some((clause) => clause.tags.size > 0)) {
     fail("SQL_SEMANTIC", "A DELETE takes one interval of time, as in time >= 10 AND time < 20.");
   }
   return { model: "tree", patterns, range: storeRange(clauses[0]?.range ?? NO_TIME) };
 }
 
-export function tableDeletion(
-  table: TableName,
-  where: Condition | null,
-  precision: Precision,
-): Deletion {
-  const clauses = clausesOf(where, precision).map(({ tags, range }) => ({
+export function tableDeletion(table: TableName, where: Expression | null, clock: Clock): Deletion {
+  const clauses = clausesOf(where, clock).map(({ tags, range }) => ({
     tags: [...tags],
     range: storeRange(range),
   }));

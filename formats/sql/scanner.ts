@@ -41,10 +41,18 @@ export interface Lexeme {
 const LETTER = String.raw`\w\u2E80-\u9FFF`;
 const SPACE = /\s+/y;
 const WORD = new RegExp(`[${LETTER}]+`, "y");
-const ENDS_IN_LETTER = new RegExp(`[${LETTER}]$`);
+const ENDS_VALUE = new RegExp(`[${LETTER})\`]`);
 const PATH = new RegExp(`(?:[${LETTER}*.]|\`[^\`]*\`){1,${PATH_CHARACTERS_MAX + 1}}`, "y");
 const PRODUCT = new RegExp(`^(?:select\\*|[${LETTER}]+\\*[${LETTER}][^.]*$)`, "i");
-const SYMBOL = /<=|>=|<>|!=|==|&&|\|\||./suy;
+/** In an expression, a star between two names multiplies. */
+const FACTOR = new RegExp(
+  `^(?:[${LETTER}*.]|\`[^\`]*\`)*?(?:[${LETTER}]|\`[^\`]*\`)(?=\\*[${LETTER}\`(])`,
+);
+const TARGET = new RegExp(
+  `(?:[${LETTER}.]|::|\\$\\{\\d+\\}|\`[^\`]*\`){1,${PATH_CHARACTERS_MAX + 1}}`,
+  "y",
+);
+const SYMBOL = /<=|=>|>=|<>|!=|==|&&|\|\||./suy;
 const NUMERALS: readonly (readonly [LexemeKind, RegExp])[] = [
   [
     "date-time",
@@ -95,24 +103,39 @@ export function enclosureEnd(sql: string, start: number, dialect: Model): number
   return start;
 }
 
+/** What a clause of the tree dialect holds, which decides what a star or a colon is. */
+type Clause = "expressions" | "targets" | "paths";
+
+const CLAUSES = new Map<string, Clause>([
+  ["SELECT", "expressions"],
+  ["WHERE", "expressions"],
+  ["BY", "expressions"],
+  ["HAVING", "expressions"],
+  ["FROM", "paths"],
+]);
+
 /** Where a path of several nodes, or with a wildcard, ends; -1 if there is none at `start`. */
-function pathEnd(sql: string, start: number): number {
+function pathEnd(sql: string, start: number, clause: Clause): number {
   const end = matchEnd(PATH, sql, start);
   if (end < 0) return -1;
-  const text = sql.slice(start, end);
+  const factor = clause === "expressions" ? FACTOR.exec(sql.slice(start, end + 1)) : null;
+  const text = factor?.[0] ?? sql.slice(start, end);
   // The star of `SELECT*FROM` and of `a*2` is no wildcard.
   const isSymbol =
-    /^\*(from)?$/i.test(text) || (text[0] === "*" && ENDS_IN_LETTER.test(sql[start - 1] ?? ""));
+    /^\*(from)?$/i.test(text) || (text[0] === "*" && ENDS_VALUE.test(sql[start - 1] ?? ""));
   if (isSymbol || PRODUCT.test(text)) return -1;
-  return /[.*]/.test(text.replace(/`[^`]*`/g, "")) ? end : -1;
+  return /[.*]/.test(text.replace(/`[^`]*`/g, "")) ? start + text.length : -1;
 }
 
 /** The token at `start`, or the end of the space or comment there. */
-function scanOne(sql: string, start: number, dialect: Model): Lexeme | number {
+function scanOne(sql: string, start: number, dialect: Model, clause: Clause): Lexeme | number {
   const upTo = (kind: LexemeKind, end: number): Lexeme | null =>
     end < 0 ? null : { kind, text: sql.slice(start, end), start, end };
   const spaceEnd = matchEnd(SPACE, sql, start);
   if (spaceEnd >= 0) return spaceEnd;
+
+  const target = clause === "targets" ? upTo("path", matchEnd(TARGET, sql, start)) : null;
+  if (target && !/^(from|aligned)$/i.test(target.text)) return target;
 
   const first = sql[start];
   if (first === "." || (first >= "0" && first <= "9")) {
@@ -121,7 +144,7 @@ function scanOne(sql: string, start: number, dialect: Model): Lexeme | number {
       if (numeral) return numeral;
     }
   }
-  const path = dialect === "tree" ? upTo("path", pathEnd(sql, start)) : null;
+  const path = dialect === "tree" ? upTo("path", pathEnd(sql, start, clause)) : null;
   if (path) return path;
 
   const end = enclosureEnd(sql, start, dialect);
@@ -160,22 +183,28 @@ export function scan(sql: string, dialect: Model): Lexeme[] {
   let depth = 0;
   let cells = 0;
   let inValues = false;
+  let clause = "paths" as Clause;
+  let cases = 0;
   for (let at = 0; at < sql.length; ) {
     const plain = inValues && depth === 0 ? scanPlainRows(sql, at, INSERT_CELLS_MAX - cells) : null;
     cells += plain?.cells ?? 0;
     const next: Lexeme | number = plain
       ? { kind: "rows", text: "(", start: at, end: plain.end, rows: plain.rows }
-      : scanOne(sql, at, dialect);
+      : scanOne(sql, at, dialect, clause);
     if (typeof next === "number") {
       at = next;
       continue;
     }
     if (next.kind === "symbol") depth += Number(next.text === "(") - Number(next.text === ")");
-    if (next.kind === "name" && /^values$/i.test(next.text)) {
-      inValues = /^insert$/i.test(lexemes[0]?.text ?? "");
+    const word: string = next.kind === "name" ? next.text.toUpperCase() : "";
+    if (word === "VALUES") inValues = /^insert$/i.test(lexemes[0]?.text ?? "");
+    if (dialect === "tree" && depth === 0) {
+      clause =
+        word === "INTO" && clause === "expressions" ? "targets" : (CLAUSES.get(word) ?? clause);
     }
-    if (depth > NESTING_MAX) {
-      failAt("SQL_SYNTAX", sql, at, `expected at most ${NESTING_MAX} nested parentheses`);
+    cases = Math.max(0, cases + Number(word === "CASE") - Number(word === "END"));
+    if (depth + cases > NESTING_MAX) {
+      failAt("SQL_SYNTAX", sql, at, `expected at most ${NESTING_MAX} nested parentheses and CASEs`);
     }
     if (lexemes.push(next) > TOKENS_MAX || cells > INSERT_CELLS_MAX) {
       const limit = `${TOKENS_MAX} tokens, and an INSERT at most ${INSERT_CELLS_MAX} values`;

@@ -1,20 +1,25 @@
 import { fail } from "../../core/errors.ts";
+import type { Clock } from "../../core/local-time.ts";
+import type { Literal } from "../../core/statement/select.ts";
 import type { Model } from "../../core/tablet.ts";
-import type { Precision } from "../../core/time.ts";
 import type { Lexeme, LexemeKind } from "./scanner.ts";
 
 // The notation that the grammar is written in. parser.ts turns it into chevrotain rules.
 // One token of lookahead decides everything, the earlier alternative winning; `when` looks further.
 
-export interface ParseOptions {
+export interface ParseOptions extends Clock {
   readonly dialect: Model;
   /** Where table names without a database are looked for. */
   readonly database?: string;
-  readonly precision: Precision;
   readonly now: bigint;
+  /** One for each `?`. The text of an "instant" is a date-time here. */
+  readonly parameters?: readonly Literal[];
 }
 
-/** The word in upper case, or the symbol, that lies `distance` tokens on; "" at the end. */
+/**
+ * What lies `distance` tokens on, 0 being the one just taken: a word in upper case, a symbol, or
+ * else the token's kind. It is "" at the end.
+ */
 export type Peek = (distance: number) => string;
 
 interface Sequence {
@@ -63,6 +68,11 @@ export function rule<const Parts extends readonly Part[], T>(
 
 export function token(kind: LexemeKind): Syntax<Lexeme> {
   return { type: "token", kind };
+}
+
+/** One of the keywords, as it was written. */
+export function keyword(spellings: readonly string[]): Syntax<Lexeme> {
+  return { type: "choice", alternatives: [{ type: "word", spellings }] };
 }
 
 /** Rules that begin with the same words share them, so each can be written out in full. */

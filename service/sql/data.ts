@@ -1,25 +1,18 @@
-import {
-  readScope,
-  requirePattern,
-  requireTable as requirePrivilege,
-} from "../../core/auth/checks.ts";
-import { requireDatabase, requireTable, tagNames } from "../../core/catalog/lookup.ts";
+import { requirePattern, requireTable as requirePrivilege } from "../../core/auth/checks.ts";
+import { requireTable, tagNames } from "../../core/catalog/lookup.ts";
 import type { Change, TableSchema } from "../../core/catalog/schema.ts";
 import type { Deletion } from "../../core/deletion.ts";
 import { fail, quoted } from "../../core/errors.ts";
-import { settingsOf } from "../../core/settings.ts";
 import type { DataStatement, Insert } from "../../core/statement.ts";
 import type { ColumnSchema, Tablet, Target } from "../../core/tablet.ts";
 import { columnsOfLiterals, inferType } from "../../core/write/literals.ts";
 import { checkTablet } from "../../formats/tablet/check.ts";
-import { runSelect } from "../../query/select.ts";
 import { schemaCatalog } from "../../rpc/catalog.ts";
-import { databasesMatching, findSeries } from "../regions.ts";
+import { databasesMatching } from "../regions.ts";
 import { ingest } from "../write/ingest.ts";
 import { typesForWrite } from "../write/known-types.ts";
 import { patternsWithin } from "./series.ts";
-import { changeCatalog, type Executors, type Session, tableDatabase } from "./session.ts";
-import { tableSources, treeSources } from "./sources.ts";
+import { changeCatalog, clockOf, type Executors, type Session, tableDatabase } from "./session.ts";
 import { updateAttributes } from "./update.ts";
 
 function requireColumn(table: TableSchema, name: string): ColumnSchema {
@@ -60,12 +53,11 @@ async function tabletOf(insert: Insert, session: Session): Promise<Tablet> {
       `The table has ${schemas.length} columns besides time, and each row gives ${length}.`,
     );
   }
-  const { precision } = settingsOf(session.env);
   const target: Target =
     insert.model === "tree"
       ? { model: "tree", device: insert.device, aligned: insert.aligned }
       : { model: "table", database: insert.database, table: insert.table };
-  const columns = columnsOfLiterals(target, schemas, insert.rows, precision);
+  const columns = columnsOfLiterals(target, schemas, insert.rows, clockOf(session));
   return checkTablet({ ...target, timestamps: BigInt64Array.from(insert.times), columns });
 }
 
@@ -108,31 +100,5 @@ export const dataExecutors: Executors<DataStatement["kind"]> = {
 
   async delete({ deletion }, session) {
     await changeCatalog(session, await changesOf(deletion, session), ["DATABASE_NOT_FOUND"]);
-  },
-
-  async select(select, { env, principal, rowLimit, replica }) {
-    const scope = readScope(principal);
-    if (select.model === "table")
-      requirePrivilege(principal, "SELECT", select.database, select.table);
-    const databases = (await schemaCatalog(env).databases()).filter(({ model, name }) =>
-      scope.mayTouch(model, name),
-    );
-    return runSelect(select, {
-      precision: settingsOf(env).precision,
-      rowLimit,
-      scope,
-      series: (patterns) => findSeries(env, databases, patterns, replica),
-      table: (database, table) =>
-        requireTable(requireDatabase(databases, "table", database), table),
-      sources: (target) =>
-        target.model === "tree"
-          ? treeSources(env, databases, target, replica)
-          : tableSources(
-              env,
-              requireDatabase(databases, "table", target.database),
-              target.devices,
-              replica,
-            ),
-    });
   },
 };

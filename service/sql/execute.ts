@@ -2,8 +2,7 @@ import { HeadraceError } from "../../core/errors.ts";
 import { canonicalName } from "../../core/path.ts";
 import type { ResultSet } from "../../core/result.ts";
 import { type ResultStream, streamResult } from "../../core/result.ts";
-import { settingsOf } from "../../core/settings.ts";
-import type { Statement } from "../../core/statement.ts";
+import type { Literal, Statement } from "../../core/statement.ts";
 import { ticksOf } from "../../core/time.ts";
 import { parseStatement } from "../../formats/sql/index.ts";
 import { accountExecutors } from "./accounts.ts";
@@ -12,8 +11,9 @@ import { dataExecutors } from "./data.ts";
 import { databaseExecutors } from "./databases.ts";
 import { listingExecutors } from "./listings.ts";
 import { pipeExecutors } from "./pipes.ts";
+import { queryExecutors } from "./queries.ts";
 import { seriesExecutors } from "./series.ts";
-import { type Executors, isRepeatOfSuccess, type Session } from "./session.ts";
+import { clockOf, type Executors, isRepeatOfSuccess, type Session } from "./session.ts";
 import { tableViewExecutors } from "./table-views.ts";
 import { tableExecutors } from "./tables.ts";
 import { templateExecutors } from "./templates.ts";
@@ -23,6 +23,7 @@ const EXECUTORS: Executors<Statement["kind"]> = {
   ...databaseExecutors,
   ...seriesExecutors,
   ...tableExecutors,
+  ...queryExecutors,
   ...dataExecutors,
   ...topicExecutors,
   ...pipeExecutors,
@@ -34,19 +35,22 @@ const EXECUTORS: Executors<Statement["kind"]> = {
 };
 
 /** These go to the regions, which see to their keys. */
-const WRITES: readonly Statement["kind"][] = ["insert", "update"];
+const WRITES: readonly Statement["kind"][] = ["insert", "update", "select", "insert-select"];
 
 export function parse(
   sql: string,
   database: string | null | undefined,
-  { env, dialect }: Session,
+  session: Session,
+  parameters?: readonly Literal[],
 ): Statement {
-  const { precision } = settingsOf(env);
+  const { dialect } = session;
+  const clock = clockOf(session);
   return parseStatement(sql, {
+    ...clock,
     dialect,
     database: dialect === "table" && database ? canonicalName(database, "database") : undefined,
-    precision,
-    now: ticksOf(Date.now(), precision),
+    now: ticksOf(Date.now(), clock.precision),
+    parameters,
   });
 }
 
@@ -58,10 +62,10 @@ export async function execute(
   const run = EXECUTORS[statement.kind] as (
     it: Statement,
     session: Session,
-  ) => Promise<ResultSet | undefined>;
+  ) => Promise<ResultSet | ResultStream | undefined>;
   try {
     const result = await run(statement, session);
-    return result ? streamResult(result) : null;
+    return result && "rows" in result ? streamResult(result) : (result ?? null);
   } catch (error) {
     const isRefused = error instanceof HeadraceError && !error.retryable;
     if (isRefused && !WRITES.includes(statement.kind) && (await isRepeatOfSuccess(session)))

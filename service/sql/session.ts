@@ -7,7 +7,9 @@ import {
 } from "../../core/catalog/lookup.ts";
 import type { Change, Database } from "../../core/catalog/schema.ts";
 import type { ErrorCode } from "../../core/errors.ts";
-import type { ResultColumn, ResultSet } from "../../core/result.ts";
+import type { Clock } from "../../core/local-time.ts";
+import type { ResultColumn, ResultSet, ResultStream } from "../../core/result.ts";
+import { settingsOf } from "../../core/settings.ts";
 import type { Page } from "../../core/statement/select.ts";
 import type { Statement } from "../../core/statement.ts";
 import type { Model, Value } from "../../core/tablet.ts";
@@ -45,7 +47,11 @@ export async function isRepeatOfSuccess({ env, key }: Session): Promise<boolean>
 /** Who runs a statement, and how. */
 export interface Session extends Caller {
   readonly dialect: Model;
-  readonly rowLimit: number;
+  /** Checked. Without it, the deployment's holds. */
+  readonly zone?: string;
+  readonly timeoutMs?: number;
+  /** Ends a query when its client has gone. */
+  readonly signal?: AbortSignal;
   /** Queries read this replica's followers instead of the leaders. */
   readonly replica?: string;
   readonly key?: WriteKey;
@@ -53,6 +59,13 @@ export interface Session extends Caller {
   readonly warnings: string[];
   /** Set by an INSERT that left out rows which had outlived their TTL. */
   expiredRows?: number;
+  /** Set by SET TIME ZONE. Whoever holds the connection keeps it. */
+  chosenZone?: string;
+}
+
+export function clockOf({ env, zone }: Session): Clock {
+  const { precision, timeZone } = settingsOf(env);
+  return { precision, zone: zone ?? timeZone };
 }
 
 export type StatementOf<Kind extends Statement["kind"]> = Statement & { kind: Kind };
@@ -62,7 +75,7 @@ export type Executors<Kind extends Statement["kind"]> = {
   readonly [K in Kind]: (
     statement: StatementOf<K>,
     session: Session,
-  ) => Promise<ResultSet> | Promise<void>;
+  ) => Promise<K extends "select" ? ResultSet | ResultStream : ResultSet> | Promise<void>;
 };
 
 /** The result of a SHOW. A column given by its name alone is TEXT. */

@@ -7,19 +7,13 @@ import { ROOT } from "../../core/auth/grants.ts";
 import { findTable, requireBaseTable, requireTable, tagNames } from "../../core/catalog/lookup.ts";
 import type { Change } from "../../core/catalog/schema.ts";
 import { ttlOfTable } from "../../core/catalog/ttl.ts";
-import type { StoredDevice } from "../../core/data-source.ts";
 import type { ErrorCode } from "../../core/errors.ts";
 import { fail, quoted } from "../../core/errors.ts";
 import { DELETE_CLAUSES_MAX } from "../../core/limits.ts";
 import type { ResultSet } from "../../core/result.ts";
-import { settingsOf } from "../../core/settings.ts";
-import type { Condition } from "../../core/statement/select.ts";
 import type { TableName, TableStatement } from "../../core/statement.ts";
 import { ALL_TIME, covers, loadRange, storeRange } from "../../core/time.ts";
 import { printCreation } from "../../formats/sql/print.ts";
-import { RowCollector } from "../../query/collector.ts";
-import { namedDevices } from "../../query/named-devices.ts";
-import { deviceFilter, deviceReader } from "../../query/table-plan.ts";
 import { schemaCatalog } from "../../rpc/catalog.ts";
 import { describeTables, informationTable, isInformationSchema } from "./information-schema.ts";
 import {
@@ -30,7 +24,7 @@ import {
   type StatementOf,
   tableDatabase,
 } from "./session.ts";
-import { tableSources } from "./sources.ts";
+import { countDevices, matchingDevices, showDevices } from "./table-devices.ts";
 import { tableViewExecutors } from "./table-views.ts";
 
 const TABLE_DETAILS = [
@@ -50,21 +44,6 @@ function alter(
   requirePrivilege(session.principal, privilege, change.database, change.table);
   const absent: ErrorCode[] = ifExists ? ["DATABASE_NOT_FOUND", "TABLE_NOT_FOUND"] : [];
   return changeCatalog(session, [change], [...absent, ...tolerated]);
-}
-
-export async function* matchingDevices(
-  { env, principal, replica }: Session,
-  { database: name, table, where }: TableName & { where: Condition | null },
-): AsyncGenerator<StoredDevice> {
-  requirePrivilege(principal, "SELECT", name, table);
-  const database = await tableDatabase(env, name);
-  const schema = requireTable(database, table);
-  const passes = deviceFilter(where, schema, settingsOf(env).precision);
-  for await (const source of tableSources(env, database, namedDevices(where, schema), replica)) {
-    for await (const device of source.devices({ table, accepts: () => true, range: ALL_TIME })) {
-      if (passes(device.id, device.attributes)) yield device;
-    }
-  }
 }
 
 /**
@@ -211,28 +190,6 @@ export const tableExecutors: Executors<TableStatement["kind"]> = {
     );
   },
 
-  async "show-table-devices"(statement, session) {
-    const { database, table } = statement;
-    requirePrivilege(session.principal, "SELECT", database, table);
-    const schema = requireTable(await tableDatabase(session.env, database), table);
-    const columns = schema.columns.filter(({ category }) => category !== "FIELD");
-    const valuesOf = deviceReader(schema);
-    const byTags = columns.flatMap(({ category }, column) =>
-      category === "TAG" ? { column, descending: false } : [],
-    );
-    const collector = new RowCollector(statement, session.rowLimit, byTags);
-    for await (const { id, attributes } of matchingDevices(session, statement)) {
-      collector.add(columns.map(({ name }) => valuesOf(id, attributes)(name) ?? null));
-    }
-    return listing(
-      columns.map(({ name, type }) => ({ name, type })),
-      collector.finish(),
-    );
-  },
-
-  async "count-table-devices"(statement, session) {
-    let count = 0n;
-    for await (const _ of matchingDevices(session, statement)) count++;
-    return listing([{ name: "count(devices)", type: "INT64" }], [[count]]);
-  },
+  "show-table-devices": showDevices,
+  "count-table-devices": countDevices,
 };

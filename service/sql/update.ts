@@ -6,7 +6,7 @@ import { columnOf } from "../../core/tablet.ts";
 import { ALL_TIME } from "../../core/time.ts";
 import { ingest } from "../write/ingest.ts";
 import { type Session, type StatementOf, tableDatabase } from "./session.ts";
-import { matchingDevices } from "./tables.ts";
+import { matchingDevices } from "./table-devices.ts";
 
 /** Each round is caused by someone else's deletion in the same database at the same moment. */
 const ROUNDS_MAX = 4;

@@ -1,14 +1,12 @@
-import { readScope, requireTable as requirePrivilege } from "../../core/auth/checks.ts";
-import { requireTable } from "../../core/catalog/lookup.ts";
+import type { DeviceSchema } from "../../core/catalog/schema.ts";
 import { parseValue } from "../../core/convert.ts";
 import type { Stretch } from "../../core/data-source.ts";
-import { type DeviceId, treeDevicePath } from "../../core/device.ts";
 import { fail, quoted } from "../../core/errors.ts";
 import { COLUMNS_MAX } from "../../core/limits.ts";
 import { canonicalDevice, canonicalName } from "../../core/path.ts";
 import { canonicalPattern } from "../../core/pattern/path-pattern.ts";
-import { settingsOf } from "../../core/settings.ts";
-import type { Column, ColumnSchema, Model } from "../../core/tablet.ts";
+import { withoutEmptyRows } from "../../core/rows.ts";
+import type { Column, ColumnSchema, Model, Rows } from "../../core/tablet.ts";
 import type { TimeRange } from "../../core/time.ts";
 import { ALL_TIME, type Precision } from "../../core/time.ts";
 import { headerCell, textCell } from "../../formats/csv/text-cell.ts";
@@ -18,18 +16,16 @@ import {
   headerLine,
   rowLines,
 } from "../../formats/csv/write.ts";
-import { compileFilter } from "../../query/filter.ts";
-import { type JoinInput, joinOnTime } from "../../query/join.ts";
-import { deviceReader } from "../../query/table-plan.ts";
-import { schemaCatalog } from "../../rpc/catalog.ts";
+import { flatten, vectorIn } from "../../query/batch.ts";
+import { runQuery } from "../../query/select.ts";
+import { planSeries } from "../../query/tree/query.ts";
 import type { Caller } from "../caller.ts";
-import { type FoundDevice, findSeries } from "../regions.ts";
-import { tableDatabase } from "../sql/session.ts";
-import { tableSources, treeSources } from "../sql/sources.ts";
+import { endingWith, queryContext, type RunningQuery } from "../sql/query-context.ts";
 
 // Each export checks all that can be refused before it gives its header, after which the status is sent.
 
-export interface Export extends Caller {
+interface Export {
+  readonly context: RunningQuery;
   readonly range: TimeRange;
   readonly style: CsvStyle;
 }
@@ -38,79 +34,56 @@ export interface Export extends Caller {
 async function* linesOf(
   stretches: AsyncIterable<Stretch>,
   contentsOf: (columns: ReadonlyMap<string, Column>) => ColumnContent[],
-  { style }: Export,
+  { style, context }: Export,
+  keep: (rows: Rows) => Rows = (rows) => rows,
 ): AsyncGenerator<string> {
   for await (const stretch of stretches) {
-    const { timestamps, columns } = await stretch.read();
+    await context.governor.pace();
+    const { timestamps, columns } = keep(await stretch.read());
     yield* rowLines(timestamps, contentsOf(new Map(columns.map((it) => [it.name, it]))), style);
   }
 }
 
-export async function* exportTable(
+async function* exportTable(
   request: Export,
-  name: string,
+  database: string,
   table: string,
 ): AsyncGenerator<string> {
-  const { env, principal, range, style } = request;
-  requirePrivilege(principal, "SELECT", name, table);
-  const database = await tableDatabase(env, name);
-  const schema = requireTable(database, table);
+  const { context, range, style } = request;
+  const schema = context.table(database, table);
+  if ("rows" in schema || schema.view) {
+    fail(
+      "INVALID_REQUEST",
+      `${quoted(table)} is a view, which stores nothing. Export what it shows, or query it.`,
+    );
+  }
+  const tags = schema.columns.filter(({ category }) => category === "TAG");
+  const source = await context.reader.table(database, table, null, range);
   yield headerLine(["time"], schema.columns, "table", style);
-  const valuesOf = deviceReader(schema);
-  for await (const source of tableSources(env, database, null)) {
-    for await (const device of source.devices({ table, accepts: () => true, range })) {
-      const valueNamed = valuesOf(device.id, device.attributes);
-      const constants = schema.columns.map((column) => {
-        const value = column.category === "FIELD" ? null : valueNamed(column.name);
-        return typeof value === "string" ? { cell: textCell(value) } : undefined;
-      });
-      yield* linesOf(
-        device.stretches({ fields: null, range, descending: false }),
-        (columns) => schema.columns.map((column, at) => constants[at] ?? columns.get(column.name)),
-        request,
-      );
-    }
+  for await (const device of source.devices({ table, accepts: () => true, range })) {
+    const constants = schema.columns.map((column) => {
+      const value =
+        column.category === "TAG"
+          ? device.id[tags.indexOf(column) + 1]
+          : device.attributes.get(column.name);
+      return typeof value === "string" ? { cell: textCell(value) } : undefined;
+    });
+    yield* linesOf(
+      device.stretches({ fields: null, range, descending: false }),
+      (columns) => schema.columns.map((column, at) => constants[at] ?? columns.get(column.name)),
+      request,
+    );
   }
 }
 
-async function readableSeries({ env, principal }: Export, pattern: string): Promise<FoundDevice[]> {
-  const scope = readScope(principal);
-  const databases = (await schemaCatalog(env).databases()).filter(({ model, name }) =>
-    scope.mayTouch(model, name),
-  );
-  const found = (await findSeries(env, databases, [pattern])).flatMap((device) => {
-    const series = device.series.filter(
-      ({ name, view }) => !view && scope.hasSeries(device.device, name),
-    );
+/** Views store nothing, and are left out. */
+async function storedSeries({ context }: Export, pattern: string): Promise<DeviceSchema[]> {
+  const found = (await context.series([pattern])).flatMap((device) => {
+    const series = device.series.filter(({ view }) => view === undefined);
     return series.length > 0 ? { ...device, series } : [];
   });
   if (found.length > 0) return found;
   fail("SERIES_NOT_FOUND", `No series that you may read matches ${quoted(pattern)}.`);
-}
-
-async function* inputsOf(
-  request: Export,
-  found: readonly FoundDevice[],
-  together: boolean,
-): AsyncGenerator<JoinInput> {
-  const byPath = new Map(found.map((it) => [it.device, it]));
-  const databases = [...new Set(found.map(({ database }) => database))];
-  const accepts = (id: DeviceId): boolean => byPath.has(treeDevicePath(id));
-  for await (const source of treeSources(request.env, databases, {
-    devices: [...byPath.keys()],
-    together,
-  })) {
-    for await (const scan of source.devices({ table: null, accepts, range: request.range })) {
-      const path = treeDevicePath(scan.id);
-      yield { path, scan, fields: byPath.get(path)?.series.map(({ name }) => name) ?? [] };
-    }
-  }
-}
-
-/** The rows that have a value, with columns named by their full paths. */
-function joined(inputs: readonly JoinInput[], { range, style }: Export): AsyncIterable<Stretch> {
-  const filter = compileFilter(null, () => [], style.precision);
-  return joinOnTime(inputs, { range, descending: false, filter });
 }
 
 function requireWidth(columns: readonly ColumnSchema[], remedy: string): void {
@@ -118,8 +91,8 @@ function requireWidth(columns: readonly ColumnSchema[], remedy: string): void {
   fail("TOO_LARGE", `That is ${columns.length} columns, and the most is ${COLUMNS_MAX}. ${remedy}`);
 }
 
-export async function* exportByTime(request: Export, pattern: string): AsyncGenerator<string> {
-  const found = await readableSeries(request, pattern);
+async function* exportByTime(request: Export, pattern: string): AsyncGenerator<string> {
+  const found = await storedSeries(request, pattern);
   const header = found.flatMap(({ device, series }) =>
     series.map(({ name, type }) => ({
       name: `${device}.${name}`,
@@ -129,18 +102,19 @@ export async function* exportByTime(request: Export, pattern: string): AsyncGene
   );
   requireWidth(header, "Give layout=device or a narrower path.");
   yield headerLine(["Time"], header, "tree", request.style);
-  const inputs: JoinInput[] = [];
-  for await (const input of inputsOf(request, found, true)) inputs.push(input);
-  yield* linesOf(
-    joined(inputs, request),
-    (columns) => header.map(({ name }) => columns.get(name)),
-    request,
-  );
+  const query = planSeries(found, request.range, request.context);
+  for await (const batch of runQuery(query, request.context)) {
+    const [times, ...vectors] = query.outputs.map((it) =>
+      flatten(vectorIn(batch, it), batch.length),
+    );
+    const columns = vectors.map(({ values, nulls }, at) => ({ ...header[at], values, nulls }));
+    yield* rowLines(times.values as BigInt64Array, columns, request.style);
+  }
 }
 
-export async function* exportByDevice(request: Export, pattern: string): AsyncGenerator<string> {
-  const { style } = request;
-  const found = await readableSeries(request, pattern);
+async function* exportByDevice(request: Export, pattern: string): AsyncGenerator<string> {
+  const { style, range, context } = request;
+  const found = await storedSeries(request, pattern);
   // Where devices give one name different types, each type has a column.
   const distinct = new Map<string, ColumnSchema>();
   for (const { name, type } of found.flatMap(({ series }) => series)) {
@@ -149,14 +123,25 @@ export async function* exportByDevice(request: Export, pattern: string): AsyncGe
   const header = [...distinct.values()];
   requireWidth(header, "Give a narrower path.");
   yield headerLine(["Time", "Device"], header, "tree", style);
-  for await (const input of inputsOf(request, found, false)) {
-    const device = { cell: headerCell(input.path) };
-    const contentsOf = (columns: ReadonlyMap<string, Column>): ColumnContent[] =>
-      header.map(({ name, type }) => {
-        const column = columns.get(`${input.path}.${name}`);
+  const open = await context.reader.tree(
+    found.map(({ device }) => device),
+    range,
+  );
+  for (const { device, series } of found) {
+    const contentsOf = (columns: ReadonlyMap<string, Column>): ColumnContent[] => [
+      { cell: headerCell(device) },
+      ...header.map(({ name, type }) => {
+        const column = columns.get(name);
         return !style.types || column?.type === type ? column : undefined;
-      });
-    yield* linesOf(joined([input], request), (it) => [device, ...contentsOf(it)], request);
+      }),
+    ];
+    const fields = series.map(({ name }) => name);
+    yield* linesOf(
+      open(device).stretches({ fields, range, descending: false }),
+      contentsOf,
+      request,
+      withoutEmptyRows,
+    );
   }
 }
 
@@ -184,18 +169,14 @@ function boundOf(text: string | undefined, fallback: bigint, precision: Precisio
   );
 }
 
-/** The header, and then the rows. */
-export function exportCsv(
-  { env, principal }: Caller,
-  query: ExportOptions,
-): AsyncGenerator<string> {
+function linesFor(context: RunningQuery, query: ExportOptions): AsyncGenerator<string> {
   const { dialect, database, table, device, path, times = "iso", types = true } = query;
-  const { precision } = settingsOf(env);
+  const { precision } = context;
   const range = {
     start: boundOf(query.start, ALL_TIME.start, precision),
     end: boundOf(query.end, ALL_TIME.end, precision),
   };
-  const request = { env, principal, range, style: { precision, times, types } };
+  const request = { context, range, style: { precision, times, types } };
   if (dialect !== "tree" && database && table && !device && !path) {
     return exportTable(request, canonicalName(database, "database"), canonicalName(table, "table"));
   }
@@ -209,4 +190,14 @@ export function exportCsv(
   const pattern = path ?? `${canonicalDevice(device ?? database ?? "")}.${device ? "*" : "**"}`;
   const layout = query.layout === "device" ? exportByDevice : exportByTime;
   return layout(request, canonicalPattern(pattern));
+}
+
+/** The header, and then the rows. It takes as long as its client does. */
+export async function* exportCsv(
+  { env, principal }: Caller,
+  query: ExportOptions,
+): AsyncGenerator<string> {
+  const timeoutMs = Number.POSITIVE_INFINITY;
+  const context = await queryContext({ env, principal, dialect: "table", timeoutMs, warnings: [] });
+  yield* endingWith(linesFor(context, query), context);
 }

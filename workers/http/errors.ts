@@ -19,6 +19,9 @@ const STATUSES: Record<ErrorCode, number> = {
   PRECISION_MISMATCH: 400,
   INDEX_UNAVAILABLE: 400,
   TOO_MANY_ROWS: 400,
+  ARITHMETIC_ERROR: 400,
+  QUERY_TIMEOUT: 400,
+  QUERY_CANCELLED: 400,
   DISCOVERY_FAILED: 400,
   CREDENTIALS_MISSING: 401,
   CREDENTIALS_WRONG: 401,
@@ -74,11 +77,15 @@ export function errorResponse(status: number, body: unknown, error?: HeadraceErr
   return new Response(JSON.stringify(body), { status, headers });
 }
 
-export function nativeError(error: HeadraceError): Response {
+export function errorBody(error: HeadraceError): object {
   const { code, message, retryable } = error;
   const own = Object.entries(error.details ?? {}).filter(([key]) => !key.startsWith("iotdb"));
   const details = own.length > 0 ? Object.fromEntries(own) : undefined;
-  return errorResponse(statusOf(error), { error: { code, message, retryable, details } }, error);
+  return { error: { code, message, retryable, details } };
+}
+
+export function nativeError(error: HeadraceError): Response {
+  return errorResponse(statusOf(error), errorBody(error), error);
 }
 
 /** For a protocol's paths. The app has logged the error and made a native reply, which this replaces. */

@@ -1,5 +1,6 @@
 import { type OpenAPIHono, type RouteConfig, z } from "@hono/zod-openapi";
 import type { Context } from "hono";
+import { checkZone } from "../../core/zone.ts";
 import { parseJson } from "../../formats/json/parse.ts";
 import { stringifyJson } from "../../formats/json/stringify.ts";
 import { plainUtf8 } from "../../formats/text/encoding.ts";
@@ -102,8 +103,17 @@ export function connectionOf({ env, context }: Call<unknown, unknown>): Connecti
   };
 }
 
-export function jsonResponse(json: string): Response {
+export function jsonResponse(json: string | ReadableStream<Uint8Array>): Response {
   return new Response(json, { headers: { "Content-Type": "application/json" } });
+}
+
+/** The time zone of a statement: the one `given` in its body, or else that of the header. */
+export function zoneOf(
+  { context }: Call<unknown, unknown>,
+  given?: string | null,
+): string | undefined {
+  const zone = given ?? context.req.header("Time-Zone");
+  return zone === undefined ? undefined : checkZone(zone);
 }
 
 export const INT64_QUERY = z.object({ int64: z.enum(["number", "string"]).default("number") });

@@ -1,6 +1,5 @@
 import { INFORMATION_SCHEMA } from "../../core/catalog/lookup.ts";
 import { fail, quoted } from "../../core/errors.ts";
-import { RESULT_ROWS_MAX } from "../../core/limits.ts";
 import { canonicalName } from "../../core/path.ts";
 import { collectResult } from "../../core/result.ts";
 import type { Caller } from "../../service/caller.ts";
@@ -25,7 +24,6 @@ export async function startUpQuery({ env, principal }: Caller, text: string): Pr
     env,
     principal,
     dialect: "table",
-    rowLimit: RESULT_ROWS_MAX,
     warnings: [],
   };
   const shown = await execute(parse("SHOW DATABASES", null, session), session);

@@ -1,6 +1,6 @@
 import { z } from "@hono/zod-openapi";
 import { fail, HeadraceError, withIotdbCode } from "../../core/errors.ts";
-import { collectResult, tooManyRows } from "../../core/result.ts";
+import { collectResult, limitRows } from "../../core/result.ts";
 import { isQuery, type Statement } from "../../core/statement.ts";
 import type { Tablet } from "../../core/tablet.ts";
 import { parseInsertRecords } from "../../formats/rest/insert-records.ts";
@@ -13,7 +13,7 @@ import type { Session } from "../../service/sql/session.ts";
 import { ingest } from "../../service/write/ingest.ts";
 import { readBody } from "../http/body.ts";
 import { errorsAs } from "../http/errors.ts";
-import { type App, jsonResponse, keyOf, route } from "../http/route.ts";
+import { type App, jsonResponse, keyOf, route, zoneOf } from "../http/route.ts";
 import { EXPIRED_ROWS } from "../native/shapes.ts";
 import { iotdbError } from "./errors.ts";
 
@@ -82,21 +82,28 @@ function statementRoute(app: App, version: RestVersion, name: "query" | "nonQuer
         env,
         principal,
         dialect,
-        rowLimit,
+        zone: zoneOf(call),
+        signal: call.context.req.raw.signal,
         key: await keyOf(call, call.bytes),
         warnings: [],
       };
       const statement = parse(body.sql, body.database, session);
-      if (isQuery(statement) !== (name === "query"))
+      if (statement.kind === "set-time-zone") {
+        fail(
+          "NOT_SUPPORTED",
+          "These routes have no session to keep a time zone. Send the header Time-Zone with each statement.",
+        );
+      }
+      // SELECT INTO both writes and gives rows.
+      const suitsBoth = "into" in statement && statement.into !== null;
+      if (!suitsBoth && isQuery(statement) !== (name === "query"))
         fail("INVALID_REQUEST", "EXECUTE_STATEMENT_ERROR", { iotdbCode: 301 });
       const stream = await execute(statement, session).catch((error) => {
         throw isUnresolvedName(statement, error) ? withIotdbCode(error, SEMANTIC_ERROR) : error;
       });
-      const result = stream && (await collectResult(stream));
-      if (result && result.rows.length > rowLimit) tooManyRows(rowLimit);
-      return jsonResponse(
-        result && name === "query" ? restResultJson(result, version) : success(session),
-      );
+      const result =
+        stream && name === "query" ? await collectResult(limitRows(stream, rowLimit)) : null;
+      return jsonResponse(result ? restResultJson(result, version) : success(session));
     },
   );
 }

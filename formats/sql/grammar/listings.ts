@@ -59,10 +59,10 @@ function filterOf(
   own: Syntax<SchemaFilter>,
 ): Syntax<SchemaFilter | null> {
   const given = optional(when((peek) => words.includes(peek(2)), after("WHERE", own)));
-  return rule([given, WHERE.tree], (filter, where, { precision }): SchemaFilter | null => {
+  return rule([given, WHERE.tree], (filter, where, clock): SchemaFilter | null => {
     if (!where) return filter;
     try {
-      const times = treeDeletion([], where, precision);
+      const times = treeDeletion([], where, clock);
       if (!filter && times.model === "tree") return { kind: "time", range: loadRange(times.range) };
     } catch (error) {
       if (!hasCode(error, "SQL_SEMANTIC")) throw error;

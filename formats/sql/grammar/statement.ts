@@ -1,17 +1,16 @@
 import type { Statement } from "../../../core/statement.ts";
 import type { Model } from "../../../core/tablet.ts";
-import { choice, flag, refused, refusedEach, rule, type Syntax, token } from "../syntax.ts";
+import { choice, flag, refusedEach, rule, type Syntax, token } from "../syntax.ts";
 import { authStatements } from "./auth.ts";
 import { databaseStatements } from "./databases.ts";
 import { listingStatements } from "./listings.ts";
+import { queryStatements } from "./queries.ts";
 import { seriesStatements } from "./series.ts";
 import { seriesViewStatements } from "./series-views.ts";
 import { streamStatements } from "./streams.ts";
-import { tableSelect } from "./table-select.ts";
 import { tableViewStatements } from "./table-views.ts";
 import { tableStatements } from "./tables.ts";
 import { templateStatements } from "./templates.ts";
-import { treeSelect } from "./tree-select.ts";
 import { WRITES } from "./writes.ts";
 
 /** The words that are names only in quotes. */
@@ -40,10 +39,9 @@ function unsupportedStatements(): Syntax<never>[] {
     ),
     ...refusedEach(
       "",
-      `EXPLAIN, LOAD, UNLOAD, REMOVE, MERGE, SETTLE, CLEAR, KILL, MIGRATE,
+      `LOAD, UNLOAD, REMOVE, MERGE, SETTLE, CLEAR, KILL, MIGRATE,
       PREPARE, EXECUTE, DEALLOCATE, TRUNCATE, CALL, BEGIN, COMMIT, ROLLBACK`,
     ),
-    refused("WITH", "A common table expression (WITH)"),
   ];
 }
 
@@ -60,15 +58,10 @@ const sessionStatements: Syntax<Statement>[] = [
 
 export function statementSyntax(dialect: Model): Syntax<Statement> {
   const statement = choice<Statement>(
+    ...queryStatements(dialect),
     ...(dialect === "tree"
-      ? [
-          treeSelect,
-          ...seriesStatements,
-          ...listingStatements,
-          ...templateStatements,
-          ...seriesViewStatements,
-        ]
-      : [tableSelect, ...tableStatements, ...tableViewStatements]),
+      ? [...seriesStatements, ...listingStatements, ...templateStatements, ...seriesViewStatements]
+      : [...tableStatements, ...tableViewStatements]),
     ...WRITES[dialect],
     ...databaseStatements(dialect),
     ...streamStatements,

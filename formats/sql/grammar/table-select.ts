@@ -1,147 +1,188 @@
-import { fail } from "../../../core/errors.ts";
+import { canonicalName } from "../../../core/path.ts";
 import type {
-  Aggregate,
-  TableKey,
+  FillMethod,
+  Query,
+  QueryBody,
+  SelectBlock,
+  TableFill,
   TableSelect,
-  TableTerm,
 } from "../../../core/statement/select.ts";
 import {
   after,
   choice,
+  flag,
   list,
-  notSupported,
+  many,
   optional,
   parenthesized,
   phrases,
+  recursive,
   refused,
-  refusedEach,
   rule,
   type Syntax,
-  token,
   when,
 } from "../syntax.ts";
-import { noOperator, otherFunction, tableColumn, WHERE } from "./condition.ts";
-import { columnName, name, tableName } from "./names.ts";
-import { descending } from "./tree-select.ts";
-import { count, instant, interval, page } from "./values.ts";
+import { columnName, name } from "./names.ts";
+import { sortItems } from "./operators.ts";
+import { tableExpression, windowSyntax } from "./table-expression.ts";
+import { fromSyntax, isAlias, namedTable, renaming } from "./table-relation.ts";
+import { count, duration, literalSyntax, page } from "./values.ts";
 
-const AGGREGATES = new Set(["COUNT", "MIN", "MAX", "AVG", "SUM", "FIRST", "LAST"]);
+const query: Syntax<Query> = recursive((): Syntax<Query> => wholeQuery);
+const expression = tableExpression(query);
 
-const argument = rule(
-  [
-    choice(
-      rule(["*"], () => null),
-      rule([count], () => null),
-      refused("DISTINCT", "DISTINCT"),
-      otherFunction(" within an aggregate"),
-      rule([tableColumn], (column) => (column.kind === "time" ? "time" : column.name)),
-    ),
-    noOperator,
-    optional(rule([", TIME"], () => true)),
-  ],
-  (column) => column,
-);
-
-const aggregate = rule([token("name"), parenthesized(argument)], ({ text }, column): TableTerm => {
-  const kind = text.toLowerCase() as Aggregate;
-  if (column === null && kind !== "count") fail("SQL_SEMANTIC", `${kind}() takes a column.`);
-  return { kind: "aggregate", aggregate: kind, column };
-});
-
-const dateBin = rule(
-  ["DATE_BIN (", interval, ",", columnName, optional(after(",", instant)), ")"],
-  (width, column, origin): TableTerm =>
-    column === "time"
-      ? { kind: "date-bin", interval: width, origin: origin ?? 0n }
-      : notSupported("date_bin() of another column than time"),
-);
-
-const term = rule(
-  [
-    choice<TableTerm>(
-      when((peek) => AGGREGATES.has(peek(1)) && peek(2) === "(", aggregate),
-      when((peek) => peek(2) === "(", dateBin),
-      ...refusedEach("", "DISTINCT, CASE, CAST, EXTRACT, ROLLUP, CUBE, GROUPING"),
-      otherFunction(""),
-      refused(
-        choice(token("integer"), token("decimal"), token("string"), token("now")),
-        "A constant as a column",
-      ),
-      refused("(|-", "An expression as a column"),
-      tableColumn,
-    ),
-    noOperator,
-    optional(refused("=|!=|<>|<|<=|>|>=|||", "An expression as a column")),
-  ],
-  (value) => value,
-);
-
-const item = choice<TableSelect["items"][number]>(
-  rule(["*"], () => "*"),
-  rule([term, optional(choice(after("AS", name), name))], (value, alias) => ({
-    term: value,
+const item = choice<SelectBlock["items"][number]>(
+  rule(["*"], () => ({ allOf: null })),
+  when(
+    (peek) => peek(2) === "." && peek(3) === "*",
+    rule([name, ". *"], (table) => ({ allOf: canonicalName(table, "table") })),
+  ),
+  rule([expression, optional(when(isAlias, choice(after("AS", name), name)))], (value, alias) => ({
+    expression: value,
     alias,
   })),
 );
 
-const key = choice<TableKey>(
-  rule([count], (position) => ({ kind: "ordinal", position })),
-  term,
+const AFTER_ALL = ["", ";", ")", "HAVING", "FILL", "ORDER", "LIMIT", "OFFSET", "WINDOW", "UNION"];
+
+const groupBy = choice<SelectBlock["groupBy"]>(
+  when(
+    (peek) => AFTER_ALL.includes(peek(2)),
+    rule(["ALL"], () => "all"),
+  ),
+  list(expression),
 );
 
-const sortKey = rule(
-  [key, descending, optional(after("NULLS", phrases({ FIRST: true, LAST: false })))],
-  (by, isDescending, nullsFirst) => ({
-    key: by,
-    descending: isDescending,
-    nullsFirst: nullsFirst === true,
+const block = rule(
+  [
+    "SELECT",
+    optional(
+      when(
+        (peek) => !["FROM", ",", "AS"].includes(peek(2)),
+        phrases({ DISTINCT: true, ALL: false }),
+      ),
+    ),
+    list(item),
+    optional(after("FROM", fromSyntax(expression, query))),
+    optional(after("WHERE", expression)),
+    optional(after("GROUP BY", groupBy)),
+    optional(after("HAVING", expression)),
+    optional(
+      after(
+        "WINDOW",
+        list(rule([columnName, "AS", windowSyntax(expression)], (key, it) => [key, it] as const)),
+      ),
+    ),
+  ],
+  (isDistinct, items, from, where, keys, having, windows): SelectBlock => ({
+    kind: "block",
+    isDistinct: isDistinct === true,
+    items,
+    from,
+    where,
+    groupBy: keys ?? [],
+    having,
+    windows: windows ?? [],
   }),
 );
 
-const CLAUSE_STARTS = ["", ";", ",", "WHERE", "GROUP", "ORDER", "LIMIT"];
-
-const source = rule(
-  [
-    choice(otherFunction(" as a table"), tableName),
-    optional(
-      choice(
-        refused(",", "JOIN"),
-        refused("AS", "A table alias"),
-        refused("MATCH_RECOGNIZE", "MATCH_RECOGNIZE"),
-      ),
-    ),
-    // A misspelt keyword is no alias, and deserves a syntax error.
-    optional(
-      when(
-        (peek) => !["LIMIT", "OFFSET"].includes(peek(1)) && CLAUSE_STARTS.includes(peek(2)),
-        refused(name, "A table alias"),
-      ),
-    ),
-  ],
-  (table) => table,
+const wholeTable = rule(
+  ["TABLE", namedTable],
+  (from): SelectBlock => ({
+    kind: "block",
+    isDistinct: false,
+    items: [{ allOf: null }],
+    from,
+    where: null,
+    groupBy: [],
+    having: null,
+    windows: [],
+  }),
 );
 
-const noOtherClause = optional(choice(...refusedEach("", "HAVING, FILL, WINDOW, FETCH")));
+function setOperations(
+  operand: Syntax<QueryBody>,
+  kinds: Syntax<"union" | "intersect" | "except">,
+): Syntax<QueryBody> {
+  const step = rule(
+    [kinds, optional(phrases({ ALL: true, DISTINCT: false })), operand],
+    (kind, all, right) => ({
+      kind,
+      all: all === true,
+      right,
+    }),
+  );
+  return rule([operand, many(step)], (first, steps) =>
+    steps.reduce<QueryBody>((left, next) => ({ ...next, left }), first),
+  );
+}
 
-export const tableSelect: Syntax<TableSelect> = rule(
+const body = setOperations(
+  setOperations(
+    choice<QueryBody>(block, wholeTable, parenthesized(query)),
+    phrases({ INTERSECT: "intersect" }),
+  ),
+  phrases({ UNION: "union", EXCEPT: "except" }),
+);
+
+const fillMethod = choice<FillMethod>(
+  rule(
+    [phrases({ PREVIOUS: "previous", NEXT: "next" }), optional(after("TIME_BOUND", duration))],
+    (kind, bound) => ({ kind, bound }),
+  ),
+  rule(["LINEAR"], () => ({ kind: "linear" })),
+  rule(["CONSTANT", literalSyntax("table")], (literal) => ({ kind: "constant", literal })),
+);
+
+const fill = rule(
   [
-    "SELECT",
-    list(item),
-    "FROM",
-    source,
-    WHERE.table,
-    rule([optional(after("GROUP BY", list(key))), noOtherClause], (keys) => keys ?? []),
-    optional(after("ORDER BY", list(sortKey))),
-    rule([page, noOtherClause], (given) => given),
+    "FILL METHOD",
+    fillMethod,
+    optional(after("TIME_COLUMN", count)),
+    optional(after("FILL_GROUP", list(count))),
   ],
-  (items, table, where, groupBy, orderBy, rows) => ({
+  (method, timeColumn, groups): TableFill => ({ method, timeColumn, groups: groups ?? [] }),
+);
+
+const namedQuery = rule(
+  [renaming, "AS", flag("MATERIALIZED"), parenthesized(query)],
+  (named, _, inner) => ({ ...named, query: inner }),
+);
+
+const withClause = rule(
+  [
+    "WITH",
+    optional(when((peek) => peek(2) !== "AS", refused("RECURSIVE", "WITH RECURSIVE"))),
+    list(namedQuery),
+  ],
+  (_, queries) => queries,
+);
+
+const wholeQuery = rule(
+  [
+    optional(withClause),
+    body,
+    optional(fill),
+    sortItems(expression),
+    page,
+    optional(refused("FETCH", "FETCH, in place of LIMIT,")),
+  ],
+  (named, given, filled, orderBy, rows): Query => ({
+    kind: "query",
+    with: named ?? [],
+    body: given,
+    fill: filled,
+    orderBy,
+    ...rows,
+  }),
+);
+
+export const tableSelect = rule(
+  [query],
+  (given, { database }): TableSelect => ({
     kind: "select",
     model: "table",
-    ...table,
-    items,
-    where,
-    groupBy,
-    orderBy: orderBy ?? [],
-    ...rows,
+    database: database ?? null,
+    query: given,
   }),
 );

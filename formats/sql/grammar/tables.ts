@@ -188,10 +188,10 @@ export const tableStatements: Syntax<Statement>[] = [
       comment: given,
     };
   }),
-  rule(["DELETE DEVICES FROM", tableName, WHERE.table], (table, where, { precision }) => {
+  rule(["DELETE DEVICES FROM", tableName, WHERE.table], (table, where, clock) => {
     const statement = { kind: "drop-devices", ...table, where, clauses: null } as const;
     try {
-      const deletion = tableDeletion(table, where, precision);
+      const deletion = tableDeletion(table, where, clock);
       return deletion.model === "table" ? { ...statement, clauses: deletion.clauses } : statement;
     } catch (error) {
       if (hasCode(error, "SQL_SEMANTIC")) return statement;

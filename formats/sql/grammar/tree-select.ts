@@ -1,8 +1,9 @@
 import { fail } from "../../../core/errors.ts";
 import type {
-  Aggregate,
-  TimeWindows,
-  TreeItem,
+  FillMethod,
+  IntoTarget,
+  Page,
+  SelectItem,
   TreeSelect,
 } from "../../../core/statement/select.ts";
 import {
@@ -10,7 +11,7 @@ import {
   choice,
   flag,
   list,
-  notSupported,
+  many,
   optional,
   parenthesized,
   phrases,
@@ -21,167 +22,104 @@ import {
   token,
   when,
 } from "../syntax.ts";
-import { noOperator, otherFunction, WHERE } from "./condition.ts";
-import { objectName, pattern, suffix } from "./names.ts";
-import { instant, interval, page } from "./values.ts";
+import { WHERE } from "./condition.ts";
+import { objectName, pattern } from "./names.ts";
+import { sortItems } from "./operators.ts";
+import { treeExpression } from "./tree-expression.ts";
+import { groupBy } from "./tree-groups.ts";
+import { count, duration, literalSyntax } from "./values.ts";
 
-const AGGREGATES = new Map<string, Aggregate>([
-  ["COUNT", "count"],
-  ["MIN_VALUE", "min"],
-  ["MAX_VALUE", "max"],
-  ["AVG", "avg"],
-  ["SUM", "sum"],
-  ["FIRST_VALUE", "first"],
-  ["LAST_VALUE", "last"],
-  ["MIN_TIME", "min_time"],
-  ["MAX_TIME", "max_time"],
-]);
-
-const series = rule(
-  [
-    choice(
-      otherFunction(" in this place"),
-      refused(token("integer"), "A constant in SELECT"),
-      suffix,
-    ),
-    noOperator,
-  ],
-  (path) =>
-    path.startsWith("root.")
-      ? fail("SQL_SEMANTIC", "A selected name lies below FROM, and cannot start at root.")
-      : path,
+const item = choice<SelectItem>(
+  when(
+    (peek) => /^(?!FROM$|AS$)\w/.test(peek(2)),
+    refused("DISTINCT", "DISTINCT in the tree dialect"),
+  ),
+  rule([treeExpression, optional(after("AS", objectName))], (expression, alias) => ({
+    expression,
+    alias,
+  })),
 );
 
-const item = rule(
+const written = rule([token("path")], ({ text }) => text);
+const target = rule(
+  [flag("ALIGNED"), written, parenthesized(list(written))],
+  (aligned, device, measurements): IntoTarget => ({ device, measurements, aligned }),
+);
+
+const fill = choice<FillMethod>(
+  rule(["PREVIOUS", optional(after(",", duration))], (bound) => ({ kind: "previous", bound })),
+  rule(["LINEAR"], () => ({ kind: "linear" })),
+  rule([literalSyntax("tree")], (literal) => ({ kind: "constant", literal })),
+);
+const filled = optional(after("FILL", parenthesized(fill)));
+
+type Paging = Partial<Record<"limit" | "offset" | "slimit" | "soffset", number | null>>;
+
+const paging = rule(
   [
-    choice<Omit<TreeItem, "alias"> | null>(
-      when(
-        (peek) => AGGREGATES.has(peek(1)) && peek(2) === "(",
-        rule([token("name"), parenthesized(series), noOperator], ({ text }, path) => ({
-          suffix: path,
-          aggregate: { kind: AGGREGATES.get(text.toUpperCase()) as Aggregate, name: text },
-        })),
+    many(
+      choice<Paging>(
+        rule(["LIMIT", choice(count, phrases({ ALL: null }))], (limit) => ({ limit })),
+        rule(["OFFSET", count, flag("ROW|ROWS")], (offset) => ({ offset })),
+        rule(["SLIMIT", count], (slimit) => ({ slimit })),
+        rule(["SOFFSET", count], (soffset) => ({ soffset })),
       ),
-      when((peek) => peek(2) === "WHEN", refused("CASE", "CASE")),
-      when((peek) => /^(?!FROM$|AS$)\w/.test(peek(2)), refused("DISTINCT", "DISTINCT")),
-      // The time comes first in any case.
-      rule(["TIME|TIMESTAMP"], () => null),
-      otherFunction(""),
-      rule([series], (path) => ({ suffix: path, aggregate: null })),
     ),
-    optional(after("AS", objectName)),
   ],
-  (selected, alias): TreeItem[] => (selected ? [{ ...selected, alias }] : []),
-);
-
-const windows = rule(
-  [
-    choice(phrases({ "[": null }), refused("(", "A left-open GROUP BY range")),
-    instant,
-    ",",
-    instant,
-    ") ,",
-    interval,
-    optional(after(",", interval)),
-  ],
-  (_, start, end, width, step): TimeWindows => {
-    if (step !== null && step !== width) notSupported("A sliding step in GROUP BY");
-    if (start >= end) fail("SQL_SEMANTIC", "The GROUP BY range must start before it ends.");
-    return { start, end, interval: width };
+  (clauses): Page & { columnPage: Page } => {
+    const given: Paging = Object.assign({}, ...clauses);
+    if (Object.keys(given).length < clauses.length) {
+      fail("SQL_SEMANTIC", "LIMIT, OFFSET, SLIMIT and SOFFSET may each be given once.");
+    }
+    if (given.limit === 0 || given.slimit === 0)
+      fail("SQL_SEMANTIC", "LIMIT and SLIMIT must be greater than 0.");
+    return {
+      limit: given.limit ?? null,
+      offset: given.offset ?? 0,
+      columnPage: { limit: given.slimit ?? null, offset: given.soffset ?? 0 },
+    };
   },
 );
-
-const groupBy = rule(
-  [
-    "GROUP BY",
-    choice(
-      parenthesized(windows),
-      after("TIME", parenthesized(windows)),
-      ...["LEVEL", "TAGS", "VARIATION", "CONDITION", "SESSION", "COUNT"].map((word) =>
-        refused(word, `GROUP BY ${word}`),
-      ),
-    ),
-    optional(refused(",", "GROUP BY with LEVEL or TAGS")),
-  ],
-  (given) => given,
-);
-
-export const descending = rule(
-  [optional(phrases({ ASC: false, DESC: true }))],
-  (given) => given === true,
-);
-
-const sortKey = rule(
-  [
-    choice(
-      phrases<TreeSelect["orderBy"][number]["key"]>({
-        "TIME|TIMESTAMP": "time",
-        DEVICE: "device",
-        TIMESERIES: "timeseries",
-      }),
-      refused(suffix, "ORDER BY a value"),
-    ),
-    descending,
-  ],
-  (key, isDescending) => ({ key, descending: isDescending }),
-);
-
-/** Stands wherever one of these clauses may. */
-const noOtherClause = optional(
-  choice(
-    ...refusedEach("", "HAVING, FILL, SLIMIT, SOFFSET, DISABLE ALIGN, WITHOUT NULL"),
-    refused("INTO", "SELECT INTO"),
-  ),
-);
-
-function checked(select: TreeSelect): TreeSelect {
-  const { items, last, alignByDevice, orderBy } = select;
-  const aggregates = items.filter((one) => one.aggregate).length;
-  const sortsBy = (key: string): boolean => orderBy.some((one) => one.key === key);
-  const mistakes: [boolean, string][] = [
-    [items.length === 0, "Select at least one series beside the time."],
-    [
-      aggregates > 0 && aggregates < items.length,
-      "Raw series and aggregates cannot be selected together.",
-    ],
-    [select.windows !== null && aggregates === 0, "GROUP BY needs aggregates, such as count(*)."],
-    [
-      last && (aggregates > 0 || alignByDevice),
-      "SELECT LAST takes neither aggregates nor ALIGN BY DEVICE.",
-    ],
-    [last && items.some((one) => one.alias !== null), "SELECT LAST takes no alias."],
-    [sortsBy("device") && !alignByDevice, "ORDER BY DEVICE needs ALIGN BY DEVICE."],
-    [sortsBy("timeseries") && !last, "ORDER BY TIMESERIES needs SELECT LAST."],
-    [select.limit === 0, "LIMIT must be greater than 0."],
-  ];
-  const mistake = mistakes.find(([isMade]) => isMade);
-  return mistake ? fail("SQL_SEMANTIC", mistake[1]) : select;
-}
 
 export const treeSelect: Syntax<TreeSelect> = rule(
   [
     "SELECT",
-    flag("LAST", (peek) => !["FROM", ",", "(", "AS"].includes(peek(2))),
-    rule([list(item), noOtherClause], (items) => items.flat()),
+    flag("LAST", (peek) => !["FROM", ",", "(", "AS", "+", "-", "/"].includes(peek(2))),
+    list(item),
+    optional(after("INTO", list(target))),
     "FROM",
     list(pattern),
     WHERE.tree,
-    rule([optional(groupBy), noOtherClause], (given) => given),
-    rule([optional(after("ORDER BY", list(sortKey))), noOtherClause], (keys) => keys ?? []),
-    rule([page, noOtherClause], (given) => given),
-    optional(after("ALIGN BY", phrases({ DEVICE: true, TIME: false }))),
+    groupBy,
+    optional(after("HAVING", treeExpression)),
+    filled,
+    sortItems(treeExpression),
+    filled,
+    paging,
+    optional(
+      choice(
+        after("ALIGN BY", phrases({ DEVICE: true, TIME: false })),
+        ...refusedEach("", "DISABLE ALIGN, WITHOUT NULL"),
+      ),
+    ),
   ],
-  (last, items, from, where, grouped, orderBy, rows, byDevice) =>
-    checked({
+  (last, items, into, from, where, grouping, having, before, orderBy, later, pages, byDevice) => {
+    if (before && later) fail("SQL_SEMANTIC", "FILL may be given once.");
+    return {
       kind: "select",
       model: "tree",
       last,
-      items,
+      // The time comes first in any case.
+      items: items.filter(({ expression }) => expression.kind !== "time"),
+      into,
       from,
       where,
-      windows: grouped,
+      ...grouping,
+      having,
+      fill: before ?? later,
       orderBy,
-      ...rows,
+      ...pages,
       alignByDevice: byDevice === true,
-    }),
+    };
+  },
 );

@@ -1,5 +1,6 @@
 import { parseInstant } from "../../../core/calendar.ts";
 import { fail, quoted } from "../../../core/errors.ts";
+import { addDuration, type Duration, multiplyDuration } from "../../../core/local-time.ts";
 import { instantOf } from "../../../core/statement/instant.ts";
 import type { Literal, Page } from "../../../core/statement/select.ts";
 import type { Model } from "../../../core/tablet.ts";
@@ -8,7 +9,6 @@ import {
   after,
   choice,
   many,
-  notSupported,
   optional,
   phrases,
   refused,
@@ -29,23 +29,25 @@ const NANOSECONDS: Readonly<Record<string, bigint>> = {
   w: 604_800_000_000_000n,
 };
 
-function ticksIn(written: string, precision: Precision): bigint {
-  let nanoseconds = 0n;
+const MONTHS: Readonly<Record<string, bigint>> = { mo: 1n, y: 12n };
+/** Far beyond any calendar, and exact as a number. */
+const MONTHS_MAX = 12_000_000n;
+
+function durationOf(written: string, precision: Precision): Duration {
+  let [months, nanoseconds] = [0n, 0n];
   for (const [, amount, unit] of written.toLowerCase().matchAll(/(\d+)(\D+)/g)) {
-    if (!Object.hasOwn(NANOSECONDS, unit))
-      notSupported(`A duration in months or years (${written})`);
-    nanoseconds += BigInt(amount) * NANOSECONDS[unit];
+    months += BigInt(amount) * (MONTHS[unit] ?? 0n);
+    nanoseconds += BigInt(amount) * (NANOSECONDS[unit] ?? 0n);
   }
   const tick = NANOSECONDS.ms / TICKS_PER_MS[precision];
-  if (nanoseconds % tick === 0n && nanoseconds / tick <= TIME_MAX) return nanoseconds / tick;
+  if (nanoseconds % tick === 0n && nanoseconds / tick <= TIME_MAX && months <= MONTHS_MAX) {
+    return { months: Number(months), ticks: nanoseconds / tick };
+  }
   fail("SQL_SEMANTIC", `The duration ${written} is not a whole 64-bit number of ${precision}.`);
 }
 
-const duration = rule([token("duration")], ({ text }, { precision }) => ticksIn(text, precision));
-
-/** The width of a time bucket. */
-export const interval = rule([duration], (ticks) =>
-  ticks > 0n ? ticks : fail("SQL_SEMANTIC", "An interval must be longer than 0."),
+export const duration = rule([token("duration")], ({ text }, { precision }) =>
+  durationOf(text, precision),
 );
 
 const sign = phrases({ "-": "-", "+": "" });
@@ -56,7 +58,7 @@ const number = choice(
 );
 const infinity = phrases<Literal>({ INFINITY: { kind: "decimal", text: "Infinity" } });
 
-const dateTime = rule([token("date-time")], ({ text }, { precision }): Literal => {
+const dateTime = rule([token("date-time")], ({ text }, { precision, zone }): Literal => {
   const iso = text
     .toUpperCase()
     .replace(
@@ -64,7 +66,7 @@ const dateTime = rule([token("date-time")], ({ text }, { precision }): Literal =
       (_, year: string, month: string, day: string) =>
         `${year}-${month.padStart(2, "0")}-${day.padStart(2, "0")}`,
     );
-  const time = parseInstant(iso, precision);
+  const time = parseInstant(iso, precision, zone);
   if (time === null)
     fail(
       "SQL_SEMANTIC",
@@ -73,54 +75,59 @@ const dateTime = rule([token("date-time")], ({ text }, { precision }): Literal =
   return { kind: "instant", text: time.toString() };
 });
 
-const shift = choice(
-  when(
-    (peek) => peek(2) === "duration" || peek(2) === "",
-    rule([sign, duration], (minus, ticks) => (minus ? -ticks : ticks)),
-  ),
-  refused("+|-|*|/|%", "Arithmetic"),
-);
-
-const shiftable = rule(
-  [
-    choice(
-      number,
-      rule([sign, choice(number, infinity)], (minus, { kind, text }) => ({
-        kind,
-        text: minus + text,
-      })),
-      dateTime,
-      rule([token("now")], (_, { now }): Literal => ({ kind: "instant", text: now.toString() })),
-    ),
-    many(shift),
-  ],
-  (base, shifts, { precision }): Literal => {
-    if (shifts.length === 0) return base;
-    const time = shifts.reduce((sum, ticks) => sum + ticks, instantOf(base, precision));
-    return { kind: "instant", text: time.toString() };
-  },
-);
-
-export function literalSyntax(dialect: Model): Syntax<Literal> {
+/** One token, and so without a sign. */
+export function constantSyntax(dialect: Model): Syntax<Literal> {
   const nonFinite = [infinity, phrases<Literal>({ NAN: { kind: "decimal", text: "NaN" } })];
   return choice<Literal>(
-    shiftable,
+    number,
+    dateTime,
+    rule([token("now")], (_, { now }) => ({ kind: "instant", text: now.toString() })),
     rule([token("string")], ({ text }) => ({ kind: "string", text })),
     rule([token("blob")], ({ text }) => ({ kind: "blob", text })),
     rule(["NULL"], () => ({ kind: "null", text: "null" })),
     rule(["TRUE"], () => ({ kind: "boolean", text: "true" })),
     rule(["FALSE"], () => ({ kind: "boolean", text: "false" })),
-    ...(dialect === "tree" ? nonFinite : [refused("CAST|TRY_CAST", "CAST")]),
+    ...(dialect === "tree" ? nonFinite : []),
   );
 }
 
-export const instant = rule([literalSyntax("table")], (literal, { precision }) =>
-  instantOf(literal, precision),
+const shift = choice(
+  when(
+    (peek) => peek(2) === "duration" || peek(2) === "",
+    rule([sign, duration], (minus, given) => multiplyDuration(given, minus ? -1 : 1)),
+  ),
+  refused("+|-|*|/|%", "Arithmetic in place of a plain value"),
+);
+
+/** Where no expression may stand: a constant with its sign, or a time plus or minus durations. */
+export function literalSyntax(dialect: Model): Syntax<Literal> {
+  const signed = rule([sign, choice(number, infinity)], (minus, { kind, text }) => ({
+    kind,
+    text: minus + text,
+  }));
+  const cast = when(
+    (peek) => peek(2) === "(",
+    refused("CAST|TRY_CAST", "CAST in place of a plain value"),
+  );
+  return rule(
+    [choice(constantSyntax(dialect), signed, cast), many(shift)],
+    (base, shifts, clock): Literal => {
+      if (shifts.length === 0) return base;
+      const time = shifts.reduce((sum, by) => addDuration(sum, by, clock), instantOf(base, clock));
+      return { kind: "instant", text: time.toString() };
+    },
+  );
+}
+
+export const instant = rule([literalSyntax("table")], (literal, clock) =>
+  instantOf(literal, clock),
 );
 
 /** No result has more rows than the largest safe integer, so a greater count means the same. */
 export const count = rule([token("integer")], ({ text }) =>
-  Math.min(Number(text), Number.MAX_SAFE_INTEGER),
+  text.startsWith("-")
+    ? fail("SQL_SEMANTIC", `A count cannot be ${text}.`)
+    : Math.min(Number(text), Number.MAX_SAFE_INTEGER),
 );
 
 const limit = after(

@@ -1,6 +1,6 @@
 import { fail, quoted } from "../../../core/errors.ts";
 import { instantOf } from "../../../core/statement/instant.ts";
-import type { Literal } from "../../../core/statement/select.ts";
+import type { Literal, TableSelect } from "../../../core/statement/select.ts";
 import type { Statement } from "../../../core/statement.ts";
 import type { Model } from "../../../core/tablet.ts";
 import { tableDeletion, treeDeletion } from "../deletion.ts";
@@ -15,6 +15,7 @@ import {
   rule,
   type Syntax,
   token,
+  when,
 } from "../syntax.ts";
 import { WHERE } from "./condition.ts";
 import {
@@ -26,6 +27,8 @@ import {
   requireDistinct,
   tableName,
 } from "./names.ts";
+import { opensQuery } from "./operators.ts";
+import { tableSelect } from "./table-select.ts";
 import { literalSyntax } from "./values.ts";
 
 /** No measurement is spelled so: a node named "time" keeps its backticks. */
@@ -36,10 +39,7 @@ function valuesSyntax(dialect: Model): Syntax<Literal[][]> {
     rule([token("rows")], ({ rows }) => rows as Literal[][]),
     rule([parenthesized(list(literalSyntax(dialect)))], (row) => [row]),
   );
-  return choice(
-    rule(["VALUES", list(run)], (runs) => (runs.length === 1 ? runs[0] : runs.flat())),
-    refused("SELECT", "INSERT with a query"),
-  );
+  return rule(["VALUES", list(run)], (runs) => (runs.length === 1 ? runs[0] : runs.flat()));
 }
 
 /** Takes the times out of the rows. Without `columns` the time comes first. */
@@ -64,7 +64,7 @@ function timed(
     }
     return timeAt < 0
       ? options.now
-      : instantOf(row.splice(timeAt, 1)[0], options.precision, `Row ${at + 1}: `);
+      : instantOf(row.splice(timeAt, 1)[0], options, `Row ${at + 1}: `);
   });
   return { times, rows };
 }
@@ -87,7 +87,10 @@ const treeWrites: Syntax<Statement>[] = [
         ),
       ),
       flag("ALIGNED"),
-      valuesSyntax("tree"),
+      choice(
+        valuesSyntax("tree"),
+        refused("SELECT", "INSERT with a query, in place of SELECT … INTO,"),
+      ),
     ],
     (device, columns, aligned, rows, options) => ({
       kind: "insert",
@@ -98,9 +101,9 @@ const treeWrites: Syntax<Statement>[] = [
       ...timed(columns, rows, options),
     }),
   ),
-  rule(["DELETE FROM", list(pattern), WHERE.tree], (patterns, where, { precision }) => ({
+  rule(["DELETE FROM", list(pattern), WHERE.tree], (patterns, where, clock) => ({
     kind: "delete",
-    deletion: treeDeletion(patterns, where, precision),
+    deletion: treeDeletion(patterns, where, clock),
   })),
 ];
 
@@ -123,14 +126,25 @@ const assignment = rule(
 
 const tableWrites: Syntax<Statement>[] = [
   rule(
-    ["INSERT INTO", tableName, optional(parenthesized(list(columnName))), valuesSyntax("table")],
-    (table, columns, rows, options) => ({
-      kind: "insert",
-      model: "table",
-      ...table,
-      columns: columns && withoutTime(columns),
-      ...timed(columns, rows, options),
-    }),
+    [
+      "INSERT INTO",
+      tableName,
+      optional(when((peek) => !opensQuery(peek), parenthesized(list(columnName)))),
+      choice<Literal[][] | TableSelect>(valuesSyntax("table"), tableSelect),
+    ],
+    (table, columns, given, options): Statement => {
+      if (!Array.isArray(given)) {
+        requireDistinct(columns ?? [], "column");
+        return { kind: "insert-select", ...table, columns, select: given };
+      }
+      return {
+        kind: "insert",
+        model: "table",
+        ...table,
+        columns: columns && withoutTime(columns),
+        ...timed(columns, given, options),
+      };
+    },
   ),
   rule(["UPDATE", tableName, "SET", list(assignment), WHERE.table], (table, assignments, where) => {
     requireDistinct(
@@ -139,9 +153,9 @@ const tableWrites: Syntax<Statement>[] = [
     );
     return { kind: "update", ...table, assignments, where };
   }),
-  rule(["DELETE FROM", tableName, WHERE.table], (table, where, { precision }) => ({
+  rule(["DELETE FROM", tableName, WHERE.table], (table, where, clock) => ({
     kind: "delete",
-    deletion: tableDeletion(table, where, precision),
+    deletion: tableDeletion(table, where, clock),
   })),
 ];
 

@@ -310,10 +310,10 @@ describe("table", () => {
       [
         "SHOW DEVICES FROM t",
         [
+          [null, "m3", null],
           ["a", "m3", "o"],
           ["b", "m1", null],
           ["c", "m2", "p"],
-          [null, "m3", null],
         ],
       ],
       ["SHOW DEVICES FROM t WHERE model != 'm3' LIMIT 1 OFFSET 1", [["c", "m2", "p"]]],
@@ -370,8 +370,8 @@ test("results name and type their columns", async () => {
 
 test.for([
   ["tree", "SELECT v FORM root.a", 400, "SQL_SYNTAX", /line 1, column 10/i],
-  ["tree", "SELECT v FROM root.a FILL(PREVIOUS)", 400, "NOT_SUPPORTED", /FILL/],
-  ["table", "SELECT * FROM a.t JOIN a.u ON true", 400, "NOT_SUPPORTED", /JOIN/i],
+  ["tree", "CREATE TRIGGER t", 400, "NOT_SUPPORTED", /TRIGGER/],
+  ["table", "SELECT max_value(1)", 400, "NOT_SUPPORTED", /write max\(x\)/],
   ["table", "SELECT * FROM absent.t", 404, "DATABASE_NOT_FOUND", /"absent"/],
   ["other", "SHOW VERSION", 400, "INVALID_REQUEST", /dialect/],
 ])("%s: %s is refused", async ([dialect, sql, status, code, message]) => {

@@ -18,7 +18,7 @@ import { decodeReply } from "../../../formats/thrift/binary.ts";
 import { executeStatement } from "../../../formats/thrift/calls.ts";
 import { checkedSelect } from "../../../plugins/discoverers/jdbc/guard.ts";
 import { configureProcessor } from "../../../plugins/processors/index.ts";
-import { compileLike } from "../../../query/predicate.ts";
+import { compileLike } from "../../../query/functions/patterns.ts";
 import {
   mutateBytes,
   mutateText,

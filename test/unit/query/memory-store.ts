@@ -1,8 +1,9 @@
-import { tableDeviceId, treeDeviceId } from "../../../core/device.ts";
+import { compareDevices, tableDeviceId, treeDeviceId } from "../../../core/device.ts";
 import { compilePattern } from "../../../core/pattern/path-pattern.ts";
+import { collectResult, limitRows } from "../../../core/result.ts";
 import { columnOf } from "../../../core/tablet.ts";
 import { parseStatement } from "../../../formats/sql/index.ts";
-import { runSelect } from "../../../query/select.ts";
+import { explainQuery, planSelect, streamQuery } from "../../../query/select.ts";
 
 // A device is {path} or {tags, attributes}, with `types` by field and `rows` of {time, ...fields}.
 
@@ -33,7 +34,7 @@ function summaryOf(rows, fields, types) {
   return { rowCount: rows.length, fields: summaries };
 }
 
-/** Runs SQL over devices in memory, spread over two regions, and counts what it touches. */
+/** Runs SQL over devices in memory, and counts what it touches. */
 export function memoryStore(devices, { schema = null, stretchRows = 3, summaries = true } = {}) {
   const touched = { reads: 0, scans: 0 };
   const stored = devices.map((device) => ({
@@ -73,48 +74,55 @@ export function memoryStore(devices, { schema = null, stretchRows = 3, summaries
       }
     },
   }));
+  const scanOf = (path) => stored[devices.findIndex((it) => it.path === path)];
+  const memory = { bytes: 0, peak: 0 };
   const context = {
     precision: "ms",
-    rowLimit: 10_000,
-    scope: { mayTouch: () => true, hasSeries: () => true, hasTable: () => true },
+    zone: "UTC",
+    user: "root",
+    governor: {
+      pace: () => undefined,
+      hold(bytes) {
+        memory.bytes += bytes;
+        memory.peak = Math.max(memory.peak, memory.bytes);
+      },
+    },
     series: async (patterns) =>
-      devices.map(({ path, types }) => ({
+      devices.map(({ path, types, schemas = {} }) => ({
         device: path,
         aligned: true,
         series: Object.entries(types)
-          .filter(([name]) =>
-            patterns.some((pattern) => compilePattern(pattern).matches(`${path}.${name}`)),
-          )
-          .map(([name, type]) => ({ name, type })),
+          .map(([name, type]) => ({ name, type, ...schemas[name] }))
+          .filter(({ name, alias = name }) =>
+            patterns.some((pattern) =>
+              [name, alias].some((it) => compilePattern(pattern).matches(`${path}.${it}`)),
+            ),
+          ),
       })),
     table: () => schema,
-    async *sources({ together }) {
-      for (const region of [0, 1]) {
-        let isOpen = true;
-        const whileOpen = (device) => ({
-          ...device,
-          stretches(request) {
-            if (!isOpen) throw new Error("The query held on to a source that it had let go.");
-            return device.stretches(request);
-          },
-        });
-        yield {
-          async *devices({ accepts }) {
-            yield* stored.filter(({ id }, at) => at % 2 === region && accepts(id)).map(whileOpen);
-          },
-        };
-        isOpen = together;
-      }
+    reader: {
+      reads: { regions: 0, files: 0, fileBytes: 0, logBytes: 0 },
+      tree: async () => scanOf,
+      table: async () => ({
+        async *devices({ accepts }) {
+          yield* stored.filter(({ id }) => accepts(id)).sort((a, b) => compareDevices(a.id, b.id));
+        },
+      }),
     },
   };
-  const run = async (sql, overrides = {}) => {
-    const options = {
-      dialect: schema ? "table" : "tree",
+  const plan = (sql, zone = "UTC") => {
+    const dialect = schema ? "table" : "tree";
+    const select = parseStatement(sql, {
+      dialect,
       database: "farm",
       precision: "ms",
+      zone,
       now: 0n,
-    };
-    return runSelect(parseStatement(sql, options), { ...context, ...overrides });
+    });
+    return planSelect(select, { ...context, zone });
   };
-  return { run, touched };
+  const run = async (sql, { zone = "UTC", rowLimit = 100_000 } = {}) =>
+    collectResult(limitRows(streamQuery(await plan(sql, zone), { ...context, zone }), rowLimit));
+  const explain = async (sql) => explainQuery(await plan(sql));
+  return { run, explain, touched, memory, context };
 }

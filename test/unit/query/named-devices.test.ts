@@ -1,18 +1,18 @@
 import { expect, test } from "vitest";
 import { parseStatement } from "../../../formats/sql/index.ts";
-import { namedDevices } from "../../../query/named-devices.ts";
+import { deviceFilter } from "../../../query/table/query.ts";
 
 const schema = {
   name: "t",
   columns: [
     { name: "site", type: "STRING", category: "TAG" },
-    { name: "v", type: "INT32", category: "FIELD" },
+    { name: "v", type: "STRING", category: "ATTRIBUTE" },
     { name: "id", type: "STRING", category: "TAG" },
   ],
 };
 
 test.for([
-  ["site = 'n' and v > 1 and 'a' = id", [["t", "n", "a"]]],
+  ["site = 'n' and v > '1' and 'a' = id", [["t", "n", "a"]]],
   [
     "site in ('n', 's') and id is null",
     [
@@ -31,9 +31,9 @@ test.for([
   ["site = 'n' and id >= 'a'", null],
   ["site = 'n' and id = site", null],
   ["site = 'n' and not id = 'a'", null],
-  ["site = 'n' and (id = 'a' or v = 1)", null],
+  ["site = 'n' and (id = 'a' or v = '1')", null],
 ])("where %s", ([condition, devices]) => {
   const options = { dialect: "table", database: "farm", precision: "ms", now: 0n };
-  const { where } = parseStatement(`select * from t where ${condition}`, options);
-  expect(namedDevices(where, schema)).toEqual(devices);
+  const { where } = parseStatement(`count devices from t where ${condition}`, options);
+  expect(deviceFilter(where, "farm", schema, options).named).toEqual(devices);
 });

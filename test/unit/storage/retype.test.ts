@@ -1,7 +1,7 @@
 /** Tombstones that convert a column or drop devices give the same data at every stage of storage. */
 import { describe, expect, test } from "vitest";
 import { floatText } from "../../../core/convert.ts";
-import { inPlannedTypes, requireSurvival, surelySurvives } from "../../../core/retype.ts";
+import { requireSurvival, surelySurvives } from "../../../core/retype.ts";
 import { columnOf } from "../../../core/tablet.ts";
 import { ALL_TIME, storeRange } from "../../../core/time.ts";
 import { keepCurrentCells } from "../../../storage/scan/current-cells.ts";
@@ -138,15 +138,4 @@ test.for([
   check([fits, null]);
   expect(() => check([fits, misfit])).toThrow(/at time 2, which \w+ cannot hold exactly/);
   expect(surelySurvives({ type: from, min: misfit, max: misfit }, to)).toBe(false);
-});
-
-test("a query reads an older type as the planned one, and refuses a newer", async () => {
-  const stretch = {
-    range: ALL_TIME,
-    summary: { fields: [{ name: "v", type: "INT64" }] },
-    read: async () => ({ timestamps: BigInt64Array.of(1n), columns: [field("INT64", [7n])] }),
-  };
-  const wider = inPlannedTypes(stretch, () => "DOUBLE");
-  expect([wider.summary, (await wider.read()).columns[0].values[0]]).toEqual([undefined, 7]);
-  await expect(inPlannedTypes(stretch, () => "INT32").read()).rejects.toThrow(/changed during/);
 });

@@ -1,0 +1,45 @@
+// Work is started early, so that the reads of several files and regions overlap, and is handed on
+// in order, so that a result never depends on which read came back first.
+
+/** A failure is raised when its turn comes, or never if the query ends before that. */
+function started<T>(work: Promise<T>): Promise<T> {
+  work.catch(() => {});
+  return work;
+}
+
+/** Keeps up to `most` of the items' work under way. */
+export async function* mapAhead<T, R>(
+  items: AsyncIterable<T>,
+  most: number,
+  work: (item: T) => Promise<R>,
+): AsyncGenerator<R, void> {
+  const pending: Promise<R>[] = [];
+  for await (const item of items) {
+    if (pending.push(started(work(item))) >= most) yield await (pending.shift() as Promise<R>);
+  }
+  while (pending.length > 0) yield await (pending.shift() as Promise<R>);
+}
+
+/** One stream after another, with the first step of up to `most` of them under way. */
+export async function* chainAhead<T>(
+  count: number,
+  most: number,
+  open: (at: number) => AsyncGenerator<T, void>,
+): AsyncGenerator<T, void> {
+  const pending: { stream: AsyncGenerator<T, void>; first: Promise<IteratorResult<T, void>> }[] =
+    [];
+  try {
+    for (let next = 0; next < count || pending.length > 0; pending.shift()) {
+      while (next < count && pending.length < most) {
+        const stream = open(next++);
+        pending.push({ stream, first: started(stream.next()) });
+      }
+      const first = await pending[0].first;
+      if (first.done) continue;
+      yield first.value;
+      yield* pending[0].stream;
+    }
+  } finally {
+    for (const { stream } of pending) await stream.return();
+  }
+}

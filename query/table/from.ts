@@ -1,0 +1,91 @@
+import type { TableSchema } from "../../core/catalog/schema.ts";
+import { fail, quoted } from "../../core/errors.ts";
+import { RELATIONS_MAX } from "../../core/limits.ts";
+import { nodeOf } from "../../core/path.ts";
+import type { Relation } from "../../core/statement/select.ts";
+import type { Category } from "../../core/tablet.ts";
+import { type Column, newColumn, TRUE } from "../expression/typed.ts";
+import type { Plan, Scan } from "../plan/plan.ts";
+import { planJoin } from "./join.ts";
+import { renamed, type Scope, type Table } from "./scope.ts";
+import { planTableFunction } from "./table-functions.ts";
+
+export function scanOf(database: string, schema: TableSchema): Scan {
+  const time = newColumn("time", "TIMESTAMP");
+  const columns = schema.columns.map(({ name, type }) => newColumn(name, type));
+  const ofCategory = (category: Category): Column[] =>
+    columns.filter((_, at) => schema.columns[at].category === category);
+  return {
+    kind: "scan",
+    source: { kind: "table", database, schema },
+    time,
+    tags: ofCategory("TAG"),
+    attributes: ofCategory("ATTRIBUTE"),
+    fields: schema.columns.flatMap(({ name, category, from }, at) =>
+      category === "FIELD"
+        ? { column: columns[at], name: schema.view ? (from ?? nodeOf(name)) : name }
+        : [],
+    ),
+    filter: TRUE,
+    columns: [time, ...columns],
+    descending: false,
+  };
+}
+
+export function tableOf(
+  plan: Plan & { readonly columns: readonly Column[] },
+  qualifier: string,
+): Table {
+  return {
+    plan,
+    fields: plan.columns.map((column) => ({
+      name: column.name,
+      heading: column.name,
+      qualifier,
+      column,
+    })),
+  };
+}
+
+function planTable(
+  { database: given, name }: Extract<Relation, { kind: "table" }>,
+  scope: Scope,
+): Table {
+  const named = given === null ? scope.queries.get(name) : undefined;
+  if (named) return renamed(scope.plan(named.query, named.scope), named);
+  const database =
+    given ??
+    scope.database ??
+    fail(
+      "SQL_SEMANTIC",
+      `No database is selected for ${quoted(name)}. Name it in the statement, as in farm.pumps, or set "database" in the request.`,
+    );
+  const table = scope.catalog.table(database, name);
+  if (!("rows" in table)) return tableOf(scanOf(database, table), name);
+  const columns = table.columns.map((it) => newColumn(it.name, it.type));
+  return tableOf({ kind: "rows", columns, rows: () => table.rows() }, name);
+}
+
+/** Counted before it is planned, which keeps a long chain from the end of the stack. */
+export function countRelation({ counts }: Scope): void {
+  if (++counts.relations <= RELATIONS_MAX) return;
+  fail(
+    "TOO_LARGE",
+    `A query has at most ${RELATIONS_MAX} tables, joins, subqueries and set operations.`,
+  );
+}
+
+export function planRelation(relation: Relation, scope: Scope): Table {
+  if (relation.kind === "alias") return renamed(planRelation(relation.relation, scope), relation);
+  if (relation.kind === "query") return scope.plan(relation.query, scope);
+  countRelation(scope);
+  if (relation.kind === "table") return planTable(relation, scope);
+  if (relation.kind === "function")
+    return planTableFunction(relation, planRelation(relation.data, scope), scope);
+  return planJoin(
+    relation,
+    planRelation(relation.left, scope),
+    planRelation(relation.right, scope),
+    scope,
+  );
+}

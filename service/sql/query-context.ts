@@ -1,0 +1,60 @@
+import { readScope, requireTable as requirePrivilege } from "../../core/auth/checks.ts";
+import { INFORMATION_SCHEMA, requireDatabase, requireTable } from "../../core/catalog/lookup.ts";
+import type { QueryContext } from "../../query/context.ts";
+import { schemaCatalog } from "../../rpc/catalog.ts";
+import { findSeries } from "../regions.ts";
+import { QueryGovernor } from "./governor.ts";
+import { informationTable } from "./information-schema.ts";
+import { queryReader } from "./reader.ts";
+import { clockOf, type Session } from "./session.ts";
+
+export interface RunningQuery extends QueryContext {
+  readonly governor: QueryGovernor;
+  /** Gives back the isolate's memory. Due however the query ends, once it has read anything. */
+  end(): void;
+}
+
+export async function* endingWith<T>(
+  items: AsyncIterable<T>,
+  query: RunningQuery,
+): AsyncGenerator<T, void> {
+  try {
+    yield* items;
+  } finally {
+    query.end();
+  }
+}
+
+/** A query reaches series and tables only through this, so its privileges hold wherever it names one. */
+export async function queryContext(session: Session): Promise<RunningQuery> {
+  const { env, principal, replica } = session;
+  const governor = new QueryGovernor(session.timeoutMs, session.signal);
+  const scope = readScope(principal);
+  const all = await schemaCatalog(env).databases();
+  const isShadowed = all.some(({ name }) => name === INFORMATION_SCHEMA);
+  const databases = all.filter(({ model, name }) => scope.mayTouch(model, name));
+  const reader = queryReader(env, databases, replica);
+  return {
+    ...clockOf(session),
+    user: principal.name,
+    governor,
+    reader,
+    end() {
+      governor.end();
+      reader.close();
+    },
+    async series(patterns) {
+      return (await findSeries(env, databases, patterns, replica, { byAlias: true })).flatMap(
+        (found) => {
+          const series = found.series.filter(({ name }) => scope.hasSeries(found.device, name));
+          return series.length > 0 ? { ...found, series } : [];
+        },
+      );
+    },
+    table(database, table) {
+      if (database === INFORMATION_SCHEMA && !isShadowed) return informationTable(table, session);
+      requirePrivilege(principal, "SELECT", database, table);
+      return requireTable(requireDatabase(databases, "table", database), table);
+    },
+  };
+}
