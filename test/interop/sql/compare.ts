@@ -73,7 +73,11 @@ function isSame(left: Cell, right: Cell, how: Comparison): boolean {
 function arranged(result: Result, how: Comparison): Result {
   const order = Array.from(result.columns.keys());
   const columns = how.hasLooseColumns ? sortedBy(order, (at) => result.columns[at].name) : order;
-  const rows = result.rows.map((row) => columns.map((at) => row[at]));
+  const untyped = (cell: Cell): Cell =>
+    how.isValuesOnly && typeof cell === "bigint" && Number.isSafeInteger(Number(cell))
+      ? Number(cell)
+      : cell;
+  const rows = result.rows.map((row) => columns.map((at) => untyped(row[at])));
   return {
     columns: columns.map((at) => result.columns[at]),
     rows: how.isOrdered ? rows : sortedBy(rows, sortKey),

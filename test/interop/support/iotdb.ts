@@ -16,6 +16,12 @@ export const IOTDB_SQL_VERSION = "2.0.12";
 /** Where the test run's instances are asked for; see shared-iotdb.ts. */
 export const SHARED_IOTDB_VARIABLE = "TEST_SHARED_IOTDB_URL";
 
+/** The judge reserves 32 MiB for each sort, however small, and would soon refuse queries. */
+export const JUDGE_OPTIONS: IotdbOptions = {
+  version: IOTDB_SQL_VERSION,
+  properties: { enable_query_memory_estimation: false, degree_of_query_parallelism: 1 },
+};
+
 const READY_TRIES = 50;
 const READY_POLL_MS = 200;
 /** Only the quick compiler: it starts sooner, and tests are over before the other would pay. */

@@ -4,7 +4,7 @@
  */
 import { messageOf } from "../../../core/errors.ts";
 import { startRecorder } from "../../support/recorder.ts";
-import { type Iotdb, type IotdbVersion, SHARED_IOTDB_VARIABLE, startIotdb } from "./iotdb.ts";
+import { type Iotdb, JUDGE_OPTIONS, SHARED_IOTDB_VARIABLE, startIotdb } from "./iotdb.ts";
 
 export default async function setUp(): Promise<() => Promise<void>> {
   const instances = new Map<string, Promise<Iotdb>>();
@@ -12,7 +12,9 @@ export default async function setUp(): Promise<() => Promise<void>> {
     const [, version, action, port] = path.split("/");
     const headers = { "Content-Type": "application/json" };
     try {
-      const starting = instances.get(version) ?? startIotdb({ version: version as IotdbVersion });
+      const starting =
+        instances.get(version) ??
+        startIotdb(version === JUDGE_OPTIONS.version ? JUDGE_OPTIONS : {});
       instances.set(version, starting);
       const iotdb = await starting;
       if (action === "restart") await iotdb.restart();

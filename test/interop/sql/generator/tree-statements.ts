@@ -1,0 +1,158 @@
+/** The tree dialect's statements, by family. An ORDER BY leaves no ties. */
+import type { Grammar, Rule } from "./grammar.ts";
+
+export const TREE_CLAUSES: Grammar = {
+  /** Has every series. */
+  device: ["{root}.plant.{north.d1|north.d2|south.d1|west.d6}"],
+  devices: [
+    "{root}.plant.{**|**|north.*|*.d1|south.*|west.d*}",
+    "{root}.plant.north.d2, {root}.plant.south.d4",
+  ],
+  window: [
+    "{burst}, {minutes}",
+    "{burst}, {minutes}",
+    "{burst}, 1h10m30s",
+    "{burst}, {minutes}, {minutes}",
+    "{season}, {days}",
+    "{season}, {days}, {days}",
+  ],
+  monthly: [
+    "{season}, {months}",
+    "{season}, {1mo|2mo}, {1mo|2mo}",
+    "{season}, {1mo, 10d|10d, 1mo|1mo1d}",
+    "[2023-12-31T00:00:00, 2024-06-01T00:00:00), 1mo",
+  ],
+  segment: [
+    "SESSION({minutes})",
+    "SESSION({days})",
+    "VARIATION({k|ok|note|s}{|, ignoreNull=false})",
+    "VARIATION({k, 1|n, 10|d, 150.5|n + k, 8}{|, ignoreNull=false})",
+    "CONDITION({ok|k > 0|n < 10}, {KEEP >= 2|KEEP > 1|KEEP = 1|KEEP <= 2|2}{|, ignoreNull=false|, ignoreNull=true})",
+    "COUNT({n|k|d}, {2|3|5}{|, ignoreNull=false})",
+  ],
+  fill: [
+    "FILL(PREVIOUS)",
+    "FILL(PREVIOUS, {minutes})",
+    "FILL(LINEAR)",
+    "FILL({0|7|2.5|true|'none'|3000000000})",
+  ],
+  byRow: ["DEVICE{direction}, TIME{direction}", "TIME{direction}, DEVICE{direction}"],
+  levels: ["{0|1|2|3|4|2, 4|3, 4}"],
+};
+
+export const TREE_FAMILIES: Record<string, Rule[]> = {
+  scan: [
+    "SELECT * FROM {device}{where}",
+    "SELECT {column}, {column} FROM {device}{where}",
+    "SELECT {column} FROM {device} WHERE {boolean}",
+    "SELECT {column} FROM {devices} WHERE {timeTest}",
+    "SELECT {column} AS v, {column} FROM {device}{where} ORDER BY TIME DESC",
+    "SELECT north.d1.{column}, south.d1.{column} FROM {root}.plant WHERE north.d2.{n|d} > {integer}",
+    "SELECT ** FROM {root}.{edge|events}",
+    "SELECT big FROM {root}.edge.d{1|2} WHERE big {compare} {bigConstant}",
+    "SELECT k FROM {root}.plant.north.* WHERE {n|d} {compare} {integer}",
+  ],
+  expression: [
+    "SELECT {number} FROM {device}",
+    "SELECT {number}, {number} AS v FROM {device}",
+    "SELECT {text} FROM {device}",
+    "SELECT {boolean} FROM {device}",
+    "SELECT {value}, {value} FROM {device}{where}",
+    "SELECT {inexact} FROM {device}",
+    "SELECT {risky} FROM {root}.events.d{1|3}",
+    "SELECT {numeric} {+|-|*} {numeric} FROM {root}.plant.{north|south}.*",
+    "SELECT {abs|round|-}(*.{numeric}) {+|*} {constant} FROM {root}.plant.{north|west}",
+    "SELECT {numeric}, diff({numeric}{|, 'ignoreNull'='false'}) FROM {device}{where}",
+  ],
+  order: [
+    "SELECT {column}, {column} FROM {device}{where} {page}",
+    "SELECT {column} FROM {devices} ORDER BY TIME DESC {page}",
+    "SELECT {column}, k FROM {device}{where} ORDER BY {ordinal}{sorting}, TIME{direction}",
+    "SELECT n, d FROM {device} ORDER BY {n + k|abs(d)|l % 7 + 7}{sorting}, TIME {page}",
+    "SELECT n, d, s, ok FROM {device}{where} SLIMIT {1|2|3}{| SOFFSET 1| SOFFSET 2}",
+    "SELECT count(n), max_value(d), min_time(s) FROM {device} SLIMIT {1|2} SOFFSET 1",
+  ],
+  aggregate: [
+    "SELECT {aggregate}, {aggregate} FROM {device}",
+    "SELECT {aggregate}, {aggregate} AS v FROM {device}{where}",
+    "SELECT {exactAggregate} FROM {devices} WHERE {timeTest}",
+    "SELECT {count|last_value|first_value|max_time}(*) FROM {devices}",
+    "SELECT count_time(*) FROM {devices} WHERE {timeTest}",
+    "SELECT {statistic}, {aggregate} FROM {device}{where}",
+    "SELECT {statistic} FROM {device}",
+    "SELECT count(big), min_value(big), max_value(big), min_time(k), max_time(k) FROM {root}.edge.*",
+    "SELECT {treeMode}",
+  ],
+  window: [
+    "SELECT {aggregate}, {aggregate} FROM {device} GROUP BY ({window})",
+    "SELECT {aggregate} FROM {device}{where} GROUP BY ({window})",
+    "SELECT __endTime, {aggregate} FROM {device} GROUP BY ({window}) ORDER BY TIME DESC",
+    "SELECT {exactAggregate} FROM {devices} GROUP BY ({window}) {page}",
+    "SELECT {aggregate} FROM {device} GROUP BY ({window}) HAVING {having}",
+    "SELECT count(k), {aggregate} FROM {device} GROUP BY ({monthly})",
+    "SELECT count_time(*) FROM {device} GROUP BY ({burst}, {minutes})",
+    "SELECT {statistic} FROM {device} GROUP BY ({season}, {days})",
+    "SELECT max_value(d) FROM {device} GROUP BY ({window}) ORDER BY max_value({d|n}){sorting}, TIME {page}",
+  ],
+  level: [
+    "SELECT {pooled} FROM {devices} GROUP BY LEVEL = {levels}",
+    "SELECT {pooled}, {pooled} FROM {root}.plant.** WHERE {timeTest} GROUP BY LEVEL = {levels}",
+    "SELECT count(*) FROM {devices} GROUP BY LEVEL = {levels}",
+    "SELECT {pooled} FROM {devices} GROUP BY ({window}), LEVEL = {levels}",
+    "SELECT count(k) FROM {root}.plant.** GROUP BY ({window}), LEVEL = 2 HAVING count(d) > {1|2}",
+    "SELECT {first_value|last_value}({column}) FROM {root}.events.* GROUP BY LEVEL = 2",
+  ],
+  tags: [
+    "SELECT {count|avg|max_value|sum}({l|d}) FROM {root}.plant.** GROUP BY TAGS({site|kind|site, kind})",
+    "SELECT count(d), min_value(l) FROM {root}.plant.** GROUP BY ({window}), TAGS({site|kind, site})",
+  ],
+  segment: [
+    "SELECT {|__endTime, }count(k), {aggregate} FROM {device} GROUP BY {segment}",
+    "SELECT __endTime, {aggregate} FROM {device} WHERE {timeTest} GROUP BY {segment}",
+    "SELECT count(k), {aggregate} FROM {device} GROUP BY {segment} HAVING {having}",
+    "SELECT __endTime, {exactAggregate} FROM {root}.plant.north.* GROUP BY {segment} ALIGN BY DEVICE",
+  ],
+  fill: [
+    "SELECT {column}, {column}, k FROM {device}{where} {fill}",
+    "SELECT {numeric} FROM {devices} WHERE {timeTest} {fill}",
+    "SELECT {exactAggregate}, avg(d) FROM {device} GROUP BY ({window}) {fill}",
+    "SELECT {column}, {numeric}, k FROM {device} {fill} ORDER BY TIME DESC {page}",
+    "SELECT {column}, k FROM {devices} {fill} ALIGN BY DEVICE",
+    "SELECT last_value({column}) FROM {devices} GROUP BY ({burst}, {minutes}) {fill} ALIGN BY DEVICE",
+  ],
+  device: [
+    "SELECT * FROM {devices} WHERE {timeTest} ALIGN BY DEVICE",
+    "SELECT {column}, {column} FROM {devices}{where} ALIGN BY DEVICE",
+    "SELECT {value} AS v, k FROM {root}.plant.north.*{where} ALIGN BY DEVICE",
+    "SELECT {number} FROM {devices} ALIGN BY DEVICE",
+    "SELECT {column}, k FROM {devices}{where} ORDER BY {byRow} {page} ALIGN BY DEVICE",
+    "SELECT k, d FROM {devices} ORDER BY {k|d|l|s}{sorting}, {byRow} {page} ALIGN BY DEVICE",
+    "SELECT {aggregate}, {aggregate} FROM {devices}{where} ALIGN BY DEVICE",
+    "SELECT count(*) FROM {devices} ALIGN BY DEVICE",
+    "SELECT {aggregate} FROM {devices} GROUP BY ({window}) ALIGN BY DEVICE",
+    "SELECT count(k), {aggregate} FROM {root}.plant.north.* GROUP BY ({window}) HAVING {having} ORDER BY {byRow} ALIGN BY DEVICE",
+    "SELECT max_value(d) FROM {devices} ORDER BY max_value({d|l}){direction} LIMIT 3 ALIGN BY DEVICE",
+    "SELECT k, d, s FROM {devices} {page} SLIMIT 2 SOFFSET {0|1} ALIGN BY DEVICE",
+    "SELECT diff({k|d}) FROM {devices} ALIGN BY DEVICE",
+  ],
+  last: [
+    "SELECT LAST * FROM {devices}",
+    "SELECT LAST {column} FROM {root}.**",
+    "SELECT LAST n, {f|d|s} FROM {devices} WHERE time {>|>=|<|<=} {instant}",
+    "SELECT LAST * FROM {device} WHERE {inBurst} ORDER BY TIMESERIES{direction}",
+    "SELECT LAST * FROM {root}.plant.{north|west}.* ORDER BY {TIME|VALUE|DATATYPE}{direction}, TIMESERIES {page}",
+  ],
+  into: [
+    "SELECT {column}, {number} INTO {root}.target.{copy|a.b}(x, y) FROM {device}{where}",
+    "SELECT n, d INTO ALIGNED {root}.target.copy(::) FROM {device}{where}",
+    `SELECT {column} INTO {root}.target.\${3}_\${4}(::) FROM {devices}`,
+    "SELECT count(k), {exactAggregate} INTO {root}.target.copy(c, v) FROM {device} GROUP BY ({window})",
+    `SELECT k, d * 2 INTO {root}.target.\${4}(k, twice) FROM {root}.plant.north.*{where} ALIGN BY DEVICE`,
+  ],
+};
+
+/** Run before each statement of the family `into`, and after it. */
+export const TREE_TARGET = {
+  before: ["DELETE TIMESERIES {root}.target.**"],
+  readBack: "SELECT ** FROM {root}.target",
+};
