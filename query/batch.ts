@@ -175,6 +175,12 @@ export function markedRows(marks: Uint8Array): Int32Array {
 }
 
 export function keepMarked(batch: Batch, marks: Uint8Array): Batch {
+  // Where only rows are counted, nothing needs to be picked.
+  if ([...batch.columns.values()].every(({ mask }) => mask === 0)) {
+    let length = 0;
+    for (let row = 0; row < marks.length; row++) length += marks[row];
+    return { length, columns: batch.columns };
+  }
   const rows = markedRows(marks);
   return rows.length === batch.length ? batch : pick(batch, rows);
 }

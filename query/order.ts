@@ -1,5 +1,7 @@
 /** The order and the equality of values. */
+
 import { Buffer } from "node:buffer";
+import { wordsOf } from "../core/hot-loops.ts";
 import type { Value } from "../core/tablet.ts";
 import { type Batch, type Cell, cellOf, type Vector, vectorIn } from "./batch.ts";
 
@@ -105,11 +107,11 @@ export function cellsAt(vectors: readonly Vector[], row: number): Cell[] {
   return vectors.map((vector) => cellOf(vector, row));
 }
 
-/** The loop is written twice so that the one over times sees no other kind of array. */
 function markChanges({ values, nulls }: Vector, marks: Uint8Array): void {
   if (values instanceof BigInt64Array) {
-    for (let row = 1; row < marks.length; row++)
-      if (values[row] !== values[row - 1]) marks[row] = 1;
+    const words = wordsOf(values);
+    for (let row = 1, at = 2; row < marks.length; row++, at += 2)
+      if (((words[at] ^ words[at - 2]) | (words[at + 1] ^ words[at - 1])) !== 0) marks[row] = 1;
   } else {
     for (let row = 1; row < marks.length; row++)
       if (values[row] !== values[row - 1]) marks[row] = 1;

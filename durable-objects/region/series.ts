@@ -158,13 +158,12 @@ export class SeriesStore {
     const found: DeviceSchema[] = [];
     let count = 0;
     for (const { path } of rows) {
-      const row = this.#statements.device.get({ path });
-      const series =
-        row?.series.filter(
-          ({ name, alias }) =>
-            scope.hasSeries(path, name) || (byAlias && alias && scope.hasSeries(path, alias)),
-        ) ?? [];
-      if (row && series.length > 0) found.push({ device: path, aligned: row.aligned, series });
+      const { aligned, series: all } = this.find(path) as KnownDevice;
+      const series = [...all.values()].filter(
+        ({ name, alias }) =>
+          scope.hasSeries(path, name) || (byAlias && alias && scope.hasSeries(path, alias)),
+      );
+      if (series.length > 0) found.push({ device: path, aligned, series });
       count += series.length;
       if (count >= PAGE_SERIES) return { devices: found, after: path };
     }

@@ -40,7 +40,8 @@ export async function* piecesOf(
   const range = intersectRanges(timeRangeOf(filter, scan.time), within);
   if (range.start > range.end) return;
   for await (const stretch of pass.data.stretches({ fields, range, descending: scan.descending })) {
-    await run.context.governor.pace();
+    const pause = run.context.governor.pace();
+    if (pause) await pause;
     const piece = new Piece(pass, stretch);
     if (piece.passing === "none") run.counts.skipped++;
     else yield piece;
@@ -128,24 +129,30 @@ function isBeaten(piece: Piece, best: Best): boolean {
 }
 
 function ranked(pieces: Piece[], best: Best): Piece[] {
-  const promises = new Map(pieces.map((piece) => [piece, promiseOf(piece, best)]));
-  return pieces.sort((a, b) => {
-    const [x, y] = [promises.get(a), promises.get(b)];
-    return x === undefined || y === undefined
-      ? Number(y === undefined) - Number(x === undefined)
-      : orderCells(x, y, best);
-  });
+  return pieces
+    .map((piece) => ({ piece, promise: promiseOf(piece, best) }))
+    .sort(({ promise: x }, { promise: y }) =>
+      x === undefined || y === undefined
+        ? Number(y === undefined) - Number(x === undefined)
+        : orderCells(x, y, best),
+    )
+    .map(({ piece }) => piece);
 }
 
 async function* readUnbeaten(pieces: Piece[], best: Best, run: Run): Batches {
-  for (const piece of ranked(pieces, best)) {
-    for (const page of isBeaten(piece, best)
-      ? [piece]
-      : ranked(await finerPieces(piece, run), best)) {
+  // Once a piece is beaten, so are all that are ranked after it.
+  const open = ranked(
+    pieces.filter((piece) => !isBeaten(piece, best)),
+    best,
+  );
+  let visited = 0;
+  for (; visited < open.length && !isBeaten(open[visited], best); visited++) {
+    for (const page of ranked(await finerPieces(open[visited], run), best)) {
       if (isBeaten(page, best)) run.counts.skipped++;
       else yield await page.read().finally(() => run.counts.decoded++);
     }
   }
+  run.counts.skipped += pieces.length - visited;
 }
 
 /** For a top-N. By time, a device is left at its first piece that is too late. */

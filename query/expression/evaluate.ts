@@ -48,12 +48,26 @@ function compilePartial(typed: Typed): PartialEvaluator {
   };
 }
 
+/** A shorter array lies on the heap, and would be moved to give its buffer. */
+const WORDWISE_ROWS_MIN = 64;
+
 /** Closes the rows in which `term` has the `decisive` value. */
 function decide({ values, nulls, mask }: Vector, decisive: number, open: Uint8Array): void {
   const truths = values as Uint8Array;
-  if (!nulls)
-    for (let row = 0; row < open.length; row++) open[row] &= truths[row & mask] ^ decisive;
-  else {
+  if (!nulls) {
+    // Four rows at a step, where both arrays allow it.
+    const count =
+      mask !== 0 && open.length > WORDWISE_ROWS_MIN && truths.byteOffset % 4 === 0
+        ? open.length >>> 2
+        : 0;
+    if (count > 0) {
+      const from = new Int32Array(truths.buffer, truths.byteOffset, count);
+      const into = new Int32Array(open.buffer, 0, count);
+      const flip = decisive * 0x01010101;
+      for (let at = 0; at < count; at++) into[at] &= from[at] ^ flip;
+    }
+    for (let row = 4 * count; row < open.length; row++) open[row] &= truths[row & mask] ^ decisive;
+  } else {
     for (let row = 0; row < open.length; row++) {
       open[row] &= (truths[row & mask] ^ decisive) | nulls[row & mask];
     }

@@ -36,6 +36,28 @@ function compareDoubles(
   }
 }
 
+/** The usual filter. A loop for each operator does a third of the work of the one for all. */
+const AGAINST_NUMBER: Record<Comparison, (x: Float64Array, q: number, out: Uint8Array) => void> = {
+  "<": (x, q, out) => {
+    for (let row = 0; row < out.length; row++) out[row] = +(x[row] < q);
+  },
+  "<=": (x, q, out) => {
+    for (let row = 0; row < out.length; row++) out[row] = +(x[row] <= q);
+  },
+  ">": (x, q, out) => {
+    for (let row = 0; row < out.length; row++) out[row] = +(x[row] > q);
+  },
+  ">=": (x, q, out) => {
+    for (let row = 0; row < out.length; row++) out[row] = +(x[row] >= q);
+  },
+  "=": (x, q, out) => {
+    for (let row = 0; row < out.length; row++) out[row] = +(x[row] === q);
+  },
+  "!=": (x, q, out) => {
+    for (let row = 0; row < out.length; row++) out[row] = +(x[row] !== q);
+  },
+};
+
 function compareLongs(
   a: Vector,
   b: Vector,
@@ -60,7 +82,9 @@ export function comparisonKernel(operator: Comparison): Kernel {
     if (Array.isArray(a.values) || isLong !== isOtherLong) return general(args, length);
     const mask = (a.mask | b.mask) as Vector["mask"];
     const values = new Uint8Array(mask === 0 ? 1 : length);
-    (isLong ? compareLongs : compareDoubles)(a, b, outcomes, values);
+    if (isLong) compareLongs(a, b, outcomes, values);
+    else if (b.mask === 0) AGAINST_NUMBER[operator](doublesOf(a), doublesOf(b)[0], values);
+    else compareDoubles(a, b, outcomes, values);
     return { type: "BOOLEAN", values, nulls: nullsOfAny(args, values.length), mask };
   };
 }

@@ -43,23 +43,32 @@ export function binOf(
   return [startOf(bin), startOf(bin + 1)];
 }
 
+/** The first row from `from` on whose time is not within `start` and `end`. */
+function endOfRun(times: BigInt64Array, from: number, start: bigint, end: bigint): number {
+  // Back within 64 bits, the ends are compared without being boxed.
+  const least = BigInt.asIntN(64, start);
+  const most = BigInt.asIntN(64, end);
+  let row = from;
+  while (row < times.length && times[row] >= least && times[row] <= most) row++;
+  return row;
+}
+
 /** Neighbouring rows mostly share a bin, so it is worked out only when a time leaves it. */
 function binKernel(bins: Bins, clock: Clock): Kernel {
   return ([vector]) => {
     const times = vector.values as BigInt64Array;
     const values = new BigInt64Array(times.length);
-    // In an array, the ends stay 64-bit integers that the loop compares without boxing.
-    const held = BigInt64Array.of(1n, 0n);
-    for (let row = 0; row < times.length; row++) {
-      if (times[row] < held[0] || times[row] > held[1]) {
-        if (vector.nulls?.[row]) continue;
-        const [start, next] = binOf(times[row], bins, clock);
-        if (start < TIME_MIN)
-          fail("ARITHMETIC_ERROR", `The bin of the time ${times[row]} starts before all times.`);
-        held[0] = start;
-        held[1] = next > TIME_MAX ? TIME_MAX : next - 1n;
+    for (let row = 0; row < times.length; ) {
+      if (vector.nulls?.[row]) {
+        row++;
+        continue;
       }
-      values[row] = held[0];
+      const [start, next] = binOf(times[row], bins, clock);
+      if (start < TIME_MIN)
+        fail("ARITHMETIC_ERROR", `The bin of the time ${times[row]} starts before all times.`);
+      const end = endOfRun(times, row + 1, start, next > TIME_MAX ? TIME_MAX : next - 1n);
+      values.fill(start, row, end);
+      row = end;
     }
     return { ...vector, type: "TIMESTAMP", values };
   };

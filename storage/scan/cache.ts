@@ -8,13 +8,15 @@ export const ENTRY_BYTES = 200;
 /** Making room for more than one entry at a time spares walks over the map's deleted slots. */
 const SHARE_AFTER_EVICTION = 0.97;
 
+export type Key = string | number;
+
 /** Keeps the values that were used last, up to a size. */
 export class SizedCache<T> {
   readonly capacity: number;
   /** The least recently used comes first. */
-  readonly #entries = new Map<string, { readonly value: T; readonly bytes: number }>();
+  readonly #entries = new Map<Key, { readonly value: T; readonly bytes: number }>();
   /** Those that go before any other, the oldest first. */
-  readonly #demoted = new Set<string>();
+  readonly #demoted = new Set<Key>();
   #bytes = 0;
 
   constructor(capacity: number) {
@@ -25,11 +27,11 @@ export class SizedCache<T> {
     return this.#bytes;
   }
 
-  has(key: string): boolean {
+  has(key: Key): boolean {
     return this.#entries.has(key);
   }
 
-  get(key: string): T | undefined {
+  get(key: Key): T | undefined {
     const entry = this.#entries.get(key);
     if (!entry) return undefined;
     this.#entries.delete(key);
@@ -39,7 +41,7 @@ export class SizedCache<T> {
   }
 
   /** A value that would push out half of the others is not kept. */
-  set(key: string, value: T, valueBytes: number): void {
+  set(key: Key, value: T, valueBytes: number): void {
     this.#remove(key);
     const bytes = valueBytes + ENTRY_BYTES;
     if (2 * bytes > this.capacity) return;
@@ -55,11 +57,11 @@ export class SizedCache<T> {
   }
 
   /** It stays only while there is room to spare, or until it is used again. */
-  demote(key: string): void {
+  demote(key: Key): void {
     if (this.#entries.has(key)) this.#demoted.add(key);
   }
 
-  #remove(key: string): void {
+  #remove(key: Key): void {
     this.#bytes -= this.#entries.get(key)?.bytes ?? 0;
     this.#demoted.delete(key);
     this.#entries.delete(key);
@@ -77,11 +79,17 @@ export class ScanCache {
   readonly data: SizedCache<unknown>;
   /** For gets that bring more than has been asked for so far. */
   readonly readAhead: ByteBudget;
+  #lastSerial = 0;
 
   constructor({ listBytes = 5 * MIB, dataBytes = 25 * MIB, readAheadBytes = 6 * MIB } = {}) {
     this.lists = new SizedCache(listBytes);
     this.data = new SizedCache(dataBytes);
     this.readAhead = new ByteBudget(readAheadBytes);
+  }
+
+  /** A number for a file that has been opened, which makes far quicker keys than its name. */
+  nextSerial(): number {
+    return ++this.#lastSerial;
   }
 }
 

@@ -6,7 +6,7 @@ import type { IndexedChunk } from "../../formats/tsfile/index-reader.ts";
 import { chunkLength } from "../../formats/tsfile/own-pages.ts";
 import type { FileRecord } from "../files/manifest.ts";
 import { readSpan } from "./blocks.ts";
-import { ENTRY_BYTES, identityOf } from "./cache.ts";
+import { ENTRY_BYTES, type Key } from "./cache.ts";
 import type { FieldFilter, FileIndex } from "./file-index.ts";
 import { KeptChunk } from "./kept-chunk.ts";
 import type { ScanContext } from "./scan-context.ts";
@@ -17,6 +17,8 @@ const AHEAD_SPAN_BYTES_MAX = 1536 * KIB;
 /** A scan may answer this many devices in a row from their summaries, and still be going in order. */
 const SKIPPED_DEVICES_MAX = 4;
 const AHEAD_GROWTH = 4;
+/** Far beyond any file of a region, and leaves room in a number for 30 million serials. */
+const FILE_BYTES_MAX = 2 ** 28;
 /** A grant of a request that was cut off lapses after this long. */
 const GRANT_MS = 30_000;
 
@@ -40,7 +42,6 @@ interface Run {
  */
 export class FileChunks {
   readonly #record: FileRecord;
-  readonly #identity: string;
   readonly #index: FileIndex;
   readonly #context: ScanContext;
   /** One get at a time, since it may well bring what the next would ask for. */
@@ -51,13 +52,14 @@ export class FileChunks {
 
   constructor(record: FileRecord, index: FileIndex, context: ScanContext) {
     this.#record = record;
-    this.#identity = identityOf(record);
     this.#index = index;
     this.#context = context;
   }
 
-  #keyOf({ offset }: IndexedChunk): string {
-    return `chunk ${offset}/${this.#identity}`;
+  #keyOf({ offset }: IndexedChunk): Key {
+    const key = this.#index.serial * FILE_BYTES_MAX + offset;
+    const isExact = offset < FILE_BYTES_MAX && Number.isSafeInteger(key);
+    return isExact ? key : `chunk ${offset}/${this.#index.serial}`;
   }
 
   #kept(chunk: IndexedChunk): KeptChunk | undefined {

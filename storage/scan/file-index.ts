@@ -22,16 +22,23 @@ export interface IndexedDevice {
   readonly tags: readonly string[] | null;
 }
 
+interface Opened {
+  readonly directory: Directory;
+  readonly serial: number;
+}
+
 /**
  * One query's way into the index of one file. Devices are looked up, in any order. It keeps only its
  * share of the index, from the last device on, and takes the rest from the cache or from R2.
  */
 export class FileIndex {
+  /** Stands for the file in the cache, once a device has been found. */
+  serial = 0;
   readonly #record: FileRecord;
   readonly #identity: string;
   readonly #context: ScanContext;
   #directory: Directory | undefined;
-  #opening: Promise<Directory> | undefined;
+  #opening: Promise<Opened> | undefined;
   /** Index entries, and where they start in the file. */
   #window = new ByteReader(new Uint8Array(0), "");
   #windowAt = 0;
@@ -44,8 +51,13 @@ export class FileIndex {
   }
 
   async directory(): Promise<Directory> {
-    const kept = this.#context.cache.lists.get(this.#identity) as Directory | undefined;
-    if (kept) return kept;
+    const kept = this.#context.cache.lists.get(this.#identity) as Opened | undefined;
+    const { directory, serial } = kept ?? (await this.#openOnce());
+    this.serial ||= serial;
+    return directory;
+  }
+
+  #openOnce(): Promise<Opened> {
     this.#opening ??= this.#context.gets
       .runExclusive(() => this.#open())
       .finally(() => {
@@ -54,13 +66,14 @@ export class FileIndex {
     return this.#opening;
   }
 
-  async #open(): Promise<Directory> {
+  async #open(): Promise<Opened> {
     const { blocks, cache } = this.#context;
     const record = this.#record;
     const reader = await TsFileReader.openOwn(blocks.sourceOf(record));
     const directory = await Directory.of(reader, record.tables !== undefined);
-    cache.lists.set(this.#identity, directory, directory.bytes);
-    return directory;
+    const opened = { directory, serial: cache.nextSerial() };
+    cache.lists.set(this.#identity, opened, directory.bytes);
+    return opened;
   }
 
   /** Null when the file does not have the device. It waits only when it must, being called often. */

@@ -1,4 +1,3 @@
-import type { Database } from "../../core/catalog/schema.ts";
 import { type Expiry, expiryOf } from "../../core/catalog/ttl.ts";
 import type { DataSource, DeviceScan, StoredDevice } from "../../core/data-source.ts";
 import {
@@ -8,7 +7,6 @@ import {
   type DeviceId,
   deviceKey,
 } from "../../core/device.ts";
-import type { LogEntry } from "../../core/log-entry.ts";
 import {
   intersectRanges,
   loadRange,
@@ -27,17 +25,18 @@ import { ScanContext } from "./scan-context.ts";
 import { ScannedFile } from "./scanned-file.ts";
 import { aliveRange } from "./stored-file.ts";
 import { type Candidate, stretchesOf } from "./stretches.ts";
-import { unflushedDevices, unflushedPieces } from "./unflushed.ts";
+import {
+  type DevicesRequest,
+  type LoggedRegion,
+  unflushedDevices,
+  unflushedPieces,
+} from "./unflushed.ts";
 import { WindowReader } from "./windows.ts";
 
-export interface RegionView {
+export interface RegionView extends LoggedRegion {
   readonly bucket: R2Bucket;
-  readonly manifest: Manifest;
-  readonly database: Database;
   readonly precision: Precision;
   readonly now: number;
-  /** The log after `manifest.flushedIndex`. The manifest's tombstones cover its deletions. */
-  readonly unflushed: readonly LogEntry[];
   /** Every device that has been flushed to the table, in `compareDevices` order. */
   attributes(table: string): Promise<Iterable<DeviceAttributes>>;
   /** Whether rows come with their stamps. */
@@ -46,8 +45,6 @@ export interface RegionView {
   readonly context?: ScanContext;
   onReadFailure?(error: unknown): Promise<void>;
 }
-
-export type DevicesRequest = Parameters<DataSource["devices"]>[0];
 
 interface ListedFile extends Candidate {
   readonly record: FileRecord;

@@ -1,19 +1,31 @@
+import type { Database } from "../../core/catalog/schema.ts";
+import type { DataSource } from "../../core/data-source.ts";
 import { deviceKey, treeDeviceId } from "../../core/device.ts";
+import type { LogEntry } from "../../core/log-entry.ts";
 import { GROUP_CELLS_MAX, spanOf } from "../../core/rows.ts";
 import type { Rows, TabletHeader } from "../../core/tablet.ts";
 import { intersectRanges, overlaps } from "../../core/time.ts";
 import { decodeTablet } from "../../formats/tablet/binary.ts";
 import { firstDisorder } from "../../formats/tsfile/columns.ts";
+import type { Manifest } from "../files/manifest.ts";
 import type { Deletions } from "./deletions.ts";
 import { DeviceGatherer, type GatheredDevice } from "./devices.ts";
 import { Merge, type Part } from "./merge.ts";
 import type { Wanted } from "./pieces.ts";
-import type { DevicesRequest, RegionView } from "./region-source.ts";
 import type { Piece } from "./windows.ts";
+
+export type DevicesRequest = Parameters<DataSource["devices"]>[0];
+
+export interface LoggedRegion {
+  readonly manifest: Manifest;
+  readonly database: Database;
+  /** The log after `manifest.flushedIndex`. The manifest's tombstones cover its deletions. */
+  readonly unflushed: readonly LogEntry[];
+}
 
 /** What the log after a region's files holds of the devices that are asked for, by `deviceKey` and in order. */
 export function unflushedDevices(
-  { database, unflushed, manifest }: RegionView,
+  { database, unflushed, manifest }: LoggedRegion,
   deletions: Deletions,
   { table, accepts, range }: DevicesRequest,
 ): Map<string, GatheredDevice> {

@@ -110,6 +110,8 @@ test("a table is exported from every region, without what was deleted", async ()
   expect(header).toBe("time,id(STRING TAG),v(DOUBLE FIELD)");
   expect(rest.sort()).toEqual(lines.slice(100).sort());
 
+  // A new isolate has none of the files in its cache.
+  await service.restart();
   await service.failR2({ operation: "get", times: 99 });
   const broken = await csv("database=wide&table=t");
   await service.clearFaults();
