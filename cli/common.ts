@@ -113,3 +113,15 @@ export function queryOf(values: Readonly<Record<string, unknown>>): string {
 export async function precisionOf(client: Headrace): Promise<Precision> {
   return (await client.request<{ precision: Precision }>("GET", "/v1/session")).precision;
 }
+
+const PORT_MAX = 65_535;
+
+export function parsePort(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) <= PORT_MAX) return Number(text);
+  throw new InvalidArgumentError(`A port is a whole number from 0 to ${PORT_MAX}.`);
+}
+
+export function parseText(text: string): string {
+  if (text !== "") return text;
+  throw new InvalidArgumentError("It cannot be empty.");
+}

@@ -3,6 +3,7 @@ import { Command, CommanderError } from "commander";
 import manifest from "../package.json" with { type: "json" };
 import { addBackup } from "./commands/backup.ts";
 import { addExport } from "./commands/export.ts";
+import { addGateway } from "./commands/gateway.ts";
 import { addGroup } from "./commands/group.ts";
 import { addImport } from "./commands/import.ts";
 import { addPipe } from "./commands/pipe.ts";
@@ -27,6 +28,7 @@ const program = new Command("headrace")
   );
 addGlobalOptions(program);
 addServe(program);
+addGateway(program);
 addStatus(program);
 addSql(program);
 addTail(program);

@@ -149,7 +149,7 @@ export function newerFormatIn(error: unknown): HeadraceError | null {
   return message.endsWith(ADVICE) ? new HeadraceError("NEWER_FORMAT", message) : null;
 }
 
-/** The same failure under another of IoTDB's status codes, which only its REST routes show. */
+/** The same failure under another of IoTDB's status codes, which only IoTDB's own protocols show. */
 export function withIotdbCode(
   { code, message, details }: HeadraceError,
   iotdbCode: number,

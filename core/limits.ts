@@ -152,6 +152,25 @@ export const LEASE_MS_MAX = 86_400_000;
 export const NACK_DELAY_MS_MAX = 365 * 86_400_000;
 export const PARKED_PAGE_MAX = 1000;
 
+// The gateway
+
+/** Each takes a file descriptor and some tens of KiB. */
+export const GATEWAY_CONNECTIONS_MAX = 20_000;
+/** Until then a connection is a stranger's, and holds a place that a client may need. */
+export const LOGIN_MS_MAX = 10_000;
+/** How long a client may leave a frame half sent, or a reply unread. */
+export const STALL_MS_MAX = 30_000;
+/** IoTDB's own ceiling, up to which its pipes send. */
+export const THRIFT_FRAME_BYTES_MAX = 64 * MIB;
+/** The large frames that one gateway works on at once. Further ones wait in their sockets. */
+export const THRIFT_FRAMES_BYTES_MAX = 2 * THRIFT_FRAME_BYTES_MAX;
+/** Each holds a request to the deployment, and the memory of its query there. */
+export const OPEN_QUERIES_MAX = 32;
+/** Of one connection. */
+export const PREPARED_CHARACTERS_MAX = 4 * MIB;
+/** A result that is not read for this long is given up. */
+export const QUERY_IDLE_MS_MAX = 60_000;
+
 // Each limit must fit within those that it relies on.
 assert(ENTRY_BYTES_MAX + ENTRY_HEADER_BYTES_MAX <= SQLITE_ROW_BYTES_MAX, "an entry fits a row");
 assert(WRITE_BYTES_MAX + 4 * MIB <= RPC_BYTES_MAX, "a write and its envelope fit one call");

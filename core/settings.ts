@@ -39,6 +39,8 @@ export interface Settings {
   readonly secretKey: string | null;
   /** The header that something trusted sets to the caller's address. */
   readonly addressHeader: string | null;
+  /** A gateway that presents this is believed about its clients' addresses. */
+  readonly gatewayKey: string | null;
   /** That of the bucket `FILES`, which a Worker cannot ask its binding for. */
   readonly filesJurisdiction: string | null;
   readonly precision: Precision;
@@ -87,6 +89,7 @@ function parseSettings(variables: Variables): Settings {
     rootPassword: text("ROOT_PASSWORD"),
     secretKey: text("SECRET_KEY"),
     addressHeader: addressHeader.toLowerCase() === "none" ? null : addressHeader,
+    gatewayKey: text("GATEWAY_KEY"),
     filesJurisdiction: text("FILES_JURISDICTION"),
     precision: oneOf("TIMESTAMP_PRECISION", PRECISIONS),
     timeZone,

@@ -1,13 +1,14 @@
 /** Queries over IoTDB's Thrift port which, unlike its REST service, keeps every bit of a value. */
 import { fail, quoted } from "../../core/errors.ts";
 import { type Column, columnOf, DATA_TYPES, type DataType, type Value } from "../../core/tablet.ts";
-import type { Call, Struct } from "../../formats/thrift/binary.ts";
 import {
+  type Call,
   executeStatement,
   FETCH_ROWS_MAX,
   type Session,
   type Status,
 } from "../../formats/thrift/calls.ts";
+import type { Result } from "../../formats/thrift/service.ts";
 
 /** Below the fetch size, so that a page comes whole in one reply and its query ends by itself. */
 export const PAGE_ROWS = FETCH_ROWS_MAX / 5;
@@ -49,14 +50,17 @@ function valueReader(type: DataType, bytes: Uint8Array): () => Value {
 }
 
 /** A column's buffer holds only its values. Its bitmap marks their rows, highest bit first. */
-function tableOf(result: Struct | null): Table {
-  const data = result?.struct(7);
-  const times = data?.binary(1) ?? new Uint8Array(0);
+function tableOf({
+  columns: names = [],
+  dataTypeList = [],
+  queryDataSet,
+}: Result<"executeStatement">): Table {
+  const times = queryDataSet?.time ?? new Uint8Array(0);
   const nextTime = valueReader("INT64", times);
   const timestamps = BigInt64Array.from({ length: times.length / 8 }, () => nextTime() as bigint);
-  const [types, buffers, bitmaps] = [result?.binaries(6), data?.binaries(2), data?.binaries(3)];
-  const columns = (result?.binaries(3) ?? []).map((bytes, at) => {
-    const [name, given] = [text.decode(bytes), text.decode(types?.[at])];
+  const [buffers, bitmaps] = [queryDataSet?.valueList, queryDataSet?.bitmapList];
+  const columns = names.map((name, at) => {
+    const given = dataTypeList[at] ?? "";
     const type =
       DATA_TYPES.find((it) => it === given) ??
       fail("NOT_SUPPORTED", `IoTDB's ${quoted(name)} has the type ${quoted(given)}, unknown here.`);
@@ -73,10 +77,10 @@ export function queryCall(
   session: Session,
   sql: string,
   timeoutMs: number,
-): Call<Table & { status: Status }> {
+): Call<Table & { status: Status }, "executeStatement"> {
   const call = executeStatement(session, sql, timeoutMs);
   return {
     ...call,
-    read: (reply) => ({ status: call.read(reply).status, ...tableOf(reply.struct(0)) }),
+    read: (reply) => ({ status: call.read(reply).status, ...tableOf(reply) }),
   };
 }

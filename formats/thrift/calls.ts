@@ -1,7 +1,32 @@
-/** The methods of IoTDB's `IClientRPCService` that a sender uses. */
+/** The calls that a sender makes, and what it takes from their replies. */
+import { fail, hasCode, quoted } from "../../core/errors.ts";
+import { MIB } from "../../core/limits.ts";
 import type { Model } from "../../core/tablet.ts";
-import { type Call, damagedReply, type Field, ReplyReader, type Struct } from "./binary.ts";
+import { viewOf } from "../tsfile/bytes.ts";
+import { damagedReply, ReplyReader } from "./buffers.ts";
 import { PIPE_VERSION, type PipeRequest } from "./pipe-requests.ts";
+import { optional, struct, type Type } from "./schema.ts";
+import {
+  type Args,
+  METHODS,
+  type Method,
+  PROTOCOL_V3,
+  type Result,
+  type Status as WireStatus,
+} from "./service.ts";
+import { EXCEPTION, encodeMessage, KIND, MessageReader } from "./wire.ts";
+
+/** An error may quote a whole request in hexadecimal. TLS and HTTP replies read as far more. */
+const REPLY_BYTES_MAX = 16 * MIB;
+const REPLY_VALUES_MAX = 200_000;
+/** More of a receiver's message than this helps nobody. */
+const MESSAGE_CHARACTERS_MAX = 8192;
+
+export interface Call<Read, M extends Method = Method> {
+  readonly method: M;
+  readonly args: Args<M>;
+  read(result: Result<M>): Read;
+}
 
 export interface Status {
   readonly code: number;
@@ -20,63 +45,92 @@ export interface Session {
   readonly statementId: bigint;
 }
 
-const PROTOCOL_V3 = 2;
 /** Large enough that no result of ours needs a second page. */
 export const FETCH_ROWS_MAX = 100_000;
 
 const lenientDecoder = new TextDecoder();
+const NO_BYTES = new Uint8Array(0);
 
-function resultOf(reply: Struct): Struct {
-  return reply.struct(0) ?? damagedReply("holds no result");
+/** A whole frame, with its length. */
+export function encodeCall<M extends Method>(
+  { method, args }: Call<unknown, M>,
+  sequence: number,
+): Uint8Array {
+  const envelope = { method, kind: KIND.call, sequence, isCompact: false };
+  return encodeMessage<unknown>(envelope, METHODS[method].args, args);
 }
 
-function statusOf(status: Struct | null): Status {
-  const code = status?.number(1) ?? null;
-  if (status === null || code === null) damagedReply("holds no status");
-  return { code, message: status.text(2), parts: status.structs(3).map(statusOf) };
+/** The length of what follows a reply's head. */
+export function frameLength(head: Uint8Array): number {
+  const length = viewOf(head).getUint32(0);
+  return length <= REPLY_BYTES_MAX ? length : damagedReply("is not a Thrift frame");
 }
 
-export function pipeTransfer(request: PipeRequest): Call<{ status: Status; body: Uint8Array }> {
-  const fields: Field[] = [
-    [1, "i8", PIPE_VERSION],
-    [2, "i16", request.type],
-    [3, "binary", request.body],
-  ];
+function resultIn<M extends Method>(frame: Uint8Array, method: M, sequence: number): Result<M> {
+  const reader = new MessageReader(frame, REPLY_VALUES_MAX);
+  const { envelope } = reader;
+  if (envelope.sequence !== sequence || envelope.method !== method)
+    damagedReply("answers another call");
+  if (envelope.kind === KIND.exception) {
+    fail(
+      "UNAVAILABLE",
+      `The call ${method} failed with ${quoted(reader.body(EXCEPTION).message ?? "")}.`,
+    );
+  }
+  if (envelope.kind !== KIND.reply) damagedReply("is not a Thrift reply");
+  const { success } = reader.body(struct({ success: optional(0, METHODS[method].result as Type) }));
+  return (success ?? damagedReply("holds no result")) as Result<M>;
+}
+
+/** `frame` is without its head. Anything but this call's answer is UNAVAILABLE. */
+export function decodeReply<Read, M extends Method>(
+  call: Call<Read, M>,
+  sequence: number,
+  frame: Uint8Array,
+): Read {
+  try {
+    return call.read(resultIn(frame, call.method, sequence));
+  } catch (error) {
+    if (hasCode(error, "INVALID_REQUEST")) damagedReply(error.message);
+    throw error;
+  }
+}
+
+function statusOf({ code, message = "", subStatus = [] }: WireStatus): Status {
+  return {
+    code,
+    message: message.slice(0, MESSAGE_CHARACTERS_MAX),
+    parts: subStatus.map(statusOf),
+  };
+}
+
+export function pipeTransfer({
+  type,
+  body,
+}: PipeRequest): Call<{ status: Status; body: Uint8Array }, "pipeTransfer"> {
   return {
     method: "pipeTransfer",
-    // IoTDB's IDL gives this argument no number, so Thrift counts down from -1.
-    fields: [[-1, "struct", fields]],
-    read(reply) {
-      const result = resultOf(reply);
-      return { status: statusOf(result.struct(1)), body: result.binary(2) ?? new Uint8Array(0) };
-    },
+    args: { req: { version: PIPE_VERSION, type, body } },
+    read: (result) => ({ status: statusOf(result.status), body: result.body ?? NO_BYTES }),
   };
 }
 
-export function openSession(login: Login, dialect: Model): Call<{ status: Status; id: bigint }> {
-  const fields: Field[] = [
-    [1, "i32", PROTOCOL_V3],
-    [2, "binary", "UTC"],
-    [3, "binary", login.user],
-    [4, "binary", login.password],
-    [5, "map", { version: "V_1_0", sql_dialect: dialect }],
-  ];
+export function openSession(
+  { user, password }: Login,
+  dialect: Model,
+): Call<{ status: Status; id: bigint }, "openSession"> {
+  const configuration = { version: "V_1_0", sql_dialect: dialect };
   return {
     method: "openSession",
-    fields: [[1, "struct", fields]],
-    read(reply) {
-      const result = resultOf(reply);
-      return { status: statusOf(result.struct(1)), id: result.i64(3) ?? -1n };
+    args: {
+      req: { client_protocol: PROTOCOL_V3, zoneId: "UTC", username: user, password, configuration },
     },
+    read: ({ status, sessionId = -1n }) => ({ status: statusOf(status), id: sessionId }),
   };
 }
 
-export function requestStatementId(sessionId: bigint): Call<bigint> {
-  return {
-    method: "requestStatementId",
-    fields: [[1, "i64", sessionId]],
-    read: (reply) => reply.i64(0) ?? damagedReply("holds no statement id"),
-  };
+export function requestStatementId(sessionId: bigint): Call<bigint, "requestStatementId"> {
+  return { method: "requestStatementId", args: { sessionId }, read: (id) => id };
 }
 
 export interface Answer {
@@ -88,36 +142,29 @@ export interface Answer {
 }
 
 /** The first version of the call, whose results are plain buffers and not the engine's blocks. */
-export function executeStatement(session: Session, sql: string, timeoutMs: number): Call<Answer> {
-  const fields: Field[] = [
-    [1, "i64", session.id],
-    [2, "binary", sql],
-    [3, "i64", session.statementId],
-    [4, "i32", FETCH_ROWS_MAX],
-    [5, "i64", BigInt(timeoutMs)],
-  ];
+export function executeStatement(
+  { id, statementId }: Session,
+  statement: string,
+  timeoutMs: number,
+): Call<Answer, "executeStatement"> {
+  const timeout = BigInt(timeoutMs);
   return {
     method: "executeStatement",
-    fields: [[1, "struct", fields]],
-    read(reply) {
-      const result = resultOf(reply);
-      const names = result.binaries(3).map((name) => lenientDecoder.decode(name));
-      const buffers = result.struct(7)?.binaries(2) ?? [];
-      const types = result.binaries(6).map((type) => lenientDecoder.decode(type));
-      return {
-        status: statusOf(result.struct(1)),
-        types: new Map(names.map((name, at) => [name, types[at] ?? ""])),
-        texts(column) {
-          const reader = new ReplyReader(buffers[names.indexOf(column)] ?? new Uint8Array(0));
-          const texts: string[] = [];
-          while (reader.remaining > 0) {
-            if (texts.length === FETCH_ROWS_MAX)
-              damagedReply("holds more rows than were asked for");
-            texts.push(lenientDecoder.decode(reader.bytes(reader.i32())));
-          }
-          return texts;
-        },
-      };
-    },
+    args: { req: { sessionId: id, statement, statementId, fetchSize: FETCH_ROWS_MAX, timeout } },
+    read: ({ status, columns = [], dataTypeList = [], queryDataSet }) => ({
+      status: statusOf(status),
+      types: new Map(columns.map((name, at) => [name, dataTypeList[at] ?? ""])),
+      texts(column) {
+        const reader = new ReplyReader(
+          queryDataSet?.valueList[columns.indexOf(column)] ?? NO_BYTES,
+        );
+        const texts: string[] = [];
+        while (reader.remaining > 0) {
+          if (texts.length === FETCH_ROWS_MAX) damagedReply("holds more rows than were asked for");
+          texts.push(lenientDecoder.decode(reader.bytes(reader.i32())));
+        }
+        return texts;
+      },
+    }),
   };
 }

@@ -3,7 +3,7 @@ import { gzipSync } from "fflate";
 import snappy from "snappyjs";
 import { ByteWriter } from "../tsfile/bytes.ts";
 import { compressLz4 } from "../tsfile/lz4.ts";
-import { ReplyReader, writeBinary, writeI16, writePairs } from "./binary.ts";
+import { ReplyReader, writeBinary, writeI16, writePairs } from "./buffers.ts";
 
 export const PIPE_VERSION = 1;
 

@@ -3,7 +3,7 @@ import type { Column, Tablet } from "../../core/tablet.ts";
 import { ByteWriter, viewOf } from "../tsfile/bytes.ts";
 import { categoryCode, compressionCode, encodingCode, typeCode } from "../tsfile/codes.ts";
 import { utf8Length, writeUtf8 } from "../utf8.ts";
-import { writeBinary } from "./binary.ts";
+import { writeBinary } from "./buffers.ts";
 
 /** Java writes a byte before everything that could be null. */
 const PRESENT = 1;

@@ -1,6 +1,8 @@
 import type { Context } from "hono";
 import { networkOf } from "../../core/auth/failures.ts";
+import { equalsInConstantTime } from "../../core/auth/password.ts";
 import { fail } from "../../core/errors.ts";
+import { CLIENT_HEADER } from "../../core/gateway.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { Env } from "../../platform/env.ts";
 import type { Client, Credentials } from "../../service/accounts/authenticate.ts";
@@ -10,7 +12,9 @@ type RequestContext = Context<{ Bindings: Env }>;
 
 /** Of a list, only the last address was written by the proxy. The sender chose those before it. */
 function forwardedAddress({ env, req }: RequestContext): string | null {
-  const { addressHeader } = settingsOf(env);
+  const { addressHeader, gatewayKey } = settingsOf(env);
+  const [, key, address] = /^(.+) (\S+)$/.exec(req.header(CLIENT_HEADER) ?? "") ?? [];
+  if (gatewayKey !== null && key && equalsInConstantTime(key, gatewayKey)) return address;
   const list = addressHeader === null ? undefined : req.header(addressHeader);
   return list?.slice(list.lastIndexOf(",") + 1).trim() || null;
 }

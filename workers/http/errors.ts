@@ -1,5 +1,6 @@
 import type { MiddlewareHandler } from "hono";
 import type { ErrorCode, HeadraceError } from "../../core/errors.ts";
+import { IOTDB_CODE_HEADER } from "../../core/gateway.ts";
 import type { Env } from "../../platform/env.ts";
 import { asExpected, withCause } from "../../service/caller.ts";
 
@@ -85,7 +86,10 @@ export function errorBody(error: HeadraceError): object {
 }
 
 export function nativeError(error: HeadraceError): Response {
-  return errorResponse(statusOf(error), errorBody(error), error);
+  const response = errorResponse(statusOf(error), errorBody(error), error);
+  const iotdbCode = error.details?.iotdbCode;
+  if (iotdbCode !== undefined) response.headers.set(IOTDB_CODE_HEADER, String(iotdbCode));
+  return response;
 }
 
 /** For a protocol's paths. The app has logged the error and made a native reply, which this replaces. */

@@ -1,11 +1,7 @@
 import { fail } from "../../../core/errors.ts";
-import {
-  type Call,
-  decodeReply,
-  encodeCall,
-  FRAME_HEAD_BYTES,
-  frameLength,
-} from "../../../formats/thrift/binary.ts";
+import { type Call, decodeReply, encodeCall, frameLength } from "../../../formats/thrift/calls.ts";
+import type { Method } from "../../../formats/thrift/service.ts";
+import { FRAME_HEAD_BYTES } from "../../../formats/thrift/wire.ts";
 
 export interface Address {
   readonly host: string;
@@ -38,7 +34,7 @@ export class Connection {
     this.#duplex = duplex;
   }
 
-  async call<Result>(call: Call<Result>, timeoutMs: number): Promise<Result> {
+  async call<Result, M extends Method>(call: Call<Result, M>, timeoutMs: number): Promise<Result> {
     let timer: ReturnType<typeof setTimeout> | undefined;
     const late = new Promise((resolve) => {
       timer = setTimeout(resolve, timeoutMs);
@@ -54,7 +50,7 @@ export class Connection {
     this.#duplex.close();
   }
 
-  async #exchange<Result>(call: Call<Result>): Promise<Result> {
+  async #exchange<Result, M extends Method>(call: Call<Result, M>): Promise<Result> {
     const sequence = ++this.#sequence | 0;
     await this.#duplex.write(encodeCall(call, sequence));
     const length = frameLength(await this.#read(FRAME_HEAD_BYTES));

@@ -4,7 +4,7 @@ import { hasCode, quoted } from "../../../core/errors.ts";
 import { splitPath } from "../../../core/path.ts";
 import type { DataType, Tablet } from "../../../core/tablet.ts";
 import { quoteName } from "../../../formats/sql/print.ts";
-import { damagedReply } from "../../../formats/thrift/binary.ts";
+import { damagedReply } from "../../../formats/thrift/buffers.ts";
 import {
   filePieceRequest,
   receivedLength,

@@ -58,11 +58,19 @@ export function resultOf(method: string, answer: Extract<Answer, MockStatus>): B
   const buffers = columns.map(([, values]) => sized(Buffer.concat(values.map(sized))));
   const rest = {
     pipeTransfer: [field(11, 2, sized(answer.body ?? ""))],
-    openSession: [field(10, 3, i64(5))],
+    openSession: [field(8, 2, i32(2)), field(10, 3, i64(5))],
     executeStatement: [
       field(15, 3, list(11, Object.keys(answer.columns ?? {}).map(sized))),
       field(15, 6, list(11, (answer.types ?? []).map(sized))),
-      field(12, 7, struct(field(15, 2, list(11, buffers)))),
+      field(
+        12,
+        7,
+        struct(
+          field(11, 1, sized("")),
+          field(15, 2, list(11, buffers)),
+          field(15, 3, list(11, [])),
+        ),
+      ),
     ],
   }[method];
   return struct(field(12, 0, struct(field(12, 1, status(answer)), ...rest)));

@@ -2,9 +2,11 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { HeadraceError } from "../../../core/errors.ts";
 import { columnOf } from "../../../core/tablet.ts";
-import { decodeReply, encodeCall, frameLength } from "../../../formats/thrift/binary.ts";
 import {
+  decodeReply,
+  encodeCall,
   executeStatement,
+  frameLength,
   openSession,
   pipeTransfer,
   requestStatementId,
@@ -57,7 +59,10 @@ test("a reply gives its nested statuses and its columns", () => {
   expect(["A", "B", "C"].map(texts)).toEqual([["x", "风"], [""], []]);
 });
 
-const nested = (depth) => (depth === 0 ? struct() : struct(field(12, 0, nested(depth - 1))));
+const parts = (type, count, ...items) =>
+  struct(field(15, 3, Buffer.of(type), i32(count), ...items));
+const nested = (depth) => (depth === 0 ? struct() : parts(12, 1, nested(depth - 1)));
+const withStatus = (status) => reply(struct(field(12, 0, struct(field(12, 1, status)))));
 const reply = (result, kind?) => message("pipeTransfer", 1, result, kind);
 
 test.for([
@@ -66,15 +71,12 @@ test.for([
   ["no result", reply(struct()), /no result/],
   ["no status", reply(struct(field(12, 0, struct()))), /no status/],
   ["an exception", reply(struct(field(11, 1, i32(2), Buffer.from("no"))), 3), /failed with "no"/],
-  ["deep nesting", reply(nested(100)), /too deep/],
+  ["deep nesting", withStatus(nested(100)), /too deep/],
   ["a list that lies", reply(field(15, 0, Buffer.of(3), i32(2 ** 31 - 1))), /cut short/],
-  ["a list of nothings", reply(field(15, 0, Buffer.of(0), i32(2 ** 31 - 1))), /unknown type/],
-  ["a negative length", reply(field(11, 0, i32(-5))), /negative/],
-  [
-    "a million empty structs",
-    reply(field(15, 0, Buffer.of(12), i32(1e6), Buffer.alloc(1e6))),
-    /too many/,
-  ],
+  ["a list of nothings", reply(field(15, 0, Buffer.of(0), i32(2 ** 31 - 1))), /Invalid type/],
+  ["a list of another type", withStatus(parts(3, 1, Buffer.of(0))), /wrong type/],
+  ["a negative length", reply(field(11, 0, i32(-5))), /Negative/],
+  ["a million empty structs", withStatus(parts(12, 1e6, Buffer.alloc(1e6))), /too many/],
 ])("refuses a reply with %s", ([, frame, cause]) => {
   expect(() => decodeReply(transfer, 1, frame)).toThrow(cause);
 });

@@ -1,0 +1,94 @@
+/**
+ * A deployment that has no gateway key sees all of a gateway's clients as one, and counts their
+ * failed logins together. So the gateway stops each address at half of that allowance, and no one
+ * client can use it up for the others.
+ */
+import { createHmac, randomBytes } from "node:crypto";
+import { crc32 } from "node:zlib";
+import QuickLRU from "quick-lru";
+import {
+  type LoginAttempt,
+  loginWaitMs,
+  networkOf,
+  withFailure,
+} from "../../core/auth/failures.ts";
+import { fail, hasCode } from "../../core/errors.ts";
+import type { Precision } from "../../core/time.ts";
+import type { Api, Credentials, Deployment } from "./deployment.ts";
+
+export interface Login {
+  readonly api: Api;
+  readonly user: string;
+  readonly precision: Precision;
+  /** Whether the user has the privilege SYSTEM. */
+  readonly system: boolean;
+}
+
+export class Logins {
+  readonly #deployment: Deployment;
+  readonly #salt = randomBytes(16);
+  readonly #failures = new QuickLRU<string, readonly LoginAttempt[]>({ maxSize: 1000 });
+  /** Digests of the pairs of a network and credentials that have logged in. */
+  readonly #familiar = new QuickLRU<string, true>({ maxSize: 20_000 });
+  /** The last attempt in each network's line. Attempts made together would all pass the limit. */
+  readonly #lines = new Map<string, Promise<unknown>>();
+
+  constructor(deployment: Deployment) {
+    this.#deployment = deployment;
+  }
+
+  async logIn(credentials: Credentials, protocol: string, address: string): Promise<Login> {
+    const network = networkOf(address);
+    const digest = createHmac("sha256", this.#salt)
+      .update(JSON.stringify([network, credentials]))
+      .digest("base64");
+    const api = this.#deployment.as(credentials, protocol, address);
+    const attempt = (): LoginAttempt => ({
+      user: "user" in credentials ? crc32(credentials.user) : -1,
+      credential: crc32(digest),
+      at: Date.now(),
+    });
+    const ask = async (): Promise<Login> => {
+      try {
+        const caller = await api.json<Omit<Login, "api">>({ method: "GET", path: "/v1/session" });
+        this.#familiar.set(digest, true);
+        return { ...caller, api };
+      } catch (error) {
+        if (hasCode(error, "CREDENTIALS_WRONG", "CREDENTIALS_MISSING")) {
+          this.#familiar.delete(digest);
+          const once = withFailure(this.#failures.get(network) ?? [], attempt());
+          this.#failures.set(network, withFailure(once, attempt()));
+        }
+        throw error;
+      }
+    };
+    const first = this.#familiar.has(digest)
+      ? null
+      : await this.#inLine(network, () => {
+          if (this.#familiar.has(digest)) return null;
+          this.#requireAttemptsLeft(network, attempt());
+          return ask();
+        });
+    return first ?? ask();
+  }
+
+  #requireAttemptsLeft(network: string, attempt: LoginAttempt): void {
+    const seconds = Math.ceil(loginWaitMs(this.#failures.get(network) ?? [], attempt) / 1000);
+    if (seconds === 0) return;
+    fail(
+      "TOO_MANY_FAILED_LOGINS",
+      `Too many logins have failed. Check the user and password, and try again in ${seconds} s.`,
+      { retryAfterSeconds: seconds },
+    );
+  }
+
+  #inLine<T>(network: string, work: () => T | Promise<T>): Promise<T> {
+    const result = (this.#lines.get(network) ?? Promise.resolve()).then(work);
+    const leave = (): void => {
+      if (this.#lines.get(network) === last) this.#lines.delete(network);
+    };
+    const last: Promise<void> = result.then(leave, leave);
+    this.#lines.set(network, last);
+    return result;
+  }
+}
