@@ -5,6 +5,7 @@ import { settingOf } from "../../core/catalog/metadata-log.ts";
 import type { Change } from "../../core/catalog/schema.ts";
 import { scopeOf } from "../../core/pattern/scope.ts";
 import type { Reader } from "../../core/reader.ts";
+import { isSame } from "../../core/same.ts";
 import { compareStamps, HybridClock, isUnique, type Stamp } from "../../core/stamp.ts";
 import { loadDocument, saveDocument } from "../../platform/documents.ts";
 import type { ChangeOptions } from "../../rpc/catalog.ts";
@@ -14,16 +15,6 @@ import type { MetadataLog } from "./metadata-log.ts";
 type AnyChange = Change | AuthChange;
 
 const SETTING = "setting:";
-
-function isSame(a: AnyChange, b: AnyChange): boolean {
-  const sorted = (_: string, value: unknown): unknown =>
-    value?.constructor === Object
-      ? Object.entries(value)
-          .filter(([, it]) => it !== undefined)
-          .sort(([x], [y]) => (x < y ? -1 : 1))
-      : value;
-  return JSON.stringify(a, sorted) === JSON.stringify(b, sorted);
-}
 
 /** The pipes that take some of a drop to another deployment. */
 export function carriersOf(drop: Change, readers: readonly Reader[]): Reader[] {
@@ -62,7 +53,9 @@ export class ChangeStamps {
     if (!isUnique(stamp)) return order < 0;
     const isCopy = (entry: MetadataEntry): boolean =>
       !entry.isReceived || (isRemoving(received) && isSame(entry.change, received));
-    return order <= 0 || this.#log.stamped(stamp).some(isCopy);
+    // A database's drop takes these with it, and a new pipe may bring them again.
+    const mayRecur = received.kind === "set-view" || received.kind === "set-template";
+    return order < 0 || (order === 0 && !mayRecur) || this.#log.stamped(stamp).some(isCopy);
   }
 
   /**

@@ -14,6 +14,7 @@ import { fail, quoted } from "../../core/errors.ts";
 import { isUnder } from "../../core/path.ts";
 import { narrowPattern } from "../../core/pattern/path-pattern.ts";
 import { canRetype, leadsTo } from "../../core/retype.ts";
+import { isSame } from "../../core/same.ts";
 import { ALL_TIME, storeRange } from "../../core/time.ts";
 
 export type CatalogChange = Exclude<Change, SeriesChange>;
@@ -75,6 +76,7 @@ export function converge(schemas: Schemas, change: CatalogChange): Change[] {
     case "set-view": {
       const table = tableIn(schemas, change.database, change.table);
       if (!change.schema) return table?.view ? [change] : [];
+      if (table && isSame(table, change.schema)) return [];
       if (table && !table.view) refuseOtherKind(change.database, table);
       return [...createTableDatabase(schemas, change.database, {}), change];
     }

@@ -65,6 +65,19 @@ test.for(["live", "midway", "history"])(
   },
 );
 
+test("a copy that was dropped is filled again by a new pipe, views and templates too", async () => {
+  await run(a, "again", "first");
+  await run(a, "again", "second");
+  const first = await pipe(a, "again", both("again"), sinkTo(b));
+  await drained(a);
+  for (const isTable of [false, true])
+    await a.ok("DELETE", `${first.path}?isTableModel=${isTable}`);
+  await b.tree("DELETE DATABASE root.again");
+  await b.table("DROP DATABASE again");
+  await pipe(a, "again", both("again"), sinkTo(b));
+  await agreed("again", a, b);
+});
+
 test("a webhook's statements, run in order, make the same schema", async () => {
   const recorder = await recorderFor();
   await pipe(
