@@ -61,6 +61,18 @@ export type SeriesStatement =
   /** `patterns` is null for all. */
   | { kind: "show-ttl"; patterns: string[] | null };
 
+/** What views show: each expression, with its names below each path of `from`. */
+export interface ViewSources {
+  expressions: Expression[];
+  from: readonly string[];
+}
+
+/** `targets` are the views' paths as written, so with any placeholders. */
+export type SeriesViewStatement = ViewSources & {
+  kind: "create-series-views" | "redefine-series-views";
+  targets: string[];
+};
+
 /** The WHERE of a SHOW or a COUNT of series or devices. */
 export type SchemaFilter =
   | { kind: "path"; contains: string }
@@ -119,7 +131,7 @@ export type TableViewStatement =
 
 /** What the request itself settles: its user, its dialect and so on. */
 export type SessionStatement =
-  | { kind: "show-version" | "show-current-user" | "show-current-dialect" }
+  | { kind: "show-version" | "show-functions" | "show-current-user" | "show-current-dialect" }
   | { kind: "show-current-database"; database: string | null }
   | { kind: "show-current-time"; time: bigint };
 
@@ -271,6 +283,7 @@ export type Statement =
   | TopicStatement
   | PipeStatement
   | AuthStatement
+  | SeriesViewStatement
   | ListingStatement
   | TemplateStatement
   | TableViewStatement

@@ -7,8 +7,10 @@ import { COLUMNS_MAX, NAME_CHARACTERS_MAX, REGIONS_PER_DATABASE_MAX } from "../c
 import { canonicalDevice, canonicalMeasurement, canonicalName, parsePath } from "../core/path.ts";
 import { canonicalPattern } from "../core/pattern/path-pattern.ts";
 import { CLOCK_LIMIT, NODE_MAX } from "../core/stamp.ts";
+import { partsOf } from "../core/statement/expression.ts";
 import { CATEGORIES, DATA_TYPES } from "../core/tablet.ts";
 import { TIME_MAX, TIME_MIN } from "../core/time.ts";
+import { parseTreeExpression } from "./sql/index.ts";
 import { through } from "./through.ts";
 import { isWellFormed } from "./utf8.ts";
 
@@ -62,6 +64,12 @@ const COLUMNS = z
 
 export const STAMP = z.tuple([z.int().min(0).max(CLOCK_LIMIT), z.int().min(0).max(NODE_MAX)]);
 const LABELS = z.record(TEXT, TEXT).optional();
+/** Every query of its device parses it, and pipes print it into SQL. */
+const VIEW = through(TEXT, (text) => {
+  const expression = parseTreeExpression(text, { precision: "ns", zone: "UTC", now: 0n });
+  for (const part of partsOf(expression)) if (part.kind === "path") parsePath(part.path);
+  return text;
+});
 const PLAIN_SERIES = z.object({
   name: MEASUREMENT,
   type: TYPE,
@@ -72,7 +80,7 @@ const SERIES = PLAIN_SERIES.extend({
   alias: MEASUREMENT.optional(),
   tags: LABELS,
   attributes: LABELS,
-  view: TEXT.min(1).optional(),
+  view: VIEW.optional(),
   stamps: z.record(TEXT, STAMP).optional(),
 });
 const TEMPLATE_SERIES = z

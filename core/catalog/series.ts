@@ -68,7 +68,9 @@ export function compareSeries(
         differing.push(settled);
       }
     }
-    if (aligned !== declaredAligned || differing.length > 0) {
+    // A view stores nothing, so it suits either alignment.
+    const isMisaligned = aligned !== declaredAligned && !series.every(({ view }) => view);
+    if (isMisaligned || differing.length > 0) {
       conflicts.push({ device, aligned, series: differing });
     }
   }

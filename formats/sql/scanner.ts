@@ -104,7 +104,7 @@ export function enclosureEnd(sql: string, start: number, dialect: Model): number
 }
 
 /** What a clause of the tree dialect holds, which decides what a star or a colon is. */
-type Clause = "expressions" | "targets" | "paths";
+type Clause = "expressions" | "targets" | "views" | "paths";
 
 const CLAUSES = new Map<string, Clause>([
   ["SELECT", "expressions"],
@@ -113,6 +113,18 @@ const CLAUSES = new Map<string, Clause>([
   ["HAVING", "expressions"],
   ["FROM", "paths"],
 ]);
+
+/** The clauses whose paths may hold placeholders, and the words that are no path there. */
+const KEYWORDS_AMONG_TARGETS: Partial<Record<Clause, RegExp>> = {
+  targets: /^(from|aligned)$/i,
+  views: /^as$/i,
+};
+
+function clauseAfter(word: string, clause: Clause, before: readonly Lexeme[]): Clause {
+  if (word === "INTO" && clause === "expressions") return "targets";
+  if (word === "VIEW" && before.length === 1 && /^create$/i.test(before[0].text)) return "views";
+  return word === "AS" && clause === "views" ? "paths" : (CLAUSES.get(word) ?? clause);
+}
 
 /** Where a path of several nodes, or with a wildcard, ends; -1 if there is none at `start`. */
 function pathEnd(sql: string, start: number, clause: Clause): number {
@@ -134,8 +146,9 @@ function scanOne(sql: string, start: number, dialect: Model, clause: Clause): Le
   const spaceEnd = matchEnd(SPACE, sql, start);
   if (spaceEnd >= 0) return spaceEnd;
 
-  const target = clause === "targets" ? upTo("path", matchEnd(TARGET, sql, start)) : null;
-  if (target && !/^(from|aligned)$/i.test(target.text)) return target;
+  const keywords = KEYWORDS_AMONG_TARGETS[clause];
+  const target = keywords && upTo("path", matchEnd(TARGET, sql, start));
+  if (target && !keywords.test(target.text)) return target;
 
   const first = sql[start];
   if (first === "." || (first >= "0" && first <= "9")) {
@@ -198,10 +211,7 @@ export function scan(sql: string, dialect: Model): Lexeme[] {
     if (next.kind === "symbol") depth += Number(next.text === "(") - Number(next.text === ")");
     const word: string = next.kind === "name" ? next.text.toUpperCase() : "";
     if (word === "VALUES") inValues = /^insert$/i.test(lexemes[0]?.text ?? "");
-    if (dialect === "tree" && depth === 0) {
-      clause =
-        word === "INTO" && clause === "expressions" ? "targets" : (CLAUSES.get(word) ?? clause);
-    }
+    if (dialect === "tree" && depth === 0) clause = clauseAfter(word, clause, lexemes);
     cases = Math.max(0, cases + Number(word === "CASE") - Number(word === "END"));
     if (depth + cases > NESTING_MAX) {
       failAt("SQL_SYNTAX", sql, at, `expected at most ${NESTING_MAX} nested parentheses and CASEs`);

@@ -30,6 +30,8 @@ const SETTINGS: Readonly<Record<string, readonly string[]>> = {
   capacity: ["size", "slide"],
 };
 
+export const TABLE_FUNCTIONS = Object.keys(SETTINGS);
+
 class Settings {
   readonly #call: TableFunction;
   readonly #data: Table;

@@ -22,7 +22,7 @@ export interface Destination {
 
 const NODE_MARK = /\$\{(\d+)\}/g;
 
-function hasMarks(written: string): boolean {
+export function hasMarks(written: string): boolean {
   return splitPath(written).some((node) => !node.startsWith("`") && /::|\$\{/.test(node));
 }
 
@@ -40,7 +40,7 @@ function substituted(node: string, source: readonly (string | null)[]): string {
   return nodeOf(node.replace(NODE_MARK, nodeAt));
 }
 
-function pathOf(
+export function pathOf(
   device: string,
   measurement: string,
   source: readonly (string | null)[],
@@ -49,7 +49,7 @@ function pathOf(
   const copiesRest = nodes.at(-1) === "::";
   if (copiesRest) nodes.pop();
   if (source.length === 0 && (copiesRest || hasMarks(device) || hasMarks(measurement))) {
-    fail("SQL_SEMANTIC", "INTO can copy nodes of a path only from a plain series.");
+    fail("SQL_SEMANTIC", "A placeholder can copy nodes of a path only from a plain series.");
   }
   const rest = copiesRest ? source.slice(nodes.length, -1) : [];
   return {

@@ -13,6 +13,7 @@ import { listingExecutors } from "./listings.ts";
 import { pipeExecutors } from "./pipes.ts";
 import { queryExecutors } from "./queries.ts";
 import { seriesExecutors } from "./series.ts";
+import { seriesViewExecutors } from "./series-views.ts";
 import { clockOf, type Executors, isRepeatOfSuccess, type Session } from "./session.ts";
 import { tableViewExecutors } from "./table-views.ts";
 import { tableExecutors } from "./tables.ts";
@@ -28,6 +29,7 @@ const EXECUTORS: Executors<Statement["kind"]> = {
   ...topicExecutors,
   ...pipeExecutors,
   ...accountExecutors,
+  ...seriesViewExecutors,
   ...listingExecutors,
   ...templateExecutors,
   ...tableViewExecutors,

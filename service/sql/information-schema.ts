@@ -1,4 +1,5 @@
 /** The read-only tables that describe a deployment. Each has only the rows that its SHOW would give. */
+
 import { printAttributes } from "../../core/attributes/mask.ts";
 import { hasCommon, seesDatabase, seesTable } from "../../core/auth/checks.ts";
 import { INFORMATION_SCHEMA } from "../../core/catalog/lookup.ts";
@@ -13,6 +14,7 @@ import { keywordsOf } from "../../formats/sql/keywords.ts";
 import { printCreation } from "../../formats/sql/print.ts";
 import { schemaCatalog } from "../../rpc/catalog.ts";
 import { listPipes, statusOf } from "../pipes/status.ts";
+import { listFunctions } from "./functions.ts";
 import { pipeExecutors } from "./pipes.ts";
 import { byName, type Session, ttlText } from "./session.ts";
 import { topicExecutors } from "./topics.ts";
@@ -61,6 +63,11 @@ const TABLES: Readonly<Record<string, SystemTable>> = {
           : [name, "INF", ...new Array(7).fill(null), 0],
       ),
   },
+  functions: {
+    tags: 1,
+    columns: "function_table function_type class_name(udf) state",
+    rows: async () => listFunctions("table").map((it) => [...it, null, "AVAILABLE"]),
+  },
   keywords: {
     tags: 1,
     columns: "word reserved:INT32",
@@ -83,7 +90,8 @@ const TABLES: Readonly<Record<string, SystemTable>> = {
     columns: `id creation_time:TIMESTAMP state pipe_source pipe_processor pipe_sink exception_message
       remaining_event_count:INT64 estimated_remaining_seconds:DOUBLE is_degraded:BOOLEAN recent_failures`,
     async rows(session) {
-      const pipes = await listPipes(session, "table", false);
+      const isAllowed = hasCommon(session.principal, "SYSTEM");
+      const pipes = isAllowed ? await listPipes(session, "table", false) : [];
       return (await Promise.all(pipes.map((pipe) => statusOf(session.env, pipe)))).map((it) => [
         it.name,
         ticksOf(it.creationTime, settingsOf(session.env).precision),

@@ -1,4 +1,5 @@
 /** SHOW and COUNT of the tree's series, devices and nodes. Each shows what the user has READ_SCHEMA on. */
+
 import { seesDatabase, treeScope } from "../../core/auth/checks.ts";
 import type { SeriesSchema } from "../../core/catalog/schema.ts";
 import { mountOf } from "../../core/catalog/templates.ts";
@@ -15,6 +16,7 @@ import { schemaCatalog } from "../../rpc/catalog.ts";
 import { type FoundDevice, findSeries, keepSeries } from "../regions.ts";
 import { lastTimes } from "./last-times.ts";
 import { type Executors, listing, type Session, ttlText } from "./session.ts";
+import { withViewTypes } from "./view-types.ts";
 
 const SERIES_COLUMNS =
   "Timeseries Alias Database DataType Encoding Compression Tags Attributes Deadband DeadbandParameters ViewType".split(
@@ -96,7 +98,10 @@ async function filtered(
 type Listed = { pattern: string; filter: SchemaFilter | null };
 
 async function listedSeries(session: Session, { pattern, filter }: Listed): Promise<FoundDevice[]> {
-  const found = await visibleSeries(session, [pattern], { byAlias: true });
+  const found = await withViewTypes(
+    session,
+    await visibleSeries(session, [pattern], { byAlias: true }),
+  );
   return filtered(session, found, filter, (device, name) => `${device}.${name}`);
 }
 

@@ -2,7 +2,7 @@ import { databaseOfPath } from "../../core/catalog/lookup.ts";
 import type { Change, Database, DeviceSchema } from "../../core/catalog/schema.ts";
 import { isDecorated } from "../../core/catalog/series-edit.ts";
 import { treeDeviceId } from "../../core/device.ts";
-import { fail, quoted } from "../../core/errors.ts";
+import { assert, fail, quoted } from "../../core/errors.ts";
 import type { Origin } from "../../core/log-entry.ts";
 import { isUnder, splitPath } from "../../core/path.ts";
 import { regionOf, regionRef } from "../../core/region.ts";
@@ -127,6 +127,12 @@ export async function createSeries(
   mode: "create" | "ensure",
 ): Promise<DeviceSchema | null> {
   return (await settle(env, [device], mode))[0] ?? null;
+}
+
+/** Creates views, and refuses any whose path is taken. Each region makes its share by itself. */
+export async function createViews(env: Env, devices: readonly DeviceSchema[]): Promise<void> {
+  const conflicts = await settle(env, devices, "create");
+  assert(conflicts.length === 0, "a view that is not refused conflicts with nothing");
 }
 
 /** Alters series in their regions. Each region's share is made whole or not at all. */

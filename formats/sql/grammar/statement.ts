@@ -34,7 +34,7 @@ function unsupportedStatements(): Syntax<never>[] {
     ...refusedEach("STOP", "REPAIR DATA, TRIGGER"),
     ...refusedEach(
       "SHOW",
-      `FUNCTIONS, TRIGGERS, INDEXES, MODELS, CQS, CONTINUOUS QUERIES, CLUSTER, REGIONS, DATANODES,
+      `TRIGGERS, INDEXES, MODELS, CQS, CONTINUOUS QUERIES, CLUSTER, REGIONS, DATANODES,
       CONFIGNODES, AINODES, VARIABLES, QUERIES`,
     ),
     ...refusedEach(
@@ -47,6 +47,7 @@ function unsupportedStatements(): Syntax<never>[] {
 
 const sessionStatements: Syntax<Statement>[] = [
   rule(["SHOW VERSION"], () => ({ kind: "show-version" })),
+  rule(["SHOW FUNCTIONS"], () => ({ kind: "show-functions" })),
   rule(["SHOW CURRENT_USER"], () => ({ kind: "show-current-user" })),
   rule(["SHOW CURRENT_SQL_DIALECT"], () => ({ kind: "show-current-dialect" })),
   rule(["SHOW CURRENT_DATABASE"], ({ database = null }) => ({

@@ -1,9 +1,11 @@
 /** Statements of schema, each asked of IoTDB and of Headrace, and a pipe that carries them to IoTDB. */
+
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { DATA_TYPES } from "../../../core/tablet.ts";
 import { finish } from "../../service/cli/run.ts";
 import { drained } from "../../service/replication/support.ts";
 import { everyKind } from "../../service/schema/scripts.ts";
+import { eventually } from "../../support/service.ts";
 import { IOTDB_SQL_VERSION, sharedIotdb } from "../support/iotdb.ts";
 import { differenceOf } from "./compare.ts";
 import { type Engine, execute } from "./engines/engine.ts";
@@ -258,7 +260,14 @@ test("views over tree data, and the information schema", async () => {
     DROP VIEW u
     !DROP VIEW u
     SHOW TABLES DETAILS
-    ${["columns", "databases", "keywords", "pipe_plugins", "pipes", "subscriptions", "tables", "topics", "views"].map((it) => `DESC information_schema.${it} DETAILS`).join("\n")}
+    ${["columns", "databases", "functions", "keywords", "pipe_plugins", "pipes", "subscriptions", "tables", "topics", "views"].map((it) => `DESC information_schema.${it} DETAILS`).join("\n")}
+    SELECT * FROM information_schema.tables WHERE database = '#'
+    SELECT * FROM information_schema.columns WHERE database = '#'
+    SELECT * FROM information_schema.views WHERE database = '#'
+    SELECT database, "ttl(ms)", time_partition_interval FROM information_schema.databases WHERE database IN ('#', 'information_schema')
+    SELECT * FROM information_schema.functions WHERE function_table IN ('LN', 'AVG', 'HOP')
+    SELECT * FROM information_schema.keywords WHERE word IN ('SELECT', 'ADD')
+    SELECT * FROM w
     !CREATE TABLE information_schema.t (v INT32)`,
   );
 });
@@ -267,7 +276,7 @@ test("a pipe carries every kind of schema to IoTDB", async () => {
   const port =
     process.env[IOTDB_PORT_VARIABLE] ?? (await sharedIotdb(IOTDB_SQL_VERSION)).thriftPort;
   const { service } = headrace;
-  const [tree, table] = everyKind(piped);
+  const [tree, table] = everyKind(piped, { seriesViews: false });
   // IoTDB converts a value from the type that it was written in, and passes over those between.
   tree.first.push(`INSERT INTO root.${piped}.d(time, s) VALUES (1, 1), (2, 2)`);
   table.first.push(`INSERT INTO ${piped}.t(time, id, v) VALUES (1, 'a', 1)`);
@@ -299,4 +308,13 @@ test("a pipe carries every kind of schema to IoTDB", async () => {
   );
   const verified = await finish(service.url, "verify", "up", "--to-password", "root");
   expect(verified.code, verified.stdout + verified.stderr).toBe(0);
+
+  // IoTDB has no views of series. One is parked, and holds back nothing of its device.
+  await service.tree(`CREATE VIEW ${root}.g.same AS ${root}.g.x`);
+  await service.tree(`INSERT INTO ${root}.g(time, y) ALIGNED VALUES (5, 5)`);
+  await eventually(async () => {
+    const pipe = await service.ok("GET", "/v1/pipes/up?isTableModel=false");
+    expect(pipe).toMatchObject({ remainingEvents: 0, parked: 1 });
+  });
+  await expectSame("tree", `SELECT y FROM ${root}.g`);
 });

@@ -1,5 +1,8 @@
 /** Statements that use every kind of schema, for the databases `name` and `root.name`. */
-export function everyKind(name: string): { first: string[]; second: string[] }[] {
+export function everyKind(
+  name: string,
+  { seriesViews = true } = {},
+): { first: string[]; second: string[] }[] {
   const db = `root.${name}`;
   const tree = {
     first: [
@@ -33,6 +36,15 @@ export function everyKind(name: string): { first: string[]; second: string[] }[]
       `DROP DEVICE TEMPLATE ${name}_gone`,
     ],
   };
+  if (seriesViews) {
+    tree.first.push(`CREATE VIEW ${db}.v(same, twice, gone) AS SELECT x, y * 2, y FROM ${db}.g`);
+    tree.second.push(
+      `ALTER VIEW ${db}.v.twice AS SELECT (y + 1) * 2 FROM ${db}.g`,
+      `ALTER VIEW ${db}.v.twice ADD TAGS k=v`,
+      `DELETE VIEW ${db}.v.gone`,
+      `INSERT INTO ${db}.v(time, same) VALUES (2, 2.5)`,
+    );
+  }
   const table = {
     first: [
       `CREATE DATABASE ${name}`,

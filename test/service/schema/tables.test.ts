@@ -157,3 +157,36 @@ test("the information schema is listed and described for everyone, and never wri
     }),
   ).rejects.toThrow("can only be queried");
 });
+
+test("the information schema has only the rows that the user may see", async () => {
+  const { play } = await database("seen");
+  await play(
+    "CREATE TABLE open (v INT32)",
+    "CREATE TABLE shut (v INT32)",
+    "CREATE TOPIC news WITH ('database'='seen')",
+    "CREATE PIPE out WITH SOURCE ('database'='seen') WITH SINK ('sink'='do-nothing-sink')",
+    `CREATE USER guest '${password}'`,
+    "GRANT SELECT ON seen.open TO USER guest",
+  );
+  await service().ok("PUT", "/v1/groups/g/subscriptions/news", {});
+  const guest = sqlOn(service(), "information_schema", { user: "guest", password });
+  for (const [sql, all, own] of [
+    ["table_name FROM tables WHERE database = 'seen'", [["open"], ["shut"]], [["open"]]],
+    ["count(*) FROM columns WHERE database = 'seen'", [[4]], [[2]]],
+    ["id, state FROM pipes", [["out", "RUNNING"]], []],
+    ["topic_name FROM topics", [["news"]], []],
+    ["topic_name, consumer_group_name FROM subscriptions", [["news", "g"]], []],
+    ["plugin_type FROM pipe_plugins LIMIT 1", [["Builtin"]], []],
+    ["reserved FROM keywords WHERE word = 'SELECT'", [[1]], [[1]]],
+  ] as [string, unknown[][], unknown[][]][]) {
+    await sqlOn(service(), "information_schema").play([`SELECT ${sql}`, all]);
+    await guest.play([`SELECT ${sql}`, own]);
+  }
+  await guest.play(["SELECT database FROM databases", [["information_schema"], ["seen"]]]);
+  expect(await guest.outcome("SHOW FUNCTIONS")).toContainEqual([
+    "HOP",
+    "built-in table function",
+    "",
+    "AVAILABLE",
+  ]);
+});

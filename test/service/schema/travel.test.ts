@@ -145,6 +145,9 @@ test("two sites that alter the same things while apart come to agree", async () 
     [a, "ALTER TIMESERIES root.two.d.s UPSERT TAGS(a=first, own=a)"],
     [b, "ALTER TIMESERIES root.two.d.s UPSERT TAGS(a=second, other=b)"],
     [a, "ALTER TIMESERIES root.two.d.s DROP b"],
+    [b, "DELETE VIEW root.two.v.twice"],
+    [b, "ALTER VIEW root.two.v.same AS root.two.d.s"],
+    [a, "ALTER VIEW root.two.v.same AS root.two.g.y"],
     [a, "ALTER TIMESERIES root.two.g.y SET DATA TYPE TEXT"],
     [b, "ALTER TIMESERIES root.two.g.y SET DATA TYPE TIMESTAMP"],
     [a, "ALTER TIMESERIES root.two.d.s SET DATA TYPE TEXT"],
@@ -164,12 +167,16 @@ test("two sites that alter the same things while apart come to agree", async () 
     await (/TIMESERIES|TEMPLATE|root\./.test(sql) ? site.tree(sql) : site.table(sql));
   await turn("start");
   const contents = await agreed("two", a, b);
-  const series = (await a.tree("SHOW TIMESERIES root.two.*.*")).rows.map((row) => [row[3], row[6]]);
+  const series = (await a.tree("SHOW TIMESERIES root.two.*.* LIMIT 3")).rows.map((row) => [
+    row[3],
+    row[6],
+  ]);
   expect(series).toEqual([
     ["STRING", '{"a":"second","other":"b","own":"a"}'],
     ["FLOAT", '{"k":"v"}'],
     ["TEXT", null],
   ]);
+  expect((await b.tree("SHOW VIEW root.two.v.same")).rows[0].at(-1)).toBe("root.two.g.y");
   expect(contents["table: SHOW TABLES DETAILS FROM two"]).toEqual([
     "t INF USING second BASE TABLE true",
   ]);
