@@ -42,10 +42,11 @@ const ALREADY_DONE: Record<(Change | AuthChange)["kind"], readonly number[]> = {
   "create-database": [501],
   "create-table": [551],
   "add-columns": [552],
-  "create-series": [503, 505, TEMPLATE_IN_USE],
+  "create-series": [503, 505, TEMPLATE_IN_USE, UNDER_TEMPLATE],
   "alter-series": [],
   "set-column-type": [],
-  "set-comment": NO_SUCH_THING,
+  // Early 2.0 releases have no COMMENT.
+  "set-comment": [...NO_SUCH_THING, CODE.syntax],
   "set-view": [CODE.noDatabase],
   "drop-devices": NO_SUCH_THING,
   // IoTDB says 507 of a template that exists, does not, or is set already or still.

@@ -27,7 +27,7 @@ const FORMS = [
     "? NOT IN (?, ?)",
   ],
   ...["? BETWEEN ? AND ?", "? NOT LIKE ? ESCAPE '#'", "? REGEXP ?", "CAST(? AS text)"],
-  ...["CASE WHEN ? THEN ? END", "CASE ? WHEN ? THEN ? ELSE ? END", "Sin(?, 'k'='v''w')"],
+  ...["CASE WHEN ? THEN ? END", "CASE root.a.b WHEN ? THEN ? ELSE ? END", "Sin(?, 'k'='v''w')"],
   "substring(? FROM 1 FOR 2)",
 ];
 
