@@ -164,6 +164,8 @@ export const STALL_MS_MAX = 30_000;
 export const THRIFT_FRAME_BYTES_MAX = 64 * MIB;
 /** The large frames that one gateway works on at once. Further ones wait in their sockets. */
 export const THRIFT_FRAMES_BYTES_MAX = 2 * THRIFT_FRAME_BYTES_MAX;
+/** How long a Thrift call waits for a deployment that is down or overloaded. */
+export const OUTAGE_MS_MAX = 30_000;
 /** Each holds a request to the deployment, and the memory of its query there. */
 export const OPEN_QUERIES_MAX = 32;
 /** Of one connection. */

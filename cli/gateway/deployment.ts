@@ -147,6 +147,12 @@ export class Api {
     return parseJson(await this.bytes(request)) as T;
   }
 
+  /** Lists a write that the gateway has refused by itself. Its client is told in any case. */
+  async noteRefusal(route: string, { code, message, details }: HeadraceError): Promise<void> {
+    const body = { route, code, message, device: details?.device, column: details?.column };
+    await this.bytes({ method: "POST", path: "/v1/rejections", body }).catch(() => {});
+  }
+
   /** Resolves when the tablets are durable. */
   write(tablets: readonly Tablet[]): Promise<Written> {
     const body = joinFrames(tablets.map(encodeTablet));

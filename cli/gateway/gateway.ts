@@ -2,15 +2,20 @@
 import { readFileSync } from "node:fs";
 import { createSecureContext } from "node:tls";
 import { messageOf } from "../../core/errors.ts";
-import { LOGIN_MS_MAX, QUERY_IDLE_MS_MAX, STALL_MS_MAX } from "../../core/limits.ts";
+import { LOGIN_MS_MAX, OUTAGE_MS_MAX, QUERY_IDLE_MS_MAX, STALL_MS_MAX } from "../../core/limits.ts";
 import { Deployment } from "./deployment.ts";
 import type { PortFlags } from "./flags.ts";
 import { type Listener, type ListenerOptions, listen, type Protocol } from "./listener.ts";
 import { Logins } from "./logins.ts";
 import { thriftProtocol } from "./thrift/protocol.ts";
 
-/** How long the gateway waits for a client. Tests lower these. */
-const TIMEOUTS = { loginMs: LOGIN_MS_MAX, stallMs: STALL_MS_MAX, queryIdleMs: QUERY_IDLE_MS_MAX };
+/** How long the gateway waits for a client, and for its deployment. Tests lower these. */
+const TIMEOUTS = {
+  loginMs: LOGIN_MS_MAX,
+  stallMs: STALL_MS_MAX,
+  queryIdleMs: QUERY_IDLE_MS_MAX,
+  retryMs: OUTAGE_MS_MAX,
+};
 
 export interface GatewayOptions extends PortFlags {
   readonly url: string;

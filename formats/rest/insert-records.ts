@@ -1,11 +1,11 @@
 import { isBadCell, quoted, withIotdbCode } from "../../core/errors.ts";
-import { COLUMNS_MAX } from "../../core/limits.ts";
 import { countValues, type DataType, type Tablet } from "../../core/tablet.ts";
 import { keepRows } from "../../core/write/naming.ts";
 import { type BulkObject, type Members, readMembers } from "../json/members.ts";
 import { build, readValue } from "../json/parse.ts";
 import { checkTablet, deviceName, measurementName } from "../tablet/check.ts";
 import { ColumnReader, readRow, WriteBody } from "../tablet/column-reader.ts";
+import { RowGathering } from "../tablet/gathering.ts";
 import {
   checkSameSize,
   illegalParameter,
@@ -19,60 +19,21 @@ import {
 
 const METADATA_ERROR = 507;
 
-/** Rows with different measurements share a tablet only while it has at most this many slots a cell. */
-const SLOTS_PER_CELL_MAX = 4;
-/** Below this many slots, a tablet's header costs more than its nulls. */
-const FREE_SLOTS = 64;
 /** What a gathering weighs in memory, counted in columns. */
 const GATHERING_COLUMNS = 3;
 
-/** Consecutive rows of one device, on their way to being one tablet. */
-class Gathering {
-  readonly device: string;
-  /** The request's row for each of the tablet's. */
-  readonly rows: number[] = [];
-  readonly #types = new Map<string, DataType>();
-  #cells = 0;
-  #names: string[] | null = null;
-  #nameTypes: DataType[] | null = null;
+/** A gathering that reads its values from JSON. */
+class Gathering extends RowGathering {
   readonly #readers = new Map<string, ColumnReader>();
   #rowNames: string[] | null = null;
   #rowReaders: ColumnReader[] = [];
   #absent: ColumnReader[] = [];
   #rowsRead = 0;
 
-  constructor(device: string) {
-    this.device = device;
-  }
-
-  /** Takes the row, unless it would give a column a second type or leave the tablet mostly null. */
-  add(row: number, names: string[], types: DataType[]): boolean {
-    const isRepeat = names === this.#names && types === this.#nameTypes;
-    let columns = this.#types.size;
-    for (let at = 0; !isRepeat && at < names.length; at++) {
-      const known = this.#types.get(names[at]);
-      if (known === undefined) columns++;
-      else if (known !== types[at]) return false;
-    }
-    const slotsMax = SLOTS_PER_CELL_MAX * (this.#cells + names.length) + FREE_SLOTS;
-    if (
-      this.rows.length > 0 &&
-      (columns > COLUMNS_MAX || columns * (this.rows.length + 1) > slotsMax)
-    ) {
-      return false;
-    }
-    for (let at = 0; !isRepeat && at < names.length; at++) this.#types.set(names[at], types[at]);
-    this.#names = names;
-    this.#nameTypes = types;
-    this.#cells += names.length;
-    this.rows.push(row);
-    return true;
-  }
-
   /** Reads the values of the next of its rows, once all have been added. */
   readRow(body: WriteBody, names: string[]): void {
     if (this.#rowsRead === 0) {
-      for (const [name, type] of this.#types) {
+      for (const [name, type] of this.types) {
         this.#readers.set(name, new ColumnReader(body, name, type, this.rows.length));
       }
     }

@@ -2,7 +2,7 @@ import { fail } from "../../core/errors.ts";
 import type { Literal } from "../../core/statement/select.ts";
 import type { Lexeme } from "./scanner.ts";
 
-function isMarker({ kind, text }: Lexeme): boolean {
+export function isMarker({ kind, text }: Lexeme): boolean {
   return kind === "symbol" && text === "?";
 }
 

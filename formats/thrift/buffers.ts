@@ -1,6 +1,8 @@
 /** What IoTDB puts inside the binary fields of its messages. Numbers are big-endian. */
+
 import { fail } from "../../core/errors.ts";
 import { ByteReader, type ByteWriter } from "../tsfile/bytes.ts";
+import { utf8Length, writeUtf8 } from "../utf8.ts";
 
 export function writeI16(out: ByteWriter, value: number): void {
   out.u8(value >> 8);
@@ -10,6 +12,13 @@ export function writeI16(out: ByteWriter, value: number): void {
 export function writeBinary(out: ByteWriter, bytes: Uint8Array): void {
   out.i32(bytes.length);
   out.bytes(bytes);
+}
+
+export function writeText(out: ByteWriter, text: string): void {
+  const length = utf8Length(text);
+  out.i32(length);
+  const at = out.claim(length);
+  writeUtf8(out.buffer, at, text);
 }
 
 export function writePairs(out: ByteWriter, pairs: Readonly<Record<string, string>>): void {

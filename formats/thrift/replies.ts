@@ -54,3 +54,25 @@ export function encodeRefusal(call: Envelope, method: Method, status: Status): U
     status,
   });
 }
+
+const MULTIPLE_ERRORS = 302;
+
+/** The status of a call that held several statements. */
+export function statusOfAll(subStatus: readonly Status[]): Status {
+  const failure = subStatus.find(({ code }) => code !== OK.code);
+  return failure ? { code: MULTIPLE_ERRORS, message: failure.message, subStatus } : OK;
+}
+
+/** A success that has something to tell. */
+export function statusWith({
+  warnings = [],
+  expiredRows,
+}: {
+  readonly warnings?: readonly string[];
+  readonly expiredRows?: number;
+}): Status {
+  const expired = expiredRows
+    ? [`${expiredRows} rows had outlived their TTL, and were left out.`]
+    : [];
+  return { ...OK, message: [...warnings, ...expired].join(" ") };
+}

@@ -2,8 +2,7 @@
 import type { Column, Tablet } from "../../core/tablet.ts";
 import { ByteWriter, viewOf } from "../tsfile/bytes.ts";
 import { categoryCode, compressionCode, encodingCode, typeCode } from "../tsfile/codes.ts";
-import { utf8Length, writeUtf8 } from "../utf8.ts";
-import { writeBinary } from "./buffers.ts";
+import { writeBinary, writeText } from "./buffers.ts";
 
 /** Java writes a byte before everything that could be null. */
 const PRESENT = 1;
@@ -25,13 +24,6 @@ function writeNumbers(
     view.setInt32(start + (at ^ otherHalf), from.getInt32(at, true));
   }
   return start;
-}
-
-function writeText(out: ByteWriter, text: string): void {
-  const length = utf8Length(text);
-  out.i32(length);
-  const at = out.claim(length);
-  writeUtf8(out.buffer, at, text);
 }
 
 function writeValues(out: ByteWriter, { type, values, nulls }: Column): void {

@@ -101,6 +101,16 @@ export async function serve<T>(attempt: Attempt, work: () => Promise<T>): Promis
   }
 }
 
+/** Lists, under the present request's sender, a write that never got past a gateway. */
+export function noteRefusedElsewhere(route: string, cause: Cause): void {
+  const attempt = attempts.getStore();
+  if (!attempt) return;
+  report(attempt, {
+    rejections: [rejectionOf({ ...attempt, route }, cause)],
+    refused: { [cause.code]: 1 },
+  });
+}
+
 /** Line protocol stores the good lines and answers for the bad ones, so it throws nothing. */
 export function noteBadLines({ env, principal }: Caller, bad: ParsedLines["bad"]): void {
   if (bad.length === 0) return;

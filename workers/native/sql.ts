@@ -1,18 +1,24 @@
 import { Buffer } from "node:buffer";
 import { z } from "@hono/zod-openapi";
-import { MIB, QUERY_MS_MAX } from "../../core/limits.ts";
+import { QUERY_MS_MAX } from "../../core/limits.ts";
 import { limitRows, type ResultStream } from "../../core/result.ts";
 import type { Literal } from "../../core/statement/select.ts";
+import type { Statement } from "../../core/statement.ts";
 import { type JsonOptions, valueJson } from "../../formats/tablet/json.ts";
-import { asExpected } from "../../service/caller.ts";
+import { joinBytes } from "../../formats/text/pieces.ts";
+import {
+  BLOCKS_TYPE,
+  jsonRecord,
+  RECORD,
+  type ResultEnd,
+  resultRecords,
+} from "../../formats/thrift/result-stream.ts";
 import { execute, parse } from "../../service/sql/execute.ts";
 import type { Session } from "../../service/sql/session.ts";
 import { errorBody } from "../http/errors.ts";
-import { type App, INT64_QUERY, jsonResponse, keyOf, route, zoneOf } from "../http/route.ts";
+import { type App, INT64_QUERY, keyOf, route, zoneOf } from "../http/route.ts";
+import { type StreamFormat, streamed } from "../http/streamed.ts";
 import { DIALECT, EXPIRED_ROWS } from "./shapes.ts";
-
-/** A reply up to this size is sent whole, so that a failure within it has its proper status. */
-const BUFFERED_CHARACTERS_MAX = MIB;
 
 const PARAMETER = z
   .union([
@@ -77,33 +83,31 @@ async function* resultJson(
   yield more === "{}" ? "]}" : `],${more.slice(1)}`;
 }
 
-/**
- * A failure after the status has gone out leaves the JSON unfinished, so that no reader takes the
- * rows for all of them, and puts the error on a last line of its own.
- */
-async function streamed(parts: AsyncGenerator<string, void>): Promise<Response> {
-  let first = "";
-  while (first.length < BUFFERED_CHARACTERS_MAX) {
-    const next = await parts.next();
-    if (next.done) return jsonResponse(first);
-    first += next.value;
-  }
-  const encoder = new TextEncoder();
-  const body = new ReadableStream<Uint8Array>({
-    start: (stream) => stream.enqueue(encoder.encode(first)),
-    async pull(stream) {
-      try {
-        const next = await parts.next();
-        if (next.done) stream.close();
-        else stream.enqueue(encoder.encode(next.value));
-      } catch (error) {
-        stream.enqueue(encoder.encode(`\n${JSON.stringify(errorBody(asExpected(error)))}`));
-        stream.close();
-      }
-    },
-    cancel: () => parts.return().then(() => {}),
-  });
-  return jsonResponse(body);
+/** The JSON is left unfinished, so that no reader takes the rows for all of them. */
+const JSON_FORMAT: StreamFormat<string> = {
+  type: "application/json",
+  join: (parts) => parts.join(""),
+  failure: (error) => `\n${JSON.stringify(errorBody(error))}`,
+};
+
+const BLOCKS_FORMAT: StreamFormat<Uint8Array> = {
+  type: BLOCKS_TYPE,
+  join: joinBytes,
+  failure: ({ code, message, details }) => jsonRecord(RECORD.failure, { code, message, details }),
+};
+
+function endOf(
+  statement: Statement,
+  { dialect, warnings, expiredRows, chosenZone }: Session,
+): ResultEnd {
+  const isDrop = statement.kind === "drop-database" && dialect === "table";
+  return {
+    warnings,
+    expiredRows,
+    zone: chosenZone,
+    usedDatabase: statement.kind === "use" ? statement.database : undefined,
+    droppedDatabase: isDrop ? statement.databases[0] : undefined,
+  };
 }
 
 export function sqlRoute(app: App): void {
@@ -112,7 +116,7 @@ export function sqlRoute(app: App): void {
     {
       method: "post",
       path: "/v1/sql",
-      summary: "Run one statement",
+      summary: `Run one statement. A gateway accepts ${BLOCKS_TYPE}, for IoTDB's blocks`,
       mayInsert: true,
       query: INT64_QUERY,
       body: z.object({
@@ -160,11 +164,15 @@ export function sqlRoute(app: App): void {
         signal: context.req.raw.signal,
         warnings: [],
       };
-      const result = await execute(
-        parse(body.sql, body.database, session, body.parameters?.map(literalOf)),
-        session,
-      );
-      return streamed(resultJson(result && limitRows(result, rowLimit), session, query));
+      const statement = parse(body.sql, body.database, session, body.parameters?.map(literalOf));
+      const all = await execute(statement, session);
+      const result = all && limitRows(all, rowLimit);
+      return context.req.header("Accept") === BLOCKS_TYPE
+        ? streamed(
+            resultRecords(result, () => endOf(statement, session)),
+            BLOCKS_FORMAT,
+          )
+        : streamed(resultJson(result, session, query), JSON_FORMAT);
     },
   );
 }

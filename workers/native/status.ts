@@ -1,6 +1,8 @@
 import { z } from "@hono/zod-openapi";
+import type { ErrorCode } from "../../core/errors.ts";
+import { IOTDB_CODES } from "../../formats/iotdb-codes.ts";
 import { BY_URGENCY, receiptStatus, regionStatuses } from "../../service/status/regions.ts";
-import { listRejections } from "../../service/write/rejections.ts";
+import { listRejections, noteRefusedElsewhere } from "../../service/write/rejections.ts";
 import { type App, route } from "../http/route.ts";
 import { DIALECT } from "./shapes.ts";
 
@@ -76,5 +78,24 @@ export function rejectionRoutes(app: App): void {
       reply: z.object({ rejections: z.array(REJECTION) }),
     },
     async (call) => ({ rejections: await listRejections(call) }),
+  );
+  route(
+    app,
+    {
+      method: "post",
+      path: "/v1/rejections",
+      summary: "List a write of one's own that a gateway has refused",
+      body: z.object({
+        route: z
+          .string()
+          .regex(/^[\w -]{1,64}$/)
+          .describe("The call, in the gateway's protocol"),
+        code: z.enum(Object.keys(IOTDB_CODES) as ErrorCode[]),
+        message: z.string(),
+        device: z.string().optional(),
+        column: z.string().optional(),
+      }),
+    },
+    async ({ body: { route, ...cause } }) => noteRefusedElsewhere(route, cause),
   );
 }

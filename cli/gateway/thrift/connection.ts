@@ -1,5 +1,8 @@
 /** What the calls of one Thrift connection share. */
-import { HeadraceError } from "../../../core/errors.ts";
+import { setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { HeadraceError, hasCode } from "../../../core/errors.ts";
+import { withJitter } from "../../../core/retry.ts";
 import type { Model } from "../../../core/tablet.ts";
 import type { Args, Method, Result } from "../../../formats/thrift/service.ts";
 import type { Peer } from "../listener.ts";
@@ -17,20 +20,41 @@ export function notLoggedIn(): HeadraceError {
 
 /** What `openSession` begins. Its statements may change the rest. */
 export interface Session extends Login {
+  readonly openedAt: number;
   dialect: Model;
   database: string | null;
   zone: string;
 }
 
+export interface Patience {
+  /** For a client that leaves a frame half sent or a reply unread. */
+  readonly stallMs: number;
+  readonly queryIdleMs: number;
+  /** For a deployment that is down or overloaded. */
+  readonly retryMs: number;
+}
+
+const FIRST_RETRY_MS = 50;
+const LONGEST_RETRY_MS = 1000;
+
+function ending(): AbortController {
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
+  return controller;
+}
+
 export class Connection {
   readonly peer: Peer;
-  readonly queryIdleMs: number;
+  readonly patience: Patience;
+  /** Those of the gateway that have a session, this one too. */
+  readonly others: Set<Connection>;
   #session: Session | null = null;
-  #ending = new AbortController();
+  #ending = ending();
 
-  constructor(peer: Peer, queryIdleMs: number) {
+  constructor(peer: Peer, patience: Patience, others: Set<Connection>) {
     this.peer = peer;
-    this.queryIdleMs = queryIdleMs;
+    this.patience = patience;
+    this.others = others;
     peer.closed.addEventListener("abort", () => this.end());
   }
 
@@ -47,13 +71,35 @@ export class Connection {
 
   begin(session: Session): void {
     this.end();
-    if (!this.peer.closed.aborted) this.#session = session;
+    if (this.peer.closed.aborted) return;
+    this.#session = session;
+    this.others.add(this);
   }
 
   end(): void {
     this.#session = null;
+    this.others.delete(this);
     this.#ending.abort();
-    this.#ending = new AbortController();
+    this.#ending = ending();
+  }
+
+  /**
+   * Runs a request to the deployment, which must be safe to repeat. IoTDB's clients take any status
+   * for final, so an outage is waited out here. A password that no longer holds ends the session.
+   */
+  async ask<T>(request: (session: Session) => Promise<T>): Promise<T> {
+    const { session, ended } = this;
+    const giveUpAt = Date.now() + this.patience.retryMs;
+    for (let delayMs = FIRST_RETRY_MS; ; delayMs = Math.min(2 * delayMs, LONGEST_RETRY_MS)) {
+      try {
+        return await request(session);
+      } catch (error) {
+        if (hasCode(error, "CREDENTIALS_WRONG", "TOO_MANY_FAILED_LOGINS")) this.end();
+        if (!hasCode(error, "UNAVAILABLE", "OVERLOADED") || Date.now() >= giveUpAt) throw error;
+        await sleep(withJitter(delayMs));
+        if (ended.aborted) throw error;
+      }
+    }
   }
 }
 

@@ -1,4 +1,5 @@
 /** IoTDB's port: reads a call, has its handler answer, and writes the reply before it reads on. */
+
 import { HeadraceError, quoted } from "../../../core/errors.ts";
 import { INSERT_CELLS_MAX, MIB, THRIFT_FRAME_BYTES_MAX } from "../../../core/limits.ts";
 import {
@@ -12,11 +13,20 @@ import type { Type } from "../../../formats/thrift/schema.ts";
 import { isMethod, METHODS } from "../../../formats/thrift/service.ts";
 import { KIND, MessageReader } from "../../../formats/thrift/wire.ts";
 import type { Protocol } from "../listener.ts";
-import { Connection, type Handlers, notLoggedIn, type Service } from "./connection.ts";
+import {
+  Connection,
+  type Handlers,
+  notLoggedIn,
+  type Patience,
+  type Service,
+} from "./connection.ts";
 import { FrameRoom, FrameSocket, SMALL_FRAME_BYTES } from "./frames.ts";
+import { insertCalls } from "./inserts.ts";
+import { queryCalls } from "./queries.ts";
+import { schemaCalls } from "./schema.ts";
 import { sessionCalls } from "./sessions.ts";
 
-const SERVICES: readonly Service[] = [sessionCalls];
+const SERVICES: readonly Service[] = [sessionCalls, insertCalls, schemaCalls, queryCalls];
 
 /** A record has a name and a value for each cell. */
 const VALUES_MAX = 3 * INSERT_CELLS_MAX;
@@ -83,17 +93,12 @@ async function refuseSize(frames: FrameSocket, length: number, isKnown: boolean)
   await frames.endAndDiscard(DISCARD_MS_MAX);
 }
 
-export function thriftProtocol({
-  stallMs,
-  queryIdleMs,
-}: {
-  stallMs: number;
-  queryIdleMs: number;
-}): Protocol {
+export function thriftProtocol(patience: Patience): Protocol {
+  const sessions = new Set<Connection>();
   const room = new FrameRoom();
   return async (peer) => {
-    const frames = new FrameSocket(peer.socket, stallMs);
-    const connection = new Connection(peer, queryIdleMs);
+    const frames = new FrameSocket(peer.socket, patience.stallMs);
+    const connection = new Connection(peer, patience, sessions);
     const handlers: Handlers = Object.assign({}, ...SERVICES.map((service) => service(connection)));
     for (
       let length = await frames.nextLength();

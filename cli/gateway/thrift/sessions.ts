@@ -5,9 +5,12 @@ import { isZone } from "../../../core/zone.ts";
 import { OK } from "../../../formats/thrift/replies.ts";
 import { PROTOCOL_V3 } from "../../../formats/thrift/service.ts";
 import manifest from "../../../package.json" with { type: "json" };
+import type { Login } from "../logins.ts";
 import type { Connection, Handlers } from "./connection.ts";
 
 const CODE = { incompatible: 201, badDialect: 205, badZone: 703 };
+
+const THRIFT_BASED = 0;
 
 let lastId = 0n;
 
@@ -46,6 +49,7 @@ export function sessionCalls(connection: Connection): Handlers {
       const login = await connection.peer.logIn({ user: username, password });
       connection.begin({
         ...login,
+        openedAt: Date.now(),
         dialect,
         zone,
         database: configuration.db?.toLowerCase() || null,
@@ -77,6 +81,22 @@ export function sessionCalls(connection: Connection): Handlers {
       buildInfo: "Headrace",
       logo: "Headrace\n",
     }),
+    async fetchAllConnectionsInfo() {
+      const { user, system } = await connection.ask(({ api }) =>
+        api.json<Login>({ method: "GET", path: "/v1/session" }),
+      );
+      const visible = [...connection.others].filter(
+        ({ session }) => system || session.user === user,
+      );
+      return {
+        connectionInfoList: visible.map(({ session, peer }) => ({
+          userName: session.user,
+          logInTime: BigInt(session.openedAt),
+          connectionId: `${peer.address}:${peer.socket.remotePort}`,
+          type: THRIFT_BASED,
+        })),
+      };
+    },
     getBackupConfiguration: () => ({ status: OK, enableOperationSync: false }),
     testConnectionEmptyRPC: () => OK,
   };

@@ -8,7 +8,7 @@ import { BitReader, putInteger } from "./bit-reader.ts";
 //   10  the bits that follow the same leading zeros as last time, against the latest value
 //   11  as 10, with a new code for the leading zeros
 
-const LEADING_ZEROS = [0, 8, 12, 16, 18, 20, 22, 24];
+export const LEADING_ZEROS = [0, 8, 12, 16, 18, 20, 22, 24];
 
 /** Fills `words` with values of `bits` bits each. */
 export function decodeChimp(input: ByteReader, words: Int32Array, bits: 32 | 64): void {

@@ -22,7 +22,7 @@ interface Scaling {
   readonly verbatim: Uint8Array | null;
 }
 
-function readScaling(input: ByteReader): Scaling {
+export function readScaling(input: ByteReader): Scaling {
   let digits = input.uvarint();
   let scaled: Uint8Array | null = null;
   let verbatim: Uint8Array | null = null;
