@@ -1,4 +1,5 @@
 /** The six queries in three dialects. Each repeat has other constants, or reads another sensor. */
+import { ROWS } from "./readings.ts";
 import {
   DEVICES,
   deviceName,
@@ -82,7 +83,8 @@ export const narrow = (devices: number): Query => ({
   name: "one device, one hour",
   sql(repeat, rows) {
     const device = deviceName((repeat * 37) % devices);
-    const start = timeOf((repeat * 977) % (rows - HOUR_MS / ROW_MS));
+    // Among the latest rows, so that as much is in a cache however many rows there are.
+    const start = timeOf(rows - ROWS + ((repeat * 977) % (ROWS - HOUR_MS / ROW_MS)));
     const hour = `time >= ${start} AND time < ${start + HOUR_MS}`;
     const sensors = Array.from({ length: SENSORS }, (_, at) => sensor(at)).join(", ");
     const table = `SELECT time, ${sensors} FROM ${TABLE} WHERE device = '${device}' AND ${hour}`;

@@ -157,8 +157,10 @@ export class FileChunks {
     { start, end, chunks }: Run,
     wanted: Map<IndexedChunk, KeptChunk | undefined>,
   ): Promise<void> {
-    const { bucket } = this.#context.blocks;
-    const fetched = await readSpan(bucket, this.#record, start, end);
+    const { blocks } = this.#context;
+    const { bucket } = blocks;
+    // A small file has come whole with its index.
+    const fetched = blocks.peek(this.#record, start, end - start) ?? (await readSpan(bucket, this.#record, start, end));
     for (const chunk of chunks) {
       const at = chunk.offset - start;
       const length = chunkLength(fetched.subarray(at));

@@ -76,7 +76,7 @@ describe.each([20, 200])("over %i files", (files) => {
     expect(await pointsOf(await query.stretches("a"), "s")).toEqual(
       [58, 59, 60, 61].map((it) => [it, it]),
     );
-    expect(query.reads.files).toBe(2);
+    expect([query.reads.files, query.gets()]).toEqual([2, 2]);
   });
 
   test("a whole scan gives each file's stretch with its summary, in either order", async () => {
