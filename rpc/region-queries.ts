@@ -3,7 +3,7 @@
  * and the unflushed entries that the query may need, less whatever this isolate holds already.
  */
 
-import { KIB, MIB } from "../core/limits.ts";
+import { KIB, MIB, QUERY_MS_MAX } from "../core/limits.ts";
 import type { LogEntry } from "../core/log-entry.ts";
 import type { RegionRef } from "../core/region.ts";
 import type { TabletHeader } from "../core/tablet.ts";
@@ -34,8 +34,6 @@ const SMALL_LOG_BYTES = 16 * KIB;
 const LOG_GROWTH = 1.125;
 /** A region that is written to faster than it is flushed and asked is then taken as it is. */
 const ATTEMPTS_MAX = 3;
-/** The room of a request that was cut off is free again after this long. */
-const GRANT_MS = 60_000;
 /** About the memory of a file's record, beside its checksums. */
 const FILE_BYTES = 900;
 
@@ -137,7 +135,7 @@ export class QueriedRegions {
     for (let attempt = 1; typeof answer === "number"; attempt++) {
       const room: number = Math.ceil(answer * LOG_GROWTH);
       const now = Date.now();
-      const release = logRoom.reserve(room, now, now + GRANT_MS);
+      const release = logRoom.reserve(room, now, now + QUERY_MS_MAX);
       if (release) this.#releases.push(release);
       else await regionAt(this.#env, query.region).flush(query.region);
       answer = await this.#ask(query, attempt === ATTEMPTS_MAX ? undefined : release ? room : free);

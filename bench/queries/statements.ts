@@ -1,5 +1,4 @@
 /** The six queries in three dialects. Each repeat has other constants, or reads another sensor. */
-import { ROWS } from "./readings.ts";
 import {
   DEVICES,
   deviceName,
@@ -7,6 +6,7 @@ import {
   HOUR_MS,
   LEVEL,
   ROW_MS,
+  ROWS,
   SENSORS,
   timeOf,
 } from "./readings.ts";

@@ -13,7 +13,7 @@ import type { FileRecord } from "./manifest.ts";
 import { holdsDeadData, mergeFiles, type Snapshot } from "./merge-files.ts";
 import { OUTPUT_BYTES_MAX } from "./outputs.ts";
 import type { CommittedEntry, Inspection } from "./store.ts";
-import { GRACE_MS, isPendingFor, type VersionSet } from "./version-set.ts";
+import { deletableAt, isPendingFor, type VersionSet } from "./version-set.ts";
 
 /** Automatic work that found no room, or failed, is due again after this. */
 const RETRY_MS = 5000;
@@ -104,7 +104,7 @@ export class Compactor {
       const files = this.#versions.currentFiles();
       let at = files.map(this.#schedule()).reduce((a, b) => Math.min(a, b), Infinity);
       for (const run of mergeableRuns(files, this.#generationsMin)) at = Math.min(at, run.dueAt);
-      for (const { releasedAt } of this.#jobs.unused()) at = Math.min(at, releasedAt + GRACE_MS);
+      for (const entry of this.#jobs.unused()) at = Math.min(at, deletableAt(entry));
       this.#due = { revision, version, at };
     }
     return this.#due.at === Infinity ? null : Math.max(this.#due.at, this.#retryAt);
@@ -126,7 +126,7 @@ export class Compactor {
   async #maintainOnce(now: number): Promise<boolean> {
     const spent = this.#jobs
       .unused()
-      .filter(({ releasedAt }) => releasedAt + GRACE_MS <= now)
+      .filter((entry) => deletableAt(entry) <= now)
       .slice(0, DELETE_KEYS_MAX);
     if (spent.length > 0) {
       await this.#jobs.options.bucket.delete(spent.map(({ key }) => key)).catch(r2Failed);

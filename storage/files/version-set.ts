@@ -1,4 +1,5 @@
 import { requireFormat } from "../../core/errors.ts";
+import { QUERY_MS_MAX } from "../../core/limits.ts";
 import { mayAffect } from "../scan/deletions.ts";
 import type { FileRecord, Manifest, Tombstone } from "./manifest.ts";
 import { inFlushOrder } from "./manifest.ts";
@@ -13,8 +14,13 @@ import type {
   TombstoneEntry,
 } from "./store.ts";
 
-/** How long an object outlives its use: for running queries and downloads, and for a late put. */
+/** How long an object outlives its use: for reads under way, and for a late put. */
 export const GRACE_MS = 60_000;
+
+/** A file that was replaced outlives every query that may have begun with it. */
+export function deletableAt({ file, releasedAt }: FileEntry & { releasedAt: number }): number {
+  return releasedAt + (file ? QUERY_MS_MAX : GRACE_MS);
+}
 
 const EMPTY: FileState = {
   format: 1,

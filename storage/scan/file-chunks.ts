@@ -160,7 +160,9 @@ export class FileChunks {
     const { blocks } = this.#context;
     const { bucket } = blocks;
     // A small file has come whole with its index.
-    const fetched = blocks.peek(this.#record, start, end - start) ?? (await readSpan(bucket, this.#record, start, end));
+    const fetched =
+      blocks.peek(this.#record, start, end - start) ??
+      (await readSpan(bucket, this.#record, start, end));
     for (const chunk of chunks) {
       const at = chunk.offset - start;
       const length = chunkLength(fetched.subarray(at));

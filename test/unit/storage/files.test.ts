@@ -1,5 +1,5 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { ISOLATE_BUDGET_BYTES, MIB } from "../../../core/limits.ts";
+import { ISOLATE_BUDGET_BYTES, MIB, QUERY_MS_MAX } from "../../../core/limits.ts";
 import { columnOf } from "../../../core/tablet.ts";
 import { ALL_TIME, storeRange } from "../../../core/time.ts";
 import { pinAnew } from "../../../durable-objects/region/reading.ts";
@@ -114,7 +114,7 @@ describe("compaction", () => {
     expect(await region.cells()).toEqual({ "root.db.d|10|s": 2, "root.db.d|11|s": 11 });
   });
 
-  test("left to itself it waits a minute, and keeps retired files a minute more", async () => {
+  test("left to itself it waits a minute, and keeps retired files for the longest query", async () => {
     const region = await flushed(...count(4, (time) => point(time)));
     const [first] = filesOf(region);
     expect(region.files.dueAt()).toBe(region.now + 60_000);
@@ -125,7 +125,7 @@ describe("compaction", () => {
     await region.files.maintain();
     expect(filesOf(region).length).toBe(1);
     expect(region.files.file(first.id)).toEqual(first);
-    expect(region.files.dueAt()).toBe(region.now + 60_000);
+    expect(region.files.dueAt()).toBe(region.now + QUERY_MS_MAX);
     await region.settle();
     expect(region.files.file(first.id)).toBeUndefined();
   });
