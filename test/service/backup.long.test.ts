@@ -199,6 +199,6 @@ test("a backup fails when a table that it has read is dropped", async () => {
     },
   });
   const directory = join(scratch, "overtaken");
-  await expect(takeBackup(client, directory)).rejects.toThrow(/dropped during the backup/);
+  await expect(takeBackup(client, directory)).rejects.toThrow(/dropped .* during the backup/);
   await expect(readManifest(directory)).rejects.toThrow(/no finished backup/);
 }, 60_000);
