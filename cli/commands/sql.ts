@@ -20,6 +20,7 @@ export function addSql(program: Command): void {
         "table",
       ]),
     )
+    .option("--timezone <zone>", "as after SET TIME ZONE")
     .option("--replica <hint>", "query this replica's followers")
     .addHelpText(
       "after",

@@ -1,4 +1,4 @@
-/** The service keeps no session, so the dialect and the database in use are kept here. */
+/** The service keeps no session, so the dialect, the database and the time zone are kept here. */
 import type { Command } from "commander";
 import type { Headrace } from "../../clients/typescript/index.ts";
 import { formatInstant } from "../../core/calendar.ts";
@@ -13,12 +13,14 @@ export interface SqlFlags {
   dialect?: Model;
   database?: string;
   replica?: string;
+  timezone?: string;
 }
 
 interface Reply {
   columns: { name: string; type: DataType }[];
   rows: unknown[][];
   warnings?: string[];
+  timezone?: string;
 }
 
 const SET_DIALECT = /^set\s+sql_dialect\s*=\s*(tree|table)$/i;
@@ -27,12 +29,14 @@ const USE = /^use\s+("(?:[^"]|"")*"|[^\s/-]+)/i;
 export class Session {
   dialect: Model;
   database: string | undefined;
+  #timezone: string | undefined;
   readonly #replica: string | undefined;
   readonly #client: Headrace;
   readonly #json: boolean;
   #precision: Precision | undefined;
 
-  constructor(command: Command, { dialect, database, replica }: SqlFlags) {
+  constructor(command: Command, { dialect, database, replica, timezone }: SqlFlags) {
+    this.#timezone = timezone;
     this.dialect = dialect ?? (database === undefined ? "tree" : "table");
     this.database = database;
     this.#replica = replica;
@@ -65,8 +69,9 @@ export class Session {
     const used = USE.exec(sql)?.[1];
     const dialect = used ? "table" : this.dialect;
     const database = dialect === "table" ? this.database : undefined;
-    const body = { dialect, database, sql, replica: this.#replica };
+    const body = { dialect, database, sql, replica: this.#replica, timezone: this.#timezone };
     const reply = await this.#client.request<Reply>("POST", "/v1/sql", body, { signal });
+    this.#timezone = reply.timezone ?? this.#timezone;
     if (used) {
       this.dialect = "table";
       this.database = used.replace(/^"|"$/g, "").replaceAll('""', '"');

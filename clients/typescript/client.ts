@@ -1,10 +1,10 @@
-import type { DataType, Model } from "../../core/tablet.ts";
 import { BINARY_TYPE } from "../../formats/message.ts";
 import { type ClientOptions, Connection, randomId } from "./connection.ts";
 import { Consumer } from "./consumer.ts";
 import { HeadraceError, withClientErrors } from "./errors.ts";
 import type { Message } from "./message.ts";
-import { type Cell, cellOfJson, encodeWrite, type TabletInput } from "./tablets.ts";
+import { isReadOnly, jsonOfParameter, type SqlOptions, type SqlResult } from "./sql.ts";
+import { cellOfJson, encodeWrite, type TabletInput } from "./tablets.ts";
 import { Transport } from "./transport.ts";
 
 export interface WriteOptions {
@@ -19,18 +19,6 @@ export interface WriteResult {
   readonly receipt: string;
   /** Rows that had outlived their TTL and were left out, if any were. */
   readonly expiredRows?: number;
-}
-
-export interface SqlOptions {
-  /** `table` when a database is given, and otherwise `tree`. */
-  readonly dialect?: Model;
-  readonly database?: string;
-  readonly signal?: AbortSignal;
-}
-
-export interface SqlResult {
-  readonly columns: { readonly name: string; readonly type: DataType }[];
-  readonly rows: Cell[][];
 }
 
 export interface RequestOptions extends WriteOptions {
@@ -62,7 +50,6 @@ const LEASE_MS = 30_000;
 const MAX_MESSAGES = 16;
 /** A poll that waits when the loop ends is seen through, so it keeps a process up to this long. */
 const WAIT_MS = 5000;
-const READ_ONLY = /^\s*(select|show|count|list|desc|describe)\b/i;
 
 /** A URL resolves `.` and `..` however they are escaped, which would call another route. */
 function segment(name: string, what: string): string {
@@ -75,6 +62,7 @@ function segment(name: string, what: string): string {
 
 export class Headrace {
   readonly #connection: Connection;
+  #timezone: string | undefined;
 
   constructor(options: ClientOptions) {
     this.#connection = new Connection(options);
@@ -98,15 +86,23 @@ export class Headrace {
   }
 
   /** Runs one statement. Only one that reads is tried again. */
-  async sql(sql: string, { dialect, database, signal }: SqlOptions = {}): Promise<SqlResult> {
+  async sql(sql: string, options: SqlOptions = {}): Promise<SqlResult> {
+    const { database, timezone = this.#timezone, rowLimit, timeoutMs, signal } = options;
+    const { dialect = database === undefined ? "tree" : "table" } = options;
+    const parameters = options.parameters?.map(jsonOfParameter);
     const reply = await this.#connection.json({
       method: "POST",
       path: "/v1/sql",
-      body: { dialect: dialect ?? (database === undefined ? "tree" : "table"), database, sql },
-      retry: READ_ONLY.test(sql) ? "bounded" : "never",
+      body: { dialect, database, sql, parameters, timezone, rowLimit, timeoutMs },
+      retry: isReadOnly(sql) ? "bounded" : "never",
       signal,
     });
-    const { columns, rows } = reply as { columns: SqlResult["columns"]; rows: unknown[][] };
+    const {
+      columns,
+      rows,
+      timezone: chosen,
+    } = reply as Pick<SqlResult, "columns"> & { rows: unknown[][]; timezone?: string };
+    this.#timezone = chosen ?? this.#timezone;
     return {
       columns,
       rows: rows.map((row) => row.map((cell, at) => cellOfJson(columns[at].type, cell))),

@@ -45,6 +45,7 @@ export interface Call {
   readonly lastTry?: AbortSignal;
 }
 
+const LINE_FEED = 10;
 const RETRY_MS = 30_000;
 const TIMEOUT_MS = 60_000;
 const BACKOFF_FIRST_MS = 50;
@@ -130,6 +131,10 @@ export class Connection {
   /** Undefined for a reply with no body. */
   async json(call: Call): Promise<unknown> {
     const body = await this.bytes(call);
+    // A result that fails while it is streamed ends in a line with the error.
+    const lastLine = body.subarray(body.lastIndexOf(LINE_FEED) + 1);
+    if (call.path.startsWith("/v1/sql") && lastLine.length < body.length)
+      throw errorOfReply(200, lastLine);
     return body.length === 0 ? undefined : withClientErrors(() => parseJson(body), "BAD_REPLY");
   }
 

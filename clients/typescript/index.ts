@@ -2,8 +2,6 @@ export type { Category, DataType, Tablet as ColumnarTablet } from "../../core/ta
 export {
   Headrace,
   type RequestOptions,
-  type SqlOptions,
-  type SqlResult,
   type SubscribeOptions,
   type WriteOptions,
   type WriteResult,
@@ -12,4 +10,5 @@ export type { ClientOptions } from "./connection.ts";
 export { type ClientErrorCode, HeadraceError } from "./errors.ts";
 export type { Deletion, Message } from "./message.ts";
 export type { WebSocketClass } from "./socket.ts";
+export type { Parameter, SqlOptions, SqlResult } from "./sql.ts";
 export type { Cell, Tablet, TabletInput } from "./tablets.ts";

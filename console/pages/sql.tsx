@@ -12,6 +12,8 @@ import { Card, Empty, Page } from "../ui/layout.tsx";
 import { type Column, Table } from "../ui/table.tsx";
 
 const COLUMNS_SHOWN = 100;
+/** The page holds the whole result. */
+const ROWS_MAX = 200_000;
 
 function Result({ result, ms }: { result: SqlResult; ms: number }): JSX.Element {
   const { precision } = useSession();
@@ -59,7 +61,12 @@ export function Sql(): JSX.Element {
     setOutcome(undefined);
     const startedAt = performance.now();
     const database = field("database") || undefined;
-    const result = await client.sql(field("sql"), { dialect, database });
+    const result = await client.sql(field("sql"), {
+      dialect,
+      database,
+      timezone: "UTC",
+      rowLimit: ROWS_MAX,
+    });
     setOutcome({ result, ms: Math.round(performance.now() - startedAt) });
   };
   const runOnShortcut = (event: KeyboardEvent): void => {

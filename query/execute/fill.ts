@@ -6,6 +6,7 @@ import {
   startOfDate,
 } from "../../core/local-time.ts";
 import { type DataType, setValue, type Value } from "../../core/tablet.ts";
+import { TIME_MAX, TIME_MIN } from "../../core/time.ts";
 import {
   type Batch,
   type Batches,
@@ -49,16 +50,15 @@ function between(before: Point, after: Point, time: bigint, type: DataType, cloc
     }));
     return dateOf(between(a, b, time, "TIMESTAMP", clock) as bigint, clock);
   }
-  const value =
-    Number(before.value) + Number((after.value as number) - (before.value as number)) * share;
+  const rise = Number((after.value as number) - (before.value as number));
+  const value = Number(before.value) + (type === "FLOAT" ? Math.fround(rise) : rise) * share;
   if (type === "FLOAT" || type === "DOUBLE") return value;
-  if (type === "INT32") return Math.trunc(value);
+  // Between two devices time runs backwards, and the line may leave the type's range.
+  if (type === "INT32") return Math.max(-(2 ** 31), Math.min(2 ** 31 - 1, Math.trunc(value)));
   // A double has too few digits for a large integer, so there only the step is one.
   if (Number.isSafeInteger(Math.trunc(value))) return BigInt(Math.trunc(value));
-  return (
-    (before.value as bigint) +
-    BigInt(Math.trunc(Number((after.value as bigint) - (before.value as bigint)) * share))
-  );
+  const wide = (before.value as bigint) + BigInt(Math.trunc(rise * share));
+  return wide < TIME_MIN ? TIME_MIN : wide > TIME_MAX ? TIME_MAX : wide;
 }
 
 /** Fills one column. Nulls that wait for a later value are `pending`, and hold their batches back. */

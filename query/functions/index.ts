@@ -122,12 +122,17 @@ const COUNTERPARTS: Readonly<Record<Model, Readonly<Record<string, string>>>> = 
   },
 };
 
+/** Those of IoTDB's own functions that we do not have. */
+const LEFT_OUT =
+  /^(m4|equal_size_bucket_\w+|(non_)?zero_(count|duration)|master_repair|forecast|[lr]pad|hmac_\w+|xxhash64|murmur3|spooky_\w+|(to|from)_(base32|\w+_(32|64)))$/;
+
 const TYPO_DISTANCE_MAX = 2;
 
 function hintFor(name: string, dialect: Model): string {
   const other = dialect === "tree" ? "table" : "tree";
   if (Object.hasOwn(COUNTERPARTS[dialect], name))
     return `In this dialect, write ${COUNTERPARTS[dialect][name]}.`;
+  if (LEFT_OUT.test(name)) return "It is one of IoTDB's that are not supported.";
   if (functionsOf(other).some((it) => it.name === name))
     return `It belongs to the ${other} dialect.`;
   const near = closest(

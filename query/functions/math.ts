@@ -73,10 +73,20 @@ export const MATH_FUNCTIONS: Readonly<Record<string, ScalarFunction>> = {
   ),
 };
 
+/** The tree dialect's constants are given in each row in which any of the arguments has a value. */
+function inRowsOf(value: number): ScalarFunction {
+  const kernel = eachRow(
+    "DOUBLE",
+    (...cells) => (cells.some((cell) => cell !== null) ? value : null),
+    true,
+  );
+  return (args, call) => callOf(call.name, "DOUBLE", args, kernel);
+}
+
 export const TREE_MATH_FUNCTIONS: Readonly<Record<string, ScalarFunction>> = {
   sign: ofDouble(Math.sign),
-  pi: scalar(["any"], "DOUBLE", () => Math.PI),
-  e: scalar(["any"], "DOUBLE", () => Math.E),
+  pi: inRowsOf(Math.PI),
+  e: inRowsOf(Math.E),
 };
 
 function bitwise(compute: (a: bigint, b: bigint) => bigint): ScalarFunction {

@@ -91,6 +91,17 @@ function slope(from: Point, to: Point): number {
 
 /** A row in which all of these are null, and nothing else is selected, is left out. */
 export const STEP_FUNCTIONS: Readonly<Record<string, ScalarFunction>> = {
+  change_points(given, call) {
+    const args = checkArguments(call, given, ["any"]);
+    return inOrder(call.name, args[0].type, args, "", () => {
+      let previous: Cell = null;
+      return (cell: Cell) => {
+        if (cell === null || (previous !== null && orderValues(previous, cell) === 0)) return null;
+        previous = cell;
+        return cell;
+      };
+    });
+  },
   difference: ofSteps(null, change),
   non_negative_difference: ofSteps(null, (from, to, type) =>
     to.value < from.value ? change(to, from, type) : change(from, to, type),
@@ -136,8 +147,8 @@ function isNear(base: Cell, cell: Cell, delta: number): boolean {
   return Math.abs(distance) <= delta;
 }
 
-/** The number of each row's segment, from 0; null for a row that is in none. */
-export function segmentNumbers(segments: Segments, given: Typed): Call {
+/** The number of each row's segment, from 0. A row that is in none has null, or with `keepsAll` the latest. */
+export function segmentNumbers(segments: Segments, given: Typed, keepsAll = false): Call {
   const needsNumber = segments.kind === "variation" && segments.delta !== 0;
   const kind = segments.kind === "condition" ? "boolean" : needsNumber ? "number" : "any";
   const control = requireKind(segments.kind.toUpperCase(), given, kind);
@@ -147,7 +158,8 @@ export function segmentNumbers(segments: Segments, given: Typed): Call {
     return (cell: Cell) => {
       const place = cut(cell);
       if (place === "opens") number++;
-      return place === "out" ? null : number;
+      if (place !== "out") return number;
+      return !keepsAll ? null : number < 0n ? 0n : number;
     };
   });
 }

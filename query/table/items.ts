@@ -1,4 +1,5 @@
 /** The select list, with its stars spelled out. */
+import { RE2JS } from "re2js";
 import { fail, quoted } from "../../core/errors.ts";
 import { COLUMNS_MAX } from "../../core/limits.ts";
 import { compileRegex } from "../../core/pattern/regex.ts";
@@ -33,7 +34,7 @@ function named(heading: string | null, expression: Expression): Item {
   return { name: heading?.toLowerCase() ?? null, heading, expression };
 }
 
-/** `max(COLUMNS('^t'))` is one item for each column that matches. */
+/** `max(COLUMNS('^t'))` is one item for each column that matches. In its alias, `$1` is a group. */
 function spread(
   { expression, alias }: SelectItem,
   fields: readonly Field[],
@@ -49,11 +50,8 @@ function spread(
       : fail("SQL_SEMANTIC", "COLUMNS() takes * or a regular expression.");
   });
   if (patterns.length === 0) return null;
-  if (new Set(patterns).size > 1 || alias !== null) {
-    fail(
-      "NOT_SUPPORTED",
-      "COLUMNS() with an alias, or with two patterns in one expression, is not supported.",
-    );
+  if (new Set(patterns).size > 1) {
+    fail("SQL_SEMANTIC", "The COLUMNS() of one expression must all have the same pattern.");
   }
   const matches = compileRegex(patterns[0], {
     code: "SQL_SEMANTIC",
@@ -64,10 +62,14 @@ function spread(
     ({ name, isHidden }) => name !== null && !isHidden && matches(name),
   );
   if (found.length === 0) fail("SQL_SEMANTIC", `No column matches ${quoted(patterns[0])}.`);
-  if (isColumns(expression)) return found;
+  const headingOf = ({ name, heading }: Item, at: number): string | null => {
+    if (alias === null) return isColumns(expression) ? heading : `_col${place + at}_${name}`;
+    const groups = RE2JS.compile(patterns[0]).exec(name as string);
+    return alias.replace(/\$(\d)/g, (mark, group) => groups?.[Number(group)] ?? mark);
+  };
   return found.map((item, at) =>
     named(
-      `_col${place + at}_${item.name}`,
+      headingOf(item, at),
       replaceParts(expression, (part) => (isColumns(part) ? item.expression : undefined)),
     ),
   );

@@ -193,7 +193,7 @@ function ofSegments(
     planWindow(input, { partitionBy, orderBy }, [
       {
         column: index,
-        function: perPartition(segmentNumbers(segments, control)),
+        function: perPartition(segmentNumbers(segments, control, true)),
         frame: WHOLE_PARTITION,
       },
     ]);

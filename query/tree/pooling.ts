@@ -108,7 +108,7 @@ export function planByTags(
         const { tags: own = {}, name } = names.seriesOf(pathsIn(member)[0]);
         const tags = keys.map((key) => (Object.hasOwn(own, key) ? own[key] : NO_TAG));
         const group = groups.get(keyOfCells(tags)) ?? { tags, pools: new Map() };
-        const general = renamed(member, () => name);
+        const general = { ...renamed(member, () => name), written: member.name };
         const pool = group.pools.get(headingOf(general)) ?? { ...general, members: [] };
         if (pooled.size < pooled.add(headingOf(member)).size) pool.members.push(member);
         groups

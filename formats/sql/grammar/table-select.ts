@@ -35,7 +35,9 @@ const item = choice<SelectBlock["items"][number]>(
   rule(["*"], () => ({ allOf: null })),
   when(
     (peek) => peek(2) === "." && peek(3) === "*",
-    rule([name, ". *"], (table) => ({ allOf: canonicalName(table, "table") })),
+    rule([name, ". *", optional(refused("AS", "A list of aliases after a star"))], (table) => ({
+      allOf: canonicalName(table, "table"),
+    })),
   ),
   rule([expression, optional(when(isAlias, choice(after("AS", name), name)))], (value, alias) => ({
     expression: value,

@@ -56,7 +56,8 @@ const windows = rule(
 );
 
 const ignoreNull = choice(
-  phrases({ "IGNORENULL = TRUE": true, "IGNORENULL = FALSE": false }),
+  // IoTDB's manual spells it both ways.
+  after("IGNORENULL|IGNORINGNULL =", phrases({ TRUE: true, FALSE: false })),
   rule([token("string"), "=", token("string")], (key, value) =>
     /^ignorenull=(true|false)$/i.test(`${key.text}=${value.text}`)
       ? /^true$/i.test(value.text)

@@ -48,11 +48,22 @@ export function isCrash(answer: Answer): boolean {
   return "error" in answer && CRASH_CODES.includes(answer.error.code);
 }
 
+/** Our answer and, where IoTDB may have left out an empty last bin, the same without such a row. */
+function readings({ sql }: Question, theirs: Answer, ours: Answer): Answer[] {
+  if ("error" in theirs || "error" in ours || !/^SELECT date_bin_gapfill/.test(sql)) return [ours];
+  const { rows } = ours;
+  const last = rows.filter(([bin]) => rows.every(([other]) => other <= bin));
+  return [ours, ...last.map((row) => ({ ...ours, rows: rows.filter((it) => it !== row) }))];
+}
+
 export function disagreement(item: Case, expected: Answers, actual: Answers): string | null {
   // A crash of the judge says nothing about the statement, but ours must still be an answer.
   if (isCrash(expected[0])) return isCrash(actual[0]) ? differenceOf(expected[0], actual[0]) : null;
   const how = { ...comparisonOf(item), isValuesOnly: item.isJudgedByDuckdb };
-  const first = differenceOf(expected[0], actual[0], how);
+  const differences = readings(item, expected[0], actual[0]).map((it) =>
+    differenceOf(expected[0], it, how),
+  );
+  const first = differences.includes(null) ? null : differences[0];
   if (first !== null || item.readBack === undefined || expected.length === 1) return first;
   const second = differenceOf(
     expected[1],

@@ -19,7 +19,10 @@ CREATE TABLE w (n INT32 FIELD, s STRING FIELD)
 INSERT INTO w VALUES (1, 1, 'x'), (2, null, 'x'), (3, null, 'x'), (4, null, 'x'), (5, null, 'x')
 CREATE TABLE months (id STRING TAG, n INT32 FIELD)
 INSERT INTO months VALUES (1704067200000, 'a', 1), (1709247600000, 'a', 1), (1711839600000, 'a', 1), (1711843200000, 'a', 1)
+CREATE TABLE wide (big INT64 FIELD, n INT32 FIELD)
+INSERT INTO wide VALUES (1, 9007199254740992, 1), (2, null, 1), (3, 9007199254740994, 1)
 -- tree
+INSERT INTO root.known.c(time, n) VALUES (1706746800000, 1)
 CREATE TIMESERIES root.known.a.s WITH DATATYPE=STRING
 INSERT INTO root.known.a(time, n, s) VALUES (1, 1, 'x'), (2, 2, 'x')
 INSERT INTO root.known.b(time, n) VALUES (1, 3)

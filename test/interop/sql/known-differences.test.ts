@@ -34,7 +34,9 @@ describe.for(KNOWN_DIFFERENCES)("$name", ({ name, example: sql, zone = "UTC", ro
   const question: Question = sql.includes("root.")
     ? { dialect: "tree", sql, zone }
     : { dialect: "table", database: "known", sql, zone };
-  const right = { columns: rows[0].map((_, at) => ({ name: `column ${at}`, type: "" })), rows };
+  const right = rows
+    ? { columns: rows[0].map((_, at) => ({ name: `column ${at}`, type: "" })), rows }
+    : { error: { code: "any", message: "a refusal" } };
 
   test("IoTDB gets it wrong, so the generator does not ask it", async () => {
     const answer = await iotdb.ask({ ...question, timeoutMs: IOTDB_TIMEOUT_MS });

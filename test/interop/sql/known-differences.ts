@@ -14,8 +14,8 @@ export interface KnownDifference {
   /** On the data of known-differences.sql. A statement that names `root` is of the tree dialect. */
   example: string;
   zone?: string;
-  /** The right answer, in any order. */
-  rows: Cell[][];
+  /** The right answer, in any order; null if that is a refusal. */
+  rows: Cell[][] | null;
 }
 
 export const KNOWN_DIFFERENCES: KnownDifference[] = [
@@ -151,7 +151,7 @@ export const KNOWN_DIFFERENCES: KnownDifference[] = [
     reason: "Under ALIGN BY DEVICE, IoTDB fails with an internal error.",
     dialects: ["tree"],
     pattern: /(max|min)_by.* ALIGN BY DEVICE/,
-    example: "SELECT max_by(s, n) FROM root.known.* ALIGN BY DEVICE",
+    example: "SELECT max_by(s, n) FROM root.known.a, root.known.b ALIGN BY DEVICE",
     rows: [
       ["root.known.a", "x"],
       ["root.known.b", null],
@@ -166,6 +166,63 @@ export const KNOWN_DIFFERENCES: KnownDifference[] = [
     rows: [
       [2n, "root.known.a.n", "2.0", "DOUBLE"],
       [1n, "root.known.b.n", "3.0", "DOUBLE"],
+    ],
+  },
+  {
+    name: "NOT LIKE in a tree expression",
+    reason: "Outside WHERE, IoTDB drops the NOT.",
+    dialects: ["tree"],
+    pattern: /NOT LIKE.* FROM /,
+    example: "SELECT s NOT LIKE 'y' FROM root.known.a LIMIT 1",
+    rows: [[1n, true]],
+  },
+  {
+    name: "An integer time less a duration",
+    reason: "In a tree filter, IoTDB may then find no rows.",
+    dialects: ["tree"],
+    pattern: /time >=? \d+ - \d+[a-z]/,
+    example: "SELECT n FROM root.known.c WHERE time >= 1706746800000 - 90m",
+    rows: [[1706746800000n, 1]],
+  },
+  {
+    name: "The absolute value of the least INT64",
+    reason: "IoTDB leaves it negative.",
+    dialects: ["table"],
+    pattern: /abs\(big\)/,
+    example: "SELECT abs(big) FROM (SELECT -9223372036854775807 - 1 AS big)",
+    rows: null,
+  },
+  {
+    name: "A linear fill of large integers",
+    reason: "IoTDB computes it in doubles, which round it or overflow.",
+    dialects: ["tree", "table"],
+    pattern: /\bbig\b.*LINEAR/,
+    example: "SELECT time, big FROM wide FILL METHOD LINEAR",
+    rows: [
+      [1n, 9007199254740992n],
+      [2n, 9007199254740993n],
+      [3n, 9007199254740994n],
+    ],
+  },
+  {
+    name: "Shifting by 8 bits or more",
+    reason: "IoTDB takes the type's bytes for its bits, and gives 0.",
+    dialects: ["table"],
+    pattern: /_shift\w*\(.*, \d\d\)/,
+    example: "SELECT bitwise_left_shift(n, 12) FROM r",
+    rows: [[4096]],
+  },
+  {
+    name: "The last bin of date_bin_gapfill",
+    reason:
+      "IoTDB leaves it out if it is empty. Other such statements are compared without that row.",
+    dialects: ["table"],
+    pattern: /date_bin_gapfill\(2ms/,
+    example:
+      "SELECT date_bin_gapfill(2ms, time), max(n) FROM r WHERE time BETWEEN 2 AND 5 GROUP BY 1",
+    rows: [
+      [2n, 1],
+      [4n, null],
     ],
   },
 ];

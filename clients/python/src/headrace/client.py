@@ -1,5 +1,5 @@
 import re
-from collections.abc import Collection, Generator, Iterable, Mapping
+from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from threading import Event
 from typing import TYPE_CHECKING, Any, Literal
@@ -9,15 +9,19 @@ from uuid import uuid4
 from headrace.binary import BINARY_TYPE, encode_tablet
 from headrace.connection import Connection, authorization, parse_reply
 from headrace.consumer import Consumer
-from headrace.errors import HeadraceError
+from headrace.errors import HeadraceError, error_of_reply
 from headrace.frame_tablets import Duplicates, tree_tablets, without_overwrites
 from headrace.message import Message
+from headrace.parameters import Parameter, json_of_parameter
 from headrace.tablet import DataType, Precision, Tablet, cell_of_json
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_READ_ONLY = re.compile(r"\s*(select|show|count|list|desc|describe)\b", re.IGNORECASE)
+_READ_ONLY = re.compile(
+    r"(?!.*\binto\b)[\s(]*(select|with|explain|show|count|list|desc|describe)\b",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,7 @@ class Headrace:
         self._connection = Connection(url, authorization(user, password, token), timeout_s)
         self._precision = precision
         self._retry_s = retry_s
+        self._timezone: str | None = None
 
     def __enter__(self) -> "Headrace":
         return self
@@ -155,14 +160,32 @@ class Headrace:
         *,
         dialect: Literal["tree", "table"] | None = None,
         database: str | None = None,
+        parameters: Sequence[Parameter] | None = None,
+        timezone: str | None = None,
+        row_limit: int | None = None,
+        timeout_ms: int | None = None,
     ) -> SqlResult:
-        """Runs one statement: by default in the table dialect if a database is given, else tree."""
-        dialect = dialect or ("tree" if database is None else "table")
-        body = _given({"dialect": dialect, "database": database, "sql": sql})
+        """Runs one statement: by default in the table dialect if a database is given, else tree.
+
+        `parameters` has one value for each `?`. Without `timezone`, that of this client's last
+        SET TIME ZONE holds, or else the service's.
+        """
+        body = {
+            "dialect": dialect or ("tree" if database is None else "table"),
+            "database": database,
+            "sql": sql,
+            "parameters": [json_of_parameter(it) for it in parameters] if parameters else None,
+            "timezone": timezone or self._timezone,
+            "rowLimit": row_limit,
+            "timeoutMs": timeout_ms,
+        }
         retry_s = self._retry_s if _READ_ONLY.match(sql) else 0
-        reply = parse_reply(
-            self._connection.call("POST", "/v1/sql", body, retry_s=retry_s, wait_s=None)
-        )
+        text = self._connection.call("POST", "/v1/sql", _given(body), retry_s=retry_s, wait_s=None)
+        # A result that fails while it is streamed ends in a line with the error.
+        if b"\n" in text:
+            raise error_of_reply(200, text.rpartition(b"\n")[2])
+        reply = parse_reply(text)
+        self._timezone = reply.get("timezone", self._timezone)
         columns = [(column["name"], column["type"]) for column in reply["columns"]]
         rows = [
             [cell_of_json(type_, cell) for (_, type_), cell in zip(columns, row, strict=True)]
