@@ -12,8 +12,8 @@ export interface ListedTable {
 
 /** Keeps a query within its time and memory. Either call throws to end it. */
 export interface Governor {
-  /** Called between pieces of work. Now and then it gives a pause to await, which lets others in. */
-  pace(): Promise<void> | undefined;
+  /** Called between pieces of work, with the size of a large one. Now and then it gives a pause to await, which lets others in. */
+  pace(cells?: number): Promise<void> | undefined;
   /** Negative bytes are given back. `holder` names the operator in the error. */
   hold(bytes: number, holder: string): void;
 }

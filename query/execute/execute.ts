@@ -80,7 +80,7 @@ async function* execute(this: Run, plan: Plan, demand: Demand = {}): Batches {
   const operate = OPERATORS[plan.kind] as (plan: Plan, run: Run, demand: Demand) => Batches;
   this.countsRows?.(plan, 0);
   for await (const batch of operate(plan, this, demand)) {
-    await this.context.governor.pace();
+    await this.context.governor.pace(batch.length * (1 + batch.columns.size));
     this.countsRows?.(plan, batch.length);
     if (batch.length > 0) yield batch;
   }

@@ -20,6 +20,8 @@ import { type Held, holding, type Run } from "./run.ts";
 
 /** Rows that are sorted or merged between two chances for others to run. */
 const STEP_ROWS = 16_384;
+/** Comparing a row takes about as long as computing this many cells. */
+const STEP_CELLS = 32 * STEP_ROWS;
 /** A top-N looks at this many rows, and then tightens its threshold. */
 const TOP_STEP_ROWS = 512;
 /** A row's place, in the two arrays that a merge goes between. */
@@ -35,7 +37,7 @@ export async function sortPlaces(
   for (let at = 0; at < length; at += STEP_ROWS) {
     // The sort of an array, unlike that of a typed one, is quick on rows that are nearly in order.
     places.set(Array.from(places.subarray(at, at + STEP_ROWS)).sort(compare), at);
-    await run.context.governor.pace();
+    await run.context.governor.pace(STEP_CELLS);
   }
   let [from, into]: Int32Array[] = [places, new Int32Array(length > STEP_ROWS ? length : 0)];
   for (let width = STEP_ROWS; width < length; width *= 2) {
@@ -44,7 +46,7 @@ export async function sortPlaces(
       for (let at = start, left = start, right = middle; at < end; at++) {
         const takesLeft = right === end || (left < middle && compare(from[left], from[right]) <= 0);
         into[at] = takesLeft ? from[left++] : from[right++];
-        if (at % STEP_ROWS === 0) await run.context.governor.pace();
+        if (at % STEP_ROWS === 0) await run.context.governor.pace(STEP_CELLS);
       }
     }
     [from, into] = [into, from];

@@ -5,8 +5,13 @@ import type { Governor } from "../../query/context.ts";
 // An isolate has one thread, and a local workerd has one for all its objects. It looks at its
 // sockets only when a timer makes it, so a query pauses on one after each slice of work.
 const SLICE_MS = 10;
-/** On Cloudflare the clock stands still while code runs, so steps are counted too. */
-const SLICE_STEPS = 2048;
+// The clock stands still while code runs, so a slice is a count of steps, which each pause corrects
+// by how long the last one took.
+const FIRST_STEPS = 64;
+const STEPS_MIN = 2;
+const STEPS_MAX = 1024;
+/** So many cells are about as much work as any other step. */
+const STEP_CELLS = 2048;
 
 /** A query whose request was torn down never ends itself, and is forgotten after this long. */
 const SILENT_MS_MAX = 60_000;
@@ -18,7 +23,8 @@ export class QueryGovernor implements Governor {
   readonly #startedAt = Date.now();
   readonly #timeoutMs: number;
   readonly #signal: AbortSignal | undefined;
-  #pauseAt = this.#startedAt + SLICE_MS;
+  #resumedAt = this.#startedAt;
+  #sliceSteps = FIRST_STEPS;
   #steps = 0;
   #bytes = 0;
   /** What the isolate's other queries held when it last looked. */
@@ -34,7 +40,15 @@ export class QueryGovernor implements Governor {
     return Date.now() - this.#startedAt;
   }
 
-  pace(): Promise<void> | undefined {
+  pace(cells = 0): Promise<void> | undefined {
+    this.#steps += 1 + cells / STEP_CELLS;
+    return this.#steps < this.#sliceSteps ? undefined : this.#pause();
+  }
+
+  async #pause(): Promise<void> {
+    const steps = this.#steps;
+    this.#steps = 0;
+    await scheduler.wait(0);
     if (this.#signal?.aborted)
       fail("QUERY_CANCELLED", "The query was cancelled, since its client went away.");
     const now = Date.now();
@@ -44,17 +58,15 @@ export class QueryGovernor implements Governor {
         `The query took longer than its limit of ${this.#timeoutMs} ms. Narrow its time range or its devices.`,
       );
     }
-    if (now < this.#pauseAt && ++this.#steps < SLICE_STEPS) return undefined;
-    this.#steps = 0;
-    return scheduler.wait(0).then(() => {
-      this.#pauseAt = Date.now() + SLICE_MS;
-    });
+    const fitting = (steps * SLICE_MS) / Math.max(1, now - this.#resumedAt);
+    this.#sliceSteps = Math.max(STEPS_MIN, Math.min(STEPS_MAX, fitting));
+    this.#resumedAt = now;
   }
 
   #countOthers(): void {
     this.#othersBytes = 0;
     for (const other of running) {
-      if (Date.now() > other.#pauseAt + SILENT_MS_MAX) running.delete(other);
+      if (Date.now() > other.#resumedAt + SILENT_MS_MAX) running.delete(other);
       else if (other !== this) this.#othersBytes += other.#bytes;
     }
     running.add(this);

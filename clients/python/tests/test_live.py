@@ -4,7 +4,7 @@ import json
 import os
 import time
 from contextlib import closing, nullcontext
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 from threading import Event, Timer
 from uuid import uuid4
@@ -205,3 +205,24 @@ def test_large_floats_that_json_prints_as_integers_stay_floats(client, name):
     client.write([{"device": f"root.{name}.d", "timestamps": [1], "columns": columns}])
     [[_, *cells]] = client.sql(f"SELECT f, d FROM root.{name}.d").rows
     assert [(type(cell), cell) for cell in cells] == [(float, 1e11), (float, 2.0**60)]
+
+
+def test_parameters_and_time_zones(client):
+    sly = "x'); --?"
+    given = [sly, 2, 2.0, None, b"\xff", 2**63 - 1, datetime(1970, 1, 2)]
+    sql = "SELECT ?, 7 / ?, 7 / ?, ? IS NULL, ?, ?, ?"
+    client.sql("SET TIME ZONE '+01:00'")
+    result = client.sql(sql, dialect="table", parameters=given)
+    assert result.rows == [[sly, 3, 3.5, True, b"\xff", 2**63 - 1, 82_800_000]]
+    assert client.sql("SELECT 1970-01-02", dialect="table", timezone="UTC").rows == [[86_400_000]]
+
+
+def test_a_result_that_fails_midway_raises(client, name):
+    times = list(range(150_000))
+    columns = [Column("v", "INT32", times)]
+    client.write([Tablet(database=name, table="t", timestamps=times, columns=columns)])
+    with pytest.raises(HeadraceError) as raised:
+        client.sql(
+            "SELECT time, 1 / (v - 149999) FROM (SELECT * FROM t ORDER BY v + 0)", database=name
+        )
+    assert (raised.value.code, raised.value.status) == ("ARITHMETIC_ERROR", 200)

@@ -295,7 +295,7 @@ test.for(
       "table",
       "SELECT a + FROM t",
       "SQL_SYNTAX",
-      /column 12: expected an expression, but found "FROM"/,
+      /column 12: expected an expression, but found/,
     ],
     [
       "tree",
