@@ -29,6 +29,8 @@ export const DEFAULT_TUNING = {
   mergeGenerations: 4,
   /** Rows times columns of one chunk group in a region's files. */
   groupCells: GROUP_CELLS_MAX,
+  /** How long a query's reply is held back, so that a failure can still set its status. */
+  wholeReplyMs: 10_000,
 };
 
 export type Tuning = Readonly<typeof DEFAULT_TUNING>;

@@ -1,7 +1,8 @@
 /**
  * A statement's result on its way from the deployment to a gateway, which hands the blocks on as they
  * are. It is a run of records: a kind byte, a 32-bit length and a payload. First comes the head, then
- * blocks, and last the end or a failure. A stream that stops before either was cut off.
+ * blocks, and last the end or a failure. A stream that stops before either was cut off. Filler
+ * says nothing, and comes between any two records while a query is silent.
  */
 import type { ErrorCode, ErrorDetails } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
@@ -11,7 +12,7 @@ import { ByteWriter, utf8 } from "../tsfile/bytes.ts";
 import { writeBlock } from "./blocks.ts";
 
 export const BLOCKS_TYPE = "application/vnd.headrace.blocks.v1";
-export const RECORD = { head: 1, block: 2, end: 3, failure: 4 } as const;
+export const RECORD = { head: 1, block: 2, end: 3, failure: 4, filler: 5 } as const;
 export const RECORD_HEAD_BYTES = 5;
 
 /** Python's client pays for each block, and the gateway holds one ahead for each open query. */

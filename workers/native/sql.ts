@@ -1,8 +1,6 @@
-import { Buffer } from "node:buffer";
 import { z } from "@hono/zod-openapi";
 import { QUERY_MS_MAX } from "../../core/limits.ts";
 import { limitRows, type ResultStream } from "../../core/result.ts";
-import type { Literal } from "../../core/statement/select.ts";
 import type { Statement } from "../../core/statement.ts";
 import { type JsonOptions, valueJson } from "../../formats/tablet/json.ts";
 import { joinBytes } from "../../formats/text/pieces.ts";
@@ -18,42 +16,8 @@ import type { Session } from "../../service/sql/session.ts";
 import { errorBody } from "../http/errors.ts";
 import { type App, INT64_QUERY, keyOf, route, zoneOf } from "../http/route.ts";
 import { type StreamFormat, streamed } from "../http/streamed.ts";
+import { literalOf, PARAMETER } from "./parameters.ts";
 import { DIALECT, EXPIRED_ROWS } from "./shapes.ts";
-
-const PARAMETER = z
-  .union([
-    z.null(),
-    z.boolean(),
-    z.number(),
-    z.bigint(),
-    z.string(),
-    z.object({
-      type: z.literal("DOUBLE"),
-      value: z.union([z.number(), z.bigint(), z.enum(["NaN", "Infinity", "-Infinity"])]),
-    }),
-    z.object({ type: z.literal("TIMESTAMP"), value: z.string() }),
-    z.object({ type: z.literal("BLOB"), value: z.base64() }),
-  ])
-  .openapi("Parameter");
-
-function literalOf(parameter: z.infer<typeof PARAMETER>): Literal {
-  if (parameter === null) return { kind: "null", text: "null" };
-  if (typeof parameter === "string") return { kind: "string", text: parameter };
-  if (typeof parameter === "boolean") return { kind: "boolean", text: String(parameter) };
-  if (typeof parameter !== "object") {
-    return {
-      kind:
-        typeof parameter === "bigint" || Number.isSafeInteger(parameter) ? "integer" : "decimal",
-      text: String(parameter),
-    };
-  }
-  if (parameter.type === "BLOB")
-    return { kind: "blob", text: Buffer.from(parameter.value, "base64").toString("hex") };
-  return {
-    kind: parameter.type === "DOUBLE" ? "decimal" : "instant",
-    text: String(parameter.value),
-  };
-}
 
 async function* resultJson(
   result: ResultStream | null,
@@ -87,12 +51,14 @@ async function* resultJson(
 const JSON_FORMAT: StreamFormat<string> = {
   type: "application/json",
   join: (parts) => parts.join(""),
+  filler: () => " ",
   failure: (error) => `\n${JSON.stringify(errorBody(error))}`,
 };
 
 const BLOCKS_FORMAT: StreamFormat<Uint8Array> = {
   type: BLOCKS_TYPE,
   join: joinBytes,
+  filler: () => jsonRecord(RECORD.filler, {}),
   failure: ({ code, message, details }) => jsonRecord(RECORD.failure, { code, message, details }),
 };
 
@@ -153,6 +119,7 @@ export function sqlRoute(app: App): void {
       const { dialect, replica, timeoutMs, rowLimit } = body;
       const key = await keyOf(call, call.bytes);
       const zone = zoneOf(call, body.timezone);
+      const leaving = new AbortController();
       const session: Session = {
         env,
         principal,
@@ -161,7 +128,7 @@ export function sqlRoute(app: App): void {
         key,
         zone,
         timeoutMs,
-        signal: context.req.raw.signal,
+        signal: AbortSignal.any([context.req.raw.signal, leaving.signal]),
         warnings: [],
       };
       const statement = parse(body.sql, body.database, session, body.parameters?.map(literalOf));
@@ -169,10 +136,12 @@ export function sqlRoute(app: App): void {
       const result = all && limitRows(all, rowLimit);
       return context.req.header("Accept") === BLOCKS_TYPE
         ? streamed(
+            call,
+            leaving,
             resultRecords(result, () => endOf(statement, session)),
             BLOCKS_FORMAT,
           )
-        : streamed(resultJson(result, session, query), JSON_FORMAT);
+        : streamed(call, leaving, resultJson(result, session, query), JSON_FORMAT);
     },
   );
 }

@@ -75,6 +75,7 @@ export class OpenResult {
     const payload = head && (await this.#reader.read(head.readUInt32BE(1)));
     if (!payload) throw unreachable("the result was cut off");
     if (head[0] === RECORD.block) return payload;
+    if (head[0] === RECORD.filler) return this.#block();
     const value = JSON.parse(payload.toString());
     if (head[0] === RECORD.failure) {
       const { code, message, details } = value as ResultFailure;

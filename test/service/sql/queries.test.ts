@@ -227,24 +227,6 @@ describe("limits", () => {
   test("a query ends at its time limit", async () => {
     expect((await ask(ENDLESS, { timeoutMs: 200 })).body.error.code).toBe("QUERY_TIMEOUT");
   });
-
-  test("writes go on beside a slow query, which ends when its client leaves", async () => {
-    // Each of these holds over half of the memory that an isolate's queries share, so the last can run only once the first has ended.
-    const held = "(SELECT * FROM HOP(DATA => big, SIZE => 8ms, SLIDE => 1ms) ORDER BY v + 0)";
-    const sum = "sum(a.v), max(window_start), max(window_end), max(a.time)";
-    const leaving = new AbortController();
-    const slow = client().sql(`SELECT ${sum} FROM ${held} a, big b`, {
-      database: "q",
-      signal: leaving.signal,
-    });
-    const next = async () => (await ask(`SELECT ${sum} FROM ${held} a`)).body.error?.code;
-    for (let time = 10; time < 40; time++)
-      await sqlOn(service()).play(`INSERT INTO root.q.beside(time, v) VALUES (${time}, 1)`);
-    await eventually(async () => expect(await next()).toBe("OVERLOADED"));
-    leaving.abort();
-    await expect(slow).rejects.toThrow(/abort/i);
-    await eventually(async () => expect(await next()).toBeUndefined());
-  });
 });
 
 test("EXPLAIN ANALYZE tells the rows of each operator, and the files and bytes read", async () => {
@@ -254,4 +236,31 @@ test("EXPLAIN ANALYZE tells the rows of each operator, and the files and bytes r
   expect(rows.join("\n")).toMatch(
     /^Aggregate count\(\*\) \(1 rows\)\n {2}Scan q\.big; fields v; where .*\nRead: 1 regions, 1 files, [1-9]\d+ bytes of files, 0 bytes of log\nChunks and pages: [1-9]\d* decoded/,
   );
+});
+
+describe("a slow query", () => {
+  const impatient = useService({ vars: { HEADRACE_TUNING: '{"wholeReplyMs":100}' } });
+
+  test("lets writes go on, keeps its memory from others, and ends when its client leaves", async () => {
+    const own = new Headrace({ url: impatient().url, password: "root", retryMs: 0 });
+    const timestamps = Array.from({ length: 30_000 }, (_, at) => at);
+    const columns = [{ name: "note", type: "TEXT", values: timestamps.map(() => "x") }];
+    await own.write([{ model: "table", database: "q", table: "t", timestamps, columns }]);
+    // It holds over half of what an isolate's queries share.
+    const sorted = `(SELECT time, note || '${"x".repeat(1000)}' AS wide FROM t ORDER BY time + 0)`;
+    const leaving = new AbortController();
+    const slow = own
+      .sql(`SELECT count(wide) FROM HOP(DATA => ${sorted}, SIZE => 1d, SLIDE => 1ms)`, {
+        database: "q",
+        signal: leaving.signal,
+      })
+      .catch((error) => error.name);
+    for (let time = 0; time < 30; time++)
+      await own.sql(`INSERT INTO root.q.d(time, v) VALUES (${time}, 1)`);
+    const another = () => own.sql(`SELECT count(wide) FROM ${sorted}`, { database: "q" });
+    await expect(another()).rejects.toMatchObject({ code: "OVERLOADED" });
+    leaving.abort();
+    expect(await slow).toBe("AbortError");
+    await eventually(async () => expect((await another()).rows).toEqual([[30_000n]]));
+  });
 });

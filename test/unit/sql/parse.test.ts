@@ -291,12 +291,7 @@ test.for(
     ["table", "CREATE TABLE t (a INT32 TAG)", "SQL_SEMANTIC", /STRING/],
     ["table", "DELETE FROM t WHERE a > 1", "SQL_SEMANTIC", /DELETE/],
     ["tree", "DELETE FROM root.a.** WHERE time < 1 OR time > 5", "SQL_SEMANTIC", /one interval/],
-    [
-      "table",
-      "SELECT a + FROM t",
-      "SQL_SYNTAX",
-      /column 12: expected an expression, but found/,
-    ],
+    ["table", "SELECT a + FROM t", "SQL_SYNTAX", /column 12: expected an expression, but found/],
     [
       "tree",
       "SELECT a b FROM root.a",
