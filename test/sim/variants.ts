@@ -15,6 +15,7 @@ const SMALL: Tuning = {
   trimEntries: 4,
   mergeGenerations: 2,
   groupCells: 12,
+  wholeReplyMs: 10_000,
 };
 
 const programs = new Map<string, Promise<Program>>();

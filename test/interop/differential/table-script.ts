@@ -159,13 +159,8 @@ const selects: Step[] = [
 ].map((sql) => query(sql));
 
 const changes: Step[] = [
-  differs(
-    "SQL that we do not offer",
-    "rows",
-    701,
-    query("select rpm + 1 from pumps where time = 10"),
-  ),
-  differs("SQL that we do not offer", "rows", 701, query("select distinct id from pumps")),
+  query("select rpm + 1 from pumps where time = 10"),
+  query("select distinct id from pumps order by id"),
   query("select time from pumps order by time", { row_limit: 2 }),
   query("select time from pumps order by time", { row_limit: 6 }),
   differs("An absent or empty `database`", 700, 701, query("select time from pumps", NO_DATABASE)),

@@ -238,7 +238,13 @@ const others: Step[] = [
     "rows",
     query("select rpm, bar from root.diff.p1 where not (rpm = 6)"),
   ),
-  differs("SQL that we do not offer", "rows", 701, query("select rpm + 1 from root.diff.p1")),
+  query("select rpm + 1 from root.diff.p1"),
+  differs(
+    "SQL that we do not offer",
+    "rows",
+    701,
+    query("select top_k(rpm, 'k'='1') from root.diff.p1"),
+  ),
   query("select bar from root.diff.p1", { row_limit: 2 }),
   differs(
     "Exactly `row_limit` rows",
