@@ -18,8 +18,8 @@ export interface Case extends Question {
 /** The statement's answer, and then that of `readBack`. */
 export type Answers = Answer[];
 
-/** With IoTDB's codes for an exception that it did not expect. */
-const CRASH_CODES = [NO_ANSWER, "301", "305"];
+/** With IoTDB's codes for an exception that it did not expect, and for a query that it gave up. */
+const CRASH_CODES = [NO_ANSWER, "301", "305", "715", "720"];
 const INEXACT =
   /\b(sum|avg|stddev\w*|var(iance|_pop|_samp)|corr|covar_\w+|regr_\w+|skewness|kurtosis|percentile|i?rate|increase|delta|a?(sin|cos|tan)h?|exp|ln|log10|degrees|radians)\s*\(/i;
 const WILDCARD = /\.\w*\*|\*\.|\(\*|(select|,)\s+\*/i;

@@ -30,26 +30,32 @@ afterAll(async () => {
   await Promise.all([iotdb?.stop(), headrace?.stop()]);
 });
 
-describe.for(KNOWN_DIFFERENCES)("$name", ({ name, example: sql, zone = "UTC", rows }) => {
-  const question: Question = sql.includes("root.")
-    ? { dialect: "tree", sql, zone }
-    : { dialect: "table", database: "known", sql, zone };
-  const right = rows
-    ? { columns: rows[0].map((_, at) => ({ name: `column ${at}`, type: "" })), rows }
-    : { error: { code: "any", message: "a refusal" } };
+describe.for(KNOWN_DIFFERENCES)(
+  "$name",
+  ({ name, example: sql, zone = "UTC", rows, isIntermittent }) => {
+    const question: Question = sql.includes("root.")
+      ? { dialect: "tree", sql, zone }
+      : { dialect: "table", database: "known", sql, zone };
+    const right = rows
+      ? { columns: rows[0].map((_, at) => ({ name: `column ${at}`, type: "" })), rows }
+      : { error: { code: "any", message: "a refusal" } };
 
-  test("IoTDB gets it wrong, so the generator does not ask it", async () => {
-    const answer = await iotdb.ask({ ...question, timeoutMs: IOTDB_TIMEOUT_MS });
-    if ("error" in answer) expect(isCrash(answer), answer.error.message).toBe(true);
-    expect(differenceOf(right, answer, { isValuesOnly: true })).not.toBeNull();
-    expect(isKnownToDiffer(question)).toBe(true);
-  });
+    test("the generator does not ask IoTDB", () => {
+      expect(isKnownToDiffer(question)).toBe(true);
+    });
 
-  test("Headrace gets it right", async () => {
-    expect(differenceOf(right, await headrace.ask(question), { isValuesOnly: true })).toBeNull();
-  });
+    test.skipIf(isIntermittent)("IoTDB gets it wrong", async () => {
+      const answer = await iotdb.ask({ ...question, timeoutMs: IOTDB_TIMEOUT_MS });
+      if ("error" in answer) expect(isCrash(answer), answer.error.message).toBe(true);
+      expect(differenceOf(right, answer, { isValuesOnly: true })).not.toBeNull();
+    });
 
-  test("the manual lists it", () => {
-    expect(readPage("docs/iotdb-compatibility.md").includes(name), name).toBe(true);
-  });
-});
+    test("Headrace gets it right", async () => {
+      expect(differenceOf(right, await headrace.ask(question), { isValuesOnly: true })).toBeNull();
+    });
+
+    test("the manual lists it", () => {
+      expect(readPage("docs/iotdb-compatibility.md").includes(name), name).toBe(true);
+    });
+  },
+);

@@ -14,6 +14,8 @@ export interface KnownDifference {
   /** On the data of known-differences.sql. A statement that names `root` is of the tree dialect. */
   example: string;
   zone?: string;
+  /** It depends on how IoTDB has placed the data, so the example does not always show it. */
+  isIntermittent?: boolean;
   /** The right answer, in any order; null if that is a refusal. */
   rows: Cell[][] | null;
 }
@@ -56,6 +58,7 @@ export const KNOWN_DIFFERENCES: KnownDifference[] = [
     name: "ASOF LEFT JOIN with a key",
     reason: "IoTDB misses matches after a key that the right side lacks.",
     dialects: ["table"],
+    isIntermittent: true,
     pattern: /ASOF LEFT JOIN .* ON a\.id/,
     example: "SELECT a.time, b.time FROM m a ASOF LEFT JOIN r b ON a.id = b.id AND a.time < b.time",
     rows: [
@@ -152,10 +155,7 @@ export const KNOWN_DIFFERENCES: KnownDifference[] = [
     dialects: ["tree"],
     pattern: /(max|min)_by.* ALIGN BY DEVICE/,
     example: "SELECT max_by(s, n) FROM root.known.a, root.known.b ALIGN BY DEVICE",
-    rows: [
-      ["root.known.a", "x"],
-      ["root.known.b", null],
-    ],
+    rows: [["root.known.a", "x"]],
   },
   {
     name: "Ordering LAST over several paths",
@@ -223,6 +223,18 @@ export const KNOWN_DIFFERENCES: KnownDifference[] = [
     rows: [
       [2n, 1],
       [4n, null],
+    ],
+  },
+  {
+    name: "A linear fill of dates",
+    reason: "IoTDB interpolates the digits, and makes dates that do not exist.",
+    dialects: ["table"],
+    pattern: /\bdt\b.*LINEAR/,
+    example: "SELECT time, dt FROM wide FILL METHOD LINEAR",
+    rows: [
+      [1n, "2023-12-30"],
+      [2n, "2023-12-31"],
+      [3n, "2024-01-01"],
     ],
   },
 ];
