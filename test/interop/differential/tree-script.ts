@@ -220,7 +220,6 @@ const selects: Step[] = [
   "select COUNT(rpm) from root.diff.p1",
   "select count(rpm), sum(rpm), max_value(rpm) from root.diff.p1 where time > 1000",
   "select count(rpm) from root.diff.p1 where bar < 10",
-  "select count(none) from root.diff.p1",
   "select sum(note) from root.diff.p1",
   "select rpm, count(rpm) from root.diff.p1",
   "select count(rpm), avg(bar) from root.diff.p1 group by ([0, 50), 20ms)",
@@ -239,6 +238,12 @@ const others: Step[] = [
     query("select rpm, bar from root.diff.p1 where not (rpm = 6)"),
   ),
   query("select rpm + 1 from root.diff.p1"),
+  differs(
+    "An aggregate of no series",
+    "rows",
+    "rows",
+    query("select count(none) from root.diff.p1"),
+  ),
   differs(
     "SQL that we do not offer",
     "rows",

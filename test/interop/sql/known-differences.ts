@@ -237,6 +237,14 @@ export const KNOWN_DIFFERENCES: KnownDifference[] = [
       [3n, "2024-01-01"],
     ],
   },
+  {
+    name: "Multiplying a series by a negative number",
+    reason: "IoTDB reads `n * -1` as the wildcard `n*`, less 1.",
+    dialects: ["tree"],
+    pattern: /[a-z] \* -/,
+    example: "SELECT n * -1 FROM root.known.b",
+    rows: [[1n, -3]],
+  },
 ];
 
 export function isKnownToDiffer({ dialect, sql, zone }: Question): boolean {
