@@ -53,6 +53,22 @@ export const LINE_KEY_BYTES_MAX = 64 * KIB;
 /** A value must fit one log entry, beside its series key. */
 export const LINE_STRING_BYTES_MAX = 900 * KIB;
 
+/** An MQTT packet, as in IoTDB, or a body of plain readings. Each value is an object until it is typed. */
+export const READINGS_BYTES_MAX = MIB;
+
+// MQTT
+
+/** With its will. Whoever sends one has not logged in yet. */
+export const MQTT_CONNECT_BYTES_MAX = 64 * KIB;
+/** A connection with this many messages that are not stored yet is not read from. */
+export const MQTT_WINDOW_MESSAGES = 1024;
+/** A WebSocket cannot be left unread, so one that is this far ahead of storage is closed. */
+export const MQTT_BACKLOG_BYTES_MAX = 8 * MIB;
+/** What all connections of one gateway or hub hold, from which on none may add to its backlog. */
+export const MQTT_HELD_BYTES_MAX = 32 * MIB;
+/** Finding each bad reading takes calls, for which the other devices of its write wait. */
+export const MQTT_REFUSALS_MAX = 100;
+
 // Writes
 
 /** A row's tags are its device's key, which a flush must fit in a stored row even when escaped. */

@@ -53,6 +53,10 @@ export interface Settings {
   readonly logReplayMs: number;
   readonly logHotBytes: number;
   readonly splitFullPipes: boolean;
+  /** How many objects share the WebSockets of MQTT devices. */
+  readonly mqttHubs: number;
+  /** The longest that an MQTT message waits for others to be written with. */
+  readonly mqttGatherMs: number;
 }
 
 type Variables = { readonly [name: `HEADRACE_${string}`]: unknown };
@@ -99,6 +103,8 @@ function parseSettings(variables: Variables): Settings {
     logReplayMs: count("LOG_REPLAY_MS", 86_400_000),
     logHotBytes: count("LOG_HOT_BYTES", 256 * MIB),
     splitFullPipes: oneOf("PIPE_AUTO_SPLIT_FULL", ["false", "true"]) === "true",
+    mqttHubs: count("MQTT_HUBS", 1) || refuse("MQTT_HUBS", "1 or more"),
+    mqttGatherMs: count("MQTT_GATHER_MS", 250),
   };
 }
 

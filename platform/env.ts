@@ -9,6 +9,7 @@ export interface Env {
   readonly COMMIT_STATE: DurableObjectNamespace;
   readonly DISCOVERY: DurableObjectNamespace;
   readonly REJECTIONS: DurableObjectNamespace;
+  readonly MQTT_HUB: DurableObjectNamespace;
   readonly FILES: R2Bucket;
   readonly METADATA: D1Database;
   /** Only under `headrace serve`. */

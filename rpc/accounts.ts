@@ -26,12 +26,22 @@ export interface Token {
   readonly createdAt: number;
 }
 
+/** What credentials were found to match, by which a connection that stays open is checked again. */
+export type Proof =
+  | { readonly kind: "root" }
+  | { readonly kind: "password"; readonly user: string; readonly verifier: string }
+  | { readonly kind: "token"; readonly digest: string };
+
 export interface AccountsApi {
   /** Applies all of `changes` or none, and answers once every pipe and subscription obeys them. */
   change(changes: readonly AuthChange[], options: ChangeOptions): Promise<void>;
   /** The Worker checks the password, since hashing would hold up this one thread. */
   login(name: string): Promise<{ verifier: string; principal: Principal } | null>;
   bearer(digest: string): Promise<Principal | null>;
+  /** A ticket for a login that has been checked. It holds until the password or the token ends. */
+  ticket(proof: Proof): Promise<string>;
+  /** Who holds each ticket, with the privileges of now. Null for one that does not hold. */
+  holders(tickets: readonly string[]): Promise<(Principal | null)[]>;
   /** What a pipe's or a subscription's user may do now, which is nothing once it is dropped. */
   owner(id: UserId): Promise<Principal>;
   list(): Promise<AuthState>;

@@ -23,6 +23,15 @@ export const ROWS: readonly (readonly [of: string, atMost: string])[] = [
     "Line protocol: a measurement with its tags; a string",
     "{LINE_KEY_BYTES_MAX}; {LINE_STRING_BYTES_MAX}",
   ],
+  ["A body of plain readings, or an MQTT packet", "{READINGS_BYTES_MAX}"],
+  [
+    "MQTT: a CONNECT; bad readings of one message, after which the rest is refused",
+    "{MQTT_CONNECT_BYTES_MAX}; {MQTT_REFUSALS_MAX}",
+  ],
+  [
+    "MQTT: messages that wait to be stored",
+    "{MQTT_WINDOW_MESSAGES} for a TCP connection, {MQTT_BACKLOG_BYTES_MAX} for a WebSocket, and {MQTT_HELD_BYTES_MAX} for a gateway or a hub",
+  ],
   [
     "A write",
     "{REGIONS_PER_WRITE_MAX} regions, {WRITE_BYTES_MAX} in binary form for each, {WRITE_COLUMNS_MAX} columns in JSON, and {CHANGES_PER_WRITE_MAX} databases and tables that it creates or widens",

@@ -4,11 +4,13 @@ import { fail, quoted } from "../core/errors.ts";
 import { version } from "../package.json";
 import { requireRootPassword } from "../service/accounts/authenticate.ts";
 import { asExpected, withCause } from "../service/caller.ts";
+import { grafanaRoutes } from "./grafana/routes.ts";
 import { nativeError } from "./http/errors.ts";
 import { observeRequest, REQUEST_ID_HEADER } from "./http/request-log.ts";
 import type { App } from "./http/route.ts";
 import { influxRoutes } from "./influx/routes.ts";
 import { iotdbRoutes } from "./iotdb/routes.ts";
+import { mqttRoutes } from "./mqtt/routes.ts";
 import { tokenRoutes } from "./native/accounts.ts";
 import { backupRoutes } from "./native/backup.ts";
 import { consoleRoutes } from "./native/console.ts";
@@ -36,6 +38,8 @@ for (const addRoutes of [
   // Before IoTDB's, whose /ping it adds to.
   influxRoutes,
   iotdbRoutes,
+  grafanaRoutes,
+  mqttRoutes,
   regionRoutes,
   fileRoutes,
   subscriptionRoutes,

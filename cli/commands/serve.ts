@@ -55,9 +55,9 @@ async function start(
   if (!hasPorts) return { ...server, ports: {} };
   try {
     const { startGateway } = await import("../gateway/gateway.ts");
-    const { ports, stop } = await startGateway({ ...flags, url: server.url, key });
+    const { ports, finish, stop } = await startGateway({ ...flags, url: server.url, key });
     // The service ends first, so that the calls under way get their replies.
-    return { ...server, ports, stop: () => server.stop().finally(stop) };
+    return { ...server, ports, stop: () => finish().then(server.stop).finally(stop) };
   } catch (error) {
     await server.stop();
     throw error;

@@ -72,6 +72,12 @@ export class Deployment {
     return new Api((request) => this.#send(request, headers));
   }
 
+  /** For a request that carries the proof of each client that it speaks for. */
+  anonymous(protocol: string): Api {
+    const headers = { "user-agent": `headrace-gateway (${protocol})` };
+    return new Api((request) => this.#send(request, headers));
+  }
+
   close(): void {
     this.#agent.destroy();
   }

@@ -14,6 +14,7 @@ const PROTOCOL_NAMES: Readonly<Record<string, string>> = { thrift: "Thrift", mqt
 export function addPortFlags(command: Command): Command {
   return command
     .option("--thrift-port <number>", "take IoTDB's clients and pipes, usually on 6667", parsePort)
+    .option("--mqtt-port <number>", "take MQTT devices, usually on 1883", parsePort)
     .option("--tls-cert <file>", "a PEM certificate: those ports then take only TLS", parseText)
     .option("--tls-key <file>", "its PEM key", parseText);
 }

@@ -1,4 +1,5 @@
 /** TCP ports in front of a deployment. The gateway stores nothing, so it may be killed at any time. */
+
 import { readFileSync } from "node:fs";
 import { createSecureContext } from "node:tls";
 import { messageOf } from "../../core/errors.ts";
@@ -7,6 +8,7 @@ import { Deployment } from "./deployment.ts";
 import type { PortFlags } from "./flags.ts";
 import { type Listener, type ListenerOptions, listen, type Protocol } from "./listener.ts";
 import { Logins } from "./logins.ts";
+import { mqttService } from "./mqtt/protocol.ts";
 import { thriftProtocol } from "./thrift/protocol.ts";
 
 /** How long the gateway waits for a client, and for its deployment. Tests lower these. */
@@ -28,6 +30,8 @@ export interface GatewayOptions extends PortFlags {
 export interface Gateway {
   /** By protocol, those that are open. */
   readonly ports: Readonly<Record<string, number>>;
+  /** Stores the MQTT messages that it holds, while the deployment is still there, and takes no more. */
+  finish(): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -53,11 +57,14 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     logins: new Logins(deployment),
     loginMs: timeouts.loginMs,
   };
+  const mqtt = mqttService(deployment);
   const protocols: [name: string, port: number | undefined, protocol: Protocol][] = [
     ["thrift", options.thriftPort, thriftProtocol(timeouts)],
+    ["mqtt", options.mqttPort, mqtt.protocol],
   ];
   const listeners = new Map<string, Listener>();
   const stop = async (): Promise<void> => {
+    await mqtt.stop();
     await Promise.all(Array.from(listeners.values(), (listener) => listener.close()));
     deployment.close();
   };
@@ -72,6 +79,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
   }
   return {
     ports: Object.fromEntries(Array.from(listeners, ([name, { port }]) => [name, port])),
+    finish: mqtt.stop,
     stop,
   };
 }

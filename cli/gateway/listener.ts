@@ -20,7 +20,7 @@ export interface Peer {
   readonly closed: AbortSignal;
   /** Whether a login has ever succeeded on it. Without one it is closed after `loginMs`. */
   readonly isKnown: boolean;
-  logIn(credentials: Credentials): Promise<Login>;
+  logIn<More>(credentials: Credentials, path?: string): Promise<Login & More>;
 }
 
 /** Serves a connection. The socket is destroyed if this rejects. */
@@ -54,8 +54,8 @@ function peerOf(socket: Socket, { name, logins, loginMs }: ListenerOptions): Pee
     address: socket.remoteAddress ?? "unknown",
     closed: closing.signal,
     isKnown: false,
-    async logIn(credentials: Credentials): Promise<Login> {
-      const login = await logins.logIn(credentials, name, peer.address);
+    async logIn<More>(credentials: Credentials, path?: string): Promise<Login & More> {
+      const login = await logins.logIn<More>(credentials, name, peer.address, path);
       clearTimeout(deadline);
       peer.isKnown = true;
       return login;

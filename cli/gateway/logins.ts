@@ -37,7 +37,13 @@ export class Logins {
     this.#deployment = deployment;
   }
 
-  async logIn(credentials: Credentials, protocol: string, address: string): Promise<Login> {
+  /** `path` is a route that answers as /v1/session does, and with `More`. */
+  async logIn<More>(
+    credentials: Credentials,
+    protocol: string,
+    address: string,
+    path = "/v1/session",
+  ): Promise<Login & More> {
     const network = networkOf(address);
     const digest = createHmac("sha256", this.#salt)
       .update(JSON.stringify([network, credentials]))
@@ -48,9 +54,9 @@ export class Logins {
       credential: crc32(digest),
       at: Date.now(),
     });
-    const ask = async (): Promise<Login> => {
+    const ask = async (): Promise<Login & More> => {
       try {
-        const caller = await api.json<Omit<Login, "api">>({ method: "GET", path: "/v1/session" });
+        const caller = await api.json<Omit<Login, "api"> & More>({ method: "GET", path });
         this.#familiar.set(digest, true);
         return { ...caller, api };
       } catch (error) {

@@ -5,6 +5,7 @@ import { printPath, printTable, quoteName } from "../statement/spelling.ts";
 import {
   allocateValues,
   type Column,
+  type ColumnSchema,
   type DataType,
   setValue,
   type Target,
@@ -95,15 +96,22 @@ function misfitOf({ name: column, type: from }: Column, value: Value, type: Data
   return { column, type, shown: `the ${from} value ${text}`, number };
 }
 
+/** A column whose writer named no type. Converting from a guessed one could round twice. */
+export interface UntypedColumn extends Column {
+  /** Reads what the writer spelled again, for those of its rows that are left in `rows`. */
+  readAs(rows: NamedRows, schema: ColumnSchema): Column;
+}
+
 /** One of the columns of `rows`, as `type`. Nulls fit every type. */
 export function conformColumn(
   rows: NamedRows,
-  column: Column,
+  column: Column | UntypedColumn,
   type: DataType,
   conversion: Conversion,
 ): Column {
   const { name, type: from, nulls } = column;
   if (from === type) return column;
+  if ("readAs" in column) return column.readAs(rows, { name, type, category: column.category });
   const isAllowed = allows(conversion, from, type);
   if (isAllowed && isText(from) && isText(type)) return { ...column, type };
   const values = allocateValues(type, column.values.length);

@@ -46,7 +46,7 @@ function valueOfLiteral({ kind, text }: Literal, type: DataType, clock: Clock): 
   return number === undefined ? undefined : fitInteger(number, type);
 }
 
-function columnOfLiterals(
+export function columnOfLiterals(
   rows: NamedRows,
   schema: ColumnSchema,
   literals: readonly Literal[],

@@ -3,8 +3,7 @@ import { type Principal, ROOT } from "../../core/auth/grants.ts";
 import { fail, quoted } from "../../core/errors.ts";
 import type { SubscriptionReader } from "../../core/reader.ts";
 import type { Env } from "../../platform/env.ts";
-import { accountsOf } from "../../rpc/accounts.ts";
-import type { Proof } from "./contract.ts";
+import { accountsOf, type Proof } from "../../rpc/accounts.ts";
 
 /** It delivers what its owner may read, so nobody with fewer privileges may take from it. */
 export function mayUse(principal: Principal, reader: SubscriptionReader): boolean {

@@ -4,6 +4,7 @@ import type { Message } from "../../core/message.ts";
 import type { SubscriptionReader } from "../../core/reader.ts";
 import type { NamedRegion, RegionRef } from "../../core/region.ts";
 import type { Env } from "../../platform/env.ts";
+import type { Proof } from "../../rpc/accounts.ts";
 import { type ReaderOwnerApi, type ReaderTaskApi, taskName } from "../../rpc/readers.ts";
 import type { SeekTarget } from "../../rpc/region.ts";
 import { remote } from "../../rpc/stub.ts";
@@ -157,11 +158,6 @@ export type FileSource =
  * What a stream keeps of its credentials in order to check them again: no secret. Root's password
  * needs none, since changing it restarts the Worker and so ends every stream.
  */
-export type Proof =
-  | { readonly kind: "root" }
-  | { readonly kind: "password"; readonly user: string; readonly verifier: string }
-  | { readonly kind: "token"; readonly digest: string };
-
 /** A method gives null when there is no such subscription in the region. */
 export interface CommitStateApi extends ReaderTaskApi {
   /** Creates it, or brings it up to date. Once its subscription is dropped, this does nothing. */

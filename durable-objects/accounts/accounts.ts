@@ -11,13 +11,15 @@ import {
 import { effectiveAuthChanges } from "../../core/catalog/batch.ts";
 import { hasCode, type Outcome, outcomeOf } from "../../core/errors.ts";
 import { type Backoff, backOff } from "../../core/retry.ts";
+import { settingsOf } from "../../core/settings.ts";
 import { Document, loadLongText, saveDocument, saveLongText } from "../../platform/documents.ts";
 import { logFailure } from "../../platform/log.ts";
 import { StoredObject } from "../../platform/stored-object.ts";
-import type { AccountsApi, Token } from "../../rpc/accounts.ts";
+import type { AccountsApi, Proof, Token } from "../../rpc/accounts.ts";
 import { accountLog, type ChangeOptions } from "../../rpc/catalog.ts";
 import type { Served } from "../../rpc/stub.ts";
 import { AccountStore } from "./account-store.ts";
+import { Tickets } from "./tickets.ts";
 
 /** A change that has been checked, and may or may not be in the catalog's log. */
 interface Pending {
@@ -39,6 +41,7 @@ export class Accounts extends StoredObject implements Served<AccountsApi> {
   );
   #backoff: Backoff | null = null;
   #store = new AccountStore(this.ctx.storage);
+  readonly #tickets = new Tickets(this.ctx.storage, () => settingsOf(this.env).rootPassword);
 
   change(given: readonly AuthChange[], options: ChangeOptions): Promise<Outcome<void>> {
     return outcomeOf(async () => {
@@ -69,6 +72,14 @@ export class Accounts extends StoredObject implements Served<AccountsApi> {
       const principal = token && principalOf(store.state, token.user);
       return token && principal ? { ...principal, tokenId: token.id } : null;
     });
+  }
+
+  ticket(proof: Proof): Promise<Outcome<string>> {
+    return this.#with(() => this.#tickets.issue(proof));
+  }
+
+  holders(tickets: readonly string[]): Promise<Outcome<(Principal | null)[]>> {
+    return this.#with((store) => tickets.map((ticket) => this.#tickets.holder(ticket, store)));
   }
 
   owner(id: UserId): Promise<Outcome<Principal>> {

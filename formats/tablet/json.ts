@@ -72,7 +72,10 @@ const REQUEST: BulkObject<WriteBody> = {
   bulkKey: "tablets",
   needs: [],
   readMember: (key) =>
-    refuseShape("the request", `${quoted(key)} is not a key here. Send {"tablets":[...]}`),
+    refuseShape(
+      "the request",
+      `${quoted(key)} is not a key here. Send {"tablets":[...]}, or a reading with "device", "measurements" and "values"`,
+    ),
   readBulk(_, body) {
     const tablets: Tablet[] = [];
     for (

@@ -7,10 +7,9 @@ import { equalsInConstantTime, verifyPassword } from "../../core/auth/password.t
 import { fail } from "../../core/errors.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { Precision } from "../../core/time.ts";
-import type { Proof } from "../../delivery/subscriptions/contract.ts";
 import { digestOf } from "../../platform/digest.ts";
 import type { Env } from "../../platform/env.ts";
-import { accountsOf } from "../../rpc/accounts.ts";
+import { accountsOf, type Proof } from "../../rpc/accounts.ts";
 import type { Caller } from "../caller.ts";
 
 export type Credentials =
@@ -27,11 +26,13 @@ interface Login {
 const LOGIN_LIFETIME_MS = 5000;
 
 const logins = new QuickLRU<string, Login>({ maxSize: 5000 });
+const holders = new QuickLRU<string, Login>({ maxSize: 5000 });
 /** The pairs of a client and credentials that have logged in. */
 const familiar = new QuickLRU<string, true>({ maxSize: 10000 });
 
 /** The isolate that changed an account need not wait for its own cache. */
 export function expireLogins(): void {
+  holders.clear();
   for (const [key, login] of [...logins]) logins.set(key, { ...login, checkedAt: 0 });
 }
 
@@ -163,11 +164,37 @@ export async function proofOf(env: Env, credentials: Credentials): Promise<Proof
   if ("token" in credentials) return { kind: "token", digest: await digestOf(credentials.token) };
   const { user, password } = credentials;
   if (user === ROOT.name) return { kind: "root" };
-  // Not from the cache of logins: an old password must not be tied to its successor's verifier.
+  // The one that this very password has matched: an old one must not be tied to its successor's.
+  const matched = logins.get(JSON.stringify(credentials))?.verifier;
+  if (matched) return { kind: "password", user, verifier: matched };
   const verifier = (await accountsOf(env).login(user))?.verifier;
   if (verifier && (await verifyPassword(password, verifier)))
     return { kind: "password", user, verifier };
   fail("CREDENTIALS_WRONG", "The user and password are not valid.");
+}
+
+/** Who holds those of `tickets` that still hold. However many they are, this takes one call at most. */
+export async function holdersOf(
+  env: Env,
+  tickets: readonly string[],
+): Promise<Map<string, Principal>> {
+  requireRootPassword(env);
+  const checkedAt = Date.now();
+  const found = new Map<string, Principal>();
+  const unknown: string[] = [];
+  for (const ticket of new Set(tickets)) {
+    const known = holders.get(ticket);
+    if (known && checkedAt - known.checkedAt < LOGIN_LIFETIME_MS)
+      found.set(ticket, known.principal);
+    else unknown.push(ticket);
+  }
+  const principals = unknown.length > 0 ? await accountsOf(env).holders(unknown) : [];
+  for (const [at, principal] of principals.entries()) {
+    if (!principal) continue;
+    found.set(unknown[at], principal);
+    holders.set(unknown[at], { principal, checkedAt });
+  }
+  return found;
 }
 
 export function describeCaller({ env, principal }: Caller): {

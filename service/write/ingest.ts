@@ -84,12 +84,14 @@ export async function ingest(
   }
 }
 
-function authorize(principal: Principal, tablets: readonly Tablet[]): void {
-  if (principal.root) return;
-  const writable = treeScope(principal, "WRITE_DATA");
+/** A tablet with a `writer` is that user's, in a write that gathers those of several. */
+function authorize(own: Principal, tablets: readonly (Tablet & { writer?: Principal })[]): void {
   for (const tablet of tablets) {
+    const principal = tablet.writer ?? own;
+    if (principal.root) continue;
     if (tablet.model === "table") requireTable(principal, "INSERT", tablet.database, tablet.table);
     else {
+      const writable = treeScope(principal, "WRITE_DATA");
       const denied = tablet.columns.find(({ name }) => !writable.hasSeries(tablet.device, name));
       if (denied) requirePattern(principal, "WRITE_DATA", `${tablet.device}.${denied.name}`);
     }

@@ -6,7 +6,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { hasCommon } from "../../core/auth/checks.ts";
 import type { Principal } from "../../core/auth/grants.ts";
 import { userNameOf } from "../../core/auth/grants.ts";
-import { type ErrorCode, quoted } from "../../core/errors.ts";
+import { type ErrorCode, type HeadraceError, quoted } from "../../core/errors.ts";
 import { NAME_CHARACTERS_MAX } from "../../core/limits.ts";
 import { NAMED_DEVICES_MAX, type Rejection } from "../../core/rejections.ts";
 import type { ExpiredRows } from "../../core/write/plan.ts";
@@ -90,13 +90,8 @@ export async function serve<T>(attempt: Attempt, work: () => Promise<T>): Promis
   try {
     return await attempts.run(attempt, work);
   } catch (thrown) {
-    const { code, message, details } = asExpected(thrown);
-    if (code === "NOT_CONFIGURED" || !(await attempt.isWrite())) throw thrown;
-    // A file's `column` is a position, which says little without the file.
-    const named = [details?.device, details?.columnName ?? details?.column];
-    const [device, column] = named.map((it) => it?.toString());
-    const rejections = [rejectionOf(attempt, { code, message, device, column })];
-    report(attempt, { rejections, refused: { [code]: 1 } });
+    const error = asExpected(thrown);
+    if (error.code !== "NOT_CONFIGURED" && (await attempt.isWrite())) noteRefusal(attempt, error);
     throw thrown;
   }
 }
@@ -109,6 +104,14 @@ export function noteRefusedElsewhere(route: string, cause: Cause): void {
     rejections: [rejectionOf({ ...attempt, route }, cause)],
     refused: { [cause.code]: 1 },
   });
+}
+
+export function noteRefusal(attempt: Attempt, { code, message, details }: HeadraceError): void {
+  // A file's `column` is a position, which says little without the file.
+  const named = [details?.device, details?.columnName ?? details?.column];
+  const [device, column] = named.map((it) => it?.toString());
+  const rejections = [rejectionOf(attempt, { code, message, device, column })];
+  report(attempt, { rejections, refused: { [code]: 1 } });
 }
 
 /** Line protocol stores the good lines and answers for the bad ones, so it throws nothing. */

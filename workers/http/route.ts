@@ -39,6 +39,8 @@ export interface RouteSpec<Body, Query> {
   readonly reads?: Readonly<Record<string, z.ZodType>>;
   /** Its body has a statement under `sql`. If that is an INSERT, its refusal is listed too. */
   readonly mayInsert?: boolean;
+  /** It is called only in order to write, so its refusal is listed too. */
+  readonly servesWrites?: boolean;
   readonly query?: Schema<Query> & z.ZodObject;
   readonly reply?: z.ZodType;
   /** For routes that take credentials in other ways than the Authorization header's two. */
@@ -52,8 +54,8 @@ const ERROR = z
   .openapi("Error");
 
 /**
- * Adds a route and its description. Every route is made here, so none can lack authentication. A
- * handler gives a Response, or a value to be sent as JSON.
+ * Adds a route and its description. Every route is made here, so none can lack authentication, but
+ * for MQTT's, whose connections log in one by one. A handler gives a Response, or a value to be sent as JSON.
  */
 export function route<Body = undefined, Query = undefined>(
   app: App,
@@ -70,7 +72,9 @@ export function route<Body = undefined, Query = undefined>(
       waitUntil: (work) => context.executionCtx.waitUntil(work),
       sender: () => ({ address: addressOf(context), agent: req.header("User-Agent") }),
       isWrite: () =>
-        spec.reads !== undefined || (spec.mayInsert === true && isInsert(req.raw, bytes)),
+        spec.reads !== undefined ||
+        spec.servesWrites === true ||
+        (spec.mayInsert === true && isInsert(req.raw, bytes)),
     };
     const answer = async (): Promise<Response> => {
       attempt.credentials =
@@ -131,7 +135,7 @@ export function keyOf(
   return WriteKey.of(call.env, call.principal.id, key, pathname + search, bytes, part);
 }
 
-function describe({
+export function describe({
   method,
   path,
   summary,

@@ -1,35 +1,44 @@
 import { z } from "@hono/zod-openapi";
-import { printReceipt } from "../../core/write/receipt.ts";
+import { settingsOf } from "../../core/settings.ts";
+import { ticksOf } from "../../core/time.ts";
+import { printReceipt, type Written } from "../../core/write/receipt.ts";
 import { BINARY_TYPE } from "../../formats/message.ts";
+import { holdsReadings, parsePlainReadings } from "../../formats/readings/json.ts";
 import { checkFrame, readFrames } from "../../formats/tablet/binary.ts";
 import { parseWriteBody } from "../../formats/tablet/json.ts";
 import { plainUtf8 } from "../../formats/text/encoding.ts";
 import { ingest } from "../../service/write/ingest.ts";
+import { writeReadings } from "../../service/write/readings.ts";
 import { readBody } from "../http/body.ts";
-import { type App, BYTES, jsonResponse, keyOf, route } from "../http/route.ts";
-import { TABLET, WRITTEN } from "./shapes.ts";
+import { type App, BYTES, type Call, jsonResponse, keyOf, route } from "../http/route.ts";
+import { READING, TABLET, WRITTEN } from "./shapes.ts";
+
+async function write(call: Call): Promise<Written> {
+  const { env, principal, context } = call;
+  const bytes = await readBody(context.req.raw);
+  const options = { principal, key: await keyOf(call, bytes) };
+  if (context.req.header("Content-Type")?.startsWith(BINARY_TYPE)) {
+    return ingest(env, readFrames(bytes).map(checkFrame), options);
+  }
+  const json = plainUtf8(bytes);
+  if (!holdsReadings(json)) return ingest(env, parseWriteBody(json), options);
+  const now = ticksOf(Date.now(), settingsOf(env).precision);
+  return writeReadings(env, parsePlainReadings(json, now), options);
+}
 
 export function dataRoutes(app: App): void {
+  const body = z.union([z.object({ tablets: z.array(TABLET) }), READING, z.array(READING)]);
   route(
     app,
     {
       method: "post",
       path: "/v1/write",
-      summary: "Write tablets, creating missing databases and schema",
-      reads: { "application/json": z.object({ tablets: z.array(TABLET) }), [BINARY_TYPE]: BYTES },
+      summary: "Write tablets or plain readings, creating missing databases and schema",
+      reads: { "application/json": body, [BINARY_TYPE]: BYTES },
       reply: WRITTEN,
     },
     async (call) => {
-      const { env, principal, context } = call;
-      const bytes = await readBody(context.req.raw);
-      const isBinary = context.req.header("Content-Type")?.startsWith(BINARY_TYPE);
-      const tablets = isBinary
-        ? readFrames(bytes).map(checkFrame)
-        : parseWriteBody(plainUtf8(bytes));
-      const { points, receipt, expiredRows } = await ingest(env, tablets, {
-        principal,
-        key: await keyOf(call, bytes),
-      });
+      const { points, receipt, expiredRows } = await write(call);
       return jsonResponse(JSON.stringify({ points, receipt: printReceipt(receipt), expiredRows }));
     },
   );

@@ -5,6 +5,8 @@ import { CATEGORIES, DATA_TYPES } from "../../core/tablet.ts";
 
 export const DIALECT = z.enum(["tree", "table"]);
 
+const TIME = z.union([z.number(), z.string()]);
+
 export const TABLET = z
   .object({
     model: DIALECT,
@@ -12,7 +14,7 @@ export const TABLET = z
     aligned: z.boolean().optional().describe("Tree model"),
     database: z.string().optional().describe("Table model"),
     table: z.string().optional().describe("Table model"),
-    timestamps: z.array(z.union([z.number(), z.string()])),
+    timestamps: z.array(TIME),
     columns: z.array(
       z.object({
         name: z.string(),
@@ -23,6 +25,17 @@ export const TABLET = z
     ),
   })
   .openapi("Tablet");
+
+export const READING = z
+  .object({
+    device: z.string(),
+    timestamp: TIME.optional().describe("Without it, the time of arrival"),
+    timestamps: z.array(TIME).optional().describe("Instead, for `values` that hold several rows"),
+    measurements: z.array(z.string()),
+    datatypes: z.array(z.enum(DATA_TYPES)).optional(),
+    values: z.array(z.unknown()),
+  })
+  .openapi("Reading");
 
 export const EXPIRED_ROWS = z
   .number()

@@ -1,4 +1,6 @@
+import { json } from "node:stream/consumers";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { WebSocket } from "ws";
 import { readWorkerConfig } from "../../../cli/serve/config.ts";
 import { type Service, startService } from "../../support/service.ts";
 import { drain, regionOf, series, stored, subscribe } from "../write/support.ts";
@@ -31,6 +33,19 @@ const refusal = {
   },
 };
 
+function openMqtt(): Promise<{ status: number; body?: unknown }> {
+  const socket = new WebSocket(`${service.url.replace("http", "ws")}/mqtt`, "mqtt");
+  return new Promise((resolve) => {
+    socket.on("open", () => {
+      socket.terminate();
+      resolve({ status: 200 });
+    });
+    socket.on("unexpected-response", async (_, reply) =>
+      resolve({ status: reply.statusCode, body: await json(reply) }),
+    );
+  });
+}
+
 test("no class of object starts on a newer release's storage", async () => {
   const discovering = `CREATE TOPIC listed WITH ('table.discoverer.type'='jdbc',
     'table.discoverer.jdbc.url'='jdbc:d1:METADATA',
@@ -47,6 +62,7 @@ test("no class of object starts on a newer release's storage", async () => {
     CommitState: () => service.request("GET", `${subscription}/parked`),
     Discovery: () => service.request("GET", "/v1/discovery"),
     Rejections: () => service.request("GET", "/v1/rejections"),
+    MqttHub: openMqtt,
   };
   await service.tree("CREATE PIPE p WITH SINK ('sink'='do-nothing-sink')");
   for (const { class_name: className } of readWorkerConfig().durable_objects.bindings) {

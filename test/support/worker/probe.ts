@@ -76,6 +76,7 @@ export class ConsumerGroup extends Probe {}
 export class CommitState extends Probe {}
 export class Discovery extends Probe {}
 export class Rejections extends Probe {}
+export class MqttHub extends Probe {}
 
 let visits = 0;
 

@@ -1,4 +1,5 @@
 /** Each parser takes damaged input or refuses it with a cause, in bounded time and memory. */
+
 import { getHeapStatistics } from "node:v8";
 import { expect, test } from "vitest";
 import { parseSource } from "../../../core/attributes/pipe-source.ts";
@@ -8,6 +9,9 @@ import { compilePattern, intersectPatterns } from "../../../core/pattern/path-pa
 import { compileRegex } from "../../../core/pattern/regex.ts";
 import { decodeBatch } from "../../../formats/batch.ts";
 import { parseLines } from "../../../formats/line-protocol/parse.ts";
+import { readPayload } from "../../../formats/mqtt/payload.ts";
+import { parsePlainReadings } from "../../../formats/readings/json.ts";
+import { tabletsOfReadings } from "../../../formats/readings/reading.ts";
 import { parseInsertRecords } from "../../../formats/rest/insert-records.ts";
 import { parseInsertTablet } from "../../../formats/rest/insert-tablet.ts";
 import { parseStatement } from "../../../formats/sql/index.ts";
@@ -59,6 +63,20 @@ const attributes = (all: readonly object[]) => (random: Random) => {
 const AT = { precision: "ms", now: 100_000n } as const;
 const PIPE_SQL = "CREATE PIPE IF NOT EXISTS p WITH SOURCE ('path'='root.a.**') WITH SINK ('a'='b')";
 const PATTERNS = ["root.**", "root.a.*.d*1.**.`x.y`", "root.**.a.**.b*"];
+const READINGS = [
+  { device: "root.a.d", measurements: ["a", "b"], values: [1.5, "x"] },
+  {
+    device: "root.a.e",
+    timestamps: [1, 2],
+    measurements: ["a"],
+    datatypes: ["INT64"],
+    values: [[1], [null]],
+  },
+];
+const PAYLOADS = [
+  `{device:'root.a.d',"timestamp":"1",measurements:[a,'b',"c"],values:[NaN,"X'00'",'it\\'s']}`,
+  't,id=a model=m a=1,b=1.5f,c=2i,d=3i32,e="x, y",f=t 1000\n# c\nt,id=b a=null,b=2u 2',
+];
 const NAME = "a".repeat(255);
 const STATEMENT = executeStatement({ id: 1n, statementId: 2n }, "SHOW", 1000);
 const ANSWER = { code: 302, message: "m", parts: [{ code: 507 }], columns: { A: ["x", "风"] } };
@@ -109,6 +127,14 @@ const TARGETS = [
     });
     tablets.forEach(checkTablet);
     if (bad.length > 0) fail("INVALID_VALUE", bad[0].cause);
+  }),
+  target("plain readings", json(READINGS), (bytes) =>
+    tabletsOfReadings(parsePlainReadings(bytes, 1n), { ...AT, zone: "UTC" }),
+  ),
+  target("MQTT payloads", encoded(PAYLOADS), (bytes) => {
+    const { readings, faults } = readPayload("db/a", bytes);
+    tabletsOfReadings(readings, { ...AT, zone: "UTC" });
+    if (faults.length > 0) throw faults[0];
   }),
   ...samples.CSV.map(({ query, text }, at) =>
     target(`CSV layout ${at + 1}`, encoded([text]), (bytes) =>
