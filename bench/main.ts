@@ -14,6 +14,7 @@ import { idleGroups } from "./sections/idle-groups.ts";
 import { latency } from "./sections/latency.ts";
 import { lineProtocol } from "./sections/line-protocol.ts";
 import { memory } from "./sections/memory.ts";
+import { mqtt } from "./sections/mqtt.ts";
 import { iotdb, jetStream } from "./sections/peers.ts";
 import { pipe } from "./sections/pipe.ts";
 import { push } from "./sections/push.ts";
@@ -34,6 +35,7 @@ const SECTIONS: readonly Section[] = [
   catchUp,
   idleGroups,
   lineProtocol,
+  mqtt,
   iotdb,
   jetStream,
   queries,

@@ -16,6 +16,7 @@ const PACKAGES = [
   "iproute2",
   "mariadb-client-core",
   "mariadb-server-core",
+  "mosquitto-clients",
   "postgresql",
   "r-base-core",
   "util-linux",

@@ -6,6 +6,20 @@ import { generate, type Packet, parser } from "mqtt-packet";
 import { createWebSocketStream, WebSocket } from "ws";
 import type { Json } from "./client.ts";
 
+/** `target` is a TCP port, or the URL of a service. */
+export async function dial(target: number | string): Promise<Duplex> {
+  if (typeof target === "number") {
+    const socket = connect({ port: target, host: "127.0.0.1", noDelay: true });
+    await once(socket, "connect");
+    return socket;
+  }
+  const socket = new WebSocket(`${target.replace(/^http/, "ws")}/mqtt`, "mqtt", {
+    perMessageDeflate: false,
+  });
+  await once(socket, "open");
+  return createWebSocketStream(socket);
+}
+
 export class Device {
   readonly stream: Duplex;
   /** Settles when the connection has ended, in whatever way. */
@@ -33,16 +47,8 @@ export class Device {
     });
   }
 
-  /** `target` is a TCP port, or the URL of a service. */
   static async open(target: number | string, version: 3 | 4 | 5 = 4): Promise<Device> {
-    if (typeof target === "number") {
-      const socket = connect({ port: target, host: "127.0.0.1", noDelay: true });
-      await once(socket, "connect");
-      return new Device(socket, version);
-    }
-    const socket = new WebSocket(`${target.replace(/^http/, "ws")}/mqtt`, "mqtt");
-    await once(socket, "open");
-    return new Device(createWebSocketStream(socket), version);
+    return new Device(await dial(target), version);
   }
 
   /** How many packets have arrived that `next` has not given. */

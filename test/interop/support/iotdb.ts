@@ -42,6 +42,8 @@ export interface IotdbOptions {
 export interface SharedIotdb {
   restUrl: string;
   thriftPort: number;
+  /** As `restUrl`, only of the release that has such a service. */
+  mqttPort: number;
   /** Holds its configuration and data, and confignode.log and datanode.log. */
   homeDir: string;
   /** Shuts the DataNode down in order and starts it again, with the same ports and data. */
@@ -70,6 +72,7 @@ export async function startIotdb(options: IotdbOptions = {}): Promise<Iotdb> {
   const classpath = await iotdbClasspath(version);
   const restPort = options.restPort ?? (await freePort());
   const thriftPort = options.thriftPort ?? (await freePort());
+  const mqttPort = await freePort();
   const restUrl = `http://127.0.0.1:${restPort}`;
   // Its REST service has no address setting, so only a namespace keeps it off the network.
   const namespace = await Namespace.create();
@@ -91,8 +94,10 @@ export async function startIotdb(options: IotdbOptions = {}): Promise<Iotdb> {
   try {
     await namespace.publish(restPort);
     await namespace.publish(thriftPort);
-    const ports = { rest_service_port: restPort, dn_rpc_port: thriftPort };
-    await configure(homeDir, { ...ports, enable_rest_service: hasRest, ...options.properties });
+    await namespace.publish(mqttPort);
+    const ports = { rest_service_port: restPort, dn_rpc_port: thriftPort, mqtt_port: mqttPort };
+    const services = { enable_rest_service: hasRest, enable_mqtt_service: hasRest };
+    await configure(homeDir, { ...ports, ...services, ...options.properties });
     configNode = new IotdbNode("confignode", setting);
     await configNode.ready();
     await startDataNode();
@@ -103,6 +108,7 @@ export async function startIotdb(options: IotdbOptions = {}): Promise<Iotdb> {
   return {
     restUrl,
     thriftPort,
+    mqttPort,
     homeDir,
     stop,
     admit: (port) => namespace.admit(port),
@@ -133,6 +139,7 @@ async function configure(homeDir: string, own: IotdbOptions["properties"]): Prom
     cn_internal_address: "127.0.0.1",
     dn_internal_address: "127.0.0.1",
     dn_rpc_address: "127.0.0.1",
+    mqtt_host: "127.0.0.1",
     subscription_enabled: true,
     // It would turn read-only with 5% of a large disk still free.
     disk_space_warning_threshold: 0.001,
