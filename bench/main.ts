@@ -23,11 +23,14 @@ import { queryFiles, queryScaling } from "./sections/query-scaling.ts";
 import { rows } from "./sections/rows.ts";
 import { scaling } from "./sections/scaling.ts";
 import { noise, tablets } from "./sections/tablets.ts";
+import { thrift, thriftIotdb } from "./sections/thrift.ts";
 import { tsFile } from "./tsfile.ts";
 
 const SECTIONS: readonly Section[] = [
   tablets,
   noise,
+  thrift,
+  thriftIotdb,
   rows,
   latency,
   push,

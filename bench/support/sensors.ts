@@ -2,6 +2,8 @@
 import { columnOf } from "../../core/tablet.ts";
 import { BINARY_TYPE } from "../../formats/message.ts";
 import { encodeTablet, joinFrames } from "../../formats/tablet/binary.ts";
+import { typeCode } from "../../formats/tsfile/codes.ts";
+import { frameOf } from "../../test/support/thrift.ts";
 import { seeded } from "../../test/unit/tsfile/samples.ts";
 
 export const DATABASE = "root.plant";
@@ -106,6 +108,29 @@ export function binaryTablets(rows = TABLET_ROWS, digits?: Digits): Source {
       ]);
     },
   );
+}
+
+/** The same tablets as whole frames of `insertTablet`, plain as Python's client sends them. */
+export function thriftTablets(rows = TABLET_ROWS): Source {
+  const variants = readings(rows).map((sensors) => ({
+    measurements: sensors.map(({ name }) => name),
+    types: sensors.map(() => typeCode("DOUBLE")),
+    values: Buffer.from(Float64Array.from(sensors.flatMap(({ values }) => values)).buffer).swap64(),
+  }));
+  const offsets = BigInt64Array.from({ length: rows }, (_, row) => BigInt(row * ROW_MS));
+  return sourceOf(rows, { path: "", contentType: "" }, (prefixPath, start, variant) => {
+    const first = BigInt(start);
+    const timestamps = Buffer.from(offsets.map((offset) => first + offset).buffer).swap64();
+    const req = {
+      sessionId: 1n,
+      prefixPath,
+      timestamps,
+      size: rows,
+      isAligned: true,
+      ...variants[variant],
+    };
+    return frameOf("insertTablet", { req });
+  });
 }
 
 /** The same tablets in the body of IoTDB's REST API. */

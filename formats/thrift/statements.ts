@@ -18,7 +18,7 @@ import type { Request } from "./service.ts";
 import { dataTypeOf, readValue } from "./values.ts";
 
 /** A name's position is its code in `TAggregationType`. Those that follow take more than a series. */
-const AGGREGATES =
+export const AGGREGATES =
   "count avg sum first_value last_value max_time min_time max_value min_value extreme count_if time_duration mode count_time stddev stddev_pop stddev_samp variance var_pop var_samp".split(
     " ",
   );

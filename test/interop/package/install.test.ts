@@ -6,6 +6,7 @@ import manifest from "../../../package.json" with { type: "json" };
 import { Client } from "../../support/client.ts";
 import { eventually } from "../../support/eventually.ts";
 import { examplesOf, runShell } from "../../support/manual.ts";
+import { ThriftClient } from "../../support/thrift.ts";
 import { run } from "../support/tools.ts";
 import { copySources, launch, scratchDir } from "./support.ts";
 
@@ -60,7 +61,11 @@ test.for([
   await run("npm", ["install", ...flags, await specifier(), nodeTypes], { cwd });
 
   const headrace = ["npx", "--no", "--", "headrace"];
-  const url = await listening(launch([...headrace, "serve", "--demo", "--port", "0"], cwd));
+  const output = launch([...headrace, "serve", "--demo", "--port", "0", "--thrift-port", "0"], cwd);
+  const url = await listening(output);
+  const session = await ThriftClient.connect(Number(/Thrift is on \S+:(\d+)/.exec(output())[1]));
+  expect(await session.logIn()).toBe(200);
+  expect((await session.sql("SHOW VERSION")).columns).toEqual(["Version", "BuildInfo"]);
   const client = new Client(url, "root");
   await eventually(async () => {
     expect((await client.tree("SELECT LAST * FROM root.wind.**")).rows).not.toEqual([]);
@@ -71,7 +76,7 @@ test.for([
   // Left out are the commands that never end: the demo is running, and the relay has its own tests.
   const commands = examplesOf("docs/cli.md", "sh", url)
     .flatMap((block) => block.split("\n"))
-    .filter((line) => !/headrace (serve|relay|tail)/.test(line));
+    .filter((line) => !/headrace (serve|gateway|relay|tail)/.test(line));
   const setUp = `export HEADRACE_URL=${url} PATH="$PWD/node_modules/.bin:$PATH"`;
   expect(await runShell([setUp, ...commands].join("\n"), cwd)).toContain("root.wind.");
   expect((await client.table("SELECT count(*) FROM archive.turbines")).rows[0][0]).toBeGreaterThan(

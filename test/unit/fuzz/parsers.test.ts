@@ -19,6 +19,11 @@ import { checkFrame, decodeTablet, readFrames } from "../../../formats/tablet/bi
 import { checkTablet } from "../../../formats/tablet/check.ts";
 import { parseWriteBody } from "../../../formats/tablet/json.ts";
 import { decodeReply, executeStatement } from "../../../formats/thrift/calls.ts";
+import { tabletsOfRecords, tabletsOfTablet } from "../../../formats/thrift/inserts.ts";
+import { readParameters } from "../../../formats/thrift/parameters.ts";
+import { METHODS } from "../../../formats/thrift/service.ts";
+import { createTemplate } from "../../../formats/thrift/statements.ts";
+import { encodeMessage, MessageReader } from "../../../formats/thrift/wire.ts";
 import { checkedSelect } from "../../../plugins/discoverers/jdbc/guard.ts";
 import { configureProcessor } from "../../../plugins/processors/index.ts";
 import { compileLike } from "../../../query/functions/patterns.ts";
@@ -32,6 +37,7 @@ import {
   SEED,
 } from "../../fuzz/mutate.ts";
 import * as samples from "../../fuzz/samples.ts";
+import * as thrift from "../../fuzz/thrift.ts";
 import { stringifyJson } from "../../support/json.ts";
 import { read } from "../csv/support.ts";
 import { message, resultOf } from "../thrift/mock-receiver.ts";
@@ -60,6 +66,16 @@ const attributes = (all: readonly object[]) => (random: Random) => {
   return { ...given, [key]: mutateText(random, value) };
 };
 
+const THRIFT_CALLS = [thrift.PLAIN_TABLET, thrift.ENCODED_TABLET, thrift.COMPRESSED_TABLET].flatMap(
+  (req) =>
+    [false, true].map((isCompact) =>
+      encodeMessage(
+        { method: "insertTablet", kind: 1, sequence: 1, isCompact },
+        METHODS.insertTablet.args,
+        { req },
+      ).subarray(4),
+    ),
+);
 const AT = { precision: "ms", now: 100_000n } as const;
 const PIPE_SQL = "CREATE PIPE IF NOT EXISTS p WITH SOURCE ('path'='root.a.**') WITH SINK ('a'='b')";
 const PATTERNS = ["root.**", "root.a.*.d*1.**.`x.y`", "root.**.a.**.b*"];
@@ -147,6 +163,41 @@ const TARGETS = [
     "Thrift replies",
     binary([message(STATEMENT.method, 1, resultOf(STATEMENT.method, ANSWER))]),
     (bytes) => decodeReply(STATEMENT, 1, bytes).texts("A"),
+  ),
+  target("Thrift calls", binary(THRIFT_CALLS), (frame) => {
+    const reader = new MessageReader(frame, 10_000);
+    tabletsOfTablet(reader.body(METHODS.insertTablet.args).req, "db");
+  }),
+  target(
+    "Thrift tablets in any encoding",
+    (random) => ({
+      ...thrift.ENCODED_TABLET,
+      size: pick(random, [2, 2, 2, 1, 300, 500_000]),
+      types: thrift.ENCODED_TABLET.types.map((code) => (random(4) ? code : random(13))),
+      encodingTypes: thrift.ENCODED_TABLET.encodingTypes.map((code) =>
+        random(4) ? code : random(16),
+      ),
+      values: random(4)
+        ? mutateBytes(random, thrift.ENCODED_TABLET.values)
+        : thrift.ENCODED_TABLET.values,
+    }),
+    (request) => tabletsOfTablet(request, null),
+  ),
+  target("Thrift records", binary([thrift.bytesOf(thrift.TYPED_VALUES)]), (values) =>
+    tabletsOfRecords({
+      prefixPaths: ["root.a.d"],
+      measurementsList: [[..."abcdef"]],
+      valuesList: [values],
+      timestamps: [1n],
+    }),
+  ),
+  target(
+    "Thrift parameters",
+    binary([thrift.bytesOf(`00000006 ${thrift.TYPED_VALUES}`)]),
+    readParameters,
+  ),
+  target("Thrift templates", binary([thrift.TEMPLATE]), (serializedTemplate) =>
+    createTemplate({ sessionId: 1n, name: "t", serializedTemplate }),
   ),
   target("path patterns", text(PATTERNS), (pattern) => {
     compilePattern(pattern).matches(`root${".a".repeat(63)}`);
