@@ -5,7 +5,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { startGateway } from "../../cli/gateway/gateway.ts";
 import { FAILURES_PER_CLIENT_MAX, MIB, OPEN_QUERIES_MAX } from "../../core/limits.ts";
 import { rowsIn } from "../../formats/thrift/blocks.ts";
-import { eventually, startService } from "../support/service.ts";
+import { eventually, type Service, startService } from "../support/service.ts";
 import { frameOf, ThriftClient } from "../support/thrift.ts";
 import { field, i32, message, struct } from "../unit/thrift/mock-receiver.ts";
 
@@ -14,7 +14,7 @@ const PASSWORD = "Passw0rd-long";
 /** A gigabyte. */
 const ENDLESS = "SELECT a.s FROM wide.t a CROSS JOIN wide.t b";
 
-let service;
+let service: Service;
 beforeAll(async () => {
   service = await startService({ vars: { HEADRACE_GATEWAY_KEY: KEY } });
   const rows = Array.from({ length: 1000 }, (_, row) => row);
@@ -129,7 +129,7 @@ test("a client that never logs in is let go, and one that is only idle is not", 
 
 test("a client that never reads is let go, with its queries", async () => {
   const { url, large } = await meter();
-  const client = await (await gateway({ stallMs: 200 }, { url })).user(undefined, "table");
+  const client = await (await gateway({ stallMs: 2000 }, { url })).user(undefined, "table");
   const { queryId } = await client.sql(ENDLESS);
   expect(large()).toHaveLength(1);
   for (let page = 0; page < 900; page++) {

@@ -2,9 +2,9 @@
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { startGateway } from "../../../cli/gateway/gateway.ts";
+import { type Gateway, startGateway } from "../../../cli/gateway/gateway.ts";
 import { launch } from "../../service/cli/run.ts";
-import { eventually, startService } from "../../support/service.ts";
+import { eventually, type Service, startService } from "../../support/service.ts";
 import { scratchDir } from "../package/support.ts";
 import { startBridge } from "../support/bridge.ts";
 import { IOTDB_SQL_VERSION, iotdbClasspath, sharedIotdb } from "../support/iotdb.ts";
@@ -21,8 +21,8 @@ const [python, newest, older] = [
   await iotdbClasspath(OLDER_VERSION),
 ];
 
-let service;
-let gateway;
+let service: Service;
+let gateway: Gateway;
 beforeAll(async () => {
   service = await startService();
   gateway = await startGateway({ url: service.url, host: "127.0.0.1", thriftPort: 0 });

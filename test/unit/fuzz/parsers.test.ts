@@ -172,6 +172,7 @@ const TARGETS = [
     "Thrift tablets in any encoding",
     (random) => ({
       ...thrift.ENCODED_TABLET,
+      sessionId: undefined,
       size: pick(random, [2, 2, 2, 1, 300, 500_000]),
       types: thrift.ENCODED_TABLET.types.map((code) => (random(4) ? code : random(13))),
       encodingTypes: thrift.ENCODED_TABLET.encodingTypes.map((code) =>
