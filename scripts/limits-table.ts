@@ -96,6 +96,24 @@ export const ROWS: readonly (readonly [of: string, atMost: string])[] = [
   ["Ids in one commit, nack, redrive or discard", "{IDS_MAX}"],
   ["A page of parked messages", "{PARKED_PAGE_MAX}. `next` leads to the rest."],
   [
+    "Connections to a port of the [gateway](gateway.md)",
+    "{GATEWAY_CONNECTIONS_MAX}. Further ones are closed.",
+  ],
+  [
+    "Time to log in there; a Thrift frame or reply that makes no headway",
+    "{LOGIN_MS_MAX} ms; {STALL_MS_MAX} ms. Then the connection is closed.",
+  ],
+  [
+    "A Thrift frame; the large ones that a gateway works on at once",
+    "{THRIFT_FRAME_BYTES_MAX}, and its rows as much as a request's body; {THRIFT_FRAMES_BYTES_MAX}, and further ones wait",
+  ],
+  ["A Thrift call's wait for its deployment", "{OUTAGE_MS_MAX} ms"],
+  [
+    "A Thrift connection's open results; the time that one may go unread",
+    "{OPEN_QUERIES_MAX}, then the oldest is closed; {QUERY_IDLE_MS_MAX} ms",
+  ],
+  ["A Thrift connection's prepared statements", "{PREPARED_CHARACTERS_MAX} characters"],
+  [
     "[Failed logins](#failed-logins)",
     "{FAILURES_PER_CREDENTIAL_MAX}, {FAILURES_PER_USER_MAX} and {FAILURES_PER_CLIENT_MAX} a minute. Then 429.",
   ],

@@ -1,12 +1,13 @@
 /** What a PUBLISH carries, in either of IoTDB's two forms. */
+
 import { fail, HeadraceError } from "../../core/errors.ts";
 import { MQTT_REFUSALS_MAX } from "../../core/limits.ts";
 import { canonicalName } from "../../core/path.ts";
-import type { Literal } from "../../core/statement/select.ts";
 import { JsonScanner, OPEN_ARRAY, OPEN_OBJECT } from "../json/scanner.ts";
 import { type ReadingObject, type ReadingRules, readingOf, readObjects } from "../readings/json.ts";
 import { readingOfLine } from "../readings/line.ts";
-import { NULL, type Reading } from "../readings/reading.ts";
+import type { Reading } from "../readings/reading.ts";
+import { spelledValue } from "../readings/spelled.ts";
 import { plainUtf8 } from "../text/encoding.ts";
 import { encodeUtf8, readUtf8 } from "../utf8.ts";
 
@@ -16,26 +17,10 @@ export interface Payload {
   readonly faults: HeadraceError[];
 }
 
-/** With no needless 0, so that a serial number such as "007" stays text. */
-const NUMBER = /^(-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?|NaN|-?Infinity)$/;
-const BLOB = /^X'([0-9a-f]*)'$/i;
 /** A closing quote is optional, so that text which lacks it is passed once, and then refused. */
 const LOOSE_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|'([^'\\]*(?:\\.[^'\\]*)*)(')?|[^\s,:{}[\]"']+/gs;
 
-/** IoTDB makes text of every value, and then looks at what that spells. */
-function interpret(literal: Literal): Literal {
-  const { kind, text } = literal;
-  if (kind !== "string") return literal;
-  if (NUMBER.test(text)) return { kind: "decimal", text };
-  if (text === "null" || text === "NULL") return NULL;
-  if (/^(true|false)$/i.test(text)) return { kind: "boolean", text };
-  const hex = BLOB.exec(text)?.[1];
-  if (hex !== undefined && hex.length % 2 === 0) return { kind: "blob", text: hex };
-  const isQuoted = text.length > 1 && `"'`.includes(text[0]) && text.endsWith(text[0]);
-  return isQuoted ? { kind, text: text.slice(1, -1) } : literal;
-}
-
-const RULES: ReadingRules = { isStrict: false, interpret };
+const RULES: ReadingRules = { isStrict: false, interpret: spelledValue };
 
 function textOf(bytes: Uint8Array): string {
   return readUtf8(bytes, 0, bytes.length) ?? fail("INVALID_REQUEST", "The payload is not UTF-8.");

@@ -1,4 +1,5 @@
 /** `{"device","timestamp","measurements","values"}`: IoTDB's `json` payload, and our plain reading. */
+
 import { parseInt64 } from "../../core/convert.ts";
 import { fail, HeadraceError, quoted } from "../../core/errors.ts";
 import { COLUMNS_MAX, MIB, READINGS_BYTES_MAX } from "../../core/limits.ts";
@@ -9,6 +10,7 @@ import { JsonScanner, OPEN_ARRAY, OPEN_OBJECT, QUOTE, startsNumber } from "../js
 import { dataTypeNamed } from "../tablet/cells.ts";
 import { deviceName, measurementName } from "../tablet/check.ts";
 import { guessNumberType, NULL, type Reading, type ReadingColumn } from "./reading.ts";
+import { spelledValue } from "./spelled.ts";
 
 /** A value of a reading's key. Null stands for an object, and for an array that is nested too deep. */
 type Member = Literal | Member[] | null;
@@ -19,6 +21,8 @@ export interface ReadingRules {
   readonly isStrict: boolean;
   /** What a value stands for. */
   interpret(literal: Literal): Literal;
+  /** Whether a new device is aligned. */
+  readonly aligned?: boolean;
   /** The time of a reading that gives none. Without it, such a reading is refused. */
   readonly now?: bigint;
 }
@@ -163,7 +167,7 @@ function readingOfDevice(device: string, object: ReadingObject, rules: ReadingRu
     kept.push(at);
   }
   return {
-    target: { model: "tree", device, aligned: false },
+    target: { model: "tree", device, aligned: rules.aligned ?? false },
     columns,
     times,
     rows: kept.length === names.length ? rows : rows.map((row) => kept.map((at) => row[at])),
@@ -198,17 +202,28 @@ export function holdsReadings(bytes: Uint8Array): boolean {
   return scanner.peek() === OPEN_OBJECT && KEYS.includes(scanner.firstKey("the request") ?? "");
 }
 
+export interface PlainOptions {
+  /** With "infer", a string is the number, boolean or null that it spells, as in IoTDB's string records. */
+  readonly strings?: "text" | "infer";
+  readonly aligned?: boolean;
+}
+
 /** The readings of a request. Those without a time get `now`. */
-export function parsePlainReadings(bytes: Uint8Array, now: bigint): Reading[] {
+export function parsePlainReadings(
+  bytes: Uint8Array,
+  now: bigint,
+  { strings, aligned }: PlainOptions = {},
+): Reading[] {
   if (bytes.length > READINGS_BYTES_MAX) {
     fail(
       "TOO_LARGE",
       `Plain readings have at most ${READINGS_BYTES_MAX / MIB} MiB. Send fewer, or send tablets.`,
     );
   }
+  const interpret: ReadingRules["interpret"] = strings === "infer" ? spelledValue : (it) => it;
   const untimed = new Set<string>();
   return readObjects(bytes).map((object) => {
-    const reading = readingOf(object, { isStrict: true, interpret: (it) => it, now });
+    const reading = readingOf(object, { isStrict: true, interpret, aligned, now });
     const { target, columns } = reading;
     const hasTime = (given(object, "timestamp") ?? given(object, "timestamps")) !== undefined;
     if (hasTime || target.model !== "tree") return reading;

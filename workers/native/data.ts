@@ -13,7 +13,18 @@ import { readBody } from "../http/body.ts";
 import { type App, BYTES, type Call, jsonResponse, keyOf, route } from "../http/route.ts";
 import { READING, TABLET, WRITTEN } from "./shapes.ts";
 
-async function write(call: Call): Promise<Written> {
+const READING_OPTIONS = z.object({
+  strings: z
+    .enum(["text", "infer"])
+    .optional()
+    .describe("With infer, a string in a reading is the number, boolean or null that it spells"),
+  aligned: z
+    .enum(["true", "false"])
+    .optional()
+    .describe("Whether a reading's new device is aligned"),
+});
+
+async function write(call: Call<undefined, z.infer<typeof READING_OPTIONS>>): Promise<Written> {
   const { env, principal, context } = call;
   const bytes = await readBody(context.req.raw);
   const options = { principal, key: await keyOf(call, bytes) };
@@ -23,7 +34,9 @@ async function write(call: Call): Promise<Written> {
   const json = plainUtf8(bytes);
   if (!holdsReadings(json)) return ingest(env, parseWriteBody(json), options);
   const now = ticksOf(Date.now(), settingsOf(env).precision);
-  return writeReadings(env, parsePlainReadings(json, now), options);
+  const { strings, aligned } = call.query;
+  const readings = parsePlainReadings(json, now, { strings, aligned: aligned === "true" });
+  return writeReadings(env, readings, options);
 }
 
 export function dataRoutes(app: App): void {
@@ -35,6 +48,7 @@ export function dataRoutes(app: App): void {
       path: "/v1/write",
       summary: "Write tablets or plain readings, creating missing databases and schema",
       reads: { "application/json": body, [BINARY_TYPE]: BYTES },
+      query: READING_OPTIONS,
       reply: WRITTEN,
     },
     async (call) => {

@@ -1,7 +1,7 @@
 /** The calls that write points. Success means that they are durable. */
 
 import { fail, HeadraceError } from "../../../core/errors.ts";
-import { MIB as READINGS_BYTES_MAX } from "../../../core/limits.ts";
+import { READINGS_BYTES_MAX } from "../../../core/limits.ts";
 import type { Tablet } from "../../../core/tablet.ts";
 import { checkTablet } from "../../../formats/tablet/check.ts";
 import {
