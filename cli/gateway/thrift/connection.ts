@@ -1,10 +1,13 @@
 /** What the calls of one Thrift connection share. */
+
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { HeadraceError, hasCode } from "../../../core/errors.ts";
+import { LOGIN_MS_MAX } from "../../../core/limits.ts";
 import { withJitter } from "../../../core/retry.ts";
 import type { Model } from "../../../core/tablet.ts";
 import type { Args, Method, Result } from "../../../formats/thrift/service.ts";
+import type { Credentials } from "../deployment.ts";
 import type { Peer } from "../listener.ts";
 import type { Login } from "../logins.ts";
 
@@ -83,18 +86,32 @@ export class Connection {
     this.#ending = ending();
   }
 
-  /**
-   * Runs a request to the deployment, which must be safe to repeat. IoTDB's clients take any status
-   * for final, so an outage is waited out here. A password that no longer holds ends the session.
-   */
+  /** Runs a request to the deployment, which must be safe to repeat. A password that no longer holds ends the session. */
   async ask<T>(request: (session: Session) => Promise<T>): Promise<T> {
-    const { session, ended } = this;
-    const giveUpAt = Date.now() + this.patience.retryMs;
+    const { session } = this;
+    try {
+      return await this.#outlast(this.patience.retryMs, () => request(session));
+    } catch (error) {
+      if (hasCode(error, "CREDENTIALS_WRONG", "TOO_MANY_FAILED_LOGINS")) this.end();
+      throw error;
+    }
+  }
+
+  /** Gives up in time to tell the client why, before it is let go as a stranger. */
+  logIn(credentials: Credentials): Promise<Login> {
+    return this.#outlast(Math.min(this.patience.retryMs, LOGIN_MS_MAX / 2), () =>
+      this.peer.logIn(credentials),
+    );
+  }
+
+  /** IoTDB's clients take any status for final, so an outage is waited out here. */
+  async #outlast<T>(waitMs: number, request: () => Promise<T>): Promise<T> {
+    const { ended } = this;
+    const giveUpAt = Date.now() + waitMs;
     for (let delayMs = FIRST_RETRY_MS; ; delayMs = Math.min(2 * delayMs, LONGEST_RETRY_MS)) {
       try {
-        return await request(session);
+        return await request();
       } catch (error) {
-        if (hasCode(error, "CREDENTIALS_WRONG", "TOO_MANY_FAILED_LOGINS")) this.end();
         if (!hasCode(error, "UNAVAILABLE", "OVERLOADED") || Date.now() >= giveUpAt) throw error;
         await sleep(withJitter(delayMs));
         if (ended.aborted) throw error;

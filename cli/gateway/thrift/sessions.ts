@@ -46,7 +46,7 @@ export function sessionCalls(connection: Connection): Handlers {
         });
       }
       const zone = checkedZone(zoneId);
-      const login = await connection.peer.logIn({ user: username, password });
+      const login = await connection.logIn({ user: username, password });
       connection.begin({
         ...login,
         openedAt: Date.now(),

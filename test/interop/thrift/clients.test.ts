@@ -156,8 +156,9 @@ test("over TLS, clients carry on when the gateway or the server is killed, and l
     await fault();
     expect(await writing).toBe(range[1]);
   };
-  await during("python", [0, 300], () => service.restart());
-  await during("java", [0, 300], () => service.restart());
+  await Promise.all(Object.values(writers).map((writer) => writer.call([0, 1])));
+  await during("python", [1, 300], () => service.restart());
+  await during("java", [1, 300], () => service.restart());
   await during("java", [300, 600], killGateway);
   // Python connects again at its next call, but does not wait for a port that is closed.
   expect(await writers.python.call([300, 600])).toBe(600);

@@ -50,7 +50,7 @@ def same(actual, expected):
 def refused(code, call):
     try:
         call()
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001
         return same(str(error).split(":")[0], str(code))
     raise AssertionError(f"no error {code}")
 
@@ -344,7 +344,7 @@ for each in CHECKS:
     try:
         each()
         print(f"check {each.__name__}: ok")
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001
         line = traceback.extract_tb(error.__traceback__)[1].lineno
         print(f"check {each.__name__}: {error!r} at line {line}")
 tree.delete_storage_group("root.py")
