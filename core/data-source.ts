@@ -21,7 +21,7 @@ export interface Stretch {
   /** Holds every row of the stretch. */
   readonly range: TimeRange;
   /**
-   * Present when one stored chunk group alone covers the stretch, untouched by deletions and the
+   * Present when one chunk group or tablet alone covers the stretch, untouched by deletions and the
    * scan's range, so that a query may answer or skip from it and never call `read`. A field that
    * is not listed has no value here. `rowCount` is known for aligned devices.
    */

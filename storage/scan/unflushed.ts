@@ -1,17 +1,19 @@
 import type { Database } from "../../core/catalog/schema.ts";
-import type { DataSource } from "../../core/data-source.ts";
+import type { DataSource, FieldSummary } from "../../core/data-source.ts";
 import { deviceKey, treeDeviceId } from "../../core/device.ts";
 import type { LogEntry } from "../../core/log-entry.ts";
 import { GROUP_CELLS_MAX, spanOf } from "../../core/rows.ts";
-import type { Rows, TabletHeader } from "../../core/tablet.ts";
-import { intersectRanges, overlaps } from "../../core/time.ts";
+import type { Column, Rows, TabletHeader } from "../../core/tablet.ts";
+import { covers, intersectRanges, overlaps } from "../../core/time.ts";
 import { decodeTablet } from "../../formats/tablet/binary.ts";
 import { firstDisorder } from "../../formats/tsfile/columns.ts";
+import { measurePage, summaryOf } from "../../formats/tsfile/statistics.ts";
 import type { Manifest } from "../files/manifest.ts";
 import type { Deletions } from "./deletions.ts";
 import { DeviceGatherer, type GatheredDevice } from "./devices.ts";
 import { Merge, type Part } from "./merge.ts";
 import type { Wanted } from "./pieces.ts";
+import { isText } from "./pieces.ts";
 import type { Piece } from "./windows.ts";
 
 export type DevicesRequest = Parameters<DataSource["devices"]>[0];
@@ -57,10 +59,20 @@ function isPiece({ rows, picks }: Part): boolean {
 }
 
 function pieceOfRows(rows: Rows, wanted: Wanted): Piece[] {
-  const range = intersectRanges(spanOf(rows.timestamps), wanted.range);
+  const { timestamps, columns } = rows;
+  const span = spanOf(timestamps);
+  const range = intersectRanges(span, wanted.range);
   if (range.start > range.end) return [];
-  const fields = rows.columns.map(({ name }) => name);
-  return [{ range, weight: rows.timestamps.length, fields, origin: 0, read: async () => rows }];
+  // Measuring plain numbers costs far less than a query's way through their rows.
+  const isMeasured =
+    covers(range, span) && columns.every((it) => !it.nulls && !isText(it) && it.type !== "BOOLEAN");
+  const measure = ({ name, type, values }: Column): FieldSummary =>
+    summaryOf(name, type, measurePage(type, values, span.start, span.end));
+  const summary = isMeasured
+    ? { rowCount: timestamps.length, fields: columns.map(measure) }
+    : undefined;
+  const fields = columns.map(({ name }) => name);
+  return [{ range, weight: timestamps.length, fields, origin: 0, summary, read: async () => rows }];
 }
 
 /** The winning one last. */

@@ -199,6 +199,25 @@ describe("over 100 devices of 20 kB in one file", () => {
   });
 });
 
+test("an unflushed tablet has a summary while nothing overlaps, cuts or deletes it", async () => {
+  const region = new TestRegion("tree");
+  const times = count(200);
+  const summaries = async (range) =>
+    (await queryOf(region, undefined, range).stretches("d")).map(
+      ({ summary }) => summary?.fields[0],
+    );
+  region.write(aligned("d", times, { s: times }));
+  expect(await summaries()).toMatchObject([{ count: 200, min: 0, max: 199, sum: 19_900 }]);
+  expect(await summaries(between(1, 300))).toEqual([undefined]);
+  region.delete({ model: "tree", patterns: ["root.db.d.s"], range: storeRange(between(9, 9)) });
+  expect(await summaries()).toEqual([undefined]);
+  region.write(aligned("d", times, { s: times.map(() => 1) }));
+  expect(await summaries()).toEqual([undefined]);
+  expect(await pointsOf(await queryOf(region).stretches("d"), "s")).toEqual(
+    times.map((it) => [it, 1]),
+  );
+});
+
 test("another file under the same key is not taken for the cached one", async () => {
   const cache = new ScanCache();
   for (const value of [1, 2]) {
