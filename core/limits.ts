@@ -131,6 +131,10 @@ export const EXPRESSION_DEPTH_MAX = 500;
 export const TEXT_CHARACTERS_MAX = MIB;
 /** Tables and subqueries of one query, each use of a WITH counted anew. */
 export const RELATIONS_MAX = 256;
+/** A tree query holds the list of its series, at up to 600 bytes each, beside its operators. */
+export const QUERY_SERIES_MAX = 200_000;
+/** Each device that is pooled takes as much again. */
+export const POOLED_DEVICES_MAX = 50_000;
 /** What one query's sorts, groups and joins may hold, beside what storage holds for all queries. */
 export const QUERY_BYTES_MAX = 40 * MIB;
 /** The same for all the queries of one isolate together. */

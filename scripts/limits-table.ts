@@ -61,6 +61,10 @@ export const ROWS: readonly (readonly [of: string, atMost: string])[] = [
     "An expression; a query",
     "{EXPRESSION_DEPTH_MAX} operators deep; {RELATIONS_MAX} tables, joins, subqueries and set operations",
   ],
+  [
+    "The series that one query names; the devices that LEVEL or TAGS pools",
+    "{QUERY_SERIES_MAX}; {POOLED_DEVICES_MAX}",
+  ],
   ["A text that a function makes", "{TEXT_CHARACTERS_MAX} characters"],
   [
     "A query's memory; that of all in one isolate; its time",

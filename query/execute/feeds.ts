@@ -1,10 +1,12 @@
 /** Brings rows to aggregates, and statistics in their place wherever those settle a whole piece. */
+
 import type { TimeRange } from "../../core/time.ts";
 import type { Accumulator, Summary } from "../aggregates/accumulator.ts";
 import { type Batch, flatten, type Vector } from "../batch.ts";
 import type { Evaluator } from "../expression/evaluate.ts";
-import { areSame, substitute, type Typed } from "../expression/typed.ts";
-import type { AggregateCall, Feed, Scan } from "../plan/plan.ts";
+import { areSame, columnsIn, substitute, type Typed } from "../expression/typed.ts";
+import { optimize } from "../plan/optimize.ts";
+import type { AggregateCall, Aggregating, Feed, Scan } from "../plan/plan.ts";
 import { inputsOf } from "../windows/functions.ts";
 import type { DevicePass, Piece } from "./pieces.ts";
 import { chainAhead, mapAhead } from "./read-ahead.ts";
@@ -159,12 +161,22 @@ class FeedReader {
   }
 }
 
+function optimized(feed: Feed): Feed {
+  const used = columnsIn([...feed.keys, ...feed.targets.flatMap(({ args }) => args)]);
+  return { ...feed, input: optimize(feed.input, [...used.values()]) };
+}
+
 export function portionsOf(
-  { feeds, calls }: { readonly feeds: readonly Feed[]; readonly calls: readonly AggregateCall[] },
+  { feeds, laterFeeds = [], calls }: Aggregating,
   groups: Groups,
   run: Run,
 ): AsyncGenerator<Portion, void> {
-  return chainAhead(feeds.length, FEEDS_AHEAD, (at) =>
-    new FeedReader(feeds[at], calls, groups, run).read(),
+  return chainAhead(feeds.length + laterFeeds.length, FEEDS_AHEAD, (at) =>
+    new FeedReader(
+      feeds[at] ?? optimized(laterFeeds[at - feeds.length]()),
+      calls,
+      groups,
+      run,
+    ).read(),
   );
 }

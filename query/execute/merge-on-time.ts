@@ -1,4 +1,5 @@
 /** Reads many inputs side by side, each in the order of its time, holding only a share of each. */
+
 import {
   type Batch,
   type Batches,
@@ -14,11 +15,16 @@ import {
 import { firstWhere } from "../order.ts";
 import type { OrderKey, TimeJoin } from "../plan/plan.ts";
 import { columnsOf } from "../plan/shape.ts";
+import { chainAhead } from "./read-ahead.ts";
 import { type Demand, type Held, holding, type Run } from "./run.ts";
-import { emitRows, sortedRows } from "./sort.ts";
+import { emitRows, sortAll, sortedRows } from "./sort.ts";
 
 /** Of all the inputs together. */
 const CELLS_MAX = 1_200_000;
+/** What an open input takes beside its rows. */
+const INPUT_BYTES = 2500;
+/** With more, each one's share is so small that sorting all rows is better. */
+const MERGED_INPUTS_MAX = 4096;
 const SHARE_ROWS_MIN = 16;
 /** Cloudflare runs six requests at once. */
 const AT_ONCE = 6;
@@ -27,7 +33,7 @@ interface Inputs {
   readonly count: number;
   /** In one row of each. */
   readonly cells: number;
-  open(at: number, share: number): Batches;
+  open(at: number, share?: number): Batches;
 }
 
 interface Head {
@@ -66,7 +72,7 @@ async function* inSteps(
   const isAfter = (a: bigint, b: bigint): boolean => (key.descending ? a < b : a > b);
   try {
     for (;;) {
-      held.set(0);
+      held.set(INPUT_BYTES * count);
       for (let at = 0; at < count; at += AT_ONCE) {
         const some = heads.slice(at, at + AT_ONCE);
         await Promise.all(some.map((head) => topUp(head, share)));
@@ -99,6 +105,9 @@ async function* inSteps(
 /** All rows of inputs with the same columns. Those of one time come in the inputs' order. */
 export function mergeOnTime(inputs: Inputs, key: OrderKey, run: Run): Batches {
   return holding(run, "Ordering many devices by time", async function* (held) {
+    if (inputs.count > MERGED_INPUTS_MAX) {
+      return yield* sortAll(chainAhead(inputs.count, AT_ONCE, inputs.open), [key], run, held);
+    }
     for await (const step of inSteps(inputs, key, held)) {
       const parts = step.filter((part) => part !== null);
       if (parts.length === 1) yield parts[0];
@@ -127,7 +136,7 @@ function distinctTimes(all: readonly BigInt64Array[], descending: boolean): BigI
 export function executeTimeJoin(plan: TimeJoin, run: Run, { range }: Demand): Batches {
   const { inputs, time, descending } = plan;
   const width = columnsOf(plan).length;
-  const open = (at: number, share: number): Batches => run.execute(inputs[at], { range, share });
+  const open = (at: number, share?: number): Batches => run.execute(inputs[at], { range, share });
   const nulls = inputs.map((scan) =>
     scan.columns.map(({ id, type }) => [id, constantVector(type, null)] as const),
   );

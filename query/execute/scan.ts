@@ -212,7 +212,7 @@ function readInOrder(
     for (let from = 0, to = 1; to <= passes.length; to++) {
       if (to < passes.length && compareBy(leading, passes[from], passes[to]) === 0) continue;
       const together = passes.slice(from, to);
-      const open = (at: number, share: number): Batches =>
+      const open = (at: number, share?: number): Batches =>
         read([together[at]], run, { ...demand, share });
       yield* mergeOnTime(
         { count: together.length, cells: together.length * scan.columns.length, open },

@@ -63,9 +63,15 @@ export function* emitRows(rows: Batch, places: Int32Array): Generator<Batch> {
   for (let at = 0; at < places.length; at += step) yield pick(rows, places.subarray(at, at + step));
 }
 
-async function* sortAll({ input, keys }: Sort, run: Run, held: Held): Batches {
+export async function* sortAll(
+  batches: Batches,
+  keys: readonly SortKey[],
+  run: Run,
+  held: Held,
+): Batches {
   const parts: Batch[] = [];
-  for await (const batch of run.execute(input)) {
+  for await (const batch of batches) {
+    if (batch.length === 0) continue;
     held.add(bytesOf(batch) + PLACE_BYTES * batch.length);
     parts.push(batch);
   }
@@ -130,6 +136,8 @@ async function* sortBest({ input, keys }: Sort, limit: number, run: Run, held: H
 
 export function executeSort(plan: Sort, run: Run): Batches {
   return holding(run, "Sorting", (held) =>
-    plan.limit === null ? sortAll(plan, run, held) : sortBest(plan, plan.limit, run, held),
+    plan.limit === null
+      ? sortAll(run.execute(plan.input), plan.keys, run, held)
+      : sortBest(plan, plan.limit, run, held),
   );
 }

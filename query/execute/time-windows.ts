@@ -23,6 +23,8 @@ import { type Demand, type Held, holding, type Run } from "./run.ts";
 /** Windows are worked out in blocks with about so many accumulators, each a pass over its own range. */
 const ACCUMULATORS_MAX = 200_000;
 const BLOCK_WINDOWS_MAX = 65_536;
+/** A share is counted in cells, and an accumulator takes as much as this many. */
+const ACCUMULATOR_CELLS = ACCUMULATOR_BYTES / 8;
 const WINDOW_BYTES = 24;
 /** Less than any month, whatever its zone does in it. */
 const MONTH_SECONDS_MIN = BigInt(26 * DAY_SECONDS);
@@ -126,7 +128,7 @@ export function executeTimeWindows(plan: TimeGrouping, run: Run, { rows, share }
     const most = Math.min(
       BLOCK_WINDOWS_MAX,
       Math.ceil(ACCUMULATORS_MAX / Math.max(1, plan.calls.length)),
-      share ?? total,
+      share === undefined ? total : Math.ceil(share / ACCUMULATOR_CELLS),
     );
     // A function such as `diff` would forget its last row between two blocks.
     const remembers = plan.feeds.some(

@@ -76,9 +76,11 @@ export interface Feed {
   readonly targets: readonly { readonly call: number; readonly args: readonly Typed[] }[];
 }
 
-interface Aggregating {
+export interface Aggregating {
   readonly calls: readonly AggregateCall[];
   readonly feeds: readonly Feed[];
+  /** More of the same kind, each planned only when its turn comes. */
+  readonly laterFeeds?: readonly (() => Feed)[];
 }
 
 /** Without keys it gives one row, even over none. */

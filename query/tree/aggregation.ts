@@ -1,5 +1,7 @@
 /** The aggregates of a tree query, over all time, in windows or in segments. */
+
 import { fail } from "../../core/errors.ts";
+import { POOLED_DEVICES_MAX } from "../../core/limits.ts";
 import { isComparison, partsOf } from "../../core/statement/expression.ts";
 import type {
   Expression,
@@ -16,7 +18,7 @@ import { countOf } from "../aggregates/sums.ts";
 import { type Binder, bind, bindCondition } from "../expression/bind.ts";
 import { type Column, constant, newColumn, TRUE, type Typed } from "../expression/typed.ts";
 import { compare, isNull, not } from "../functions/comparison.ts";
-import { segmentNumbers } from "../functions/sequence.ts";
+import { STEP_FUNCTIONS, segmentNumbers } from "../functions/sequence.ts";
 import { assign, extend, filter, sort, where } from "../plan/build.ts";
 import type { AggregateCall, Feed, Plan } from "../plan/plan.ts";
 import { SeriesRows, type TreeScope } from "./rows.ts";
@@ -69,6 +71,14 @@ function aggregateOf(call: FunctionCall, binder: Binder): Aggregate {
   return (AGGREGATES.tree.get(call.name) as AggregateFunction)(args, call, binder);
 }
 
+/** A plan takes a few KiB, and LEVEL can pool a whole fleet. Further feeds are planned in their turn. */
+const PLANNED_FEEDS_MAX = 1024;
+
+interface GrowingFeed {
+  readonly rows: SeriesRows;
+  readonly targets: Feed["targets"][number][];
+}
+
 export class TreeAggregation {
   readonly #scope: TreeScope;
   readonly #clauses: Clauses;
@@ -76,7 +86,8 @@ export class TreeAggregation {
   readonly #calls: AggregateCall[] = [];
   readonly #columns = new Map<string, Column>();
   /** By the devices that they read. */
-  readonly #feeds = new Map<string, { rows: SeriesRows; targets: Feed["targets"][number][] }>();
+  readonly #feeds = new Map<string, GrowingFeed>();
+  readonly #later = new Map<string, (readonly [call: number, member: FunctionCall])[]>();
 
   /** `all` are the expressions that will be bound. */
   constructor(scope: TreeScope, clauses: Clauses, all: readonly Expression[]) {
@@ -99,59 +110,68 @@ export class TreeAggregation {
       partsOf(expression).some((part) => {
         const definition = part.kind === "path" && this.#scope.names.seriesOf(part.path).definition;
         if (definition) return this.#seesOtherRows(definition);
-        return (
-          part.kind === "case" ||
-          NULL_SENSITIVE.includes(
-            part.kind === "call" ? part.name : part.kind === "operation" ? part.operator : "",
-          )
-        );
+        if (part.kind === "operation") return NULL_SENSITIVE.includes(part.operator);
+        if (part.kind !== "call") return part.kind === "case";
+        return NULL_SENSITIVE.includes(part.name) || Object.hasOwn(STEP_FUNCTIONS, part.name);
       })
     );
   }
 
   /** Devices are read apart where that gives the same, so that their statistics can answer. */
-  #feedOf(call: FunctionCall | null): { rows: SeriesRows; targets: Feed["targets"][number][] } {
-    const devices =
-      this.#isJoined || !call
-        ? []
-        : pathsIn(call).map((path) => this.#scope.names.seriesOf(path).device);
-    const key = [...new Set(devices)].join();
-    const feed = this.#feeds.get(key) ?? { rows: new SeriesRows(this.#scope), targets: [] };
-    this.#feeds.set(key, feed);
-    return feed;
+  #feedKeyOf(member: FunctionCall): string {
+    const paths = this.#isJoined ? [] : pathsIn(member);
+    return [...new Set(paths.map((path) => this.#scope.names.seriesOf(path).device))].join();
   }
 
-  #add(
-    name: string,
-    members: readonly { feed: { targets: Feed["targets"][number][] }; aggregate: Aggregate }[],
-  ): Column {
-    const [{ aggregate }] = members;
-    const other = members.find((it) => it.aggregate.type !== aggregate.type);
-    if (other)
-      fail(
-        "SQL_SEMANTIC",
-        `${name} pools series of the types ${aggregate.type} and ${other.aggregate.type}.`,
-      );
-    for (const it of members)
-      it.feed.targets.push({ call: this.#calls.length, args: it.aggregate.args });
+  #newFeed(): GrowingFeed {
+    return { rows: new SeriesRows(this.#scope), targets: [] };
+  }
+
+  #addCall(name: string, aggregate: Aggregate): Column {
     const column = newColumn(name, aggregate.type);
     this.#calls.push({ column, aggregate });
     return column;
   }
 
+  #bindInto({ rows, targets }: GrowingFeed, call: number, member: FunctionCall): Aggregate {
+    const aggregate = aggregateOf(member, rows.binder("another aggregate"));
+    targets.push({ call, args: aggregate.args });
+    return aggregate;
+  }
+
+  #addMember(call: number, member: FunctionCall): Aggregate {
+    const key = this.#feedKeyOf(member);
+    const feed = this.#feeds.get(key) ?? this.#newFeed();
+    if (this.#feeds.size < PLANNED_FEEDS_MAX) this.#feeds.set(key, feed);
+    else if (!this.#feeds.has(key))
+      this.#later.set(key, [...(this.#later.get(key) ?? []), [call, member]]);
+    if (this.#feeds.size + this.#later.size > POOLED_DEVICES_MAX) {
+      fail(
+        "TOO_LARGE",
+        `A query pools at most ${POOLED_DEVICES_MAX} devices. Narrow its paths, or use ALIGN BY DEVICE.`,
+      );
+    }
+    return this.#bindInto(feed, call, member);
+  }
+
+  #pool(name: string, [first, ...others]: readonly FunctionCall[]): Column {
+    const call = this.#calls.length;
+    const aggregate = this.#addMember(call, first);
+    for (const member of others) {
+      const { type } = this.#addMember(call, member);
+      if (type !== aggregate.type)
+        fail("SQL_SEMANTIC", `${name} pools series of the types ${aggregate.type} and ${type}.`);
+    }
+    return this.#addCall(name, aggregate);
+  }
+
   columnOf(call: PooledCall): Column {
-    const members = call.members ?? [call];
-    // Headings alone do not tell `a - (b - c)` from `a - b - c`.
-    const key = JSON.stringify(members, (_, value) =>
+    const { members = [call] } = call;
+    // Headings alone do not tell `a - (b - c)` from `a - b - c`. No two pools share a first member.
+    const key = JSON.stringify([headingOf(call), members[0]], (_, value) =>
       typeof value === "bigint" ? String(value) : value,
     );
-    const bound = (
-      member: FunctionCall,
-    ): { feed: { targets: Feed["targets"][number][] }; aggregate: Aggregate } => {
-      const feed = this.#feedOf(member);
-      return { feed, aggregate: aggregateOf(member, feed.rows.binder("another aggregate")) };
-    };
-    const column = this.#columns.get(key) ?? this.#add(headingOf(call), members.map(bound));
+    const column = this.#columns.get(key) ?? this.#pool(headingOf(call), members);
     this.#columns.set(key, column);
     return column;
   }
@@ -177,17 +197,19 @@ export class TreeAggregation {
   }
 
   #inSegments(segments: Segments): Aggregated {
-    const feed = this.#feedOf(null);
+    const feed = this.#feeds.get("") ?? this.#newFeed();
     const { rows } = feed;
     const control =
       segments.kind === "session" ? rows.time : bind(segments.control, rows.binder("GROUP BY"));
     const [number, value] = assign(segmentNumbers(segments, control));
+    const add = (name: string, aggregate: Aggregate): Column => {
+      feed.targets.push({ call: this.#calls.length, args: aggregate.args });
+      return this.#addCall(name, aggregate);
+    };
     const [time, endTime] = (["first", "last"] as const).map((edge) =>
-      this.#add(`${edge}(time)`, [
-        { feed, aggregate: edgeOf(rows.time, rows.time, rows.time, edge) },
-      ]),
+      add(`${edge}(time)`, edgeOf(rows.time, rows.time, rows.time, edge)),
     );
-    const size = this.#add("count(*)", [{ feed, aggregate: countOf(TRUE) }]);
+    const size = add("count(*)", countOf(TRUE));
     const input = filter(extend(this.#inputOf(rows), [[number, value]]), not(isNull(number)));
     const feeds = [{ input, keys: [number], targets: feed.targets }];
     const keep =
@@ -218,16 +240,35 @@ export class TreeAggregation {
     const { groups, descending } = this.#clauses;
     if (groups && groups.kind !== "time") return this.#inSegments(groups);
     const calls = this.#calls;
-    const feeds = Array.from(this.#feeds.values(), ({ rows, targets }) => ({
+    const finish = ({ rows, targets }: GrowingFeed): Feed => ({
       input: this.#inputOf(rows),
       keys: groups ? [rows.time] : [],
       targets,
-    }));
+    });
+    const feeds = Array.from(this.#feeds.values(), finish);
+    const laterFeeds = Array.from(this.#later.values(), (members) => (): Feed => {
+      const feed = this.#newFeed();
+      for (const [call, member] of members) this.#bindInto(feed, call, member);
+      return finish(feed);
+    });
     if (!groups)
-      return { plan: { kind: "group", keys: [], calls, feeds }, time: null, endTime: null };
+      return {
+        plan: { kind: "group", keys: [], calls, feeds, laterFeeds },
+        time: null,
+        endTime: null,
+      };
     const [time, endTime] = [newColumn("time", "TIMESTAMP"), newColumn("__endTime", "TIMESTAMP")];
     return {
-      plan: { kind: "time-windows", windows: groups, descending, time, endTime, calls, feeds },
+      plan: {
+        kind: "time-windows",
+        windows: groups,
+        descending,
+        time,
+        endTime,
+        calls,
+        feeds,
+        laterFeeds,
+      },
       time,
       endTime,
     };

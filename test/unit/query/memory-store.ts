@@ -74,7 +74,7 @@ export function memoryStore(devices, { schema = null, stretchRows = 3, summaries
       }
     },
   }));
-  const scanOf = (path) => stored[devices.findIndex((it) => it.path === path)];
+  const byPath = new Map(devices.map(({ path }, at) => [path, stored[at]]));
   const memory = { bytes: 0, peak: 0 };
   const context = {
     precision: "ms",
@@ -102,7 +102,7 @@ export function memoryStore(devices, { schema = null, stretchRows = 3, summaries
     table: () => schema,
     reader: {
       reads: { regions: 0, files: 0, fileBytes: 0, logBytes: 0 },
-      tree: async () => scanOf,
+      tree: async () => (path) => byPath.get(path),
       table: async () => ({
         async *devices({ accepts }) {
           yield* stored.filter(({ id }) => accepts(id)).sort((a, b) => compareDevices(a.id, b.id));

@@ -225,3 +225,19 @@ test("a series is read as the wider type that was planned, and never as a narrow
   expect((await planned("DOUBLE")).rows).toEqual([[7]]);
   await expect(planned("INT32")).rejects.toThrow(/changed during the query/);
 });
+
+test("thousands of devices are pooled, and ordered by time", async () => {
+  const COUNT = 4200;
+  const devices = Array.from({ length: COUNT }, (_, at) => ({
+    path: `root.f.s${at % 2}.d${at}`,
+    types: { x: "INT32" },
+    rows: [{ time: COUNT - at, x: at }],
+  }));
+  const { run } = memoryStore(devices);
+  const pooled = await run(
+    "SELECT count(x), sum(x) FROM root.f.** WHERE time > 1 GROUP BY LEVEL = 2",
+  );
+  expect(pooled.rows).toEqual([[2100n, 2099n, 2099 * 2100, 2099 * 2099]]);
+  const { rows } = await run("SELECT x FROM root.f.** ORDER BY TIME DESC ALIGN BY DEVICE");
+  expect(rows.map(([, , x]) => x)).toEqual([...devices.keys()]);
+});
