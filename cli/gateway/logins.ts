@@ -3,6 +3,7 @@
  * failed logins together. So the gateway stops each address at half of that allowance, and no one
  * client can use it up for the others.
  */
+
 import { createHmac, randomBytes } from "node:crypto";
 import { crc32 } from "node:zlib";
 import QuickLRU from "quick-lru";
@@ -12,9 +13,18 @@ import {
   networkOf,
   withFailure,
 } from "../../core/auth/failures.ts";
-import { fail, hasCode } from "../../core/errors.ts";
+import { assert, fail, hasCode } from "../../core/errors.ts";
+import { FAILURES_PER_USER_MAX } from "../../core/limits.ts";
 import type { Precision } from "../../core/time.ts";
 import type { Api, Credentials, Deployment } from "./deployment.ts";
+
+/** How many new logins of one network are judged at once. So many may pass its limit together. */
+const LINES = 8;
+
+assert(
+  FAILURES_PER_USER_MAX / 2 + LINES < FAILURES_PER_USER_MAX,
+  "one client cannot lock out a user",
+);
 
 export interface Login {
   readonly api: Api;
@@ -30,8 +40,9 @@ export class Logins {
   readonly #failures = new QuickLRU<string, readonly LoginAttempt[]>({ maxSize: 1000 });
   /** Digests of the pairs of a network and credentials that have logged in. */
   readonly #familiar = new QuickLRU<string, true>({ maxSize: 20_000 });
-  /** The last attempt in each network's line. Attempts made together would all pass the limit. */
+  /** The last attempt in each line of each network. */
   readonly #lines = new Map<string, Promise<unknown>>();
+  #attempts = 0;
 
   constructor(deployment: Deployment) {
     this.#deployment = deployment;
@@ -70,7 +81,7 @@ export class Logins {
     };
     const first = this.#familiar.has(digest)
       ? null
-      : await this.#inLine(network, () => {
+      : await this.#inLine(`${network} ${this.#attempts++ % LINES}`, () => {
           if (this.#familiar.has(digest)) return null;
           this.#requireAttemptsLeft(network, attempt());
           return ask();
@@ -88,13 +99,13 @@ export class Logins {
     );
   }
 
-  #inLine<T>(network: string, work: () => T | Promise<T>): Promise<T> {
-    const result = (this.#lines.get(network) ?? Promise.resolve()).then(work);
+  #inLine<T>(line: string, work: () => T | Promise<T>): Promise<T> {
+    const result = (this.#lines.get(line) ?? Promise.resolve()).then(work);
     const leave = (): void => {
-      if (this.#lines.get(network) === last) this.#lines.delete(network);
+      if (this.#lines.get(line) === last) this.#lines.delete(line);
     };
     const last: Promise<void> = result.then(leave, leave);
-    this.#lines.set(network, last);
+    this.#lines.set(line, last);
     return result;
   }
 }

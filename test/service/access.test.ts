@@ -190,6 +190,11 @@ function aim({ ids, messages, parked, files, token }: Json): Record<string, Prob
   const rest = (...prefixes: string[]) =>
     prefixes.flatMap((it) => [`POST /rest/${it}/query`, `POST /rest/${it}/nonQuery`]);
   return {
+    "POST /v1/rejections": bodies({
+      route: "insertTablet",
+      code: "INVALID_VALUE",
+      message: "Bad.",
+    }),
     "POST /v1/sql": bodies(...DIALECTS.flatMap(statements)),
     ...each(rest("v1", "v2"), bodies(...statements("tree"))),
     ...each(rest("table/v1"), bodies(...statements("table"))),

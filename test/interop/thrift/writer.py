@@ -5,7 +5,8 @@ import sys
 from iotdb.Session import Session
 from iotdb.utils.IoTDBConstants import TSDataType
 
-session = Session("localhost", int(sys.argv[1]), use_ssl=True, ca_certs=sys.argv[2])
+# Only a session that is given a list of nodes connects again by itself.
+session = Session.init_from_node_urls([f"localhost:{sys.argv[1]}"], use_ssl=True, ca_certs=sys.argv[2])
 session.open()
 for line in sys.stdin:
     start, end = map(int, line.strip("[]\n").split(","))
