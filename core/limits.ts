@@ -186,8 +186,10 @@ export const THRIFT_FRAME_BYTES_MAX = 64 * MIB;
 export const THRIFT_FRAMES_BYTES_MAX = 2 * THRIFT_FRAME_BYTES_MAX;
 /** How long a Thrift call waits for a deployment that is down or overloaded. */
 export const OUTAGE_MS_MAX = 30_000;
-/** Each holds a request to the deployment, and the memory of its query there. */
-export const OPEN_QUERIES_MAX = 32;
+/** Results with pages left. Each holds a request to the deployment, and some MiB of its memory. */
+export const GATEWAY_QUERIES_MAX = 64;
+/** Those of one connection, so that a program which forgets to close them leaves room for others. */
+export const OPEN_QUERIES_MAX = 16;
 /** Of one connection. */
 export const PREPARED_CHARACTERS_MAX = 4 * MIB;
 /** A result that is not read for this long is given up. */

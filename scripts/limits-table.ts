@@ -113,8 +113,8 @@ export const ROWS: readonly (readonly [of: string, atMost: string])[] = [
   ],
   ["A Thrift call's wait for its deployment", "{OUTAGE_MS_MAX} ms"],
   [
-    "A Thrift connection's open results; the time that one may go unread",
-    "{OPEN_QUERIES_MAX}, then the oldest is closed; {QUERY_IDLE_MS_MAX} ms",
+    "Results with pages left, of a gateway; of one connection; the time that one may go unread",
+    "{GATEWAY_QUERIES_MAX}, then 719; {OPEN_QUERIES_MAX}, then the oldest is closed; {QUERY_IDLE_MS_MAX} ms",
   ],
   ["A Thrift connection's prepared statements", "{PREPARED_CHARACTERS_MAX} characters"],
   [

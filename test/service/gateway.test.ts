@@ -3,7 +3,13 @@ import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { startGateway } from "../../cli/gateway/gateway.ts";
-import { FAILURES_PER_CLIENT_MAX, MIB, OPEN_QUERIES_MAX } from "../../core/limits.ts";
+import {
+  FAILURES_PER_CLIENT_MAX,
+  GATEWAY_QUERIES_MAX,
+  MIB,
+  OPEN_QUERIES_MAX,
+  THRIFT_FRAME_BYTES_MAX,
+} from "../../core/limits.ts";
 import { rowsIn } from "../../formats/thrift/blocks.ts";
 import { eventually, type Service, startService } from "../support/service.ts";
 import { frameOf, ThriftClient } from "../support/thrift.ts";
@@ -93,18 +99,18 @@ test("an unknown, malformed or early call is refused, and the connection goes on
   expect((await client.sql("SHOW DATABASES")).status.code).toBe(802);
 });
 
-test("an oversized frame is refused from its first bytes", async () => {
+test("an oversized frame is refused from its first bytes, and the connection goes on", async () => {
   const { stranger, user } = await gateway();
-  const start = frameOf("insertRecord", {
-    req: { sessionId: 1n, ...record("root.large.d", 1, Buffer.alloc(99)) },
-  });
+  const req = { sessionId: 1n, ...record("root.large.d", 1, Buffer.alloc(99)) };
+  const start = frameOf("insertRecord", { req }).subarray(4);
   for (const [client, length, code] of [
-    [await user(), 2 ** 30, 308],
+    [await user(), THRIFT_FRAME_BYTES_MAX + 1, 308],
     [await stranger(), MIB, 802],
   ]) {
-    client.socket.write(Buffer.concat([i32(length), start.subarray(4)]));
+    client.socket.write(Buffer.concat([i32(length), start]));
     expect((await client.reply("insertRecord")).code).toBe(code);
-    expect(await client.frame()).toBeNull();
+    client.socket.write(Buffer.alloc(length - start.length));
+    expect(await client.logIn()).toBe(200);
   }
 });
 
@@ -185,6 +191,21 @@ test("one result too many displaces the oldest, and the others still give all th
   const last = await fetch(ids[1]);
   expect([last.queryResult.map(rowsIn), last.moreData]).toEqual([[1], false]);
   expect(await fetch(ids[1])).toMatchObject({ status: { code: 200 }, hasResultSet: false });
+});
+
+test("a gateway with too many open results refuses another, until one is closed", async () => {
+  const { user } = await gateway();
+  const statement = "SELECT b.time FROM wide.t a CROSS JOIN wide.t b LIMIT 5001";
+  const clients = [];
+  for (let open = 0; open < GATEWAY_QUERIES_MAX; open++) {
+    if (open % OPEN_QUERIES_MAX === 0) clients.unshift(await user(undefined, "table"));
+    expect((await clients[0].sql(statement)).moreData).toBe(true);
+  }
+  const late = await user(undefined, "table");
+  expect((await late.sql(statement)).status.code).toBe(719);
+  expect((await late.sql("SELECT count(*) FROM wide.t")).status.code).toBe(200);
+  await clients[0].ask("closeSession", {});
+  expect((await late.sql(statement)).moreData).toBe(true);
 });
 
 test("a failure after the first pages is a status, never a short result", async () => {

@@ -51,6 +51,8 @@ export class Connection {
   readonly patience: Patience;
   /** Those of the gateway that have a session, this one too. */
   readonly others: Set<Connection>;
+  /** How many of its results have pages left. */
+  openQueries = 0;
   #session: Session | null = null;
   #ending = ending();
 

@@ -36,7 +36,7 @@ export class FrameRoom {
 
 /** Below this many bytes a second a client counts as stalled, however steadily it trickles. */
 const BYTES_PER_SECOND_MIN = 4 * KIB;
-const WRITE_BYTES = 256 * KIB;
+const PIECE_BYTES = 256 * KIB;
 
 export class FrameSocket {
   readonly #socket: Socket;
@@ -65,18 +65,18 @@ export class FrameSocket {
   async write(frame: Uint8Array): Promise<void> {
     const socket = this.#socket;
     // In pieces, since a socket does not tell how far one write has got.
-    for (let at = 0; at < frame.length && !socket.destroyed; at += WRITE_BYTES) {
-      const taken = new Promise((done) => socket.write(frame.subarray(at, at + WRITE_BYTES), done));
+    for (let at = 0; at < frame.length && !socket.destroyed; at += PIECE_BYTES) {
+      const taken = new Promise((done) => socket.write(frame.subarray(at, at + PIECE_BYTES), done));
       if (socket.writableLength > 0) await this.#whileMoving(() => 0, this.#stallMs, taken);
     }
   }
 
-  /** Closing with bytes unread would reset the connection, and the client would never see why. */
-  async endAndDiscard(waitMs: number): Promise<void> {
-    const deadline = setTimeout(() => this.#socket.destroy(), waitMs);
-    this.#socket.end();
-    while (await this.#reader.hasMore()) await this.#reader.read(this.#reader.buffered);
-    clearTimeout(deadline);
+  /** False if the client leaves or stalls first. */
+  async skip(count: number): Promise<boolean> {
+    for (let left = count; left > 0; left -= PIECE_BYTES) {
+      if (!(await this.read(Math.min(left, PIECE_BYTES)))) return false;
+    }
+    return true;
   }
 
   async #whileMoving<T>(progress: () => number, stallMs: number, work: Promise<T>): Promise<T> {

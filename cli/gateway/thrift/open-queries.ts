@@ -1,9 +1,11 @@
 /** The results of one connection that have pages left. None outlives its use for long. */
 import QuickLRU from "quick-lru";
 import { fail } from "../../../core/errors.ts";
-import { OPEN_QUERIES_MAX } from "../../../core/limits.ts";
+import { GATEWAY_QUERIES_MAX, OPEN_QUERIES_MAX } from "../../../core/limits.ts";
 import type { Connection } from "./connection.ts";
 import type { OpenResult } from "./results.ts";
+
+const NO_QUERY_MEMORY = 719;
 
 interface OpenQuery {
   readonly result: OpenResult;
@@ -20,7 +22,6 @@ export class OpenQueries {
     this.#connection = connection;
   }
 
-  /** Programs often drop a result without closing it, so one too many displaces the oldest. */
   keep(id: bigint, query: OpenQuery): void {
     if (query.result.end) {
       this.#ended.set(id, true);
@@ -34,9 +35,28 @@ export class OpenQueries {
       clearTimeout(idle);
       ended.removeEventListener("abort", close);
       this.#queries.delete(id);
+      this.#connection.openQueries = this.#queries.size;
     };
     this.#queries.set(id, { ...query, forget });
-    if (this.#queries.size > OPEN_QUERIES_MAX) this.close([...this.#queries.keys()][0]);
+    this.#connection.openQueries = this.#queries.size;
+  }
+
+  /** Programs often drop a result without closing it, so one too many displaces the connection's oldest. */
+  admit(id: bigint, query: OpenQuery): void {
+    if (!query.result.end) {
+      if (this.#queries.size >= OPEN_QUERIES_MAX) this.close([...this.#queries.keys()][0]);
+      let open = 0;
+      for (const { openQueries } of this.#connection.others) open += openQueries;
+      if (open >= GATEWAY_QUERIES_MAX) {
+        query.result.close();
+        fail(
+          "OVERLOADED",
+          `The gateway has ${GATEWAY_QUERIES_MAX} results with pages left, and takes no more. Close those that are not read, and try again.`,
+          { iotdbCode: NO_QUERY_MEMORY },
+        );
+      }
+    }
+    this.keep(id, query);
   }
 
   /** Whether all its rows have been sent, as far as is remembered. */

@@ -32,9 +32,8 @@ const SERVICES: readonly Service[] = [sessionCalls, insertCalls, schemaCalls, qu
 const VALUES_MAX = 3 * INSERT_CELLS_MAX;
 /** Holds the name of any method. */
 const ENVELOPE_BYTES = 64;
-/** How long a refused client may take to name its call, and then to finish sending it. */
+/** How long a refused client may take to name its call. */
 const NAMING_MS_MAX = 500;
-const DISCARD_MS_MAX = 5000;
 
 /** Null for bytes that are no Thrift call, to which there is no way to reply. */
 function open(frame: Uint8Array | null): MessageReader | null {
@@ -80,9 +79,10 @@ async function answer(reader: MessageReader, handlers: Handlers): Promise<Uint8A
   }
 }
 
-async function refuseSize(frames: FrameSocket, length: number, isKnown: boolean): Promise<void> {
+/** Answers from the first bytes, and passes over the rest. Gives whether the connection can go on. */
+async function refuseSize(frames: FrameSocket, length: number, isKnown: boolean): Promise<boolean> {
   const envelope = open(await frames.read(ENVELOPE_BYTES, NAMING_MS_MAX))?.envelope;
-  if (!envelope || !isMethod(envelope.method)) return;
+  if (!envelope || !isMethod(envelope.method)) return false;
   const error = isKnown
     ? new HeadraceError(
         "TOO_LARGE",
@@ -90,7 +90,7 @@ async function refuseSize(frames: FrameSocket, length: number, isKnown: boolean)
       )
     : notLoggedIn();
   await frames.write(encodeRefusal(envelope, envelope.method, statusOfError(error)));
-  await frames.endAndDiscard(DISCARD_MS_MAX);
+  return frames.skip(length - ENVELOPE_BYTES);
 }
 
 export function thriftProtocol(patience: Patience): Protocol {
@@ -107,7 +107,7 @@ export function thriftProtocol(patience: Patience): Protocol {
     ) {
       const size = length;
       if (size > (peer.isKnown ? THRIFT_FRAME_BYTES_MAX : SMALL_FRAME_BYTES)) {
-        await refuseSize(frames, size, peer.isKnown);
+        if (await refuseSize(frames, size, peer.isKnown)) continue;
         break;
       }
       const reply = await room.hold(size, async () => {

@@ -65,7 +65,7 @@ export function queryCalls(connection: Connection): Handlers {
     const queryId = nextId();
     if (!rows) return { ...reply, queryId };
     const [result, blocks] = rows;
-    queries.keep(queryId, { result, statementId: request.statementId });
+    queries.admit(queryId, { result, statementId: request.statementId });
     return {
       ...reply,
       queryId,
