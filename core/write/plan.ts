@@ -11,7 +11,7 @@ import { expiryOf } from "../catalog/ttl.ts";
 import { assert, fail, quoted } from "../errors.ts";
 import { splitPath } from "../path.ts";
 import { NAMED_DEVICES_MAX } from "../rejections.ts";
-import type { Column, ColumnSchema, DataType, TableTablet, Tablet } from "../tablet.ts";
+import type { Column, ColumnSchema, DataType, TableTablet, Tablet, Target } from "../tablet.ts";
 import { timeRangeOf } from "../tablet.ts";
 import type { Precision } from "../time.ts";
 import { TIME_MIN } from "../time.ts";
@@ -43,7 +43,7 @@ export interface PlacedTablet {
 const PLAIN_DATABASE = /^root\.[^.`]+/;
 
 /** The database that a write creates when none holds its target: in the tree model, at level 1. */
-export function defaultDatabaseOf(tablet: Tablet): string {
+export function defaultDatabaseOf(tablet: Target): string {
   if (tablet.model === "table") return tablet.database;
   return PLAIN_DATABASE.exec(tablet.device)?.[0] ?? splitPath(tablet.device).slice(0, 2).join(".");
 }

@@ -3,6 +3,7 @@
  * stored, and bounds what they hold. It keeps nothing that has been acknowledged, so it may be
  * killed at any moment. It sets no timer while its connections are at rest.
  */
+import { fail } from "../../core/errors.ts";
 import {
   KIB,
   MQTT_BACKLOG_BYTES_MAX,
@@ -17,6 +18,8 @@ import { Session, type Terms } from "./session.ts";
 
 /** What any connection may hold, however much the others do. */
 const OWN_BYTES = 4 * KIB;
+/** Connections that may not add to their backlog still hold what they had, and new ones come. */
+const BRIMFUL_BYTES = 2 * MQTT_HELD_BYTES_MAX;
 const CHECK_MS = 1000;
 
 /** A connection that holds nothing, as plain data. */
@@ -56,6 +59,8 @@ export class Connection implements Source {
   #isPaused = false;
   #isOpen = true;
   #isSaved: boolean;
+  /** Settles when the earlier connections of its name have nothing left to store. */
+  #turn: Promise<void> | undefined;
   readonly #onDone: (() => void)[] = [];
 
   constructor(transport: Transport, commons: Commons, resting?: Resting) {
@@ -133,9 +138,9 @@ export class Connection implements Source {
     return this.#done();
   }
 
-  takeOver(): Promise<void> {
+  async takeOver(): Promise<void> {
     this.close(REASONS.takenOver, "Another connection has this client identifier.");
-    return this.#done();
+    await Promise.all([this.#turn, this.#done()]);
   }
 
   /** Ends it if it has been silent for too long, and reads from it again if there is room. */
@@ -157,12 +162,14 @@ export class Connection implements Source {
   }
 
   async #logIn(credentials: Credentials): Promise<void> {
-    const { gatherer } = this.#commons;
+    const { gatherer, heldBytes } = this.#commons;
     try {
+      if (heldBytes >= BRIMFUL_BYTES) fail("OVERLOADED", "Too much waits to be stored. Try again.");
       this.#admission = await this.#transport.logIn(credentials, this.clientId);
       gatherer.gatherMs = this.#admission.gatherMs;
       // Its earlier messages come first, or one of them could replace a later value.
-      if (this.#session.isLoggingIn) await this.#commons.claimName(this);
+      if (this.#session.isLoggingIn) this.#turn = this.#commons.claimName(this);
+      await this.#turn;
       this.#session.admit(Date.now());
     } catch (error) {
       this.#session.deny(failureOf(error));
@@ -205,7 +212,7 @@ export class Connection implements Source {
     this.#isPaused = isPaused;
     // Half packets are never settled, so waiting would make no room.
     const isHoarding = !isPaused && session.heldBytes > OWN_BYTES && session.messages.length === 0;
-    if (isHoarding && this.#commons.heldBytes >= 2 * MQTT_HELD_BYTES_MAX) {
+    if (isHoarding && this.#commons.heldBytes >= BRIMFUL_BYTES) {
       this.close(REASONS.quotaExceeded, "Too many large packets are under way. Try again.");
     }
   }

@@ -1,5 +1,5 @@
 /**
- * Stores the MQTT messages of many connections in one write. If that is refused, it is halved until
+ * Stores the MQTT messages of many connections in one write for each database. If one is refused, it is halved until
  * each reading at fault is alone, so that it spoils no other. A refusal stores nothing, so the halves
  * store nothing twice.
  */
@@ -8,6 +8,7 @@ import QuickLRU from "quick-lru";
 import type { Principal } from "../../core/auth/grants.ts";
 import { HeadraceError } from "../../core/errors.ts";
 import { MQTT_REFUSALS_MAX } from "../../core/limits.ts";
+import { defaultDatabaseOf } from "../../core/write/plan.ts";
 import type { Message, Share, Verdict } from "../../formats/mqtt/contract.ts";
 import { type Payload, readPayload } from "../../formats/mqtt/payload.ts";
 import type { Reading } from "../../formats/readings/reading.ts";
@@ -141,6 +142,11 @@ async function write(reporter: Reporter, senders: readonly Sender[]): Promise<vo
   }
 }
 
+/** Databases share no region, so writing them apart costs nothing, and one that fails holds up no other. */
+function databasesOf({ parts }: Sender): string {
+  return [...new Set(parts.map(({ reading }) => defaultDatabaseOf(reading.target)))].sort().join();
+}
+
 function verdictOf({ attempt, key, faults, isSuspect, failure }: Sender): Verdict {
   if (failure) return { failure: { code: failure.code, message: failure.message } };
   if (isSuspect) suspects.set(key, true);
@@ -172,13 +178,14 @@ export async function writeMessages(
     const principal = holders.get(share.ticket);
     return principal && senderOf(reporter, share, principal);
   });
-  const together: Sender[] = [];
-  const groups = [together];
+  const groups = new Map<Sender | string, Sender[]>();
   for (const sender of senders) {
     if (!sender || sender.parts.length === 0) continue;
-    if (suspects.has(sender.key)) groups.push([sender]);
-    else together.push(sender);
+    const key = suspects.has(sender.key) ? sender : databasesOf(sender);
+    const group = groups.get(key) ?? [];
+    groups.set(key, group);
+    group.push(sender);
   }
-  await Promise.all(groups.map((group) => write(reporter, group)));
+  await Promise.all(Array.from(groups.values(), (group) => write(reporter, group)));
   return senders.map((it, at) => (it ? verdictOf(it) : verdictOfStranger(reporter, shares[at])));
 }

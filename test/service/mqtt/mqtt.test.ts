@@ -3,6 +3,7 @@ import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test 
 import { type Gateway, startGateway } from "../../../cli/gateway/gateway.ts";
 import { Device, reading } from "../../support/mqtt.ts";
 import { eventually, type Service, startService } from "../../support/service.ts";
+import { regionOf } from "../write/support.ts";
 
 let service: Service;
 let gateway: Gateway;
@@ -226,6 +227,18 @@ describe("a write that gathers several users", () => {
       expect(codes(verdicts), target).toEqual(["stored", "stored", "PERMISSION_DENIED"]);
     }
     expect(await rows("SELECT count(v), min_value(v) FROM root.m.bobby.own")).toEqual([[3, 0]]);
+  });
+
+  test("goes on in one database while another fails", async () => {
+    const root = await ticketOf({ username: "root", password: "root" });
+    const shares = [
+      share(root, "r", reading("root.down.d", 1)),
+      share(bob, "b", reading("root.m.bobby.x", 2)),
+    ];
+    await publish(...shares);
+    const { region: name } = await regionOf(service, "root.down");
+    await service.failRpc({ className: "Region", name, kind: "overloaded", times: Infinity });
+    expect(codes(await publish(...shares))).toEqual(["OVERLOADED", "stored"]);
   });
 
   test("lists expired rows with their own sender", async () => {

@@ -3,6 +3,7 @@ import { connectAsync } from "mqtt";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { startGateway } from "../../../cli/gateway/gateway.ts";
 import { freePort } from "../../../cli/serve/ports.ts";
+import { MQTT_BACKLOG_BYTES_MAX } from "../../../core/limits.ts";
 import { Device, reading } from "../../support/mqtt.ts";
 import { eventually, type Service, startService } from "../../support/service.ts";
 import { launch } from "../cli/run.ts";
@@ -101,4 +102,49 @@ test("a client that never reads is let go, and others are served meanwhile", asy
       await Promise.race([once(deaf.stream, "drain").catch(() => {}), deaf.closed]);
   }
   await deaf.closed;
+});
+
+/** Sends four times what a connection may hold at QoS 0, and then one more message at QoS 1. */
+async function flood(target: number | string, name: string) {
+  const device = await Device.open(target);
+  onTestFinished(() => void device.stream.destroy());
+  await device.logIn({ clientId: name });
+  const last = (4 * MQTT_BACKLOG_BYTES_MAX) / 4096;
+  const at = (time: number) => ({
+    ...reading(`root.flood.${name}`, time),
+    padding: "x".repeat(4096),
+  });
+  for (let time = 1; time < last; time++) device.publish(at(time), { qos: 0 });
+  const answer = await device.ask(at(last));
+  const stored = async () =>
+    (await service.tree(`SELECT count(v), max_value(v) FROM root.flood.${name}`)).rows[0];
+  return { last, answer, stored };
+}
+
+test("a flood over TCP waits while storage fails, and loses nothing", async () => {
+  const gateway = await startGateway({ url: service.url, host: "127.0.0.1", mqttPort: 0 });
+  onTestFinished(() => gateway.stop());
+  await service.failRpc({ className: "Region", method: "append", kind: "overloaded", times: 3 });
+  const { last, answer, stored } = await flood(gateway.ports.mqtt, "tcp");
+  expect([answer.cmd, await stored()]).toEqual(["puback", [last, last]]);
+});
+
+test("a flood over a WebSocket is closed and listed while storage fails, and what had arrived is stored", async () => {
+  await service.failRpc({
+    className: "Region",
+    method: "append",
+    kind: "overloaded",
+    times: Infinity,
+  });
+  const { last, answer, stored } = await flood(service.url, "ws");
+  expect(answer).toBeNull();
+  await service.clearFaults();
+  await eventually(async () => {
+    const { rejections } = await service.ok("GET", "/v1/rejections");
+    expect(rejections).toContainEqual(
+      expect.objectContaining({ userAgent: "MQTT client ws", code: "TOO_LARGE" }),
+    );
+    const [count, greatest] = await stored();
+    expect([count, count > last / 5]).toEqual([greatest, true]);
+  });
 });

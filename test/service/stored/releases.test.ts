@@ -106,7 +106,8 @@ describe.for(versions)("what %s stored", (version) => {
   // It comes first, since the product has not run until the clock is set.
   test.runIf(version === versions.at(-1))("has every class of object and every table", async () => {
     const classes = readWorkerConfig().durable_objects.bindings.map((it) => it.class_name);
-    expect(classes.filter((name) => service.objects(name).length === 0)).toEqual([]);
+    // A hub stores nothing.
+    expect(classes.filter((name) => service.objects(name).length === 0)).toEqual(["MqttHub"]);
     const filled = await Promise.all([
       tablesWithRows((sql) => service.d1Sql(sql)),
       ...service.objects().map((it) => tablesWithRows((sql) => service.objectSql(it, sql))),

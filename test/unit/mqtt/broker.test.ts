@@ -124,6 +124,8 @@ test("a device that comes back is let in only after its earlier messages are sto
   await vi.advanceTimersByTimeAsync(0);
   store.isDown = true;
   first.connection.receive(packet("old"));
+  connect("d");
+  await vi.advanceTimersByTimeAsync(1000);
   const second = connect("d");
   second.connection.receive(packet("new"));
   await vi.advanceTimersByTimeAsync(3000);
