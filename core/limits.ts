@@ -127,9 +127,11 @@ export const REGEX_CHARACTERS_MAX = 4096;
 export const REGEX_UNROLLED_MAX = 100_000;
 /** Of a chain such as `a + b + c`, which nests without parentheses. */
 export const EXPRESSION_DEPTH_MAX = 500;
+/** Of what a query's expressions come to, since an alias or a WITH is planned anew at each use. */
+export const PLANNED_PARTS_MAX = 3 * TOKENS_MAX;
 /** Of a text that a function makes. No stored one is longer. */
 export const TEXT_CHARACTERS_MAX = MIB;
-/** Tables and subqueries of one query, each use of a WITH counted anew. */
+/** Tables, subqueries and windows of one query, each use of a WITH counted anew. */
 export const RELATIONS_MAX = 256;
 /** A tree query holds the list of its series, at up to 600 bytes each, beside its operators. */
 export const QUERY_SERIES_MAX = 200_000;

@@ -79,10 +79,12 @@ const OPERATORS: Operators = {
 async function* execute(this: Run, plan: Plan, demand: Demand = {}): Batches {
   const operate = OPERATORS[plan.kind] as (plan: Plan, run: Run, demand: Demand) => Batches;
   this.countsRows?.(plan, 0);
+  // Each `await` before asking the input unwinds the stack, which a deep plan would overflow.
+  await undefined;
   for await (const batch of operate(plan, this, demand)) {
-    await this.context.governor.pace(batch.length * (1 + batch.columns.size));
     this.countsRows?.(plan, batch.length);
     if (batch.length > 0) yield batch;
+    await this.context.governor.pace(batch.length * (1 + batch.columns.size));
   }
 }
 

@@ -55,14 +55,16 @@ async function quantified(
   const operator = all ? OPPOSITE[given] : given;
   const members = new Set<unknown>();
   let ends: [least: Value, greatest: Value] | undefined;
-  let [hasRows, hasNull] = [false, false];
+  let [hasRows, hasNull, hasNaN] = [false, false, false];
+  // Only != holds of NaN, so there a comparison and its opposite can both fail.
+  const isSettledByNaN = (given === "!=") !== all;
   for await (const batch of run.execute(plan)) {
     const vector = vectorIn(batch, output);
     hasRows = true;
     for (let row = 0; row < batch.length; row++) {
       const cell = cellOf(vector, row);
       if (cell === null) hasNull = true;
-      else if (Number.isNaN(cell)) continue;
+      else if (Number.isNaN(cell)) hasNaN = true;
       else if (operator === "=")
         held.add(
           members.size < members.add(keyOfCell(cell)).size ? ENTRY_BYTES + bytesOfCell(cell) : 0,
@@ -77,7 +79,9 @@ async function quantified(
   return (operand) => {
     if (!hasRows) return Number(all);
     if (operand === null) return null;
+    const meetsNaN = hasNaN || (Number.isNaN(operand) && (members.size > 0 || ends !== undefined));
     const holds =
+      (meetsNaN && isSettledByNaN) ||
       members.has(keyOfCell(operand)) ||
       ends?.some((end) => HOLDS[operator](compareValues(operand, end)));
     return holds ? Number(!all) : hasNull ? null : Number(all);

@@ -1,5 +1,7 @@
 /** Gives a written expression its types. Whoever plans the clause says what its names mean. */
+
 import { fail, quoted } from "../../core/errors.ts";
+import { PLANNED_PARTS_MAX } from "../../core/limits.ts";
 import { isComparison } from "../../core/statement/expression.ts";
 import type { Expression, Operation } from "../../core/statement/select.ts";
 import { arithmetic, negation, shiftByMonths } from "../functions/arithmetic.ts";
@@ -10,11 +12,13 @@ import { choose, condition } from "../functions/conditional.ts";
 import { callScalar } from "../functions/index.ts";
 import { like, matches } from "../functions/patterns.ts";
 import { constantOf } from "./literals.ts";
-import { constant, logic, type Typed } from "./typed.ts";
+import { type Call, type Column, constant, logic, type Typed } from "./typed.ts";
 
 export interface Binder extends Environment {
   /** Asked first about every part. It answers for names, aggregates and subqueries. */
   resolve(expression: Expression): Typed | undefined;
+  /** The time of the one table that `value` comes from, where a join has several times. */
+  ownTime?(value: Typed): Column | undefined;
 }
 
 function bindOperation({ operator, operands }: Operation, binder: Binder): Typed {
@@ -59,7 +63,7 @@ function bindOperation({ operator, operands }: Operation, binder: Binder): Typed
   }
 }
 
-export function bind(expression: Expression, binder: Binder): Typed {
+function bindPart(expression: Expression, binder: Binder): Typed {
   const resolved = binder.resolve(expression);
   if (resolved) return resolved;
   const all = (operands: readonly Expression[]): Typed[] => operands.map((it) => bind(it, binder));
@@ -98,6 +102,30 @@ export function bind(expression: Expression, binder: Binder): Typed {
     default:
       fail("SQL_SEMANTIC", `A ${expression.kind} cannot stand here.`);
   }
+}
+
+export function requireFewParts(parts: number): void {
+  if (parts <= PLANNED_PARTS_MAX) return;
+  fail(
+    "TOO_LARGE",
+    `A query's expressions have at most ${PLANNED_PARTS_MAX} parts, counting an alias, a view, a WITH or an operand anew at each use.`,
+  );
+}
+
+const sizes = new WeakMap<Call, number>();
+
+/** An argument that is shared counts each time, as it does for whatever walks the tree. */
+function sizeOf(typed: Typed): number {
+  if (typed.kind !== "call") return 1;
+  const size = sizes.get(typed) ?? typed.args.reduce((sum, arg) => sum + sizeOf(arg), 1);
+  sizes.set(typed, size);
+  return size;
+}
+
+export function bind(expression: Expression, binder: Binder): Typed {
+  const typed = bindPart(expression, binder);
+  requireFewParts(sizeOf(typed));
+  return typed;
 }
 
 /** For WHERE, HAVING and ON, which `clause` names. */

@@ -33,11 +33,14 @@ export function truthsOf(condition: Vector, length: number): Uint8Array {
  */
 function compilePartial(typed: Typed): PartialEvaluator {
   const evaluate = compile(typed);
+  // Were all rows tried again after a failure, each level of nesting would double the work.
+  let hasFailed = false;
   return (batch, open) => {
     try {
-      return evaluate(batch);
+      if (!hasFailed) return evaluate(batch);
     } catch (error) {
       if (!(error instanceof HeadraceError) || isOrdered(typed)) throw error;
+      hasFailed = true;
     }
     const rows = markedRows(open);
     if (rows.length === 0) return constantVector(typed.type, null);

@@ -1,4 +1,5 @@
 /** Moves each condition as near to the data as its meaning allows. */
+import { isComparison } from "../../core/statement/expression.ts";
 import { ALL_NULL, rowsPassing, UNBOUNDED } from "../expression/bounds.ts";
 import {
   type Column,
@@ -13,7 +14,7 @@ import {
 } from "../expression/typed.ts";
 import { assign, extend, filter } from "./build.ts";
 import type { Assignment, Join, Plan, Scan, TimeJoin } from "./plan.ts";
-import { columnsOf, mapInputs } from "./shape.ts";
+import { columnsOf, hasOrderedOperand, mapInputs } from "./shape.ts";
 
 function split<T>(items: readonly T[], test: (item: T) => boolean): [passing: T[], others: T[]] {
   return [items.filter(test), items.filter((item) => !test(item))];
@@ -60,9 +61,21 @@ function equalityOf(
   return isOf(b, left, right) && isOf(a, right, left) ? [b, a] : null;
 }
 
+/** Each join of a chain could otherwise double them. */
+const CARRIED_TERMS_MAX = 32;
+const PLAIN_TESTS = ["and", "or", "not", "in", "is null", "like"];
+
+/** Any other term might fail on a row of the partner that joins nothing. */
+function cannotFail(term: Typed): boolean {
+  if (term.kind !== "call") return true;
+  return (
+    (isComparison(term.name) || PLAIN_TESTS.includes(term.name)) && term.args.every(cannotFail)
+  );
+}
+
 /** What holds of one key holds of its partner, so that `a.time > 5` narrows the scan of b too. */
 function carried(terms: readonly Typed[], pairs: readonly (readonly Typed[])[]): Typed[] {
-  return pairs.flatMap(([from, to]) => {
+  const all = pairs.flatMap(([from, to]) => {
     const isExact =
       from.kind === "column" &&
       from.type === to.type &&
@@ -70,9 +83,10 @@ function carried(terms: readonly Typed[], pairs: readonly (readonly Typed[])[]):
       from.type !== "FLOAT";
     if (!isExact) return [];
     return terms
-      .filter((term) => usesOnly(term, [from]))
+      .filter((term) => usesOnly(term, [from]) && cannotFail(term))
       .map((term) => substitute(term, new Map([[from.id, to]])));
   });
+  return all.slice(0, CARRIED_TERMS_MAX);
 }
 
 function intoJoin(plan: Join, terms: readonly Typed[]): Plan {
@@ -159,7 +173,7 @@ function lowering(plan: Plan): ((term: Typed) => Typed | null) | null {
     case "let":
       return (term) => term;
     case "apply":
-      return (term) => beneath(term, [], [plan.subquery.result]);
+      return hasOrderedOperand(plan) ? null : (term) => beneath(term, [], [plan.subquery.result]);
     default:
       return null;
   }

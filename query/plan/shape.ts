@@ -1,6 +1,6 @@
 /** What any operator takes and gives. */
-import type { Column } from "../expression/typed.ts";
-import type { Plan, Scan } from "./plan.ts";
+import { type Column, isOrdered } from "../expression/typed.ts";
+import type { Apply, Plan, Scan } from "./plan.ts";
 
 export function columnsOf(plan: Plan): readonly Column[] {
   if ("columns" in plan) return plan.columns;
@@ -60,4 +60,9 @@ export function scansIn(plan: Plan): Scan[] {
 
 export function labelsOf({ tags, attributes }: Scan): Column[] {
   return [...tags, ...attributes];
+}
+
+/** As in `diff(x) IN (…)`, whose answer changes with the rows before it. */
+export function hasOrderedOperand({ subquery: { use } }: Apply): boolean {
+  return typeof use !== "string" && isOrdered(use.operand);
 }

@@ -2,8 +2,8 @@
 import { valuesAllowed } from "../expression/bounds.ts";
 import { type Column, isOrdered } from "../expression/typed.ts";
 import { ascending } from "../order.ts";
-import type { Join, OrderKey, Plan, Scan } from "./plan.ts";
-import { labelsOf, mapInputs } from "./shape.ts";
+import type { Join, OrderKey, Plan, Scan, Sort } from "./plan.ts";
+import { columnsOf, hasOrderedOperand, labelsOf, mapInputs } from "./shape.ts";
 
 /** Whether the scan's rows that agree in `columns` are all of one device. */
 export function singlesOutDevice({ tags, filter }: Scan, columns: readonly Column[]): boolean {
@@ -47,6 +47,7 @@ function ordered(plan: Plan, keys: readonly OrderKey[], mayMerge: boolean): Plan
     case "filter":
       return isOrdered(plan.condition) ? null : through(ordered(plan.input, keys, mayMerge));
     case "apply":
+      return hasOrderedOperand(plan) ? null : through(ordered(plan.input, keys, mayMerge));
     case "let":
       return through(ordered(plan.input, keys, mayMerge));
     case "project": {
@@ -81,9 +82,33 @@ function merged(join: Join): Join {
   return left && right ? { ...join, left, right, keys, isMerged: true } : join;
 }
 
+/** The scan whose rows come, in its order, out of `plan`. */
+function scanBelow(plan: Plan): Scan | null {
+  if (plan.kind === "scan") return plan;
+  const isPlain = plan.kind === "filter" || plan.kind === "project" || plan.kind === "let";
+  return isPlain ? scanBelow(plan.input) : null;
+}
+
+/**
+ * A top-N reads the most promising pages first. So that where a row lies does not decide a tie,
+ * the order in which the scan would have given the rows becomes further keys.
+ */
+function withTiesSettled(sort: Sort): Sort {
+  const scan = sort.limit === null ? null : scanBelow(sort.input);
+  if (!scan || scan.deviceOrder || sort.keys[0].column.id === scan.time.id) return sort;
+  const open = new Set(columnsOf(sort.input).map(({ id }) => id));
+  for (const { column } of sort.keys) open.delete(column.id);
+  const ties = [
+    ...scan.tags.map((column) => ({ column, descending: false, nullsFirst: true })),
+    { column: scan.time, descending: scan.descending, nullsFirst: false },
+  ];
+  return { ...sort, keys: [...sort.keys, ...ties.filter(({ column }) => open.has(column.id))] };
+}
+
 export function useOrder(given: Plan): Plan {
   const plan = mapInputs(given, useOrder);
   if (plan.kind === "join") return merged(plan);
+  if (plan.kind !== "sort") return plan;
   // For a few rows, keeping the best is cheaper than opening every device at once.
-  return (plan.kind === "sort" && ordered(plan.input, plan.keys, plan.limit === null)) || plan;
+  return ordered(plan.input, plan.keys, plan.limit === null) ?? withTiesSettled(plan);
 }

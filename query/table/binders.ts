@@ -2,7 +2,7 @@
 import { fail } from "../../core/errors.ts";
 import type { Expression, FunctionCall, Subquery as Written } from "../../core/statement/select.ts";
 import { AGGREGATES } from "../aggregates/index.ts";
-import { type Binder, bind } from "../expression/bind.ts";
+import { type Binder, bind, requireFewParts } from "../expression/bind.ts";
 import { constant, newColumn, outerValue, type Typed } from "../expression/typed.ts";
 import { cast } from "../functions/cast.ts";
 import { comparable } from "../functions/comparison.ts";
@@ -10,7 +10,14 @@ import { assign, extend } from "../plan/build.ts";
 import type { Plan, Subquery } from "../plan/plan.ts";
 import { commonType, isInteger, isNumeric } from "../types.ts";
 import { WINDOW_FUNCTIONS } from "../windows/functions.ts";
-import { type Enclosing, type Field, resolveColumn, type Scope, timeOf } from "./scope.ts";
+import {
+  type Enclosing,
+  type Field,
+  ownTimeOf,
+  resolveColumn,
+  type Scope,
+  timeOf,
+} from "./scope.ts";
 
 export function isAggregateCall(expression: Expression): boolean {
   return expression.kind === "call" && !expression.over && AGGREGATES.table.has(expression.name);
@@ -42,8 +49,9 @@ export class Binders {
     applies: Subquery[] | null,
     ofCalls?: (call: FunctionCall) => Typed | undefined,
   ): Binder {
-    const { environment, catalog, database } = this.#scope;
+    const { environment, catalog, database, counts } = this.#scope;
     const resolve = (expression: Expression): Typed | undefined => {
+      requireFewParts(++counts.parts);
       if (expression.kind === "column") return resolveColumn(expression, this.fields, this.#scope);
       if (expression.kind === "subquery")
         return this.#subquery(expression, binder, applies, clause);
@@ -56,7 +64,12 @@ export class Binders {
         fail("SQL_SEMANTIC", `${expression.written}() cannot stand in ${clause}.`)
       );
     };
-    const binder: Binder = { ...environment, time: timeOf(this.fields), resolve };
+    const binder: Binder = {
+      ...environment,
+      time: timeOf(this.fields),
+      resolve,
+      ownTime: (value) => ownTimeOf(value, this.fields),
+    };
     return binder;
   }
 

@@ -1,13 +1,12 @@
 import type { TableSchema } from "../../core/catalog/schema.ts";
 import { fail, quoted } from "../../core/errors.ts";
-import { RELATIONS_MAX } from "../../core/limits.ts";
 import { nodeOf } from "../../core/path.ts";
 import type { Relation } from "../../core/statement/select.ts";
 import type { Category } from "../../core/tablet.ts";
 import { type Column, newColumn, TRUE } from "../expression/typed.ts";
 import type { Plan, Scan } from "../plan/plan.ts";
 import { planJoin } from "./join.ts";
-import { renamed, type Scope, type Table } from "./scope.ts";
+import { countRelation, renamed, type Scope, type Table } from "./scope.ts";
 import { planTableFunction } from "./table-functions.ts";
 
 export function scanOf(database: string, schema: TableSchema): Scan {
@@ -64,15 +63,6 @@ function planTable(
   if (!("rows" in table)) return tableOf(scanOf(database, table), name);
   const columns = table.columns.map((it) => newColumn(it.name, it.type));
   return tableOf({ kind: "rows", columns, rows: () => table.rows() }, name);
-}
-
-/** Counted before it is planned, which keeps a long chain from the end of the stack. */
-export function countRelation({ counts }: Scope): void {
-  if (++counts.relations <= RELATIONS_MAX) return;
-  fail(
-    "TOO_LARGE",
-    `A query has at most ${RELATIONS_MAX} tables, joins, subqueries and set operations.`,
-  );
 }
 
 export function planRelation(relation: Relation, scope: Scope): Table {

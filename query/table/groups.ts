@@ -27,7 +27,9 @@ function argumentsOf({ name, operands }: FunctionCall, binder: Binder): Typed[] 
 }
 
 function aggregateOf(call: FunctionCall, args: readonly Typed[], binder: Binder): Aggregate {
-  const aggregate = (AGGREGATES.table.get(call.name) as AggregateFunction)(args, call, binder);
+  const time = binder.ownTime?.(args.at(-1) ?? TRUE) ?? binder.time;
+  const define = AGGREGATES.table.get(call.name) as AggregateFunction;
+  const aggregate = define(args, call, { ...binder, time });
   return call.isDistinct ? distinct(aggregate, args.length) : aggregate;
 }
 

@@ -2,7 +2,7 @@ import { fail } from "../../core/errors.ts";
 import { MIRRORED } from "../../core/statement/expression.ts";
 import type { Join as Written } from "../../core/statement/select.ts";
 import { bindCondition } from "../expression/bind.ts";
-import { conjunctsOf, logic, TRUE, type Typed, usesAny } from "../expression/typed.ts";
+import { conjunctsOf, isOrdered, logic, TRUE, type Typed, usesAny } from "../expression/typed.ts";
 import { cast } from "../functions/cast.ts";
 import { compare } from "../functions/comparison.ts";
 import { callScalar } from "../functions/index.ts";
@@ -112,5 +112,7 @@ export function planJoin(
     ...join,
     condition: on ? bindCondition(on, binders.binder("ON", null), "ON") : TRUE,
   };
+  if (isOrdered(conditioned.condition))
+    fail("SQL_SEMANTIC", "diff() cannot stand in ON. Compute it in a subquery of FROM.");
   return { plan: binders.finish(asOf ? asOfJoin(conditioned, asOf, scope) : conditioned), fields };
 }

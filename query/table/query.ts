@@ -18,8 +18,9 @@ import { columnsIn, substitute, TRUE } from "../expression/typed.ts";
 import type { PlannedQuery } from "../plan/build.ts";
 import { labelsOf } from "../plan/shape.ts";
 import { Binders } from "./binders.ts";
-import { countRelation, planRelation, scanOf, tableOf } from "./from.ts";
+import { planRelation, scanOf, tableOf } from "./from.ts";
 import type { Scope, Table } from "./scope.ts";
+import { countRelation } from "./scope.ts";
 import { type Ending, planSelect } from "./select.ts";
 import { planSetOperation } from "./set-operations.ts";
 
@@ -70,7 +71,7 @@ function scopeOf(catalog: Catalog, database: string | null): Scope {
     database,
     queries: new Map(),
     outer: null,
-    counts: { relations: 0, outerNames: 0 },
+    counts: { relations: 0, parts: 0, outerNames: 0 },
     plan: planQuery,
   };
 }

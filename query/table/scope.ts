@@ -1,8 +1,10 @@
 /** What the names in a query of the table dialect stand for. */
+
 import { fail, quoted } from "../../core/errors.ts";
+import { RELATIONS_MAX } from "../../core/limits.ts";
 import type { ColumnName, Query, Renaming } from "../../core/statement/select.ts";
 import type { Catalog } from "../context.ts";
-import { type Column, outerValue, type Typed } from "../expression/typed.ts";
+import { type Column, columnsIn, outerValue, type Typed } from "../expression/typed.ts";
 import type { Environment } from "../functions/call.ts";
 import type { Plan } from "../plan/plan.ts";
 
@@ -15,6 +17,8 @@ export interface Field {
   readonly column: Column;
   /** It is found only with its qualifier, as each side's column of a USING is. */
   readonly isHidden?: boolean;
+  /** It is a bare NULL, which in a set operation takes the type of the other side. */
+  readonly isUntyped?: boolean;
 }
 
 export interface Table {
@@ -41,8 +45,17 @@ export interface Scope {
   >;
   readonly outer: Enclosing | null;
   /** Of the whole statement. */
-  readonly counts: { relations: number; outerNames: number };
+  readonly counts: { relations: number; parts: number; outerNames: number };
   plan(query: Query, scope: Scope): Table;
+}
+
+/** Counted before it is planned, which keeps a long chain from the end of the stack. */
+export function countRelation({ counts }: Scope): void {
+  if (++counts.relations <= RELATIONS_MAX) return;
+  fail(
+    "TOO_LARGE",
+    `A query has at most ${RELATIONS_MAX} tables, joins, subqueries, set operations and different windows.`,
+  );
 }
 
 function spelled({ qualifier, name }: Pick<ColumnName, "qualifier" | "name">): string {
@@ -90,6 +103,17 @@ export function resolveColumn(wanted: ColumnName, fields: readonly Field[], scop
 export function timeOf(fields: readonly Field[]): Column | undefined {
   const times = fields.filter(({ column }) => column.type === "TIMESTAMP");
   return (times.find(({ name }) => name === "time") ?? times[0])?.column;
+}
+
+/** The `time` of the table that has all the columns of `value`. */
+export function ownTimeOf(value: Typed, fields: readonly Field[]): Column | undefined {
+  const times = fields.filter(({ name, column }) => name === "time" && column.type === "TIMESTAMP");
+  if (times.length < 2) return undefined;
+  const used = columnsIn([value]);
+  const tables = new Set(fields.flatMap((it) => (used.has(it.column.id) ? [it.qualifier] : [])));
+  return tables.size === 1
+    ? times.find(({ qualifier }) => tables.has(qualifier))?.column
+    : undefined;
 }
 
 export function renamed({ plan, fields }: Table, { name, columns }: Renaming): Table {

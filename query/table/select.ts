@@ -14,6 +14,7 @@ import {
   type Column,
   conjunctsOf,
   isFixed,
+  isNullLiteral,
   isOrdered,
   logic,
   rewrite,
@@ -150,7 +151,7 @@ export function planSelect(
   isFromFixed = false,
 ): Table {
   const binders = new Binders(from.fields, scope);
-  const [perRow, perGroup]: Subquery[][] = [[], []];
+  const [perRow, inHaving, inWindows, inResult]: Subquery[][] = [[], [], [], []];
   const items = itemsOf(block.items, from.fields);
 
   const outerNames = scope.counts.outerNames;
@@ -167,18 +168,18 @@ export function planSelect(
   for (const key of groupKeys(block, items, from)) groups.addKey(key);
   const ofAggregates = (call: FunctionCall): Typed | undefined =>
     isAggregateCall(call) ? groups.addCall(call) : undefined;
-  const windows = new Windows(block.windows);
-  const inWindow = binders.binder("a window", perGroup, ofAggregates);
+  const windows = new Windows(block.windows, scope);
+  const inWindow = binders.binder("a window", inWindows, ofAggregates);
   const binder = binders.binder(
     "SELECT",
-    perGroup,
+    inResult,
     (call) => ofAggregates(call) ?? windows.add(call, inWindow),
   );
   const having =
     block.having &&
     bindCondition(
       withAliases(block.having, items, from.fields),
-      binders.binder("HAVING", perGroup, ofAggregates),
+      binders.binder("HAVING", inHaving, ofAggregates),
       "HAVING",
     );
   const values = items.map(({ expression }) => bind(expression, binder));
@@ -187,15 +188,15 @@ export function planSelect(
   const isGrouped = !groups.isEmpty || having !== null;
   const regroup = (typed: Typed): Typed => (isGrouped ? groups.regroup(typed) : typed);
   if (isGrouped) plan = groups.plan(applied(plan, perRow));
-  const restated = perGroup.map(
-    ({ use, outer, ...subquery }): Subquery => ({
-      ...subquery,
-      outer: outer.map(regroup) as Column[],
-      use: typeof use === "string" ? use : { ...use, operand: regroup(use.operand) },
-    }),
-  );
-  plan = groups.fillGaps(filter(applied(plan, restated), regroup(having ?? TRUE)), condition);
-  plan = windows.plan(plan, regroup);
+  const restated = ({ use, outer, ...subquery }: Subquery): Subquery => ({
+    ...subquery,
+    outer: outer.map(regroup) as Column[],
+    use: typeof use === "string" ? use : { ...use, operand: regroup(use.operand) },
+  });
+  plan = filter(applied(plan, inHaving.map(restated)), regroup(having ?? TRUE));
+  plan = groups.fillGaps(plan, condition);
+  plan = windows.plan(applied(plan, inWindows.map(restated)), regroup);
+  plan = applied(plan, inResult.map(restated));
 
   const selected = values.map((value, at) =>
     assign(regroup(value), items[at].heading ?? undefined),
@@ -223,6 +224,7 @@ export function planSelect(
       nullsFirst,
     })),
   );
+  const untyped = new Set<Typed>(from.fields.flatMap((it) => (it.isUntyped ? it.column : [])));
   return {
     plan: binders.finish(paged(plan, ending)),
     fields: items.map(({ name, heading }, at) => ({
@@ -230,6 +232,7 @@ export function planSelect(
       heading,
       qualifier: null,
       column: outputs[at],
+      isUntyped: !ending.fill && (isNullLiteral(values[at]) || untyped.has(values[at])),
     })),
   };
 }

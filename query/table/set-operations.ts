@@ -55,8 +55,10 @@ export function planSetOperation(
       `The two sides of ${name} have ${left.fields.length} and ${right.fields.length} columns.`,
     );
   }
-  const columns = left.fields.map(({ column }, at) => {
+  const columns = left.fields.map(({ column, isUntyped }, at) => {
     const other = right.fields[at].column.type;
+    if (isUntyped || right.fields[at].isUntyped)
+      return newColumn(column.name, isUntyped ? other : column.type);
     const type =
       commonType(column.type, other) ??
       fail(
@@ -69,7 +71,11 @@ export function planSetOperation(
   const values = sides.map(({ fields }) =>
     fields.map(({ column }, at) => cast(column, columns[at].type, environment)),
   );
-  const fields = left.fields.map((field, at) => ({ ...field, column: columns[at] }));
+  const fields = left.fields.map((field, at) => ({
+    ...field,
+    column: columns[at],
+    isUntyped: field.isUntyped && right.fields[at].isUntyped,
+  }));
   if (operation.kind !== "union")
     return {
       plan: compared(

@@ -1,4 +1,5 @@
 /** OVER. */
+
 import { fail, quoted } from "../../core/errors.ts";
 import type {
   FrameBound,
@@ -17,6 +18,7 @@ import { isNumeric } from "../types.ts";
 import { type Frame, type Offset, UP_TO_PEERS } from "../windows/frames.ts";
 import { overFrames, WINDOW_FUNCTIONS } from "../windows/functions.ts";
 import { bindAggregate } from "./groups.ts";
+import { countRelation, type Scope } from "./scope.ts";
 
 interface Arrangement {
   readonly partitionBy: readonly Typed[];
@@ -80,7 +82,10 @@ export class Windows {
   readonly #named = new Map<string, WindowSpecification>();
   readonly #all: { arrangement: Arrangement; calls: Window["calls"][number][] }[] = [];
 
-  constructor(named: SelectBlock["windows"]) {
+  readonly #scope: Scope;
+
+  constructor(named: SelectBlock["windows"], scope: Scope) {
+    this.#scope = scope;
     for (const [name, window] of named) this.#named.set(name, this.#resolve(window));
   }
 
@@ -144,6 +149,7 @@ export class Windows {
       : overFrames(bindAggregate(call, binder));
     const column = newColumn(`${call.name}()`, made.type);
     const known = this.#all.find((it) => areAlike(it.arrangement, arrangement));
+    if (!known) countRelation(this.#scope);
     if (known) known.calls.push({ column, function: made, frame });
     else this.#all.push({ arrangement, calls: [{ column, function: made, frame }] });
     return column;
