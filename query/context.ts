@@ -25,6 +25,8 @@ export interface Catalog extends Clock {
   series(patterns: readonly string[]): Promise<DeviceSchema[]>;
   /** Throws when there is no such table, or the user may not read it. */
   table(database: string, table: string): TableSchema | ListedTable;
+  /** The first time that the TTL of a table or a view lets through. */
+  firstAlive(database: string, table: string): bigint;
 }
 
 /** All that a query needs from outside. */

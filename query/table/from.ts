@@ -3,7 +3,9 @@ import { fail, quoted } from "../../core/errors.ts";
 import { nodeOf } from "../../core/path.ts";
 import type { Relation } from "../../core/statement/select.ts";
 import type { Category } from "../../core/tablet.ts";
-import { type Column, newColumn, TRUE } from "../expression/typed.ts";
+import { TIME_MIN } from "../../core/time.ts";
+import { type Column, constant, newColumn, TRUE } from "../expression/typed.ts";
+import { compare } from "../functions/comparison.ts";
 import type { Plan, Scan } from "../plan/plan.ts";
 import { planJoin } from "./join.ts";
 import { countRelation, renamed, type Scope, type Table } from "./scope.ts";
@@ -46,6 +48,14 @@ export function tableOf(
   };
 }
 
+/** Storage knows the TTLs of what it holds, but not that of a view over it. */
+function unexpired(database: string, schema: TableSchema, { catalog }: Scope): Scan {
+  const scan = scanOf(database, schema);
+  const start = schema.view ? catalog.firstAlive(database, schema.name) : TIME_MIN;
+  if (start === TIME_MIN) return scan;
+  return { ...scan, filter: compare(">=", scan.time, constant("TIMESTAMP", start), catalog) };
+}
+
 function planTable(
   { database: given, name }: Extract<Relation, { kind: "table" }>,
   scope: Scope,
@@ -60,7 +70,7 @@ function planTable(
       `No database is selected for ${quoted(name)}. Name it in the statement, as in farm.pumps, or set "database" in the request.`,
     );
   const table = scope.catalog.table(database, name);
-  if (!("rows" in table)) return tableOf(scanOf(database, table), name);
+  if (!("rows" in table)) return tableOf(unexpired(database, table, scope), name);
   const columns = table.columns.map((it) => newColumn(it.name, it.type));
   return tableOf({ kind: "rows", columns, rows: () => table.rows() }, name);
 }

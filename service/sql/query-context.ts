@@ -1,5 +1,6 @@
 import { readScope, requireTable as requirePrivilege } from "../../core/auth/checks.ts";
 import { INFORMATION_SCHEMA, requireDatabase, requireTable } from "../../core/catalog/lookup.ts";
+import { expiryOf } from "../../core/catalog/ttl.ts";
 import type { QueryContext } from "../../query/context.ts";
 import { schemaCatalog } from "../../rpc/catalog.ts";
 import { findSeries } from "../regions.ts";
@@ -29,13 +30,14 @@ export async function* endingWith<T>(
 export async function queryContext(session: Session): Promise<RunningQuery> {
   const { env, principal, replica } = session;
   const governor = new QueryGovernor(session.timeoutMs, session.signal);
+  const clock = clockOf(session);
   const scope = readScope(principal);
   const all = await schemaCatalog(env).databases();
   const isShadowed = all.some(({ name }) => name === INFORMATION_SCHEMA);
   const databases = all.filter(({ model, name }) => scope.mayTouch(model, name));
   const reader = queryReader(env, databases, replica);
   return {
-    ...clockOf(session),
+    ...clock,
     user: principal.name,
     governor,
     reader,
@@ -56,5 +58,9 @@ export async function queryContext(session: Session): Promise<RunningQuery> {
       requirePrivilege(principal, "SELECT", database, table);
       return requireTable(requireDatabase(databases, "table", database), table);
     },
+    firstAlive: (database, table) =>
+      expiryOf(requireDatabase(databases, "table", database), Date.now(), clock.precision).ofTable(
+        table,
+      ),
   };
 }

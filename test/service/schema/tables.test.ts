@@ -190,3 +190,14 @@ test("the information schema has only the rows that the user may see", async () 
     "AVAILABLE",
   ]);
 });
+
+test("a view's TTL hides rows from the view alone", async () => {
+  const { play } = await database("recent");
+  await sqlOn(service()).play("INSERT INTO root.recent.d(time, v) VALUES (1, 1), (now(), 2)");
+  await play(
+    "CREATE VIEW v (id TAG, v DOUBLE FIELD) WITH (TTL=3600000) AS root.recent.**",
+    ["SELECT count(*), min(v) FROM v", [[1, 2]]],
+    "ALTER VIEW v SET PROPERTIES TTL='INF'",
+    ["SELECT count(*), min(v) FROM v", [[2, 1]]],
+  );
+});
