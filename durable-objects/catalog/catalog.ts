@@ -155,7 +155,7 @@ export class Catalog extends StoredObject implements Served<CatalogApi> {
     return outcomeOf(async () => {
       this.#checkPrecision();
       if (!this.#isRepeat(options)) {
-        const news = this.#stamps.isOutdated(options) ? [] : changes;
+        const news = this.#stamps.newsAmong(changes, options, this.#schemas);
         await this.#fences.around(news, options.stamp, (settled) => {
           if (this.#isRepeat(options)) return;
           this.ctx.storage.transactionSync(() => this.#apply(settled, options));
@@ -504,7 +504,7 @@ export class Catalog extends StoredObject implements Served<CatalogApi> {
     const before = this.#schemas;
     for (const basis of options.basis ?? []) requireBasis(before, basis);
     const lastVersion = this.#log.version;
-    const news = this.#stamps.isOutdated(options) ? [] : changes;
+    const news = this.#stamps.newsAmong(changes, options, before);
     const { schemas: after, applied } = applySchemaChanges(before, lastVersion, news, options);
     for (const { change } of applied) {
       if (change.kind !== "create-database") continue;

@@ -1,5 +1,7 @@
 import { type AuthChange, isAuthChange } from "../../core/auth/change.ts";
+import type { Schemas } from "../../core/catalog/apply.ts";
 import { modelOfChange } from "../../core/catalog/change.ts";
+import { findDatabase, findTable } from "../../core/catalog/lookup.ts";
 import type { MetadataEntry } from "../../core/catalog/metadata-log.ts";
 import { settingOf } from "../../core/catalog/metadata-log.ts";
 import type { Change } from "../../core/catalog/schema.ts";
@@ -56,6 +58,21 @@ export class ChangeStamps {
     // A database's drop takes these with it, and a new pipe may bring them again.
     const mayRecur = received.kind === "set-view" || received.kind === "set-template";
     return order < 0 || (order === 0 && !mayRecur) || this.#log.stamped(stamp).some(isCopy);
+  }
+
+  /** Those of `changes` that are yet to be applied. */
+  newsAmong(changes: readonly Change[], options: ChangeOptions, schemas: Schemas): Change[] {
+    if (this.isOutdated(options)) return [];
+    return changes.filter((change) => !this.#isBeforeView(change, options, schemas));
+  }
+
+  /** Whether it is another site's drop of a table, and a view of that name was made after it. */
+  #isBeforeView(change: Change, { stamp }: ChangeOptions, { databases }: Schemas): boolean {
+    if (change.kind !== "drop-table" || !stamp) return false;
+    const database = findDatabase(databases, "table", change.database);
+    if (!database || !findTable(database, change.table)?.view) return false;
+    const made = this.ofSetting({ ...change, kind: "set-view", schema: null });
+    return made !== undefined && compareStamps(stamp, made) < 0;
   }
 
   /**

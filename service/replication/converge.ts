@@ -94,7 +94,9 @@ export function converge(schemas: Schemas, change: CatalogChange): Change[] {
     }
     case "drop-column": {
       const table = tableIn(schemas, change.database, change.table);
-      return table?.columns.some(({ name }) => name === change.column) ? [change] : [];
+      // A view loses a column by being set anew, so this one was a table's.
+      const isThere = !table?.view && table?.columns.some(({ name }) => name === change.column);
+      return isThere ? [change] : [];
     }
     case "drop-table":
       return tableIn(schemas, change.database, change.table) ? [change] : [];

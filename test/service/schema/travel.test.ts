@@ -184,6 +184,30 @@ test("two sites that alter the same things while apart come to agree", async () 
   expect(contents["table: SELECT * FROM two.t"]).toEqual(["9 b null newer"]);
 });
 
+test("another site's drops of a table and its column spare a later view of that name", async () => {
+  await a.table("CREATE DATABASE spare");
+  await b.table("CREATE DATABASE spare");
+  const link = await pipe(
+    a,
+    "spare",
+    { ...TABLE, inclusion: "schema", database: "spare" },
+    sinkTo(b),
+  );
+  await a.table("CREATE TABLE spare.t (id TAG, v INT32, w INT32)");
+  await drained(a);
+  await a.ok("POST", "/v1/pipes/spare/stop?isTableModel=true", {});
+  await a.table("ALTER TABLE spare.t DROP COLUMN v");
+  await a.table("DROP TABLE spare.t");
+  await b.table("DROP TABLE spare.t");
+  await b.table("CREATE VIEW spare.t (id TAG, v INT32) AS root.spare.**");
+  await a.ok("POST", "/v1/pipes/spare/start?isTableModel=true", {});
+  await drained(a);
+  expect((await b.table("DESC spare.t")).rows.map(([name]) => name)).toEqual(["time", "id", "v"]);
+  expect(await a.ok("GET", `${link.path}/parked?isTableModel=true`)).toMatchObject({
+    messages: [],
+  });
+});
+
 test("a change of type that would round the receiver's own value is parked, until that is mended", async () => {
   const link = await pipe(
     a,
