@@ -3,15 +3,16 @@ import { startBridge } from "../../test/interop/support/bridge.ts";
 import { IOTDB_SQL_VERSION, iotdbClasspath, startIotdb } from "../../test/interop/support/iotdb.ts";
 import { ThriftClient } from "../../test/support/thrift.ts";
 import type { Comparison, Measurement, Rounds, Section } from "../section.ts";
-import { checked, expectPoints, sustainedWrites, TABLET_WRITERS } from "../support/contender.ts";
+import { checked, expectPoints, TABLET_WRITERS, writeFor } from "../support/contender.ts";
 import { withGateway } from "../support/gateway.ts";
-import { Headrace, withHeadrace } from "../support/headrace.ts";
+import { Headrace } from "../support/headrace.ts";
 import { inRounds } from "../support/measure.ts";
 import {
   type Batch,
   binaryTablets,
   DATABASE,
   SENSORS,
+  type Source,
   TABLET_ROWS,
   thriftTablets,
 } from "../support/sensors.ts";
@@ -21,6 +22,7 @@ const WRITER_SOURCE = fileURLToPath(new URL("../support/TabletWriter.java", impo
 const JVM_WARM_UPS = 3;
 const UNIT = "M points/s";
 
+/** Sends a batch that has no path as a Thrift frame. */
 class OverThrift extends Headrace {
   readonly #port: number;
   readonly #idle: ThriftClient[] = [];
@@ -30,7 +32,9 @@ class OverThrift extends Headrace {
     this.#port = port;
   }
 
-  override async write({ body, points }: Batch): Promise<void> {
+  override async write(batch: Batch): Promise<void> {
+    const { path, body, points } = batch;
+    if (path !== "") return super.write(batch);
     let client = this.#idle.pop();
     if (!client) {
       client = await ThriftClient.connect(this.#port);
@@ -71,22 +75,26 @@ async function javaRates(name: string, port: number, rounds: Rounds): Promise<Me
 
 export const thrift: Section = {
   name: "thrift",
-  summary: "the same tablets through the gateway's Thrift port, and straight over HTTP",
-  async run({ sustained }) {
-    const http = await withHeadrace((it) => sustainedWrites(it, binaryTablets(), sustained));
-    const ours = await withGateway((url, port) =>
-      checked(new OverThrift(url, port), (it) => sustainedWrites(it, thriftTablets(), sustained)),
-    );
-    return [
-      {
-        name: "tablets over Thrift",
-        unit: UNIT,
-        ours: { name: "Headrace, Thrift", ...ours },
-        against: { name: "Headrace, binary HTTP", ...http },
-        target: { atLeast: 0.8 },
-      },
-    ];
-  },
+  summary: "the same tablets through the gateway's Thrift port, and straight over HTTP, in turns",
+  run: ({ sustained }) =>
+    withGateway((url, port) =>
+      checked(new OverThrift(url, port), async (headrace) => {
+        const frames = thriftTablets();
+        // Each has devices of its own.
+        const sources: Source[] = [binaryTablets(), (writer) => frames(TABLET_WRITERS + writer)];
+        const rounds = await inRounds(sustained, async (ms) => [
+          await writeFor(headrace, sources[0], ms),
+          await writeFor(headrace, sources[1], ms),
+        ]);
+        const [against, ours] = ["binary HTTP", "Thrift"].map((form, at) => ({
+          name: `Headrace, ${form}`,
+          samples: rounds.map((round) => round[at]),
+        }));
+        return [
+          { name: "tablets over Thrift", unit: UNIT, ours, against, target: { atLeast: 0.8 } },
+        ];
+      }),
+    ),
 };
 
 export const thriftIotdb: Section = {

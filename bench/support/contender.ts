@@ -116,7 +116,7 @@ export async function writeWhile(
 }
 
 /** Millions of points per second. */
-async function writeFor(contender: Contender, source: Source, ms: number): Promise<number> {
+export async function writeFor(contender: Contender, source: Source, ms: number): Promise<number> {
   return (await writeWhile(contender, source, TABLET_WRITERS, (_, elapsed) => elapsed < ms)) / 1e6;
 }
 
