@@ -208,6 +208,11 @@ export interface PlainOptions {
   readonly aligned?: boolean;
 }
 
+/** JSON has no such numbers, so they come as strings, and must not make a series of text. */
+function withNonFinite(literal: Literal): Literal {
+  return /^(NaN|-?Infinity)$/.test(literal.text) ? { ...literal, kind: "decimal" } : literal;
+}
+
 /** The readings of a request. Those without a time get `now`. */
 export function parsePlainReadings(
   bytes: Uint8Array,
@@ -220,7 +225,7 @@ export function parsePlainReadings(
       `Plain readings have at most ${READINGS_BYTES_MAX / MIB} MiB. Send fewer, or send tablets.`,
     );
   }
-  const interpret: ReadingRules["interpret"] = strings === "infer" ? spelledValue : (it) => it;
+  const interpret: ReadingRules["interpret"] = strings === "infer" ? spelledValue : withNonFinite;
   const untimed = new Set<string>();
   return readObjects(bytes).map((object) => {
     const reading = readingOf(object, { isStrict: true, interpret, aligned, now });

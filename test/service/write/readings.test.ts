@@ -81,3 +81,10 @@ test("rows that are left after a TTL keep their own values, under an alias too",
   expect((await write(reading)).body).toMatchObject({ points: 1, expiredRows: 1 });
   expect((await service.tree("SELECT v FROM root.r.aged")).rows).toEqual([[now, 7]]);
 });
+
+test('"NaN" is a number, and a null time is that of arrival', async () => {
+  const before = await service.now();
+  await write(one("nan", "v", '"NaN"').replace(":1,", ":null,"));
+  const { columns, rows } = await service.tree("SELECT v FROM root.r.nan");
+  expect([columns[1].type, rows[0][1], rows[0][0] >= before]).toEqual(["DOUBLE", "NaN", true]);
+});
