@@ -252,6 +252,17 @@ test("a revoked privilege and a changed password reach an open connection", asyn
   expect((await service.tree("SELECT v FROM root.mover.d")).rows).toEqual([[1, 1]]);
 });
 
+test("a changed password also ends a result that is being read", async () => {
+  await service.table(`CREATE USER reader '${PASSWORD}'`);
+  await service.table("GRANT SELECT ON DATABASE wide TO USER reader");
+  const client = await (await gateway()).user({ user: "reader", password: PASSWORD }, "table");
+  const { queryId } = await client.sql(ENDLESS);
+  await service.table(`ALTER USER reader SET PASSWORD '${PASSWORD}2'`);
+  await eventually(async () =>
+    expect((await client.ask("fetchResultsV2", fetchOf(queryId))).status.code).toBe(801),
+  );
+});
+
 test("what the gateway or the deployment refuses is listed under the client's address", async () => {
   const client = await (await gateway({}, { key: KEY })).stranger("127.0.0.9");
   await client.logIn();
