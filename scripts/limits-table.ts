@@ -59,7 +59,7 @@ export const ROWS: readonly (readonly [of: string, atMost: string])[] = [
   ],
   [
     "An expression; a query",
-    "{EXPRESSION_DEPTH_MAX} operators deep; {RELATIONS_MAX} tables, joins, subqueries and set operations",
+    "{EXPRESSION_DEPTH_MAX} operators deep; {RELATIONS_MAX} tables, joins, subqueries, set operations and different windows; {PLANNED_PARTS_MAX} parts of expressions, each use of an alias or a WITH counted anew",
   ],
   [
     "The series that one query names; the devices that LEVEL or TAGS pools",
