@@ -196,6 +196,14 @@ export const OPEN_QUERIES_MAX = 16;
 export const PREPARED_CHARACTERS_MAX = 4 * MIB;
 /** A result that is not read for this long is given up. */
 export const QUERY_IDLE_MS_MAX = 60_000;
+/** A request of an IoTDB pipe, expanded or put together from slices. Also a snapshot, and a file's deletions. */
+export const PIPE_REQUEST_BYTES_MAX = THRIFT_FRAMES_BYTES_MAX;
+/** The files that IoTDB's pipes have begun to send, on the gateway's disk. One may have some GiB. */
+export const PIPE_SPOOL_BYTES_MAX = 32 * 1024 * MIB;
+/** How long a pipe's request is held while the deployment is away. IoTDB waits 15 minutes. */
+export const PIPE_PATIENCE_MS = 600_000;
+/** How long a Java consumer may hold a message without committing it, as in IoTDB. */
+export const CONSUMER_HOLD_MS_MAX = 600_000;
 
 // Each limit must fit within those that it relies on.
 assert(ENTRY_BYTES_MAX + ENTRY_HEADER_BYTES_MAX <= SQLITE_ROW_BYTES_MAX, "an entry fits a row");

@@ -21,14 +21,14 @@ function hasDistinctNames(items: readonly { name: string }[]): boolean {
   return new Set(items.map(({ name }) => name)).size === items.length;
 }
 
-const TEXT = z.string().refine(isWellFormed, "It is not well-formed Unicode");
+export const TEXT = z.string().refine(isWellFormed, "It is not well-formed Unicode");
 const PATH = through(z.string(), (path) => parsePath(path).join("."));
 const DEVICE = through(z.string(), canonicalDevice);
-const PATTERNS = z.array(through(z.string(), canonicalPattern));
+export const PATTERNS = z.array(through(z.string(), canonicalPattern));
 const SPARES = z.object({ patterns: PATTERNS, prefixes: z.array(TEXT) }).optional();
 const DATABASE = through(z.string(), (name) => canonicalName(name, "database"));
 const TABLE = through(z.string(), (name) => canonicalName(name, "table"));
-const COLUMN = through(z.string(), (name) => canonicalName(name, "column"));
+export const COLUMN = through(z.string(), (name) => canonicalName(name, "column"));
 const MEASUREMENT = through(z.string(), canonicalMeasurement);
 const TTL = z.int().nonnegative().nullable();
 const TYPE = z.enum(DATA_TYPES);
@@ -41,7 +41,7 @@ const TIME = z
     (text) => /^-?\d{1,19}$/.test(text) && BigInt(text) >= TIME_MIN && BigInt(text) <= TIME_MAX,
     "A time is a 64-bit integer in decimal",
   );
-const RANGE = z.object({ start: TIME, end: TIME });
+export const RANGE = z.object({ start: TIME, end: TIME });
 
 const COLUMNS = z
   .array(
@@ -122,7 +122,7 @@ const ANY_DATABASE = through(z.string(), (name) =>
   name.includes(".") ? canonicalDevice(name) : canonicalName(name, "database"),
 );
 const OF_MODEL = { model: z.enum(["tree", "table"]), database: ANY_DATABASE };
-const IN_TABLE = { database: DATABASE, table: TABLE };
+export const IN_TABLE = { database: DATABASE, table: TABLE };
 
 const TEMPLATE = TEXT.min(1).max(NAME_CHARACTERS_MAX);
 const ACCOUNT = TEXT.max(NAME_CHARACTERS_MAX);

@@ -29,6 +29,7 @@ import type {
 import type { Origin } from "../core/log-entry.ts";
 import type { Editioned, Reader } from "../core/reader.ts";
 import type { NamedRegion, RegionRef } from "../core/region.ts";
+import type { SentFile } from "../core/replication/file-order.ts";
 import type { Held, Identity } from "../core/replication/marks.ts";
 import type { Stamp } from "../core/stamp.ts";
 import type { Model } from "../core/tablet.ts";
@@ -256,6 +257,22 @@ export interface IdentityCatalog {
   noteAttributeReturn(): Promise<void>;
 }
 
+/** Some or all of a table's tags, in the sender's order. */
+export interface SenderTags {
+  readonly tags: readonly string[];
+  readonly as: "created" | "added" | "seen";
+}
+
+/** The IoTDB clusters that pipe here. A sender, and a table of one, is named within its user. */
+export interface SenderCatalog {
+  connectSender(sender: string): Promise<void>;
+  /** It has closed all its connections itself. */
+  hangUpSender(sender: string): Promise<void>;
+  stampFile(sender: string, file: SentFile): Promise<Stamp>;
+  senderTags(table: string): Promise<string[] | null>;
+  noteSenderTags(table: string, tags: SenderTags): Promise<void>;
+}
+
 /** The restore of a backup that is under way. */
 export interface RestoreCatalog {
   restore(): Promise<Restore | null>;
@@ -271,6 +288,7 @@ export type CatalogApi = SchemaCatalog &
   ReaderCatalog &
   TopicCatalog &
   IdentityCatalog &
+  SenderCatalog &
   RestoreCatalog;
 
 const catalogOf = (env: Env): CatalogApi => remote(env.CATALOG, "catalog");
@@ -282,4 +300,5 @@ export const regionCatalog: (env: Env) => RegionCatalog = catalogOf;
 export const readerCatalog: (env: Env) => ReaderCatalog = catalogOf;
 export const topicCatalog: (env: Env) => TopicCatalog = catalogOf;
 export const identityCatalog: (env: Env) => IdentityCatalog = catalogOf;
+export const senderCatalog: (env: Env) => SenderCatalog = catalogOf;
 export const restoreCatalog: (env: Env) => RestoreCatalog = catalogOf;

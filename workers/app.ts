@@ -16,6 +16,7 @@ import { backupRoutes } from "./native/backup.ts";
 import { consoleRoutes } from "./native/console.ts";
 import { dataRoutes } from "./native/data.ts";
 import { discoveryRoutes } from "./native/discovery.ts";
+import { inboundRoutes } from "./native/inbound.ts";
 import { pipeRoutes, replicationRoutes } from "./native/pipes.ts";
 import { sqlRoute } from "./native/sql.ts";
 import { regionRoutes, rejectionRoutes } from "./native/status.ts";
@@ -45,6 +46,7 @@ for (const addRoutes of [
   subscriptionRoutes,
   pipeRoutes,
   replicationRoutes,
+  inboundRoutes,
   discoveryRoutes,
   transferRoutes,
   verifyRoutes,

@@ -21,9 +21,10 @@ import { hasAllTables } from "../../core/pattern/scope.ts";
 import type { Reader } from "../../core/reader.ts";
 import { isOutdated } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
+import type { SentFile } from "../../core/replication/file-order.ts";
 import type { Held, Identity } from "../../core/replication/marks.ts";
 import { requirePrecision, settingsOf } from "../../core/settings.ts";
-import { clockAt } from "../../core/stamp.ts";
+import { clockAt, type Stamp } from "../../core/stamp.ts";
 import type { Model } from "../../core/tablet.ts";
 import type { Precision } from "../../core/time.ts";
 import type { Topic } from "../../core/topic.ts";
@@ -48,6 +49,7 @@ import type {
   Registration,
   RemovalsPage,
   Restore,
+  SenderTags,
   TableBasis,
 } from "../../rpc/catalog.ts";
 import type { Served } from "../../rpc/stub.ts";
@@ -60,6 +62,7 @@ import { IdentityStore } from "./identity.ts";
 import { MetadataLog } from "./metadata-log.ts";
 import { Notices } from "./notices.ts";
 import { loadSchemas, saveSchemas } from "./schemas.ts";
+import { Senders } from "./senders.ts";
 import { ChangeStamps, carriersOf } from "./stamps.ts";
 import { Topics } from "./topics.ts";
 
@@ -80,6 +83,7 @@ export class Catalog extends StoredObject implements Served<CatalogApi> {
   readonly #applied = new OnceStore<true>(this.ctx.storage);
   readonly #notices = new Notices(this.ctx.storage, this.env);
   readonly #identity = new IdentityStore(this.ctx.storage);
+  readonly #senders = new Senders(this.ctx.storage);
   readonly #stamps = new ChangeStamps(this.ctx.storage, this.#log);
   readonly #fences = new Fences(this.env, this.#stamps.clock, {
     databases: () => this.#schemas.databases,
@@ -130,6 +134,26 @@ export class Catalog extends StoredObject implements Served<CatalogApi> {
 
   noteAttributeReturn(): Promise<void> {
     return this.#tellPipesIf(this.#identity.noteAttributeReturn());
+  }
+
+  connectSender(sender: string): void {
+    this.#senders.connect(sender);
+  }
+
+  hangUpSender(sender: string): void {
+    this.#senders.hangUp(sender);
+  }
+
+  stampFile(sender: string, file: SentFile): Stamp {
+    return this.#senders.stampFile(sender, file);
+  }
+
+  senderTags(table: string): string[] | null {
+    return this.#senders.tags(table);
+  }
+
+  noteSenderTags(table: string, tags: SenderTags): void {
+    this.#senders.noteTags(table, tags);
   }
 
   databases(names?: readonly DatabaseName[]): Promise<Outcome<Database[]>> {

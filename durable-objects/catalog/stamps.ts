@@ -95,8 +95,9 @@ export class ChangeStamps {
       const entry = { change, origin, stamp: next(), isReceived, spares };
       this.#noteSetting(change, entry.stamp);
       if (isAuthChange(change) || !isRemoving(change) || !isAsReceived) return entry;
+      const isOwn = !options.stamp && origin.length === 0;
       const isPrivate =
-        change.kind !== "delete" && !options.stamp && carriersOf(change, readers).length === 0;
+        change.kind !== "delete" && isOwn && carriersOf(change, readers).length === 0;
       return { ...entry, removal: isPrivate ? "private" : "shared" };
     });
     if (received && options.stamp) this.#noteSetting(received, options.stamp);

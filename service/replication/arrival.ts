@@ -31,7 +31,7 @@ import { holdsAgainst, stampedWrite } from "./stamped.ts";
 /** Each round is caused by someone else's change of the same schema at the same moment. */
 const ROUNDS_MAX = 8;
 /** What the catalog says to changes that were planned on schemas that it no longer has. */
-const OUTDATED: readonly ErrorCode[] = [
+export const OUTDATED: readonly ErrorCode[] = [
   "DATABASE_EXISTS",
   "DATABASE_NOT_FOUND",
   "PATH_CONFLICT",
@@ -239,7 +239,7 @@ export class Arrival {
 }
 
 /** A change is stored in one row, by the catalog and by each region. */
-function refuseOversized(change: Change): void {
+export function refuseOversized(change: Change): void {
   if (Buffer.byteLength(JSON.stringify(change)) <= ENTRY_BYTES_MAX) return;
   fail("TOO_LARGE", `One change may take ${ENTRY_BYTES_MAX / MIB} MiB. Make it in parts.`);
 }

@@ -137,7 +137,7 @@ export const seriesExecutors: Executors<SeriesStatement["kind"]> = {
     for (const { device, series } of isOne ? [] : found) {
       for (const one of series) editedSeries(`${device}.${one.name}`, one, edit, OLDEST);
     }
-    await editSeries(session.env, edits);
+    await editSeries(session.env, edits, { origin: session.origin });
   },
 
   async "drop-series"({ patterns }, session) {

@@ -8,6 +8,7 @@ import {
 import type { Change, Database } from "../../core/catalog/schema.ts";
 import type { ErrorCode } from "../../core/errors.ts";
 import type { Clock } from "../../core/local-time.ts";
+import type { Origin } from "../../core/log-entry.ts";
 import type { ResultColumn, ResultSet, ResultStream } from "../../core/result.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { Page } from "../../core/statement/select.ts";
@@ -20,7 +21,7 @@ import type { WriteKey } from "../write/key.ts";
 
 /** Without the key, the repeat of a DROP would take whatever was written since the first. */
 export async function changeCatalog(
-  { env, key }: Session,
+  { env, key, origin }: Session,
   changes: readonly Change[],
   tolerate: readonly ErrorCode[] = [],
   basis?: readonly TableBasis[],
@@ -30,7 +31,7 @@ export async function changeCatalog(
       await tableDatabase(env, change.database);
   }
   await key?.claim([], { points: 0 });
-  await schemaCatalog(env).change(changes, { once: key?.once, tolerate, basis });
+  await schemaCatalog(env).change(changes, { once: key?.once, tolerate, basis, origin });
 }
 
 /**
@@ -55,6 +56,8 @@ export interface Session extends Caller {
   /** Queries read this replica's followers instead of the leaders. */
   readonly replica?: string;
   readonly key?: WriteKey;
+  /** Given when a pipe brought the statement, whose changes then count as forwarded. */
+  readonly origin?: Origin;
   /** A statement adds what the user should know although it succeeded. */
   readonly warnings: string[];
   /** Set by an INSERT that left out rows which had outlived their TTL. */

@@ -85,7 +85,10 @@ export async function ingest(
 }
 
 /** A tablet with a `writer` is that user's, in a write that gathers those of several. */
-function authorize(own: Principal, tablets: readonly (Tablet & { writer?: Principal })[]): void {
+export function authorize(
+  own: Principal,
+  tablets: readonly (Tablet & { writer?: Principal })[],
+): void {
   for (const tablet of tablets) {
     const principal = tablet.writer ?? own;
     if (principal.root) continue;
