@@ -3,6 +3,7 @@ import type { Deletion } from "../../core/deletion.ts";
 import type { Message } from "../../core/message.ts";
 import type { SubscriptionReader } from "../../core/reader.ts";
 import type { NamedRegion, RegionRef } from "../../core/region.ts";
+import type { TopicConfig } from "../../core/topic.ts";
 import type { Env } from "../../platform/env.ts";
 import type { Proof } from "../../rpc/accounts.ts";
 import { type ReaderOwnerApi, type ReaderTaskApi, taskName } from "../../rpc/readers.ts";
@@ -131,6 +132,12 @@ export interface ConsumerGroupApi extends ReaderOwnerApi {
     options: SubscribeOptions,
   ): Promise<SubscriptionView>;
   unsubscribe(topic: string, readerId: string): Promise<void>;
+  /** These three are for IoTDB's consumers: see members.ts. */
+  join(readerId: string, consumer: string): Promise<void>;
+  /** Gives whether no other is left. */
+  leave(readerId: string, consumer: string): Promise<boolean>;
+  /** The subscriptions that it has joined. Asking is its heartbeat. */
+  joined(consumer: string): Promise<{ reader: SubscriptionReader; config: TopicConfig }[]>;
   /** Waits up to `waitMs` for a view other than `known`, as a poll with no region yet must. */
   view(
     topic: string,

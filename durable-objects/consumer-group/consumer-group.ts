@@ -1,6 +1,7 @@
 import { Mutex } from "async-mutex";
 import { fail, HeadraceError, type Outcome, outcomeOf, quoted } from "../../core/errors.ts";
-import type { Topic } from "../../core/topic.ts";
+import type { SubscriptionReader } from "../../core/reader.ts";
+import type { Topic, TopicConfig } from "../../core/topic.ts";
 import {
   type ConsumerGroupApi,
   commitStateOf,
@@ -10,6 +11,12 @@ import {
   type SubscribeOptions,
   type SubscriptionView,
 } from "../../delivery/subscriptions/contract.ts";
+import {
+  isDeserted,
+  type Members,
+  without,
+  withSeen,
+} from "../../delivery/subscriptions/members.ts";
 import { requireRoomToWait } from "../../delivery/subscriptions/polls.ts";
 import {
   checkStart,
@@ -19,7 +26,7 @@ import {
 } from "../../delivery/subscriptions/spec.ts";
 import { closeLeftOver, inSuccession } from "../../delivery/succession.ts";
 import { allSettled, Wakeup } from "../../platform/async.ts";
-import { listDocuments, saveDocument } from "../../platform/documents.ts";
+import { listDocuments, loadDocument, saveDocument } from "../../platform/documents.ts";
 import { Outbox } from "../../platform/outbox.ts";
 import { StoredObject } from "../../platform/stored-object.ts";
 import { readerCatalog, topicCatalog } from "../../rpc/catalog.ts";
@@ -42,6 +49,7 @@ interface Step {
 }
 
 const SUBSCRIPTION = "subscription:";
+const MEMBERS = "members:";
 const DEFAULT_DELIVERY = { ordered: false, maxAttempts: 10 };
 
 /** One group's subscriptions and WebSockets. Polls do not pass through it. */
@@ -94,6 +102,34 @@ export class ConsumerGroup extends StoredObject implements Served<ConsumerGroupA
       this.#save({ ...subscription, dropping: true });
       await this.#outbox.run([this.#planReconciling(readerId)]);
     });
+  }
+
+  join(readerId: string, consumer: string): void {
+    if (!this.#load(readerId)) return;
+    const before = this.#members(readerId);
+    const after = withSeen(before, consumer, Date.now());
+    if (after !== before) saveDocument(this.ctx.storage, MEMBERS + readerId, after);
+  }
+
+  leave(readerId: string, consumer: string): boolean {
+    const before = this.#members(readerId);
+    const after = without(before, consumer);
+    if (after.length === before.length) return false;
+    saveDocument(this.ctx.storage, MEMBERS + readerId, after);
+    return isDeserted(after, Date.now());
+  }
+
+  joined(consumer: string): { reader: SubscriptionReader; config: TopicConfig }[] {
+    const joined = [...this.#subscriptions.values()].filter(
+      ({ reader, dropping }) =>
+        !dropping && this.#members(reader.id).some(([name]) => name === consumer),
+    );
+    for (const { reader } of joined) this.join(reader.id, consumer);
+    return joined.map(({ reader, topic }) => ({ reader, config: topic.config }));
+  }
+
+  #members(readerId: string): Members {
+    return loadDocument<Members>(this.ctx.storage, MEMBERS + readerId) ?? [];
   }
 
   view(
@@ -180,6 +216,7 @@ export class ConsumerGroup extends StoredObject implements Served<ConsumerGroupA
         subscription.regions.map((region) => commitStateOf(this.env, id, region).close(false)),
       );
       this.ctx.storage.kv.delete(SUBSCRIPTION + id);
+      this.ctx.storage.kv.delete(MEMBERS + id);
       this.#subscriptions.delete(id);
     }
     this.#wakeup.wakeAll();

@@ -57,10 +57,8 @@ function writeNulls(out: ByteWriter, { nulls }: Column): void {
   writeBinary(out, bitmap);
 }
 
-/** Of rows that share a device and a time the receiver keeps only one, so settle them first. */
-export function serializeTablet(tablet: Tablet): Uint8Array {
+export function writeTablet(out: ByteWriter, tablet: Tablet): void {
   const { timestamps, columns } = tablet;
-  const out = new ByteWriter(256 + timestamps.byteLength * (1 + columns.length));
   out.text(tablet.model === "tree" ? tablet.device : tablet.table);
   out.i32(timestamps.length);
 
@@ -81,7 +79,12 @@ export function serializeTablet(tablet: Tablet): Uint8Array {
   for (const column of columns) writeNulls(out, column);
   out.u8(PRESENT);
   for (const column of columns) writeValues(out, column);
+}
 
+/** Of rows that share a device and a time the receiver keeps only one, so settle them first. */
+export function serializeTablet(tablet: Tablet): Uint8Array {
+  const out = new ByteWriter(256 + tablet.timestamps.byteLength * (1 + tablet.columns.length));
+  writeTablet(out, tablet);
   out.u8(Number(tablet.model === "table" || tablet.aligned));
   if (tablet.model === "table") out.text(tablet.database);
   else out.i32(NULL_TEXT);

@@ -17,6 +17,7 @@ import {
   seek,
   subscribe,
 } from "../../service/subscriptions/manage.ts";
+import { changeMember, MEMBER_CHANGE } from "../../service/subscriptions/members.ts";
 import { POLL_OPTIONS } from "../../service/subscriptions/poll.ts";
 import { Subscription, subscriptionStatus } from "../../service/subscriptions/subscription.ts";
 import { TAIL_OPTIONS, tail } from "../../service/subscriptions/tail.ts";
@@ -77,6 +78,20 @@ function lifecycleRoutes(app: App): void {
       reply: STATUS,
     },
     async (call) => seek(await open(call), call.body),
+  );
+
+  route(
+    app,
+    {
+      method: "post",
+      path: "/v1/groups/{group}/members",
+      summary: "For the gateway: change and list the topics of one of IoTDB's consumers",
+      body: MEMBER_CHANGE,
+      reply: z.object({
+        topics: z.array(z.object({ name: z.string(), mode: z.string(), format: z.string() })),
+      }),
+    },
+    async (call) => ({ topics: await changeMember(call, call.param("group"), call.body) }),
   );
 }
 
