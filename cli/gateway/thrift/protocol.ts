@@ -13,6 +13,8 @@ import type { Type } from "../../../formats/thrift/schema.ts";
 import { isMethod, METHODS } from "../../../formats/thrift/service.ts";
 import { KIND, MessageReader } from "../../../formats/thrift/wire.ts";
 import type { Protocol } from "../listener.ts";
+import { pipeCalls } from "../pipe/calls.ts";
+import { subscriptionCalls } from "../subscription/calls.ts";
 import {
   Connection,
   type Handlers,
@@ -26,7 +28,13 @@ import { queryCalls } from "./queries.ts";
 import { schemaCalls } from "./schema.ts";
 import { sessionCalls } from "./sessions.ts";
 
-const SERVICES: readonly Service[] = [sessionCalls, insertCalls, schemaCalls, queryCalls];
+const SERVICES: readonly Service[] = [
+  sessionCalls,
+  insertCalls,
+  schemaCalls,
+  queryCalls,
+  subscriptionCalls,
+];
 
 /** A record has a name and a value for each cell. */
 const VALUES_MAX = 3 * INSERT_CELLS_MAX;
@@ -96,10 +104,11 @@ async function refuseSize(frames: FrameSocket, length: number, isKnown: boolean)
 export function thriftProtocol(patience: Patience): Protocol {
   const sessions = new Set<Connection>();
   const room = new FrameRoom();
+  const services = [...SERVICES, pipeCalls()];
   return async (peer) => {
     const frames = new FrameSocket(peer.socket, patience.stallMs);
     const connection = new Connection(peer, patience, sessions);
-    const handlers: Handlers = Object.assign({}, ...SERVICES.map((service) => service(connection)));
+    const handlers: Handlers = Object.assign({}, ...services.map((service) => service(connection)));
     for (
       let length = await frames.nextLength();
       length !== null;

@@ -36,6 +36,7 @@ import {
   SCALE,
   SEED,
 } from "../../fuzz/mutate.ts";
+import { PIPE_TARGETS } from "../../fuzz/pipe-samples.ts";
 import * as samples from "../../fuzz/samples.ts";
 import * as thrift from "../../fuzz/thrift.ts";
 import { stringifyJson } from "../../support/json.ts";
@@ -200,6 +201,7 @@ const TARGETS = [
   target("Thrift templates", binary([thrift.TEMPLATE]), (serializedTemplate) =>
     createTemplate({ sessionId: 1n, name: "t", serializedTemplate }),
   ),
+  ...PIPE_TARGETS,
   target("path patterns", text(PATTERNS), (pattern) => {
     compilePattern(pattern).matches(`root${".a".repeat(63)}`);
     for (const other of [pattern, ...PATTERNS]) intersectPatterns(pattern, other);
