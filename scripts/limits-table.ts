@@ -116,6 +116,11 @@ export const ROWS: readonly (readonly [of: string, atMost: string])[] = [
     "Results with pages left, of a gateway; of one connection; the time that one may go unread",
     "{GATEWAY_QUERIES_MAX}, then 719; {OPEN_QUERIES_MAX}, then the oldest is closed; {QUERY_IDLE_MS_MAX} ms",
   ],
+  [
+    "A request or snapshot of [an IoTDB pipe](iotdb-source.md); its wait for the deployment; unfinished files at a gateway",
+    "{PIPE_REQUEST_BYTES_MAX}; {PIPE_PATIENCE_MS} ms; {PIPE_SPOOL_BYTES_MAX}",
+  ],
+  ["A Java consumer's hold on a message", "{CONSUMER_HOLD_MS_MAX} ms"],
   ["A Thrift connection's prepared statements", "{PREPARED_CHARACTERS_MAX} characters"],
   [
     "[Failed logins](#failed-logins)",
