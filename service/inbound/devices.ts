@@ -151,6 +151,7 @@ function selectionOf(
 }
 
 export async function dropDevices(sender: Sender, step: StepOf<"drop-devices">): Promise<void> {
+  requirePrivilege(sender.principal, "DELETE", step.database, step.table);
   const orders = await knownOrders(sender, step);
   if (!orders) return;
   const statement = selectionOf(sender, step, step.condition, orders.theirs);
@@ -188,6 +189,7 @@ async function writeAttributes(
 }
 
 export async function setAttributes(sender: Sender, step: StepOf<"set-attributes">): Promise<void> {
+  requirePrivilege(sender.principal, "INSERT", step.database, step.table);
   const orders = await knownOrders(sender, step);
   if (!orders) return;
   const devices = step.devices.map(({ tags, values }) => ({

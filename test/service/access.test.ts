@@ -3,9 +3,12 @@
  * route with no requests of its own in `aimed` gets its parameters by name, and an empty body. One
  * that refuses this as malformed fails the walk until it is given some.
  */
+
 import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { encodeBatch } from "../../formats/batch.ts";
+import { encodeTablet } from "../../formats/tablet/binary.ts";
+import { parseWriteBody } from "../../formats/tablet/json.ts";
 import type { Auth, Json, Reply } from "../support/client.ts";
 import { parseJson, stringifyJson } from "../support/json.ts";
 import { refuseEvents } from "../support/recorder.ts";
@@ -185,6 +188,20 @@ function aim({ ids, messages, parked, files, token }: Json): Record<string, Prob
       deletion: { model: "table", ...inVault, clauses: [{ tags: [], range: EVER }] },
     })),
   ];
+  const ever = { start: "0", end: "99" };
+  const steps = [
+    ...replicated.filter((it) => "kind" in it).map((change) => ({ kind: "change", change })),
+    { kind: "statement", dialect: "tree", sql: "DELETE TIMESERIES root.vault.**" },
+    { kind: "expect-database", database: "root.intruder.deep" },
+    { kind: "activate-template", devices: [device] },
+    { kind: "delete-points", patterns: ["root.**"], range: ever },
+    { kind: "note-tags", ...inVault, tags: [], as: "created" },
+    { kind: "delete-rows", ...inVault, matches: [{ equal: [], present: [] }], range: ever },
+    { kind: "drop-devices", ...inVault, condition: ["TRUE"] },
+    { kind: "update", ...inVault, condition: ["TRUE"], values: [["a", "b"]] },
+    { kind: "set-attributes", ...inVault, devices: [{ tags: [], values: [["a", "b"]] }] },
+  ];
+  const inbound = (...all: unknown[]): Probe[] => all.map((body) => ({ query: "sender=s", body }));
   const each = (all: string[], probes: Probe[]) =>
     Object.fromEntries(all.map((route) => [route, probes]));
   const rest = (...prefixes: string[]) =>
@@ -252,6 +269,25 @@ function aim({ ids, messages, parked, files, token }: Json): Record<string, Prob
     "POST /v1/replicate": replicated.map((content, at) => ({
       body: encodeBatch({ precision: "ms", stream: `s${at}`, events: eventsOf([content]) }),
     })),
+    "POST /v1/groups/{group}/members": bodies(
+      ...DIALECTS.flatMap((dialect) =>
+        [{}, { unsubscribe: ["hushfiles"] }, { leave: ["hushfiles"] }].map((change) => ({
+          consumer: "c",
+          dialect,
+          ...change,
+        })),
+      ),
+    ),
+    "POST /v1/inbound/connect": inbound({ precision: "ms", sendsData: true }),
+    "POST /v1/inbound/hang-up": inbound({}),
+    "POST /v1/inbound/file": inbound({ name: "sequence-root.vault-1-0-5-1-0-0.tsfile" }),
+    "POST /v1/inbound/tablets": inbound(
+      ...secrets(9).map(
+        (it) =>
+          encodeTablet(parseWriteBody(Buffer.from(JSON.stringify({ tablets: [it] })))[0]).bytes,
+      ),
+    ),
+    "POST /v1/inbound/steps": inbound(...steps.map((step) => ({ steps: [step] }))),
     "POST /v1/preview": bodies(...DIALECTS.map((dialect) => ({ dialect })), {
       dialect: "table",
       attributes: discovery,
