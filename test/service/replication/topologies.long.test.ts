@@ -82,7 +82,7 @@ test.for([
   await last.tree(`DELETE DATABASE root.${n}`);
   await first.table(`DROP DATABASE ${n}`);
   await second.tree(`DROP USER ${n}_user`);
-  expect(Object.values(await agreed(n, ...all))).toEqual([[], [], []]);
+  expect(Object.values(await agreed(n, ...all))).toEqual([[], [], [], []]);
   await expectQuiet(...all);
 });
 
