@@ -156,8 +156,7 @@ export function convertValue(value: Value, from: DataType, to: DataType): Value 
     return text === undefined ? undefined : convertValue(text, "TEXT", to);
   }
   if (to === "TEXT" || to === "STRING" || to === "BLOB") {
-    const text = isFloatType(from) ? floatText(from, value as number) : formatValue(from, value);
-    return convertText(text, to);
+    return convertText(valueText(value, from), to);
   }
   if (typeof value === "string") return convertText(value, to);
   if (isNumberType(to))
@@ -188,4 +187,9 @@ export function formatValue(type: DataType, value: Value): string {
   // Spelled as a fraction, since many readers take `-0` for the integer 0.
   if (Object.is(value, -0)) return "-0.0";
   return String(type === "FLOAT" ? shortestFloat(Math.fround(value)) : value);
+}
+
+/** A value as IoTDB spells it when it becomes text, as in SELECT LAST. */
+export function valueText(value: Value, type: DataType): string {
+  return isFloatType(type) ? floatText(type, value as number) : formatValue(type, value);
 }

@@ -36,6 +36,15 @@ export const DATA_TYPES: readonly DataType[] = [
   "STRING",
 ];
 
+export function isText(type: DataType): boolean {
+  return type === "TEXT" || type === "STRING";
+}
+
+/** Its values have no fixed width. */
+export function isTextOrBlob(type: DataType): boolean {
+  return isText(type) || type === "BLOB";
+}
+
 export const CATEGORIES = ["TAG", "FIELD", "ATTRIBUTE"] as const;
 export type Category = (typeof CATEGORIES)[number];
 
@@ -200,4 +209,9 @@ export function timeRangeOf(timestamps: BigInt64Array): TimeRange {
     else if (isLess(words[at + 1], words[at], words[least + 1], words[least])) least = at;
   }
   return { start: timestamps[least / 2], end: timestamps[most / 2] };
+}
+
+export function sameValue(a: Value, b: Value | null): boolean {
+  if (!(a instanceof Uint8Array && b instanceof Uint8Array)) return Object.is(a, b);
+  return a.length === b.length && a.every((byte, at) => byte === b[at]);
 }

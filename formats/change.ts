@@ -23,7 +23,7 @@ function hasDistinctNames(items: readonly { name: string }[]): boolean {
 
 export const TEXT = z.string().refine(isWellFormed, "It is not well-formed Unicode");
 const PATH = through(z.string(), (path) => parsePath(path).join("."));
-const DEVICE = through(z.string(), canonicalDevice);
+export const DEVICE = through(z.string(), canonicalDevice);
 export const PATTERNS = z.array(through(z.string(), canonicalPattern));
 const SPARES = z.object({ patterns: PATTERNS, prefixes: z.array(TEXT) }).optional();
 const DATABASE = through(z.string(), (name) => canonicalName(name, "database"));

@@ -112,6 +112,12 @@ export function slice(batch: Batch, from: number, to = batch.length): Batch {
   return mapVectors(batch, to - from, (vector) => sliceVector(vector, from, to));
 }
 
+/** Consecutive slices of at most `step` rows. */
+export function* slicesOf(batch: Batch, step = batchRows(batch.columns.size)): Generator<Batch> {
+  for (let at = 0; at < batch.length; at += step)
+    yield slice(batch, at, Math.min(at + step, batch.length));
+}
+
 // One loop for each width, so that each sees one kind of array and stays fast.
 
 function pickBytes(from: Uint8Array, rows: Int32Array, into: Uint8Array): void {

@@ -1,4 +1,4 @@
-import type { DataType } from "../core/tablet.ts";
+import { type DataType, isText } from "../core/tablet.ts";
 
 /** From the narrowest to the widest, as the table dialect promotes them. */
 const NUMBERS: readonly DataType[] = ["INT32", "INT64", "FLOAT", "DOUBLE"];
@@ -9,10 +9,6 @@ export function isNumeric(type: DataType): boolean {
 
 export function isInteger(type: DataType): boolean {
   return type === "INT32" || type === "INT64";
-}
-
-export function isText(type: DataType): boolean {
-  return type === "TEXT" || type === "STRING";
 }
 
 /** What can stand for a time. */

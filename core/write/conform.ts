@@ -7,6 +7,7 @@ import {
   type Column,
   type ColumnSchema,
   type DataType,
+  isText,
   setValue,
   type Target,
   type Value,
@@ -32,10 +33,6 @@ export interface Misfit {
   readonly shown: string;
   /** The value if it is a number, and a bigint if it was sent as an integer. */
   readonly number?: number | bigint;
-}
-
-function isText(type: DataType): boolean {
-  return type === "TEXT" || type === "STRING";
 }
 
 function allows(conversion: Conversion, from: DataType, to: DataType): boolean {

@@ -1,5 +1,5 @@
 /** Results as Grafana's IoTDB plugin reads them. */
-import { floatText, formatValue } from "../../core/convert.ts";
+import { formatValue, valueText } from "../../core/convert.ts";
 import type { ResultSet } from "../../core/result.ts";
 import type { DataType, Value } from "../../core/tablet.ts";
 import { isFloatType, isNumberType } from "../../core/value-rule.ts";
@@ -44,6 +44,6 @@ export function choicesOf({ shape, columns, rows }: ResultSet): string[] {
   return (type ? rows : []).flatMap((row) => {
     const cell = row[at];
     if (cell === null) return [];
-    return isFloatType(type) ? floatText(type, cell as number) : formatValue(type, cell);
+    return valueText(cell, type);
   });
 }

@@ -7,7 +7,7 @@
 import type { ErrorCode, ErrorDetails } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
 import type { ColumnBatch, ResultColumn, ResultStream } from "../../core/result.ts";
-import type { Value } from "../../core/tablet.ts";
+import { isTextOrBlob, type Value } from "../../core/tablet.ts";
 import { ByteWriter, utf8 } from "../tsfile/bytes.ts";
 import { writeBlock } from "./blocks.ts";
 
@@ -61,9 +61,7 @@ async function* regrouped({
   columns,
   batches,
 }: ResultStream): AsyncGenerator<[ColumnBatch, number]> {
-  const texts = columns.flatMap(({ type }, at) =>
-    type === "TEXT" || type === "STRING" || type === "BLOB" ? at : [],
-  );
+  const texts = columns.flatMap(({ type }, at) => (isTextOrBlob(type) ? at : []));
   let held: (Value | null)[][] = columns.map(() => []);
   let [rows, bytes] = [0, 0];
   for await (const batch of batches) {

@@ -5,6 +5,7 @@ import {
   allocateValues,
   DATA_TYPES,
   type DataType,
+  isTextOrBlob,
   type Value,
   type Values,
 } from "../../core/tablet.ts";
@@ -78,7 +79,7 @@ export function readTypedValue(reader: ByteReader): TypedValue {
 
 /** A column with a slot for every row. Nothing is allocated for rows that the bytes cannot hold. */
 export function readSlots(reader: ByteReader, type: DataType, rows: number): Values {
-  if (type === "TEXT" || type === "STRING" || type === "BLOB") {
+  if (isTextOrBlob(type)) {
     return reader.list(rows, () => readValue(reader, type)) as Values;
   }
   const bytes = reader.bytes(rows * SLOT_BYTES[type]);

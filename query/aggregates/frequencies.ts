@@ -1,9 +1,9 @@
 /** Aggregates over the distinct values, which they must remember. */
+import { valueText } from "../../core/convert.ts";
 import { fail } from "../../core/errors.ts";
 import type { Value } from "../../core/tablet.ts";
 import { bytesOfCell, type Cell, cellOf, type Vector } from "../batch.ts";
 import { checkArguments, constantArgument } from "../functions/call.ts";
-import { valueText } from "../functions/cast.ts";
 import { cellsAt, keyOfCell, keyOfCells, orderValues } from "../order.ts";
 import {
   type Accumulator,

@@ -1,5 +1,6 @@
 import { fail } from "../../core/errors.ts";
 import type { DataType } from "../../core/tablet.ts";
+import { isFloatType } from "../../core/value-rule.ts";
 import type { Cell, Vector } from "../batch.ts";
 import { constant, type Typed } from "../expression/typed.ts";
 import {
@@ -26,7 +27,7 @@ function measured(call: Invocation, arg: Typed): Typed {
 }
 
 function asType(value: number, type: DataType): Cell {
-  if (type === "FLOAT" || type === "DOUBLE") return value;
+  if (isFloatType(type)) return value;
   return type === "INT32" ? Math.trunc(value) : BigInt(Math.min(Math.trunc(value), 2 ** 63 - 1024));
 }
 

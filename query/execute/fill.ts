@@ -7,6 +7,7 @@ import {
 } from "../../core/local-time.ts";
 import { type DataType, setValue, type Value } from "../../core/tablet.ts";
 import { TIME_MAX, TIME_MIN } from "../../core/time.ts";
+import { isFloatType } from "../../core/value-rule.ts";
 import {
   type Batch,
   type Batches,
@@ -52,7 +53,7 @@ function between(before: Point, after: Point, time: bigint, type: DataType, cloc
   }
   const rise = Number((after.value as number) - (before.value as number));
   const value = Number(before.value) + (type === "FLOAT" ? Math.fround(rise) : rise) * share;
-  if (type === "FLOAT" || type === "DOUBLE") return value;
+  if (isFloatType(type)) return value;
   // Between two devices time runs backwards, and the line may leave the type's range.
   if (type === "INT32") return Math.max(-(2 ** 31), Math.min(2 ** 31 - 1, Math.trunc(value)));
   // A double has too few digits for a large integer, so there only the step is one.

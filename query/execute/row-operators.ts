@@ -10,6 +10,7 @@ import {
   narrow,
   pick,
   slice,
+  slicesOf,
   vectorIn,
   vectorOf,
   widen,
@@ -56,8 +57,7 @@ export async function* executeProject(
     COMPUTED_CELLS_MAX / Math.max(1, assignments.filter(([, { kind }]) => kind === "call").length),
   );
   for await (const batch of run.execute(input, { ...demand, best })) {
-    for (let at = 0; at < batch.length; at += step) {
-      const rows = slice(batch, at, Math.min(at + step, batch.length));
+    for (const rows of slicesOf(batch, step)) {
       yield {
         length: rows.length,
         columns: new Map(evaluators.map(([id, evaluate]) => [id, evaluate(rows)])),

@@ -11,6 +11,7 @@ import {
   pick,
   rowsBetween,
   slice,
+  slicesOf,
   vectorIn,
 } from "../batch.ts";
 import { comparisonKernel } from "../functions/comparison.ts";
@@ -128,10 +129,7 @@ async function* sortBest({ input, keys }: Sort, limit: number, run: Run, held: H
     }
   }
   if (length === 0) return;
-  const best = await settle();
-  for (let at = 0; at < best.length; at += batchRows(best.columns.size)) {
-    yield slice(best, at, Math.min(best.length, at + batchRows(best.columns.size)));
-  }
+  yield* slicesOf(await settle());
 }
 
 export function executeSort(plan: Sort, run: Run): Batches {

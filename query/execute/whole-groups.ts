@@ -24,8 +24,9 @@ export async function* wholeGroups(
     }
     const rest = slice(batch, cut);
     open.push(rest);
-    bytes += bytesOf(rest);
-    held.add(bytesOf(rest));
+    const added = bytesOf(rest);
+    bytes += added;
+    held.add(added);
   }
   if (open.length > 0) yield concatenate(open);
   held.add(-bytes);

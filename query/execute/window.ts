@@ -2,9 +2,9 @@ import { allocateValues, setValue } from "../../core/tablet.ts";
 import {
   type Batch,
   type Batches,
-  batchRows,
   flatten,
   slice,
+  slicesOf,
   sliceVector,
   type Vector,
   widen,
@@ -73,10 +73,7 @@ export function executeWindow(plan: Window, run: Run): Batches {
       const added: [number, Vector][] = [];
       for (const call of plan.calls)
         added.push([call.column.id, await compute(plan, call, rows, ends, run)]);
-      const all = widen(rows, added);
-      const step = batchRows(all.columns.size);
-      for (let at = 0; at < all.length; at += step)
-        yield slice(all, at, Math.min(at + step, all.length));
+      yield* slicesOf(widen(rows, added));
       held.add(-bytes);
     }
   });

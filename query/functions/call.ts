@@ -5,6 +5,8 @@ import type { FunctionCall } from "../../core/statement/select.ts";
 import {
   allocateValues,
   type DataType,
+  isText,
+  isTextOrBlob,
   type Model,
   setValue,
   type Value,
@@ -20,7 +22,7 @@ import {
   type Kernel,
   type Typed,
 } from "../expression/typed.ts";
-import { isInteger, isNumeric, isText, isTime } from "../types.ts";
+import { isInteger, isNumeric, isTime } from "../types.ts";
 
 export interface Environment extends Clock {
   readonly dialect: Model;
@@ -51,7 +53,7 @@ const KINDS = {
   },
   bytes: {
     label: "text or a BLOB",
-    accepts: (type: DataType) => isText(type) || type === "BLOB",
+    accepts: isTextOrBlob,
     ofNull: "BLOB",
   },
   any: { label: "a value", accepts: () => true, ofNull: "STRING" },

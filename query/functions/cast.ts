@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
 import { formatDate, isDate, parseDate, parseInstant } from "../../core/calendar.ts";
-import { floatText, formatValue, parseNumber } from "../../core/convert.ts";
+import { parseNumber, valueText } from "../../core/convert.ts";
 import { fail, quoted } from "../../core/errors.ts";
 import {
   type Clock,
@@ -9,17 +9,11 @@ import {
   startOfDate,
   ticksPerSecond,
 } from "../../core/local-time.ts";
-import type { DataType, Value } from "../../core/tablet.ts";
+import { type DataType, isText, type Value } from "../../core/tablet.ts";
+import { isFloatType } from "../../core/value-rule.ts";
 import { constant, isNullLiteral, type Kernel, type Typed } from "../expression/typed.ts";
-import { isNumeric, isText } from "../types.ts";
+import { isNumeric } from "../types.ts";
 import { callOf, doublesOf, eachRow } from "./call.ts";
-
-/** A value as SELECT LAST spells it. */
-export function valueText(value: Value, type: DataType): string {
-  return type === "FLOAT" || type === "DOUBLE"
-    ? floatText(type, value as number)
-    : formatValue(type, value);
-}
 
 /** As Java prints it: without the seconds, or the groups of three digits after them, that are all 0. */
 function localText(time: bigint, clock: Clock): string {
@@ -62,7 +56,7 @@ function fromText(text: string, to: DataType, { precision, zone }: Clock): Value
   if (to === "BOOLEAN") return /^(true|false)$/i.test(text) ? Number(/^t/i.test(text)) : null;
   if (to === "DATE") return parseDate(text);
   if (to === "TIMESTAMP") return parseInstant(text, precision, zone);
-  const isFloat = to === "FLOAT" || to === "DOUBLE";
+  const isFloat = isFloatType(to);
   const number = parseNumber(isFloat ? text.trim() : text);
   return number === undefined || (!isFloat && typeof number !== "bigint")
     ? null

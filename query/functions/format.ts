@@ -1,7 +1,9 @@
 /** `format()`: Java's `printf`, without the conversions that depend on a language. */
+
 import { fail, quoted } from "../../core/errors.ts";
 import { type Clock, localTimeOf, startOfDate, ticksPerSecond } from "../../core/local-time.ts";
 import type { DataType, Value } from "../../core/tablet.ts";
+import { isFloatType } from "../../core/value-rule.ts";
 import type { Cell } from "../batch.ts";
 import { isInteger } from "../types.ts";
 import { callOf, eachRow, requireKind, type ScalarFunction } from "./call.ts";
@@ -52,7 +54,7 @@ function convert(
   type: DataType,
   clock: Clock,
 ): string | null {
-  const isFloat = type === "FLOAT" || type === "DOUBLE";
+  const isFloat = isFloatType(type);
   if (Object.hasOwn(TIME_PARTS, conversion)) {
     const time = type === "DATE" ? startOfDate(value as number, clock) : value;
     return typeof time === "bigint" ? timeText(time, clock).slice(...TIME_PARTS[conversion]) : null;

@@ -1,12 +1,12 @@
 import type { Clock } from "../../core/local-time.ts";
 import type { FillMethod, Literal } from "../../core/statement/select.ts";
-import type { DataType, Model } from "../../core/tablet.ts";
+import { type DataType, isText, type Model } from "../../core/tablet.ts";
 import type { Cell } from "../batch.ts";
 import { constantOf } from "../expression/literals.ts";
 import { type Column, constant } from "../expression/typed.ts";
 import { callOf, eachRow } from "../functions/call.ts";
 import { castValue } from "../functions/cast.ts";
-import { commonType, isInteger, isNumeric, isText } from "../types.ts";
+import { commonType, isInteger, isNumeric } from "../types.ts";
 import { extend } from "./build.ts";
 import type { Assignment, Fill, Plan } from "./plan.ts";
 

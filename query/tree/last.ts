@@ -1,11 +1,11 @@
 /** SELECT LAST: the latest point of each series, as text. */
+import { valueText } from "../../core/convert.ts";
 import { fail } from "../../core/errors.ts";
 import type { Expression, TreeSelect } from "../../core/statement/select.ts";
 import type { Aggregate } from "../aggregates/accumulator.ts";
 import { edgeOf } from "../aggregates/extremes.ts";
 import { bind, bindCondition } from "../expression/bind.ts";
 import { type Column, constant, newColumn, TRUE } from "../expression/typed.ts";
-import { valueText } from "../functions/cast.ts";
 import { isNull, not } from "../functions/comparison.ts";
 import { filter, group, paged, sort, where } from "../plan/build.ts";
 import type { EachDevice, Plan } from "../plan/plan.ts";

@@ -107,15 +107,15 @@ export function planByTags(
       for (const member of membersOf(expression, names, "GROUP BY TAGS")) {
         const { tags: own = {}, name } = names.seriesOf(pathsIn(member)[0]);
         const tags = keys.map((key) => (Object.hasOwn(own, key) ? own[key] : NO_TAG));
-        const group = groups.get(keyOfCells(tags)) ?? { tags, pools: new Map() };
+        const groupKey = keyOfCells(tags);
+        const group = groups.get(groupKey) ?? { tags, pools: new Map() };
         const general = { ...renamed(member, () => name), written: member.name };
-        const pool = group.pools.get(headingOf(general)) ?? { ...general, members: [] };
+        const heading = headingOf(general);
+        const pool = group.pools.get(heading) ?? { ...general, members: [] };
         if (pooled.size < pooled.add(headingOf(member)).size) pool.members.push(member);
-        groups
-          .set(keyOfCells(tags), group)
-          .get(keyOfCells(tags))
-          ?.pools.set(headingOf(general), pool);
-        found.set(headingOf(general), general);
+        groups.set(groupKey, group);
+        group.pools.set(heading, pool);
+        found.set(heading, general);
       }
       return outputsOf(item, [...found.values()]);
     });

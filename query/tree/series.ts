@@ -5,6 +5,7 @@ import { compareDevices, treeDeviceId } from "../../core/device.ts";
 import { fail } from "../../core/errors.ts";
 import { QUERY_SERIES_MAX } from "../../core/limits.ts";
 import { splitPath } from "../../core/path.ts";
+import { hasWildcard } from "../../core/pattern/automaton.ts";
 import { compilePattern, type PathPattern } from "../../core/pattern/path-pattern.ts";
 import { partsOf } from "../../core/statement/expression.ts";
 import type { Expression } from "../../core/statement/select.ts";
@@ -166,8 +167,8 @@ export class SeriesIndex {
   }
 }
 
-export function isWild(pattern: string): boolean {
-  return splitPath(pattern).some((node) => !node.startsWith("`") && node.includes("*"));
+function isWild(pattern: string): boolean {
+  return splitPath(pattern).some(hasWildcard);
 }
 
 export function fullPatterns(name: string, from: readonly string[]): string[] {

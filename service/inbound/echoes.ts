@@ -17,10 +17,10 @@ import { stampAt } from "../../core/stamp.ts";
 import {
   type Model,
   type Rows,
+  sameValue,
   stampsIn,
   type Tablet,
   timeRangeOf,
-  type Value,
 } from "../../core/tablet.ts";
 import type { TimeRange } from "../../core/time.ts";
 import { registryOf } from "../../delivery/pipes/contract.ts";
@@ -51,11 +51,6 @@ async function sentToIotdb(env: Env, models: Iterable<Model>): Promise<Scope> {
   return uniteScopes(...pipes.map(({ config }) => scopeOf(config.selection)));
 }
 
-function isSame(a: Value, b: Value): boolean {
-  if (!(a instanceof Uint8Array && b instanceof Uint8Array)) return Object.is(a, b);
-  return a.length === b.length && a.every((byte, at) => byte === b[at]);
-}
-
 /** A cell from one of IoTDB's files is no echo, and needs its stamp against the files still to come. */
 function markRows({ tablet, rows, cells }: Marks, picks: readonly number[], stored: Rows): void {
   const rivals = tablet.columns.map(({ name }) => stored.columns.find((it) => it.name === name));
@@ -66,7 +61,7 @@ function markRows({ tablet, rows, cells }: Marks, picks: readonly number[], stor
     rivals.forEach((rival, at) => {
       if (!rival || rival.nulls?.[place] || isOfFile(stampAt(stampsIn(stored, rival), place)))
         return;
-      if (isSame(rival.values[place], tablet.columns[at].values[row])) cells[at][row] = 1;
+      if (sameValue(rival.values[place], tablet.columns[at].values[row])) cells[at][row] = 1;
     });
   }
 }

@@ -14,14 +14,13 @@ import { type Column, type ColumnSchema, countValues, type Tablet } from "../../
 import { checkTablet } from "../../formats/tablet/check.ts";
 import {
   type Batch,
-  batchRows,
   bytesOf,
   cellOf,
   constantVector,
   flatten,
   pick,
   rowsBetween,
-  slice,
+  slicesOf,
   type Vector,
   vectorIn,
 } from "../../query/batch.ts";
@@ -58,9 +57,7 @@ async function writeAll(
   };
   try {
     for await (const batch of batches) {
-      const step = batchRows(batch.columns.size);
-      for (let at = 0; at < batch.length; at += step) {
-        const rows = slice(batch, at, Math.min(at + step, batch.length));
+      for (const rows of slicesOf(batch)) {
         const tablets = tabletsOf(rows).map(checkTablet);
         if (bytes >= PART_BYTES && tablets.length > 0) await write(false);
         part.push(...tablets);

@@ -1,7 +1,7 @@
 import type { DeviceScan } from "../../core/data-source.ts";
 import type { TimeRange } from "../../core/time.ts";
 import type { FoundDevice } from "../regions.ts";
-import { queryReader } from "./reader.ts";
+import { RegionReader } from "./reader.ts";
 import type { Session } from "./session.ts";
 
 async function lastTimesOf(
@@ -33,7 +33,11 @@ export async function lastTimes(
   range: TimeRange,
 ): Promise<Map<string, bigint>> {
   const times = new Map<string, bigint>();
-  const reader = queryReader(env, [...new Set(devices.map(({ database }) => database))], replica);
+  const reader = new RegionReader(
+    env,
+    [...new Set(devices.map(({ database }) => database))],
+    replica,
+  );
   try {
     const scanOf = await reader.tree(
       devices.map(({ device }) => device),

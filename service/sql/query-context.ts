@@ -3,10 +3,10 @@ import { INFORMATION_SCHEMA, requireDatabase, requireTable } from "../../core/ca
 import { expiryOf } from "../../core/catalog/ttl.ts";
 import type { QueryContext } from "../../query/context.ts";
 import { schemaCatalog } from "../../rpc/catalog.ts";
-import { findSeries } from "../regions.ts";
+import { findSeries, keepSeries } from "../regions.ts";
 import { QueryGovernor } from "./governor.ts";
 import { informationTable } from "./information-schema.ts";
-import { queryReader } from "./reader.ts";
+import { RegionReader } from "./reader.ts";
 import { clockOf, type Session } from "./session.ts";
 
 export interface RunningQuery extends QueryContext {
@@ -35,7 +35,7 @@ export async function queryContext(session: Session): Promise<RunningQuery> {
   const all = await schemaCatalog(env).databases();
   const isShadowed = all.some(({ name }) => name === INFORMATION_SCHEMA);
   const databases = all.filter(({ model, name }) => scope.mayTouch(model, name));
-  const reader = queryReader(env, databases, replica);
+  const reader = new RegionReader(env, databases, replica);
   return {
     ...clock,
     user: principal.name,
@@ -46,12 +46,8 @@ export async function queryContext(session: Session): Promise<RunningQuery> {
       reader.close();
     },
     async series(patterns) {
-      return (await findSeries(env, databases, patterns, replica, { byAlias: true })).flatMap(
-        (found) => {
-          const series = found.series.filter(({ name }) => scope.hasSeries(found.device, name));
-          return series.length > 0 ? { ...found, series } : [];
-        },
-      );
+      const found = await findSeries(env, databases, patterns, replica, { byAlias: true });
+      return keepSeries(found, ({ name }, { device }) => scope.hasSeries(device, name));
     },
     table(database, table) {
       if (database === INFORMATION_SCHEMA && !isShadowed) return informationTable(table, session);

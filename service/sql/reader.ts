@@ -104,11 +104,3 @@ export class RegionReader implements QueryReader {
     this.#regions.close();
   }
 }
-
-export function queryReader(
-  env: Env,
-  databases: readonly Database[],
-  replica?: string,
-): RegionReader {
-  return new RegionReader(env, databases, replica);
-}

@@ -11,9 +11,9 @@ import {
   DATA_TYPES,
   filterRows,
   type Rows,
+  sameValue,
   type Tablet,
   timeRangeOf,
-  type Value,
 } from "../../core/tablet.ts";
 import { ALL_TIME } from "../../core/time.ts";
 
@@ -35,11 +35,6 @@ interface Claim {
   readonly verdict: Verdict;
   readonly row: number;
   readonly time: bigint;
-}
-
-function sameValue(a: Value, b: Value | null): boolean {
-  if (!(a instanceof Uint8Array && b instanceof Uint8Array)) return Object.is(a, b);
-  return a.length === b.length && a.every((byte, at) => byte === b[at]);
 }
 
 /** The stored value may have been converted since, once or through several types. */

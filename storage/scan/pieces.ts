@@ -1,5 +1,5 @@
 import type { FieldSummary } from "../../core/data-source.ts";
-import type { Rows } from "../../core/tablet.ts";
+import { isTextOrBlob, type Rows } from "../../core/tablet.ts";
 import { covers, intersectRanges, overlaps, type TimeRange } from "../../core/time.ts";
 import { FileStamps, type Segment, segmentOf, stampedBy } from "../../formats/stamps/file.ts";
 import type { ByteSource } from "../../formats/tsfile/index.ts";
@@ -50,12 +50,9 @@ export function segmentReader(record: FileRecord, source: ByteSource): SegmentRe
   };
 }
 
-export const isText = ({ type }: Pick<FieldSummary, "type">): boolean =>
-  type === "TEXT" || type === "STRING" || type === "BLOB";
-
 function weigh({ rowCount }: Group, fields: readonly FieldSummary[], file: FileRecord): number {
   const rows = rowCount ?? fields.reduce((most, { count }) => Math.max(most, count), 1);
-  if (!fields.some(isText)) return rows;
+  if (!fields.some(({ type }) => isTextOrBlob(type))) return rows;
   const bytesPerCell = file.bytes / Math.max(1, file.points);
   return rows * Math.max(1, bytesPerCell / Float64Array.BYTES_PER_ELEMENT);
 }

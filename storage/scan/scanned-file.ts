@@ -1,5 +1,5 @@
 import type { FieldSummary } from "../../core/data-source.ts";
-import type { Rows } from "../../core/tablet.ts";
+import { isTextOrBlob, type Rows } from "../../core/tablet.ts";
 import type { TimeRange } from "../../core/time.ts";
 import type { FieldChunk } from "../../formats/tsfile/chunk-reader.ts";
 import { chunksOf, type GroupChunks, rangeOf } from "../../formats/tsfile/groups.ts";
@@ -11,14 +11,7 @@ import type { SoughtDevice } from "./directory.ts";
 import { FileChunks, type Place } from "./file-chunks.ts";
 import { FileIndex, type IndexedDevice } from "./file-index.ts";
 import { alignedRows, type Loaded, unalignedRows } from "./kept-chunk.ts";
-import {
-  type Group,
-  isText,
-  pieceOf,
-  type SegmentReader,
-  segmentReader,
-  type Wanted,
-} from "./pieces.ts";
+import { type Group, pieceOf, type SegmentReader, segmentReader, type Wanted } from "./pieces.ts";
 import type { ScanContext } from "./scan-context.ts";
 import type { Piece } from "./windows.ts";
 
@@ -68,7 +61,8 @@ export class ScannedFile {
     const { time, fields } = chunks;
     // Series that are not aligned need not be cut at the same times.
     const lead = time ?? (fields.length === 1 ? fields[0] : null);
-    const mayHavePages = lead && (lead.statistics.count > PAGE_ROWS || fields.some(isText));
+    const mayHavePages =
+      lead && (lead.statistics.count > PAGE_ROWS || fields.some(({ type }) => isTextOrBlob(type)));
     return {
       range: rangeOf(chunks),
       rowCount: time?.statistics.count,

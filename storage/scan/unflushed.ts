@@ -3,7 +3,7 @@ import type { DataSource, FieldSummary } from "../../core/data-source.ts";
 import { deviceKey, treeDeviceId } from "../../core/device.ts";
 import type { LogEntry } from "../../core/log-entry.ts";
 import { GROUP_CELLS_MAX, spanOf } from "../../core/rows.ts";
-import type { Column, Rows, TabletHeader } from "../../core/tablet.ts";
+import { type Column, isTextOrBlob, type Rows, type TabletHeader } from "../../core/tablet.ts";
 import { covers, intersectRanges, overlaps } from "../../core/time.ts";
 import { decodeTablet } from "../../formats/tablet/binary.ts";
 import { firstDisorder } from "../../formats/tsfile/columns.ts";
@@ -13,7 +13,6 @@ import type { Deletions } from "./deletions.ts";
 import { DeviceGatherer, type GatheredDevice } from "./devices.ts";
 import { Merge, type Part } from "./merge.ts";
 import type { Wanted } from "./pieces.ts";
-import { isText } from "./pieces.ts";
 import type { Piece } from "./windows.ts";
 
 export type DevicesRequest = Parameters<DataSource["devices"]>[0];
@@ -65,7 +64,8 @@ function pieceOfRows(rows: Rows, wanted: Wanted): Piece[] {
   if (range.start > range.end) return [];
   // Measuring plain numbers costs far less than a query's way through their rows.
   const isMeasured =
-    covers(range, span) && columns.every((it) => !it.nulls && !isText(it) && it.type !== "BOOLEAN");
+    covers(range, span) &&
+    columns.every((it) => !it.nulls && !isTextOrBlob(it.type) && it.type !== "BOOLEAN");
   const measure = ({ name, type, values }: Column): FieldSummary =>
     summaryOf(name, type, measurePage(type, values, span.start, span.end));
   const summary = isMeasured

@@ -281,3 +281,10 @@ export function sortItem(expression: Syntax<Expression>): Syntax<SortItem> {
 export function sortItems(expression: Syntax<Expression>): Syntax<SortItem[]> {
   return rule([optional(after("ORDER BY", list(sortItem(expression))))], (given) => given ?? []);
 }
+
+/** The arguments of `substring(s FROM 1 FOR 2)` after the first. */
+export function spanSyntax(expression: Syntax<Expression>): Syntax<Expression[]> {
+  return rule(["FROM", expression, optional(after("FOR", expression))], (start, length) =>
+    length ? [start, length] : [start],
+  );
+}

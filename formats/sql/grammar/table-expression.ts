@@ -24,7 +24,7 @@ import {
   when,
 } from "../syntax.ts";
 import { columnName, name } from "./names.ts";
-import { expressionSyntax, sortItems } from "./operators.ts";
+import { expressionSyntax, sortItems, spanSyntax } from "./operators.ts";
 
 const CURRENT_ROW: FrameBound = { sign: 0, offset: null };
 const WINDOW_WORDS = ["PARTITION", "ROWS", "RANGE", "GROUPS"];
@@ -100,9 +100,6 @@ function wordedCalls(expression: Syntax<Expression>): Syntax<Expression>[] {
 
 function callSyntax(expression: Syntax<Expression>): Syntax<Expression> {
   const star = rule(["*"], (): Expression[] => [{ kind: "word", word: "*" }]);
-  const span = rule(["FROM", expression, optional(after("FOR", expression))], (start, length) =>
-    length ? [start, length] : [start],
-  );
   const named = rule(
     [columnName],
     (base): WindowSpecification => ({ base, partitionBy: [], orderBy: [], frame: null }),
@@ -114,7 +111,7 @@ function callSyntax(expression: Syntax<Expression>): Syntax<Expression> {
       "(",
       flag("DISTINCT"),
       optional(choice(star, list(expression))),
-      optional(span),
+      optional(spanSyntax(expression)),
       ")",
       optional(when((peek) => peek(2) === "(", refused("FILTER", "FILTER after an aggregate"))),
       optional(when((peek) => peek(2) === "NULLS", nulls)),

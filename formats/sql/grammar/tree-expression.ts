@@ -1,8 +1,8 @@
 import { isComparison } from "../../../core/statement/expression.ts";
 import type { Expression, FunctionCall } from "../../../core/statement/select.ts";
-import { after, list, optional, type Peek, rule, type Syntax, token, when } from "../syntax.ts";
+import { list, optional, type Peek, rule, type Syntax, token, when } from "../syntax.ts";
 import { suffix } from "./names.ts";
-import { expressionSyntax } from "./operators.ts";
+import { expressionSyntax, spanSyntax } from "./operators.ts";
 
 function optionOf(argument: Expression): [string, string] | null {
   if (argument.kind !== "operation" || argument.operator !== "=") return null;
@@ -35,11 +35,8 @@ function isSeries(peek: Peek): boolean {
 }
 
 function terms(expression: Syntax<Expression>): Syntax<Expression>[] {
-  const span = rule(["FROM", expression, optional(after("FOR", expression))], (start, length) =>
-    length ? [start, length] : [start],
-  );
   const call = rule(
-    [token("name"), "(", list(expression), optional(span), ")"],
+    [token("name"), "(", list(expression), optional(spanSyntax(expression)), ")"],
     ({ text }, given, more) => callOf(text, [...given, ...(more ?? [])], more !== null),
   );
   return [

@@ -5,6 +5,7 @@ import {
   type Column,
   type ColumnSchema,
   columnOf,
+  isTextOrBlob,
   type Tablet,
   type Target,
   type Value,
@@ -62,8 +63,7 @@ function readCells(
   isBoxed: boolean,
 ): Pick<Column, "values" | "nulls"> {
   const { type } = schema;
-  if (type !== "TEXT" && type !== "STRING" && type !== "BLOB")
-    return { values: readSlots(from, type, rows), nulls };
+  if (!isTextOrBlob(type)) return { values: readSlots(from, type, rows), nulls };
   const cells = Array.from({ length: from.count(rows) }, (_, row) => {
     if (isBoxed && !from.flag()) return null;
     if (!nulls?.[row]) return readValue(from, type);

@@ -3,13 +3,10 @@ import { z } from "zod";
 import { isAuthChange } from "../../../core/auth/change.ts";
 import type { Change } from "../../../core/catalog/schema.ts";
 import { COLUMNS_MAX } from "../../../core/limits.ts";
-import { canonicalDevice } from "../../../core/path.ts";
-import { CHANGE, COLUMN, IN_TABLE, PATTERNS, RANGE, TEXT } from "../../change.ts";
-import { through } from "../../through.ts";
+import { CHANGE, COLUMN, DEVICE, IN_TABLE, PATTERNS, RANGE, TEXT } from "../../change.ts";
 
 /** IoTDB names a tag by its place among the table's, from 0. */
 const PLACE = z.int().min(0).max(COLUMNS_MAX);
-const DEVICE = through(z.string(), canonicalDevice);
 const VALUES = z.array(z.tuple([COLUMN, TEXT]));
 
 /** Takes the devices for which all of this holds. */
