@@ -36,6 +36,11 @@ export class Bindings {
     return this.#db.select().from(regions).where(within).all();
   }
 
+  /** A database's regions, without their replicas. */
+  leaders(databaseId: number): RegionRef[] {
+    return this.regions(databaseId).flatMap(({ ref }) => (ref.replica ? [] : ref));
+  }
+
   refsOf(ids: readonly string[]): NamedRegion[] {
     return ids.flatMap((id) => {
       const region = this.#region(id);
@@ -46,6 +51,10 @@ export class Bindings {
   readers(): BoundReader[] {
     const rows = this.#db.select().from(readers).where(isNotNull(readers.reader)).all();
     return rows.flatMap(({ reader, regions }) => (reader ? { reader, regions } : []));
+  }
+
+  allReaders(): Reader[] {
+    return this.readers().map(({ reader }) => reader);
   }
 
   /** Null for a reader that was dropped, and undefined for one that never was. */

@@ -1,0 +1,107 @@
+import type { Database } from "../../core/catalog/schema.ts";
+import { fail, quoted } from "../../core/errors.ts";
+import { isOutdated, type Reader } from "../../core/reader.ts";
+import type { RegionRef } from "../../core/region.ts";
+import { loadDocument, saveDocument } from "../../platform/documents.ts";
+import type { DiscoveredList, Registration } from "../../rpc/catalog.ts";
+import { keepConsensusPipes } from "./bindings.ts";
+import type { Changes } from "./changes.ts";
+import type { CatalogParts } from "./parts.ts";
+import type { Topics } from "./topics.ts";
+
+const NAMES = "names:";
+
+/** Registers regions and readers as they come and go, and tells whom that concerns. */
+export class Registrations {
+  readonly #parts: CatalogParts;
+  readonly #changes: Changes;
+  readonly #topics: Topics;
+
+  constructor(parts: CatalogParts, changes: Changes, topics: Topics) {
+    this.#parts = parts;
+    this.#changes = changes;
+    this.#topics = topics;
+  }
+
+  /** Gives the readers that it starts with. */
+  async openRegion(region: RegionRef, database: Database): Promise<Reader[]> {
+    const { bindings, notices } = this.#parts;
+    notices.refresh(bindings.addRegion(region, database));
+    const readers = bindings.readersOf(region.id).filter(({ followsLog }) => followsLog);
+    await notices.arm();
+    return readers;
+  }
+
+  announce(region: RegionRef): Promise<void> {
+    const { bindings, notices } = this.#parts;
+    return notices.runRefreshes(bindings.readersOf(region.id));
+  }
+
+  async closeRegion(region: RegionRef): Promise<void> {
+    const { bindings, notices } = this.#parts;
+    const { databases } = this.#changes.schemas;
+    notices.refresh(bindings.removeRegion(region.id));
+    notices.refresh(keepConsensusPipes(bindings, databases, databases));
+    await notices.arm();
+  }
+
+  locateRegions(ids: readonly string[]): Map<string, RegionRef | "dropped"> {
+    const { bindings, log } = this.#parts;
+    const living = new Map(bindings.refsOf(ids).map((ref) => [ref.id, ref]));
+    return new Map(
+      ids.flatMap((id): [string, RegionRef | "dropped"][] => {
+        const found = log.hasDropped(Number.parseInt(id, 10) || 0) ? "dropped" : living.get(id);
+        return found ? [[id, found]] : [];
+      }),
+    );
+  }
+
+  putReader(reader: Reader, topicId?: string): Registration {
+    const { bindings } = this.#parts;
+    const known = bindings.reader(reader.id);
+    if (reader.kind === "subscription" && this.#topics.require(reader.topic).id !== topicId) {
+      fail("TOPIC_NOT_FOUND", `Topic ${quoted(reader.topic)} was dropped meanwhile. Try again.`);
+    }
+    const isNews = JSON.stringify(known?.reader) !== JSON.stringify(reader);
+    if (known !== null && isNews && !isOutdated(reader, known?.reader)) {
+      bindings.putReader(reader, this.#changes.schemas.databases);
+    }
+    const { discovery } = reader;
+    return {
+      isDropped: known === null,
+      regions: bindings.refsOf(bindings.reader(reader.id)?.regions ?? []),
+      names: discovery === null ? null : (this.#listOf(discovery)?.names ?? []),
+    };
+  }
+
+  async removeReader(readerId: string): Promise<void> {
+    const { bindings, notices } = this.#parts;
+    await notices.run(notices.detach(readerId, bindings.removeReader(readerId)));
+  }
+
+  async setNames(discovery: string, list: DiscoveredList): Promise<void> {
+    const { storage, bindings, notices } = this.#parts;
+    if (isOutdated(list, this.#listOf(discovery))) return;
+    if (list.names) saveDocument(storage, NAMES + discovery, list);
+    else storage.kv.delete(NAMES + discovery);
+    await notices.run(
+      notices.refresh(bindings.allReaders().filter((it) => it.discovery === discovery)),
+    );
+  }
+
+  /** Nobody waits for the pipes, since the caller may be one of them. */
+  async tellPipesIf(hasNews: boolean): Promise<void> {
+    const { bindings, notices } = this.#parts;
+    // A repeat has no news, but the first call may have stopped before it set the alarm.
+    if (!hasNews) return notices.arm();
+    const keys = notices.refresh(
+      bindings.allReaders().filter((it) => it.kind === "pipe" && !it.replica),
+    );
+    void notices.run(keys).catch(() => {});
+    await notices.arm();
+  }
+
+  #listOf(discovery: string): DiscoveredList | undefined {
+    return loadDocument(this.#parts.storage, NAMES + discovery);
+  }
+}
