@@ -428,14 +428,15 @@ test("the steps of docs/migrating.md move both models, and the way back does not
   }
   await expectSame("SELECT v FROM root.plant.p");
   await expectSame("SELECT * FROM n", "plant");
-  // IoTDB sends those back, in the files of these.
-  await atIotdb("INSERT INTO root.plant.marker(time, v) VALUES (1, 1)");
-  await atIotdb("INSERT INTO n(time, site, v) VALUES (78, 'marker', 7)", "plant");
+  // IoTDB sends those back, in the files of these. Only one device is sure to share a region and a file.
+  await atIotdb("INSERT INTO root.plant.p(time, v) VALUES (3, 1)");
+  await atIotdb("INSERT INTO n(time, site, v) VALUES (78, 's7', 7)", "plant");
   await flush();
-  await expectSame("SELECT v FROM root.plant.marker");
+  await expectSame("SELECT v FROM root.plant.p");
   await expectSame("SELECT * FROM n", "plant");
   const pieces = pair.tap.requests.slice(sent).filter(({ type }) => type === TYPE.filePiece);
-  expect(pieces.some(({ body }) => Buffer.from(body).includes("s7"))).toBe(true);
+  const statistics = Buffer.from(new BigInt64Array([77n, 78n]).buffer).swap64();
+  expect(pieces.some(({ body }) => Buffer.from(body).includes(statistics))).toBe(true);
   const times = async (topic: string) => {
     const { messages } = await service.ok("POST", `/v1/groups/g/subscriptions/${topic}/poll`, {
       consumer: "c",
@@ -443,7 +444,7 @@ test("the steps of docs/migrating.md move both models, and the way back does not
     return messages.flatMap(({ tablets }) => tablets.flatMap(({ timestamps }) => timestamps));
   };
   expect([await times("series"), await times("tabular")]).toEqual([
-    [1, 2, 1],
+    [1, 2, 3],
     [77, 78],
   ]);
 
