@@ -14,6 +14,12 @@ export const MIB = 1024 * KIB;
 export const SQLITE_ROW_BYTES_MAX = 2_000_000;
 /** Cloudflare's ceiling on the arguments or the result of one call between objects. */
 export const RPC_BYTES_MAX = 32 * MIB;
+/** Cloudflare's ceiling on one object's SQLite. */
+export const OBJECT_BYTES_MAX = 10 * 1024 * MIB;
+/** Cloudflare's soft limit for one object, past which calls queue and are then refused. */
+export const OBJECT_REQUESTS_PER_SECOND_MAX = 1000;
+/** About the log that one thread was measured to take in and flush. Nothing enforces it. */
+export const REGION_BYTES_PER_SECOND_MAX = 24 * MIB;
 
 /** A request body, also after decompression. IoTDB's REST service has the same ceiling. */
 export const BODY_BYTES_MAX = 16 * MIB;

@@ -1,5 +1,5 @@
 import { fail, quoted } from "./errors.ts";
-import { MIB } from "./limits.ts";
+import { MIB, OBJECT_REQUESTS_PER_SECOND_MAX } from "./limits.ts";
 import { GROUP_CELLS_MAX } from "./rows.ts";
 import { PRECISIONS, type Precision } from "./time.ts";
 import { isZone } from "./zone.ts";
@@ -31,6 +31,8 @@ export const DEFAULT_TUNING = {
   groupCells: GROUP_CELLS_MAX,
   /** How long a query's reply is held back, so that a failure can still set its status. */
   wholeReplyMs: 10_000,
+  /** What a region's load is reckoned against. */
+  objectRequestsPerSecond: OBJECT_REQUESTS_PER_SECOND_MAX,
 };
 
 export type Tuning = Readonly<typeof DEFAULT_TUNING>;

@@ -21,6 +21,7 @@ import type { SeriesPage } from "../core/catalog/series.ts";
 import type { SeriesEdit } from "../core/catalog/series-edit.ts";
 import type { Deletion } from "../core/deletion.ts";
 import type { DeviceAttributes, DeviceId } from "../core/device.ts";
+import type { Load } from "../core/load.ts";
 import type { Origin } from "../core/log-entry.ts";
 import type { Offer, Reader, WrittenRange } from "../core/reader.ts";
 import type { RegionRef } from "../core/region.ts";
@@ -180,6 +181,10 @@ export interface RegionStatus {
   /** All that was ever appended to the log. */
   readonly writtenBytes: number;
   readonly dropped: boolean;
+  readonly load: Load;
+  readonly nearLimit: boolean;
+  /** What to run about that. */
+  readonly growStatement: string | null;
   /** Maintenance that keeps failing, or else damage. */
   readonly lastError: string | null;
   /** The entries that were damaged before they were flushed. */

@@ -36,6 +36,10 @@ export const ROWS: readonly (readonly [of: string, atMost: string])[] = [
     "A write",
     "{REGIONS_PER_WRITE_MAX} regions, {WRITE_BYTES_MAX} in binary form for each, {WRITE_COLUMNS_MAX} columns in JSON, and {CHANGES_PER_WRITE_MAX} databases and tables that it creates or widens",
   ],
+  [
+    "One region, before its database should [grow](monitoring.md#load)",
+    "About {OBJECT_REQUESTS_PER_SECOND_MAX} calls and {REGION_BYTES_PER_SECOND_MAX} of log a second, and {OBJECT_BYTES_MAX} in SQLite",
+  ],
   ["An `Idempotency-Key`", "{IDEMPOTENCY_KEY_CHARACTERS_MAX} characters"],
   ["A row", "{ENTRY_BYTES_MAX} in binary form, and {TAG_CHARACTERS_MAX} characters in its tags"],
   ["Columns of a tablet or a table", "{COLUMNS_MAX}, and {TABLE_BYTES_MAX} for a table's schema"],

@@ -10,6 +10,9 @@ interface RegionStatus {
   model: string;
   lastIndex: number;
   hotBytes: number;
+  load: { share: number };
+  nearLimit: boolean;
+  growStatement: string | null;
   lastError: string | null;
 }
 
@@ -20,6 +23,18 @@ export function addStatus(program: Command): void {
     .option("--check", `exit with ${EXIT.unhealthy} if anything is failing or parked`)
     .addHelpText("after", examples("status", "status --check --json"))
     .action(status);
+}
+
+/** One line for each database, by its busiest region. */
+function printNearLimit(regions: readonly RegionStatus[]): void {
+  const rising = regions.filter((it) => it.nearLimit).sort((a, b) => a.load.share - b.load.share);
+  const busiest = new Map(rising.map((it) => [`${it.model} ${it.database}`, it]));
+  for (const { region, database, model, growStatement } of busiest.values()) {
+    const remedy = growStatement
+      ? `Run this in the ${model} dialect: ${growStatement}`
+      : "It can have no more regions, so send some of its devices to another database.";
+    printLine(`Region ${region} of ${database} is near its limit. ${remedy}`);
+  }
 }
 
 async function status({ check }: { check?: boolean }, command: Command): Promise<void> {
@@ -35,16 +50,18 @@ async function status({ check }: { check?: boolean }, command: Command): Promise
     ) && subscriptions.every(({ parked }) => parked === 0);
   report(command, { healthy, regions, pipes, subscriptions }, () => {
     printTable(
-      ["Database", "Model", "Region", "Last index", "Hot bytes", "Error"],
+      ["Database", "Model", "Region", "Last index", "Hot bytes", "Load %", "Error"],
       regions.map((it) => [
         it.database,
         it.model,
         it.region,
         it.lastIndex,
         it.hotBytes,
+        Math.round(100 * it.load.share),
         it.lastError ?? "",
       ]),
     );
+    printNearLimit(regions);
     printLine("");
     printPipes(pipes);
     printLine("");

@@ -57,7 +57,7 @@ export class Lifecycle {
     return this.#announced;
   }
 
-  /** Registers the region if it is new. Null when its database is gone. */
+  /** Every call begins here. Registers the region if it is new. Null when its database is gone. */
   async open(region: RegionRef): Promise<OpenRegion | null> {
     if (!this.hasBegun) {
       const birth = await regionCatalog(this.#env).openRegion(region);
@@ -75,7 +75,9 @@ export class Lifecycle {
         }
       }
     }
-    return this.isOpen ? this.#wake(region) : null;
+    const open = this.isOpen ? this.#wake(region) : null;
+    open?.state.load.noteRequest(Date.now(), open.state.log.hot.last.endOffset);
+    return open;
   }
 
   async arm(): Promise<void> {

@@ -3,6 +3,7 @@ import type { SeriesPage } from "../../core/catalog/series.ts";
 import type { DeviceAttributes, DeviceId } from "../../core/device.ts";
 import { type Outcome, outcomeOf } from "../../core/errors.ts";
 import { ENTRY_BYTES_MAX } from "../../core/limits.ts";
+import { growthStatement, NEAR_LIMIT_SHARE } from "../../core/load.ts";
 import type { Offer, Reader, WrittenRange } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
 import type { Held } from "../../core/replication/marks.ts";
@@ -272,14 +273,19 @@ export class Region extends StoredObject implements Served<RegionApi> {
     return this.#with(region, async ({ state, maintenance }) => {
       await maintenance.skipRejected();
       const { log, files, readers, safeDeleteIndex, lastBarrier } = state;
+      const writtenBytes = log.hot.last.endOffset;
+      const load = state.load.read(Date.now(), writtenBytes, this.ctx.storage.sql.databaseSize);
       return {
         firstIndex: log.firstIndex,
         lastIndex: log.lastIndex,
         flushedIndex: files.flushedIndex,
         safeDeleteIndex,
         hotBytes: log.hot.bytes,
-        writtenBytes: log.hot.last.endOffset,
+        writtenBytes,
         dropped: lastBarrier.dropsDatabase,
+        load,
+        nearLimit: load.share >= NEAR_LIMIT_SHARE,
+        growStatement: growthStatement(state.database, load.share),
         heldBy: readers.following().map(({ reader, index }) => ({ reader, index })),
         lastError:
           maintenance.lastError ?? files.describeDamage() ?? log.damage.describe(log.firstIndex),

@@ -4,6 +4,7 @@ import type { Change, Database, DeviceSchema, SeriesChange } from "../../core/ca
 import { inGroups, type SeriesPage } from "../../core/catalog/series.ts";
 import { mountOf } from "../../core/catalog/templates.ts";
 import { assert, hasCode } from "../../core/errors.ts";
+import { LoadMeter } from "../../core/load.ts";
 import type { LogEntry, LoggedChange, Origin } from "../../core/log-entry.ts";
 import type { Reader, WrittenRange } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
@@ -97,6 +98,7 @@ export class RegionState {
   readonly clock: HybridClock;
   readonly fence: Fence;
   readonly survivors: Survivors;
+  readonly load: LoadMeter;
   readonly unflushedIndex: UnflushedIndex = new UnflushedIndex(this);
   readonly snapshots: Snapshots = new Snapshots(this);
   readonly #storage: DurableObjectStorage;
@@ -116,6 +118,7 @@ export class RegionState {
     this.#lastBarrier = new Document(ctx.storage, LAST_BARRIER, barrierAtBirth(this.#database));
     this.log = new RegionLog(db, ctx.storage, env.FILES, ref.id, prefix, settingsOf(env).tuning);
     this.clock = new HybridClock(this.log.hot.clock);
+    this.load = new LoadMeter(this.settings.tuning.objectRequestsPerSecond);
     this.fence = new Fence(ctx.storage);
     this.survivors = new Survivors(ctx.storage, this);
     this.series = new SeriesStore(db);

@@ -21,6 +21,10 @@ export const METRICS = {
   headrace_log_needed_entries: "Entries that a flush, replica, pipe or subscription still needs.",
   headrace_log_lost_entries: "Entries that were damaged before their flush.",
   headrace_region_failing: "1 while a region is damaged or its maintenance keeps failing.",
+  headrace_region_requests_per_second: "Calls that a region took, over the last minute.",
+  headrace_region_load_ratio: "A region's share of the limit that it is nearest to.",
+  headrace_region_near_limit: "1 while a region's database needs more regions.",
+  headrace_region_grow_info: "The statement that relieves a region which is near its limit.",
   headrace_pipe_running: "1 for a running pipe, and 0 for a stopped one.",
   headrace_pipe_entries_total: "Entries of a region's log that a pipe has got past.",
   headrace_pipe_remaining_events: "History and log that a pipe's sink has not acknowledged.",
@@ -80,18 +84,24 @@ export class Scrape {
     await this.#each(leaders, async ({ id, ref, model, database }) => {
       const status = await regionAt(this.#caller.env, ref).status(ref);
       if (!status) return;
-      this.#out.add(
-        { model, database, region: id },
-        {
-          headrace_log_entries_total: status.lastIndex,
-          headrace_log_hot_bytes: status.hotBytes,
-          headrace_log_bytes_total: status.writtenBytes,
-          headrace_log_unflushed_entries: status.lastIndex - status.flushedIndex,
-          headrace_log_needed_entries: status.lastIndex - status.safeDeleteIndex,
-          headrace_log_lost_entries: status.lostEntries.length,
-          headrace_region_failing: isDiskFull || status.lastError !== null,
-        },
-      );
+      const labels = { model, database, region: id };
+      if (status.growStatement)
+        this.#out.add(
+          { ...labels, statement: status.growStatement },
+          { headrace_region_grow_info: 1 },
+        );
+      this.#out.add(labels, {
+        headrace_log_entries_total: status.lastIndex,
+        headrace_log_hot_bytes: status.hotBytes,
+        headrace_log_bytes_total: status.writtenBytes,
+        headrace_log_unflushed_entries: status.lastIndex - status.flushedIndex,
+        headrace_log_needed_entries: status.lastIndex - status.safeDeleteIndex,
+        headrace_log_lost_entries: status.lostEntries.length,
+        headrace_region_failing: isDiskFull || status.lastError !== null,
+        headrace_region_requests_per_second: status.load.requestsPerSecond,
+        headrace_region_load_ratio: status.load.share,
+        headrace_region_near_limit: status.nearLimit,
+      });
     });
   }
 

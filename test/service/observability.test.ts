@@ -1,6 +1,7 @@
 import { once } from "node:events";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import WebSocket from "ws";
+import { readWorkerConfig } from "../../cli/serve/config.ts";
 import { eventually, type Service, startService } from "../support/service.ts";
 
 let service: Service;
@@ -53,6 +54,35 @@ beforeAll(async () => {
   await service.write(tablet("root.typed.d"), tablet("root.anns.d"));
 });
 afterAll(() => service?.stop());
+
+test("a region near its limit says so, with the statement, until the load has passed", async () => {
+  const busy = await startService({ vars: { HEADRACE_TUNING: '{"objectRequestsPerSecond":1}' } });
+  onTestFinished(() => busy.stop());
+  const statusOf = async (name) =>
+    (await busy.ok("GET", "/v1/regions")).regions.find(({ database }) => database === name);
+  await busy.write(tablet("root.calm.d"));
+  for (let value = 0; value < 60; value++) await busy.write(tablet("root.`a b`.d", value));
+  const status = await statusOf("root.`a b`");
+  expect(status.nearLimit).toBe(true);
+  expect(status.growStatement).toMatch(
+    /^ALTER DATABASE root.`a b` SET PROPERTIES DATA_REGION_GROUP_NUM=\d+$/,
+  );
+  expect(await statusOf("root.calm")).toMatchObject({ nearLimit: false, growStatement: null });
+  const text = await busy.ok("GET", "/metrics");
+  expect(text).toMatch(/^headrace_region_near_limit\{.*root.`a b`.*\} 1$/m);
+  expect(text.match(/^headrace_region_grow_info.*/gm)).toEqual([
+    expect.stringContaining('statement="ALTER DATABASE root.`a b` SET'),
+  ]);
+  await busy.advanceClock(61_000);
+  expect((await statusOf("root.`a b`")).nearLimit).toBe(false);
+});
+
+test("Cloudflare is told to keep the Worker's own lines, and no line for each request", () => {
+  expect(readWorkerConfig().observability).toEqual({
+    enabled: true,
+    logs: { invocation_logs: false },
+  });
+});
 
 describe("metrics", () => {
   test("need a login", async () => {

@@ -16,6 +16,7 @@ const SMALL: Tuning = {
   mergeGenerations: 2,
   groupCells: 12,
   wholeReplyMs: 10_000,
+  objectRequestsPerSecond: 1,
 };
 
 const programs = new Map<string, Promise<Program>>();

@@ -132,7 +132,10 @@ export class DurableObject {
       get kv() {
         return disk().kv;
       },
-      sql: { exec: (query: string, ...values: unknown[]) => disk().sqlite.exec(query, ...values) },
+      sql: {
+        exec: (query: string, ...values: unknown[]) => disk().sqlite.exec(query, ...values),
+        databaseSize: 0,
+      },
       transactionSync: (work: () => unknown) => disk().transaction(work),
       getAlarm: awaited(() => this.#alarm.get()),
       setAlarm: awaited((at: number) => this.#alarm.set(at)),
