@@ -110,9 +110,9 @@ export function conformToSeries(
 ): Tablet[] {
   const devices = new Map<string, { aligned: boolean; types: Map<string, DataType> }>();
   for (const { device, aligned, series } of actual) {
-    const known = devices.get(device) ?? { aligned, types: new Map() };
-    devices.set(device, known);
-    for (const { name, type } of series) known.types.set(name, type);
+    const types = devices.get(device)?.types ?? new Map();
+    devices.set(device, { aligned, types });
+    for (const { name, type } of series) types.set(name, type);
   }
   return tablets.map((tablet) => {
     const known = tablet.model === "tree" && devices.get(tablet.device);

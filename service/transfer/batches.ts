@@ -17,10 +17,10 @@ import type { FileFormat } from "../../formats/text/sniff.ts";
 import { readTablets, TsFileReader } from "../../formats/tsfile/index.ts";
 import { encodeUtf8 } from "../../formats/utf8.ts";
 import { requireDiskRoom } from "../../platform/disk.ts";
-import { schemaCatalog } from "../../rpc/catalog.ts";
 import type { Caller } from "../caller.ts";
 import { typesForWrite } from "../write/known-types.ts";
 import { parseBySchema } from "../write/lines.ts";
+import type { SchemaView } from "../write/schema-view.ts";
 import { Spool } from "./spool.ts";
 
 export interface Import extends Caller {
@@ -41,12 +41,12 @@ export interface Batch {
 const BATCH_BYTES = 4 * MIB;
 const BATCH_TABLETS_MAX = 5000;
 
-function destinationOf({ env, principal }: Import): Destination {
+function destinationOf({ env, principal }: Import, view: SchemaView): Destination {
   return {
     precision: settingsOf(env).precision,
     async table(name, table) {
       requireTable(principal, "INSERT", name, table);
-      const [database] = await schemaCatalog(env).databases([{ model: "table", name }]);
+      const database = await view.tableDatabase(name);
       const schema = database && findTable(database, table);
       return schema && new Map(schema.columns.map((column) => [column.name, column]));
     },
@@ -54,7 +54,7 @@ function destinationOf({ env, principal }: Import): Destination {
       // A message may name a series' type, which only who may write it should learn.
       const writable = treeScope(principal, "WRITE_DATA");
       return new Map(
-        Array.from(await typesForWrite(env, devices), ([device, types]) => [
+        Array.from(await typesForWrite(view, devices), ([device, types]) => [
           device,
           new Map(
             [...types]
@@ -67,8 +67,12 @@ function destinationOf({ env, principal }: Import): Destination {
   };
 }
 
-async function* csvBatches(call: Import, pieces: Pieces): AsyncGenerator<Batch> {
-  for await (const batch of readCsv(pieces, call.options, destinationOf(call))) {
+async function* csvBatches(
+  call: Import,
+  pieces: Pieces,
+  schema: SchemaView,
+): AsyncGenerator<Batch> {
+  for await (const batch of readCsv(pieces, call.options, destinationOf(call, schema))) {
     yield { ...batch, identity: () => encodeUtf8(`${batch.isLast} ${batch.source}`) };
   }
 }
@@ -135,18 +139,18 @@ async function* jsonBatches({ env, options }: Import, pieces: Pieces): AsyncGene
   }
 }
 
-function lineBatches(call: Import, pieces: Pieces): AsyncGenerator<Batch> {
+function lineBatches(call: Import, pieces: Pieces, schema: SchemaView): AsyncGenerator<Batch> {
   const { database, encoding, duplicates } = call.options;
   return readLineFile(asUtf8(pieces, encoding), {
     database,
     unit: unitOf(call.options),
     precision: settingsOf(call.env).precision,
     allowsMerging: duplicates === "last",
-    parse: (bytes, lines) => parseBySchema(call, { ...lines, bytes }),
+    parse: (bytes, lines) => parseBySchema(call, schema, { ...lines, bytes }),
   });
 }
 
 export const BATCH_READERS: Record<
   FileFormat,
-  (call: Import, pieces: Pieces) => AsyncGenerator<Batch>
+  (call: Import, pieces: Pieces, schema: SchemaView) => AsyncGenerator<Batch>
 > = { csv: csvBatches, tsfile: tsFileBatches, json: jsonBatches, "line-protocol": lineBatches };

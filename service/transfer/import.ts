@@ -1,17 +1,20 @@
 import { fail, HeadraceError } from "../../core/errors.ts";
-import { IMPORT_BYTES_MAX, MIB } from "../../core/limits.ts";
+import { IMPORT_BYTES_MAX, KIB, MIB } from "../../core/limits.ts";
 import { printReceipt, type Receipt, uniteReceipts } from "../../core/write/receipt.ts";
 import { type Pieces, peek } from "../../formats/text/pieces.ts";
 import { type FileFormat, isGzip, SNIFFED_BYTES, sniffFormat } from "../../formats/text/sniff.ts";
 import { logFailure } from "../../platform/log.ts";
 import { asExpected } from "../caller.ts";
-import { ingest } from "../write/ingest.ts";
 import type { WriteKey } from "../write/key.ts";
+import { SchemaView, writeBySchema } from "../write/schema-view.ts";
 import { BATCH_READERS, type Import } from "./batches.ts";
 import { limitedPieces, type ReadUpload, streamOf } from "./streams.ts";
 
 /** About how much of its file an import holds at a time. */
 export const IMPORT_HELD_BYTES = 8 * MIB;
+
+/** A file up to this size is held whole, so that it can be read by the cached schema, and read again. */
+const SMALL_FILE_BYTES = 128 * KIB;
 
 export interface Upload {
   readonly read: ReadUpload;
@@ -44,6 +47,10 @@ async function drain(body: AsyncIterator<Uint8Array>): Promise<void> {
   }
 }
 
+async function* piecesOf(bytes: Uint8Array): Pieces {
+  yield bytes;
+}
+
 /** Stores a file batch by batch. Each is atomic, and an error says how many came before it. */
 export async function importFile(
   call: Import,
@@ -57,17 +64,10 @@ export async function importFile(
   let lastLine: number | undefined;
   let receipt: Receipt = new Map();
   let warnings: readonly string[] = [];
-  try {
-    // With no `return`, so that a reader that gives up leaves the body open to be drained.
-    const { head, pieces } = await opened({
-      [Symbol.asyncIterator]: () => ({ next: () => body.next() }),
-    });
-    for await (const batch of BATCH_READERS[format ?? sniffFormat(head, call.options.encoding)](
-      call,
-      pieces,
-    )) {
+  const store = async (kind: FileFormat, pieces: Pieces, schema: SchemaView): Promise<void> => {
+    for await (const batch of BATCH_READERS[kind](call, pieces, schema)) {
       const key = await keyOf?.(batch.identity(), batches);
-      const written = await ingest(env, batch.tablets, {
+      const written = await schema.ingest(batch.tablets, {
         principal,
         key,
         trustsTimes: checkTimes === false,
@@ -79,6 +79,14 @@ export async function importFile(
       lastLine = batch.lastLine;
       warnings = batch.warnings ?? [];
     }
+  };
+  try {
+    // With no `return`, so that a reader that gives up leaves the body open to be drained.
+    const file = await opened({ [Symbol.asyncIterator]: () => ({ next: () => body.next() }) });
+    const kind = format ?? sniffFormat(file.head, call.options.encoding);
+    const { head, pieces } = await peek(file.pieces, SMALL_FILE_BYTES + 1);
+    if (head.length > SMALL_FILE_BYTES) await store(kind, pieces, new SchemaView(env, "catalog"));
+    else await writeBySchema(env, (schema) => store(kind, piecesOf(head), schema));
   } catch (thrown) {
     await drain(body);
     if (!(thrown instanceof HeadraceError)) logFailure("an import failed", thrown);

@@ -12,7 +12,7 @@ import { allStampsOf, countPoints, type Tablet } from "../../core/tablet.ts";
 import type { Conversion } from "../../core/write/conform.ts";
 import type { Once } from "../../core/write/once.ts";
 import { partition, type Share } from "../../core/write/partition.ts";
-import { conformToSeries, planWrite, type WritePlan } from "../../core/write/plan.ts";
+import { planWrite, type WritePlan } from "../../core/write/plan.ts";
 import type { Written } from "../../core/write/receipt.ts";
 import { Redirects } from "../../core/write/redirect.ts";
 import { refuseImplausibleTimes } from "../../core/write/times.ts";
@@ -28,6 +28,7 @@ import { withFreePaths } from "./free-paths.ts";
 import type { WriteKey } from "./key.ts";
 import { noteExpired } from "./rejections.ts";
 import { cachedDatabases, freshDatabases } from "./schema-cache.ts";
+import { conformToKnown, rememberSeries } from "./series-cache.ts";
 
 export interface IngestOptions {
   readonly principal: Principal;
@@ -170,6 +171,7 @@ class Write {
       const earlier = await key?.claim(allShares, counts);
       if (earlier) return earlier;
       if ((await this.#settle(shares)) && (await this.#append(shares, entries))) {
+        rememberSeries(plan.placed, this.#actual);
         noteExpired(this.#env, this.#options.principal, plan.expired);
         this.#options.onDone?.(plan, this.#superseded);
         return { ...counts, receipt: this.#stored };
@@ -190,10 +192,7 @@ class Write {
     const plan = this.#extended(
       planWrite(databases, left, { conversion, precision, now: Date.now() }),
     );
-    if (this.#actual.length === 0) return plan;
-    const alive = plan.placed.map(({ tablet }) => tablet);
-    const tablets = conformToSeries(alive, this.#actual, conversion);
-    return { ...plan, placed: plan.placed.map((it, at) => ({ ...it, tablet: tablets[at] })) };
+    return { ...plan, placed: conformToKnown(plan.placed, this.#actual, conversion) };
   }
 
   /** A template reaches other devices, so what a pipe or a restore brings never adds to one. */

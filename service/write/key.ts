@@ -84,6 +84,7 @@ export class WriteKey {
   /** For a refused write. An earlier attempt may have stored a part, so only a first claim is undone. */
   async release(): Promise<void> {
     if (this.#state === "first") await this.#home.release(this.#digest);
+    this.#state = "unclaimed";
   }
 
   async #replyOf(claim: Claim | null): Promise<Written | null> {

@@ -1,7 +1,7 @@
 import QuickLRU from "quick-lru";
 import { databaseOfTarget } from "../../core/catalog/lookup.ts";
 import type { Database } from "../../core/catalog/schema.ts";
-import type { Tablet } from "../../core/tablet.ts";
+import type { Target } from "../../core/tablet.ts";
 import { defaultDatabaseOf } from "../../core/write/plan.ts";
 import type { Env } from "../../platform/env.ts";
 import type { DatabaseName } from "../../rpc/catalog.ts";
@@ -12,23 +12,23 @@ import { schemaCatalog } from "../../rpc/catalog.ts";
 
 const cache = new QuickLRU<string, readonly Database[]>({ maxSize: 500 });
 
-function namesOf(tablets: readonly Tablet[]): Map<string, DatabaseName> {
+function namesOf(targets: readonly Target[]): Map<string, DatabaseName> {
   const names = new Map<string, DatabaseName>();
-  for (const tablet of tablets) {
-    const name = defaultDatabaseOf(tablet);
-    names.set(`${tablet.model}:${name}`, { model: tablet.model, name });
+  for (const target of targets) {
+    const name = defaultDatabaseOf(target);
+    names.set(`${target.model}:${name}`, { model: target.model, name });
   }
   return names;
 }
 
-/** Null unless it knows a database for every tablet. */
-export function cachedDatabases(tablets: readonly Tablet[]): Database[] | null {
-  const databases = [...namesOf(tablets).keys()].flatMap((key) => cache.get(key) ?? []);
-  return tablets.every((tablet) => databaseOfTarget(databases, tablet)) ? databases : null;
+/** Null unless it knows a database for every target. */
+export function cachedDatabases(targets: readonly Target[]): Database[] | null {
+  const databases = [...namesOf(targets).keys()].flatMap((key) => cache.get(key) ?? []);
+  return targets.every((target) => databaseOfTarget(databases, target)) ? databases : null;
 }
 
-export async function freshDatabases(env: Env, tablets: readonly Tablet[]): Promise<Database[]> {
-  const names = namesOf(tablets);
+export async function freshDatabases(env: Env, targets: readonly Target[]): Promise<Database[]> {
+  const names = namesOf(targets);
   const databases = await schemaCatalog(env).databases([...names.values()]);
   for (const [key, { model, name }] of names) {
     const isMeant = (it: Database): boolean =>
