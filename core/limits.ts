@@ -235,3 +235,9 @@ assert(6 * TAG_CHARACTERS_MAX <= SQLITE_ROW_BYTES_MAX, "a device's key fits a ro
 assert(DISCOVERY_CHARACTERS_MAX * 2 <= SQLITE_ROW_BYTES_MAX, "a discovered list fits a row");
 assert(FAILURES_PER_CREDENTIAL_MAX < FAILURES_PER_USER_MAX, "one device cannot lock out its user");
 assert(FAILURES_PER_USER_MAX < FAILURES_PER_CLIENT_MAX, "one user cannot lock out its network");
+
+/**
+ * An object this many calls deep makes none until a shallower request or its alarm comes. Cloudflare
+ * allows 16, which leaves room for a pipe's hop to another deployment, and for Workers in front.
+ */
+export const CALL_DEPTH_MAX = 10;

@@ -26,6 +26,8 @@ import { joinBytes } from "./text/pieces.ts";
 // kinds of change and members of them, which a receiver of format 2 would park or overlook.
 
 export const BATCH_TYPE = "application/vnd.headrace.batch";
+/** How many calls deep the sender is. Cloudflare goes on counting from one Worker to the next. */
+export const DEPTH_HEADER = "Headrace-Call-Depth";
 
 const MAGIC = [0x48, 0x52, 0x42];
 const FORMAT_VERSION = 3;

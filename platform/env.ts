@@ -1,3 +1,5 @@
+import type { CallDepth } from "./call-depth.ts";
+
 export interface Env {
   readonly CATALOG: DurableObjectNamespace;
   readonly ACCOUNTS: DurableObjectNamespace;
@@ -14,5 +16,7 @@ export interface Env {
   readonly METADATA: D1Database;
   /** Only under `headrace serve`. */
   readonly DISK?: Fetcher;
+  /** Added for each object, and for a request from another deployment. Absent in any other request. */
+  readonly callDepth?: CallDepth;
   readonly [variable: `HEADRACE_${string}`]: unknown;
 }

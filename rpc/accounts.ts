@@ -54,7 +54,7 @@ export interface AccountsApi {
 }
 
 export function accountsOf(env: Env): AccountsApi {
-  return remote(env.ACCOUNTS, "accounts");
+  return remote(env, "ACCOUNTS", "accounts");
 }
 
 /** As `owner`, with no call for root. */

@@ -291,7 +291,7 @@ export type CatalogApi = SchemaCatalog &
   SenderCatalog &
   RestoreCatalog;
 
-const catalogOf = (env: Env): CatalogApi => remote(env.CATALOG, "catalog");
+const catalogOf = (env: Env): CatalogApi => remote(env, "CATALOG", "catalog");
 
 export const schemaCatalog: (env: Env) => SchemaCatalog = catalogOf;
 export const changeLog: (env: Env) => ChangeLog = catalogOf;

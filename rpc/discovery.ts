@@ -40,7 +40,7 @@ export interface DiscoveryApi {
 }
 
 function discoveryOf(env: Env, id: string): DiscoveryApi {
-  return remote(env.DISCOVERY, id);
+  return remote(env, "DISCOVERY", id);
 }
 
 /**

@@ -30,5 +30,5 @@ export interface KeyShardApi {
 }
 
 export function keyShardOf(env: Env, shard: string): KeyShardApi {
-  return remote(env.KEY_SHARD, shard);
+  return remote(env, "KEY_SHARD", shard);
 }

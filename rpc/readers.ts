@@ -67,12 +67,12 @@ export function taskOf(
   reader: Pick<Reader, "id" | "kind">,
   region: RegionRef,
 ): ReaderTaskApi {
-  const namespace = reader.kind === "pipe" ? env.PIPE_TASK : env.COMMIT_STATE;
-  return remote(namespace, taskName(reader.id, region), region);
+  const binding = reader.kind === "pipe" ? "PIPE_TASK" : "COMMIT_STATE";
+  return remote(env, binding, taskName(reader.id, region), region);
 }
 
 export function ownerOf(env: Env, reader: Reader): ReaderOwnerApi {
   return reader.kind === "pipe"
-    ? remote(env.PIPE_REGISTRY, reader.dialect)
-    : remote(env.CONSUMER_GROUP, reader.group);
+    ? remote(env, "PIPE_REGISTRY", reader.dialect)
+    : remote(env, "CONSUMER_GROUP", reader.group);
 }

@@ -303,5 +303,5 @@ export interface RegionData {
 export type RegionApi = RegionWrites & RegionReads & RegionTails & RegionData;
 
 export function regionAt(env: Env, region: RegionRef): RegionApi {
-  return remote(env.REGION, region.id, region);
+  return remote(env, "REGION", region.id, region);
 }

@@ -10,5 +10,5 @@ export interface RejectionsApi {
 }
 
 export function rejectionsOf(env: Env): RejectionsApi {
-  return remote(env.REJECTIONS, "rejections");
+  return remote(env, "REJECTIONS", "rejections");
 }

@@ -9,6 +9,8 @@
 
 import { fail, messageOf, newerFormatIn, type Outcome, unwrap } from "../core/errors.ts";
 import type { RegionRef } from "../core/region.ts";
+import { FRESH } from "../platform/call-depth.ts";
+import type { Env } from "../platform/env.ts";
 
 /** An interface as its object implements it. A refusal leaves as an `Outcome`, since errors lose their class. */
 export type Served<Api> = {
@@ -18,7 +20,15 @@ export type Served<Api> = {
 };
 
 type Placement = Pick<RegionRef, "location" | "jurisdiction">;
-type Methods = Record<string, (...args: unknown[]) => Promise<unknown>>;
+type Binding = {
+  [Name in keyof Env]-?: Env[Name] extends DurableObjectNamespace ? Name : never;
+}[keyof Env];
+export type Methods = Record<string, (...args: unknown[]) => Promise<unknown>>;
+
+/** Every call comes through this one method, with its depth: see `platform/call-depth.ts`. */
+export interface Receiver {
+  receive(depth: number, method: string, args: unknown[]): Promise<unknown>;
+}
 
 function isOutcome(result: unknown): result is Outcome<unknown> {
   return typeof result === "object" && result !== null && "ok" in result;
@@ -36,17 +46,21 @@ function inJurisdiction(namespace: DurableObjectNamespace, name: string): Durabl
 
 /** Each call takes a fresh stub, since one that has thrown stays broken. */
 export function remote<Api extends object>(
-  namespace: DurableObjectNamespace,
+  env: Env,
+  binding: Binding,
   name: string,
   { location, jurisdiction }: Placement = {},
 ): Api {
+  const { callDepth, [binding]: namespace } = env;
   const space = jurisdiction ? inJurisdiction(namespace, jurisdiction) : namespace;
   const options = location ? { locationHint: location as DurableObjectLocationHint } : undefined;
   const call = async (method: string, args: unknown[]): Promise<unknown> => {
     let result: unknown;
     try {
-      const stub = space.get(space.idFromName(name), options) as unknown as Methods;
-      result = await stub[method](...args);
+      // No await may come between the last look at the depth and the call.
+      while (callDepth?.holdUp) await callDepth.holdUp;
+      const stub = space.get(space.idFromName(name), options) as unknown as Receiver;
+      result = await stub.receive((callDepth?.value ?? FRESH) + 1, method, args);
     } catch (error) {
       const refusal = newerFormatIn(error);
       if (refusal) throw refusal;

@@ -226,14 +226,14 @@ export interface PipeTaskApi extends ReaderTaskApi {
 }
 
 export function registryOf(env: Env, dialect: Model): PipeRegistryApi {
-  return remote(env.PIPE_REGISTRY, dialect);
+  return remote(env, "PIPE_REGISTRY", dialect);
 }
 
 /** Placed with its region, whose data it buffers and parks. */
 export function pipeTaskOf(env: Env, pipeId: string, region: RegionRef): PipeTaskApi {
-  return remote(env.PIPE_TASK, taskName(pipeId, region), region);
+  return remote(env, "PIPE_TASK", taskName(pipeId, region), region);
 }
 
 export function metadataTaskOf(env: Env, pipeId: string): PipeTaskApi {
-  return remote(env.PIPE_TASK, `${pipeId}/metadata`);
+  return remote(env, "PIPE_TASK", `${pipeId}/metadata`);
 }

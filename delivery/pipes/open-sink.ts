@@ -44,6 +44,7 @@ export class OpenSink {
       precision,
       deploymentId,
       env,
+      callDepth: env.callDepth,
       writeBack: (batch, login) => host.writeBack(batch, login, principal),
     });
   }

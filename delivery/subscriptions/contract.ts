@@ -192,10 +192,10 @@ export interface CommitStateApi extends ReaderTaskApi {
 }
 
 export function groupNamed(env: Env, group: string): ConsumerGroupApi {
-  return remote(env.CONSUMER_GROUP, group);
+  return remote(env, "CONSUMER_GROUP", group);
 }
 
 /** Placed with its region, whose data it buffers and parks. */
 export function commitStateOf(env: Env, readerId: string, region: RegionRef): CommitStateApi {
-  return remote(env.COMMIT_STATE, taskName(readerId, region), region);
+  return remote(env, "COMMIT_STATE", taskName(readerId, region), region);
 }

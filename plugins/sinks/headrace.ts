@@ -3,6 +3,7 @@ import { assert, type ErrorCode, quoted } from "../../core/errors.ts";
 import { CONVERSION_KEY } from "../../core/write/conform.ts";
 import {
   BATCH_TYPE,
+  DEPTH_HEADER,
   encodeBatch,
   type ReplicatedEvent,
   readAcknowledgement,
@@ -110,15 +111,15 @@ export const headraceSink: SinkFactory = {
       target.url.searchParams.set("conversion", "none");
     const { authorization, secrets } = credentialsOf(attributes, target.url);
     const endpoint = new Endpoint({ ...target, secrets, timeoutMs: timeoutOf(attributes) });
-    const headers = new Headers({ Authorization: authorization, "Content-Type": BATCH_TYPE });
+    const headers = { Authorization: authorization, "Content-Type": BATCH_TYPE };
     return {
       takesFiles: false,
       spares: true,
-      open: ({ precision }) => ({
+      open: ({ precision, callDepth }) => ({
         async send({ stream, nonce, sending, events }) {
           const post = (sent: readonly PipeEvent[]): Promise<Reply> =>
             endpoint.post(
-              headers,
+              new Headers({ ...headers, [DEPTH_HEADER]: String(callDepth?.value ?? 0) }),
               encodeBatch({ precision, stream, nonce, sending, events: sent.map(replicated) }),
             );
           const reply = await post(events);

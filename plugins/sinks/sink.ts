@@ -88,6 +88,8 @@ export interface SinkContext {
   readonly precision: Precision;
   readonly deploymentId: string;
   readonly env: Bindings;
+  /** How many calls deep the pipe's task is at the moment. */
+  readonly callDepth?: { readonly value: number };
   /**
    * Applies a batch to this very deployment, as `user` with that password, or else as the pipe's
    * own user. It throws `HeadraceError`s.

@@ -65,6 +65,20 @@ describe("production's limits", () => {
     await fetched;
   });
 
+  test("calls go 16 deep, counted from an object's newest request, and one more fails the test", async () => {
+    const own = await startService({ main: "test/support/worker/probe.ts" });
+    const call = async (...args) => (await own.request("POST", "/call", args)).body;
+    const answers = [
+      await call("a", "bounce", "a", "b", 14),
+      await call("a", "rally", "a", "b", 7),
+      await call("a", "bounce", "a", "b", 15),
+      await call("a", "rally", "a", "b", 8),
+    ];
+    const tooDeep = expect.objectContaining({ message: expect.stringContaining("depth limit") });
+    await expect(own.stop()).rejects.toThrow(/depth limit/);
+    expect(answers).toEqual([14, null, tooDeep, tooDeep]);
+  });
+
   test("R2 lists in short pages", async () => {
     const keys = ["list/1", "list/2", "list/3", "list/4"];
     for (const key of keys) await probe("put", key, "x");
@@ -198,6 +212,7 @@ describe("looking inside", () => {
           name: "counted",
           calls: { add: 1, arm: 1 },
           alarms: 1,
+          depth: 2,
           rowsWritten: 3,
           rowsRead: 5,
           activeMs: expect.any(Number),

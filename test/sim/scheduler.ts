@@ -24,6 +24,8 @@ export class Actor {
   readonly machine: Machine | null;
   isAlive = true;
   lastTurnAt = 0;
+  /** How many calls deep its newest request is. */
+  depth = 0;
   /** Called after each of its turns, which is wherever it awaits something. */
   afterTurn: () => void = () => {};
   readonly #interrupts = new Set<(error: Error) => void>();

@@ -11,6 +11,7 @@ import { type Runtime, startRuntime } from "../../cli/serve/runtime.ts";
 import { localVariables } from "../../cli/serve/variables.ts";
 import { Client } from "./client.ts";
 import { HarnessState } from "./harness-state.ts";
+import { TOO_DEEP } from "./worker/depth.ts";
 import {
   CONTROL_PATH,
   type Controls,
@@ -144,9 +145,12 @@ export class Service extends Client {
     });
   }
 
+  /** Fails if any call went too deep, which a retry may have hidden from the test. */
   async stop(): Promise<void> {
     await this.kill();
     await this.#setup.cleanUp();
+    const tooDeep = this.logs.find((line) => line.includes(TOO_DEEP));
+    if (tooDeep) throw new Error(tooDeep);
   }
 
   /** Every object that has ever been reached, or those of one class. */

@@ -1,5 +1,6 @@
 /** One deployment of the Worker, with the bindings of wrangler.toml, in isolates that come and go. */
 import { readWorkerConfig } from "../../../cli/serve/config.ts";
+import { FIRST_DEPTH } from "../../support/worker/depth.ts";
 import type { Isolate } from "../isolates.ts";
 import type { Bindings, ObjectClass, Program } from "../program.ts";
 import { Actor, type Machine, platformError } from "../scheduler.ts";
@@ -82,7 +83,7 @@ export class Deployment implements Machine {
     }
     const stores = [...this.#namespaces, ...this.#buckets, ...this.#databases];
     this.#bindings = { ...program.vars, ...vars, ...Object.fromEntries(stores) };
-    world.servers.set(this.url, (request) => this.serve(request));
+    world.servers.set(this.url, (request, depth) => this.serve(request, depth));
   }
 
   /** The image lasts until this deployment is disposed of. */
@@ -135,11 +136,12 @@ export class Deployment implements Machine {
     this.#hosts[slot] = null;
   }
 
-  serve(request: Request): Promise<Response> {
+  serve(request: Request, depth = FIRST_DEPTH): Promise<Response> {
     const { scheduler, faults } = this.#world;
     const isRepeatable =
       request.headers.has("Idempotency-Key") || REPEATABLE_PATH.test(request.url);
     const { actor, env } = this.#place(`${this.#name}:request ${++this.#requests}`, isRepeatable);
+    actor.depth = depth;
     actor.afterTurn = () => {
       if (faults.strikes("request killed")) scheduler.after(0, () => actor.end());
       if (faults.strikes("isolate restarted")) scheduler.after(0, () => this.#restartIsolate());

@@ -24,10 +24,10 @@ function fetchIn(world: World, url: string | URL, init: Init = {}): Promise<Resp
     mishap: world.partitionBetween(caller, origin),
   } as const;
   // Looked up on arrival, since a deployment may be replaced while a request is on its way.
-  return world.exchange(call, () => {
+  return world.exchange(call, (depth) => {
     const serve = world.servers.get(origin);
     if (!serve) throw new Error(`There is no ${origin} in this world.`);
-    return serve(request.clone());
+    return serve(request.clone(), depth);
   });
 }
 

@@ -1,4 +1,5 @@
 /** The objects of one class, and the stubs by which they are called. */
+import { meantBy } from "../../support/worker/depth.ts";
 import { clone } from "./clone.ts";
 import { type Init, Request } from "./http.ts";
 import type { ObjectImage } from "./image.ts";
@@ -50,7 +51,7 @@ export class Namespace {
   #fetch(object: DurableObject, [url, init]: unknown[]): Promise<unknown> {
     const call = { link: "object", target: object.label, what: "fetch" } as const;
     const request = new Request(url as string, init as Init);
-    return this.#world.exchange(call, () => object.invoke("fetch", [request]));
+    return this.#world.exchange(call, (depth) => object.invoke("fetch", [request], depth));
   }
 
   #call(object: DurableObject, method: string, args: unknown[]): Promise<unknown> {
@@ -62,12 +63,14 @@ export class Namespace {
         world.scheduler.enter(caller, () => callback(...clone(given))).then(clone),
       );
     });
-    const call = { link: "object", target: object.label, what: method, details: sent } as const;
-    return world.exchange(call, () =>
+    const [what, details] = meantBy(method, sent);
+    const call = { link: "object", target: object.label, what, details } as const;
+    return world.exchange(call, (depth) =>
       object
         .invoke(
           method,
           clone(sent, (stub) => stub),
+          depth,
         )
         .then(clone, (error) => {
           throw asReceived(error);

@@ -1,4 +1,5 @@
 /** One Durable Object, through all its lives. */
+import { FIRST_DEPTH } from "../../support/worker/depth.ts";
 import type { Bindings, ObjectClass } from "../program.ts";
 import type { Actor, Machine } from "../scheduler.ts";
 import { Alarm } from "./alarm.ts";
@@ -58,8 +59,9 @@ export class DurableObject {
     for (const socket of this.#sockets) socket.abandon();
   }
 
-  invoke(method: string, args: unknown[]): Promise<unknown> {
+  invoke(method: string, args: unknown[], depth = FIRST_DEPTH): Promise<unknown> {
     const life = this.#awake();
+    life.actor.depth = depth;
     return this.#world.scheduler.enter(life.actor, () => {
       life.instance ??= this.#construct(life);
       return Reflect.apply(life.instance[method] as () => unknown, life.instance, args);

@@ -1,5 +1,6 @@
 /** What all parts of one simulated run share, and the network between them. */
 import { createHash } from "node:crypto";
+import { deeper } from "../../support/worker/depth.ts";
 import type { Random } from "../../workload/random.ts";
 import type { Faults, Link, Mishap } from "../faults.ts";
 import { platformError, Scheduler } from "../scheduler.ts";
@@ -38,7 +39,7 @@ export class World {
   /** For the product's own use of chance. */
   readonly random: Random;
   /** By origin. */
-  readonly servers = new Map<string, (request: Request) => Promise<Response>>();
+  readonly servers = new Map<string, (request: Request, depth?: number) => Promise<Response>>();
   /** The directions in which the network carries nothing, by origin. */
   readonly cuts: [from: string, to: string][] = [];
   /** What the product has logged as a bug of its own. */
@@ -73,7 +74,7 @@ export class World {
   }
 
   /** Carries a request from the current actor to `serve`, and the reply back. */
-  exchange<T>(call: Call, serve: () => T | Promise<T>): Promise<T> {
+  exchange<T>(call: Call, serve: (depth: number) => T | Promise<T>): Promise<T> {
     const { scheduler, faults } = this;
     const caller = scheduler.current;
     if (!caller.isAlive) return new Promise(() => {});
@@ -83,6 +84,7 @@ export class World {
     const label = `${caller.name} > ${call.target} ${call.what}${mishap ? ` (${mishap})` : ""}`;
 
     return new Promise((resolve, reject) => {
+      const depth = deeper(caller.depth, label, (line) => this.errors.push(line));
       const answer = (settle: () => void): void =>
         void scheduler.after(faults.latencyMs(), settle, caller);
       const failWith = (error: unknown): void => answer(() => reject(error));
@@ -92,7 +94,7 @@ export class World {
           if (isGivenUp && !(isRepeatable && faults.coin())) return;
           this.record(label, call.details);
           try {
-            const value = await serve();
+            const value = await serve(depth);
             this.#tracer?.(`  answers ${label}`, value);
             if (!isAnswered) return;
             if (mishap === "reply lost") failWith(errorOf(call, mishap));

@@ -1,6 +1,7 @@
 /** Makes R2, D1 and the stubs of objects behave as in production. */
 import { connection, subrequest } from "./clock.ts";
 import { countR2 } from "./counters.ts";
+import { meantBy } from "./depth.ts";
 import { r2Faults } from "./faults.ts";
 import { type Method, scopes, wrap } from "./scope.ts";
 
@@ -38,7 +39,9 @@ function wrapStub(stub: Record<string, Method>): object {
   const call = async (method: string, args: unknown[]): Promise<unknown> => {
     if (breakage !== undefined) throw breakage;
     try {
-      return await stub[method](...args);
+      const depth = scopes.getStore()?.depthOfCallTo(meantBy(method, args)[0]);
+      const isPlain = depth === undefined || method === "fetch";
+      return await (isPlain ? stub[method](...args) : stub.harnessCall(depth, method, args));
     } catch (error) {
       const { retryable, overloaded } = Object(error);
       if (retryable || overloaded) breakage = error;

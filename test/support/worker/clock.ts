@@ -48,7 +48,10 @@ export function subrequest<T>(work: () => T | Promise<T>): Promise<T> {
 /** A subrequest that takes a connection, as one to an object does not. */
 export function connection<T>(work: () => T | Promise<T>): Promise<T> {
   const scope = scopes.getStore();
-  return subrequest(() => (scope ? scope.connect(() => io(work)) : work()));
+  return subrequest(() => {
+    scope?.depthOfCallTo("R2, D1 or a server");
+    return scope ? scope.connect(() => io(work)) : work();
+  });
 }
 
 export function freezeClock(): void {

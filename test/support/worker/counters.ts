@@ -8,7 +8,16 @@ export function countersOf({ className, name }: ObjectName): ObjectCounters {
   const key = `${className}:${name}`;
   let counters = objects.get(key);
   if (counters === undefined) {
-    counters = { className, name, calls: {}, alarms: 0, rowsWritten: 0, rowsRead: 0, activeMs: 0 };
+    counters = {
+      className,
+      name,
+      calls: {},
+      alarms: 0,
+      depth: 0,
+      rowsWritten: 0,
+      rowsRead: 0,
+      activeMs: 0,
+    };
     objects.set(key, counters);
   }
   return counters;

@@ -4,6 +4,7 @@ import { messageOf } from "../../../core/errors.ts";
 import { type Env, wrapBindings } from "./bindings.ts";
 import { jump, tick } from "./clock.ts";
 import { readCounters, resetCounters } from "./counters.ts";
+import { DEPTH_HEADER } from "./depth.ts";
 import { r2Faults, rpcFaults } from "./faults.ts";
 import type { Host } from "./object.ts";
 import {
@@ -33,7 +34,8 @@ export function hostHandler(
       wrapBindings(env);
       const { pathname } = new URL(request.url);
       if (!pathname.startsWith(CONTROL_PATH)) {
-        return scopes.run(new Scope(), () => handler.fetch(request, env, context));
+        const depth = Number(request.headers.get(DEPTH_HEADER)) + 1;
+        return scopes.run(new Scope(depth), () => handler.fetch(request, env, context));
       }
       const control: Method = Reflect.get(
         controls(env, namespaces),

@@ -6,6 +6,7 @@ import { DurableObject } from "cloudflare:workers";
 import { type Env, wrapBindings } from "./bindings.ts";
 import { realNow, tick } from "./clock.ts";
 import { countersOf } from "./counters.ts";
+import { FIRST_DEPTH, meantBy } from "./depth.ts";
 import { platformError, rpcFaults } from "./faults.ts";
 import type { ObjectName, SqlParameter, SqlRow } from "./protocol.ts";
 import { type Method, Scope, scopes, wrap } from "./scope.ts";
@@ -64,18 +65,24 @@ export class Host extends DurableObject<Env> {
     }
     for (const method of methodsOf(hosted.prototype)) {
       Reflect.set(Hosting.prototype, method, function (this: Host, ...args: unknown[]) {
-        return this.#receive(method, args);
+        return this.#receive(FIRST_DEPTH + Number(method === "fetch"), method, args);
       });
     }
     return Hosting;
   }
 
-  async #receive(method: string, args: unknown[]): Promise<unknown> {
+  harnessCall(depth: number, method: string, args: unknown[]): Promise<unknown> {
+    return this.#receive(depth, method, args);
+  }
+
+  async #receive(depth: number, called: string, args: unknown[]): Promise<unknown> {
     tick();
+    const [method] = meantBy(called, args);
     const { className, name } = this.#name;
     const counters = countersOf(this.#name);
     if (method === "alarm") counters.alarms++;
     else counters.calls[method] = (counters.calls[method] ?? 0) + 1;
+    counters.depth = Math.max(counters.depth, depth);
     if (this.#callsUnderWay++ === 0) this.#activeSince = realNow();
     try {
       return await rpcFaults.apply(
@@ -83,7 +90,7 @@ export class Host extends DurableObject<Env> {
           (fault.className ?? className) === className &&
           (fault.name ?? name) === name &&
           (fault.method ?? method) === method,
-        () => this.#invoke(method, args),
+        () => this.#invoke(depth, called, args),
         this.#late,
       );
     } finally {
@@ -91,14 +98,17 @@ export class Host extends DurableObject<Env> {
     }
   }
 
-  #invoke(method: string, args: unknown[]): Promise<unknown> {
+  #invoke(depth: number, method: string, args: unknown[]): Promise<unknown> {
     this.#life ??= this.#construct();
     const { scope, instance, interrupts } = this.#life;
     scope.renew();
     return new Promise((resolve, reject) => {
       interrupts.add(reject);
       this.#blocked
-        .then(() => scopes.run(scope, () => instance[method](...args)))
+        .then(() => {
+          scope.depth = depth;
+          return scopes.run(scope, () => instance[method](...args));
+        })
         .then(resolve, reject)
         .finally(() => interrupts.delete(reject));
     });

@@ -43,6 +43,18 @@ class Probe extends DurableObject<Env> {
     return ((await this.ctx.storage.getAlarm()) ?? Number.NaN) - Date.now();
   }
 
+  /** Calls the other of two objects, which calls back, and so on. */
+  async bounce(own: string, other: string, times: number): Promise<number> {
+    return times === 0
+      ? 0
+      : 1 + (await this.env.REGION.getByName(other).bounce(other, own, times - 1));
+  }
+
+  /** Makes one call at a time, each of which calls back. Nothing nests, yet each goes deeper. */
+  async rally(own: string, other: string, times: number): Promise<void> {
+    for (let at = 0; at < times; at++) await this.env.REGION.getByName(other).bounce(other, own, 1);
+  }
+
   bytes(_: Uint8Array, length: number): Uint8Array {
     return new Uint8Array(length);
   }

@@ -12,6 +12,8 @@ export interface ObjectCounters extends ObjectName {
   /** By method; `fetch` and the WebSocket handlers count as methods. */
   calls: Record<string, number>;
   alarms: number;
+  /** How many calls deep its deepest request was. A Worker's call is 2 deep. */
+  depth: number;
   /** As billed: index entries, key-value writes and each `setAlarm` count. */
   rowsWritten: number;
   rowsRead: number;

@@ -1,5 +1,6 @@
 /** Whose code is running: one request of the stateless Worker, or one life of an object. */
 import { AsyncLocalStorage } from "node:async_hooks";
+import { deeper, FIRST_DEPTH } from "./depth.ts";
 
 /** The default on Workers Paid, which only an import may need to pass. An object's count starts again at each incoming event. */
 const SUBREQUESTS_MAX = 10_000;
@@ -13,10 +14,20 @@ export class Scope {
   readonly #queued: (() => void)[] = [];
   /** Set when the object is evicted. Nothing that it was waiting for comes back after that. */
   ended = false;
+  /** Of the request, or of the object's newest one. */
+  depth: number;
+
+  constructor(depth = FIRST_DEPTH) {
+    this.depth = depth;
+  }
 
   renew(): void {
     this.#subrequests = 0;
     this.#queries = 0;
+  }
+
+  depthOfCallTo(target: string): number {
+    return deeper(this.depth, target, (line) => console.error(line));
   }
 
   countSubrequest(): void {

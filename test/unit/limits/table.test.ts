@@ -9,6 +9,7 @@ const UNSEEN = [
   "RPC_BYTES_MAX",
   "ENTRY_HEADER_BYTES_MAX",
   "READ_BYTES_MAX",
+  "CALL_DEPTH_MAX",
 ];
 
 test('the manual has the limits of the code. Run "npm run limits" if not', () => {
