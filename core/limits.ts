@@ -23,8 +23,6 @@ export const REGION_BYTES_PER_SECOND_MAX = 24 * MIB;
 
 /** A request body, also after decompression. IoTDB's REST service has the same ceiling. */
 export const BODY_BYTES_MAX = 16 * MIB;
-/** The bodies that one isolate works on at once. Each is held twice, as it came and as parsed. */
-export const BODIES_BYTES_MAX = 3 * BODY_BYTES_MAX;
 /** The binary form of one write. A region takes its share in one call and one transaction. */
 export const WRITE_BYTES_MAX = 24 * MIB;
 /** The tablets of one log entry, which is one stored row. A larger write becomes several. */
@@ -35,14 +33,49 @@ export const ENTRY_HEADER_BYTES_MAX = 512 * KIB;
 export const READ_BYTES_MAX = 4 * MIB;
 /** Unflushed log at which a region flushes, and the most that one flush takes in. */
 export const FLUSH_BYTES = 8 * MIB;
-/** What prefetch, flush and compaction may hold together in one 128 MB isolate. */
-export const ISOLATE_BUDGET_BYTES = 64 * MIB;
 
 export const COLUMNS_MAX = 10_000;
 export const NAME_CHARACTERS_MAX = 255;
 export const PATH_CHARACTERS_MAX = 2048;
 export const PATH_NODES_MAX = 64;
 export const REGIONS_PER_DATABASE_MAX = 256;
+
+// Memory: `platform/budget.ts` shares it out
+
+/** Cloudflare's ceiling on an isolate, which any requests and objects may share. */
+export const ISOLATE_BYTES = 128_000_000;
+/** The code, schemas, logins, small requests, and what lives only between two awaits. */
+const UNCOUNTED_BYTES = 26 * MIB;
+export const MEMORY_BUDGET_BYTES = 96 * MIB;
+/** Flushes and merges. */
+export const FILE_WORK_BYTES_MAX = 32 * MIB;
+/** A flush holds its entries, their rows once merged, and the file. */
+export const FLUSH_MEMORY_FACTOR = 3;
+/** Writes, queries and deliveries together. */
+export const REQUESTS_BYTES_MAX = 60 * MIB;
+/** A body is held as it came, as tablets, and as entries on their way to the log. */
+export const BODY_MEMORY_FACTOR = 3;
+/** The part of that for queries and deliveries, which so can never shut out all writes. */
+export const READS_BYTES_MAX = 56 * MIB;
+/** The part of that for what can do with less: gets that read ahead, unflushed log, sinks' batches. */
+export const OPTIONAL_BYTES_MAX = 24 * MIB;
+/** One query's operators, its series, its open scans, and its result if that is not streamed. */
+export const QUERY_BYTES_MAX = 47 * MIB;
+/** The part of that for sorts, groups and joins. */
+export const OPERATORS_BYTES_MAX = 40 * MIB;
+/** The part that a query's open scans count as. */
+export const SCAN_BYTES = 6 * MIB;
+/** The unflushed log that one query holds beside all that. Its regions flush what is more. */
+export const QUERY_LOG_BYTES_MAX = 9 * MIB;
+/** Caches have these while nothing else needs the room. */
+export const SCAN_CACHE_BYTES_MAX = 30 * MIB;
+export const PREFETCH_BYTES_MAX = 24 * MIB;
+/** With less, a scan would fetch its files' indexes again for each device. */
+export const SCAN_CACHE_BYTES_MIN = 4 * MIB;
+/** How long a request waits for memory before it is refused. */
+export const MEMORY_WAIT_MS_MAX = 5000;
+/** How long a client may leave a query's result unread while others are short of memory. */
+export const UNREAD_MS_MAX = 10_000;
 
 // Requests and files
 
@@ -143,14 +176,8 @@ export const RELATIONS_MAX = 256;
 export const QUERY_SERIES_MAX = 200_000;
 /** Each device that is pooled takes as much again. */
 export const POOLED_DEVICES_MAX = 50_000;
-/** What one query's sorts, groups and joins may hold, beside what storage holds for all queries. */
-export const QUERY_BYTES_MAX = 40 * MIB;
-/** The same for all the queries of one isolate together. */
-export const QUERIES_BYTES_MAX = 56 * MIB;
 /** Below the CPU time that wrangler.toml allows, so that the error which ends a query is ours. */
 export const QUERY_MS_MAX = 240_000;
-/** IoTDB's REST replies are by column, so they cannot be streamed and are built in memory. */
-export const RESULT_BYTES_MAX = 48 * MIB;
 /** With these, a pipe's three maps fit one stored row even when all is encrypted. */
 export const ATTRIBUTES_MAX = 256;
 export const ATTRIBUTE_CHARACTERS_MAX = 64 * KIB;
@@ -186,7 +213,7 @@ export const PARKED_PAGE_MAX = 1000;
 export const GATEWAY_CONNECTIONS_MAX = 20_000;
 /** Until then a connection is a stranger's, and holds a place that a client may need. */
 export const LOGIN_MS_MAX = 10_000;
-/** How long a client may leave a frame half sent, or a reply unread. */
+/** How long a client may leave a frame or a body half sent, or a reply unread. */
 export const STALL_MS_MAX = 30_000;
 /** IoTDB's own ceiling, up to which its pipes send. */
 export const THRIFT_FRAME_BYTES_MAX = 64 * MIB;
@@ -212,6 +239,22 @@ export const PIPE_PATIENCE_MS = 600_000;
 export const CONSUMER_HOLD_MS_MAX = 600_000;
 
 // Each limit must fit within those that it relies on.
+assert(MEMORY_BUDGET_BYTES + UNCOUNTED_BYTES <= ISOLATE_BYTES, "the budget fits an isolate");
+assert(
+  FILE_WORK_BYTES_MAX + REQUESTS_BYTES_MAX + SCAN_CACHE_BYTES_MIN <= MEMORY_BUDGET_BYTES,
+  "what cannot give way fits the budget all at once",
+);
+assert(FLUSH_MEMORY_FACTOR * FLUSH_BYTES <= FILE_WORK_BYTES_MAX, "a flush can always go on");
+assert(BODY_MEMORY_FACTOR * BODY_BYTES_MAX <= REQUESTS_BYTES_MAX, "the largest body finds room");
+assert(MQTT_HELD_BYTES_MAX <= REQUESTS_BYTES_MAX, "a hub finds room");
+assert(READS_BYTES_MAX < REQUESTS_BYTES_MAX, "queries leave room for writes");
+assert(QUERY_BYTES_MAX + QUERY_LOG_BYTES_MAX <= READS_BYTES_MAX, "the largest query finds room");
+assert(OPERATORS_BYTES_MAX + SCAN_BYTES <= QUERY_BYTES_MAX, "the largest sort can read files");
+assert(
+  QUERY_LOG_BYTES_MAX + SINK_BATCH_BYTES_MAX <= OPTIONAL_BYTES_MAX,
+  "a query leaves room for a full batch",
+);
+
 assert(ENTRY_BYTES_MAX + ENTRY_HEADER_BYTES_MAX <= SQLITE_ROW_BYTES_MAX, "an entry fits a row");
 assert(WRITE_BYTES_MAX + 4 * MIB <= RPC_BYTES_MAX, "a write and its envelope fit one call");
 

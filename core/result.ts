@@ -1,5 +1,4 @@
 import { fail } from "./errors.ts";
-import { MIB, RESULT_BYTES_MAX } from "./limits.ts";
 import type { DataType, Value } from "./tablet.ts";
 
 export interface ResultColumn {
@@ -24,6 +23,8 @@ export type ColumnBatch = readonly (readonly (Value | null)[])[];
 /** A result as protocols get it. They take the batches one by one, and need not hold them all. */
 export interface ResultStream extends Omit<ResultSet, "rows"> {
   readonly batches: AsyncIterable<ColumnBatch>;
+  /** Counts rows that a protocol keeps as the query's memory. Absent when they exist already. */
+  hold?(bytes: number, holder: string): Promise<void> | undefined;
 }
 
 const BATCH_ROWS = 4096;
@@ -57,20 +58,16 @@ export function limitRows(result: ResultStream, rowLimit = Number.POSITIVE_INFIN
 const CELL_BYTES = 32;
 
 /** For a protocol that answers with the whole result. */
-export async function collectResult({ shape, columns, batches }: ResultStream): Promise<ResultSet> {
+export async function collectResult(result: ResultStream): Promise<ResultSet> {
+  const { shape, columns, batches } = result;
   const rows: ResultSet["rows"] = [];
-  let bytes = 0;
   for await (const batch of batches) {
+    let bytes = 0;
     for (const cell of batch.flat()) {
       bytes +=
         CELL_BYTES + (typeof cell === "string" || cell instanceof Uint8Array ? cell.length : 0);
     }
-    if (bytes > RESULT_BYTES_MAX) {
-      fail(
-        "TOO_LARGE",
-        `This route's result has at most ${RESULT_BYTES_MAX / MIB} MiB. Add a LIMIT, or use /v1/sql, which streams.`,
-      );
-    }
+    await result.hold?.(bytes, "The result, which only /v1/sql streams,");
     for (const row of batch[0]?.keys() ?? []) rows.push(batch.map((cells) => cells[row]));
   }
   return { shape, columns, rows };

@@ -3,6 +3,7 @@ import type { TabletFrame } from "../core/log-entry.ts";
 import { settingsOf } from "../core/settings.ts";
 import type { Tablet } from "../core/tablet.ts";
 import { decodeTablet } from "../formats/tablet/binary.ts";
+import { isolateMemory } from "../platform/budget.ts";
 import { loadLongText, saveLongText } from "../platform/documents.ts";
 import type { Env } from "../platform/env.ts";
 import { configureProcessor } from "../plugins/processors/index.ts";
@@ -25,6 +26,7 @@ export class Processing {
   readonly #database: string;
   /** Heads the stored state, since state that was made under other attributes means nothing. */
   readonly #heading: string;
+  readonly #memory = isolateMemory.grant("state");
   #saved: string;
   #opened: { processor: Processor; overflow: StoredOverflow } | null = null;
 
@@ -127,6 +129,8 @@ export class Processing {
   #store(state: string): void {
     if (state !== this.#saved) saveLongText(this.#storage, STATE, this.#heading + state);
     this.#saved = state;
+    // Once as this text, and once in the processor.
+    this.#memory.force(2 * state.length);
   }
 }
 

@@ -6,6 +6,7 @@
  */
 import { Broker, type Connection, type Resting } from "../formats/mqtt/broker.ts";
 import { REASONS } from "../formats/mqtt/packets.ts";
+import { bufferRoom } from "../platform/budget.ts";
 import { StoredObject } from "../platform/stored-object.ts";
 import { logIn, PEER_HEADER, type Peer } from "../service/mqtt/login.ts";
 import { writeMessages } from "../service/mqtt/messages.ts";
@@ -30,7 +31,7 @@ function unlessClosed(use: () => void): void {
 }
 
 export class MqttHub extends StoredObject {
-  readonly #broker = new Broker((shares) => writeMessages({ env: this.env }, shares));
+  readonly #broker = new Broker((shares) => writeMessages({ env: this.env }, shares), bufferRoom());
   readonly #connections = new WeakMap<WebSocket, Connection>();
   #expiredAt: number | null = null;
 

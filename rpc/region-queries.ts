@@ -3,13 +3,13 @@
  * and the unflushed entries that the query may need, less whatever this isolate holds already.
  */
 
-import { KIB, MIB, QUERY_MS_MAX } from "../core/limits.ts";
+import { KIB, MIB, QUERY_LOG_BYTES_MAX } from "../core/limits.ts";
 import type { LogEntry } from "../core/log-entry.ts";
 import type { RegionRef } from "../core/region.ts";
 import type { TabletHeader } from "../core/tablet.ts";
 import { decodeDeviceList } from "../formats/device-list.ts";
 import { decodedSize } from "../formats/log-entry.ts";
-import { ByteBudget } from "../platform/budget.ts";
+import { isolateMemory } from "../platform/budget.ts";
 import type { Env } from "../platform/env.ts";
 import { ScanCache } from "../storage/scan/cache.ts";
 import { mapFewAtOnce } from "../storage/scan/device-walk.ts";
@@ -24,8 +24,6 @@ import {
 } from "./region.ts";
 import { entriesOf, sourceOf } from "./region-data.ts";
 
-/** The unflushed log that an isolate's queries hold together. A region flushes what does not fit. */
-const HELD_LOG_BYTES_MAX = 12 * MIB;
 /** What a query may hold over all its regions without asking for room. */
 const FREE_LOG_BYTES = MIB;
 /** Less than this is not worth a file, and comes to little even over all regions. */
@@ -37,8 +35,7 @@ const ATTEMPTS_MAX = 3;
 /** About the memory of a file's record, beside its checksums. */
 const FILE_BYTES = 900;
 
-const scanCache = new ScanCache();
-const logRoom = new ByteBudget(HELD_LOG_BYTES_MAX);
+const scanCache = new ScanCache({ leaseMs: Number.POSITIVE_INFINITY });
 
 export interface RegionQuery extends Omit<SnapshotRequest, "held" | "heldLog" | "logBytesMax"> {
   readonly region: RegionRef;
@@ -99,7 +96,9 @@ function unflushedOf(
 export class QueriedRegions {
   readonly context: ScanContext;
   readonly #env: Env;
-  readonly #releases: (() => void)[] = [];
+  #isClosed = false;
+  /** For the unflushed log. A region flushes what does not fit. */
+  readonly #grant = isolateMemory.grant("optional").keepAlive();
 
   constructor(env: Env) {
     this.#env = env;
@@ -123,7 +122,13 @@ export class QueriedRegions {
 
   /** Gives the room for its log to other queries. */
   close(): void {
-    for (const release of this.#releases.splice(0)) release();
+    this.#isClosed = true;
+    this.#grant.release();
+  }
+
+  #resizeBy(growth: number): boolean {
+    const bytes = this.#grant.bytes + growth;
+    return !this.#isClosed && bytes <= QUERY_LOG_BYTES_MAX && this.#grant.tryResize(bytes);
   }
 
   async #askAgain(
@@ -134,12 +139,10 @@ export class QueriedRegions {
     let answer: RegionSource | number | null = logBytes;
     for (let attempt = 1; typeof answer === "number"; attempt++) {
       const room: number = Math.ceil(answer * LOG_GROWTH);
-      const now = Date.now();
-      const release = logRoom.reserve(room, now, now + QUERY_MS_MAX);
-      if (release) this.#releases.push(release);
-      else await regionAt(this.#env, query.region).flush(query.region);
-      answer = await this.#ask(query, attempt === ATTEMPTS_MAX ? undefined : release ? room : free);
-      if (typeof answer === "number") release?.();
+      const hasRoom = this.#resizeBy(room);
+      if (!hasRoom) await regionAt(this.#env, query.region).flush(query.region);
+      answer = await this.#ask(query, attempt === ATTEMPTS_MAX ? undefined : hasRoom ? room : free);
+      if (typeof answer === "number" && hasRoom) this.#resizeBy(-room);
     }
     return answer;
   }

@@ -14,8 +14,20 @@ export const ROWS: readonly (readonly [of: string, atMost: string])[] = [
     "{IMPORT_BYTES_MAX}, within Cloudflare's limit on a request, from 100 MB by plan",
   ],
   [
-    "Large bodies that one isolate works on at once",
-    "{BODIES_BYTES_MAX}, of which an import counts as up to 8 MiB. Then 429.",
+    "The [memory](#memory) of an isolate's writes and queries; the wait for it",
+    "{REQUESTS_BYTES_MAX}, in which a body counts {BODY_MEMORY_FACTOR} times; {MEMORY_WAIT_MS_MAX} ms. Then 429.",
+  ],
+  [
+    "The part of that for queries and deliveries; for reading ahead, unflushed log and batches; for one query's unflushed log",
+    "{READS_BYTES_MAX}; {OPTIONAL_BYTES_MAX}; {QUERY_LOG_BYTES_MAX}",
+  ],
+  [
+    "The memory of an isolate's flushes and merges; of its scan cache; of prefetched log",
+    "{FILE_WORK_BYTES_MAX}; {SCAN_CACHE_BYTES_MAX}; {PREFETCH_BYTES_MAX}",
+  ],
+  [
+    "A pause in a body; a result that is left unread while others need memory",
+    "{STALL_MS_MAX} ms; {UNREAD_MS_MAX} ms",
   ],
   ["Nesting of JSON; of parentheses in SQL", "{JSON_DEPTH_MAX}; {NESTING_MAX}"],
   ["A record of a CSV file", "{CSV_CELLS_MAX} cells and {CSV_RECORD_CHARACTERS_MAX} characters"],
@@ -71,10 +83,13 @@ export const ROWS: readonly (readonly [of: string, atMost: string])[] = [
   ],
   ["A text that a function makes", "{TEXT_CHARACTERS_MAX} characters"],
   [
-    "A query's memory; that of all in one isolate; its time",
-    "{QUERY_BYTES_MAX}; {QUERIES_BYTES_MAX}; {QUERY_MS_MAX}",
+    "A query's memory; that of its sorts, groups and joins; its time",
+    "{QUERY_BYTES_MAX}; {OPERATORS_BYTES_MAX}; {QUERY_MS_MAX}",
   ],
-  ["A result on IoTDB's routes", "{RESULT_BYTES_MAX}. `/v1/sql` streams, and has no limit."],
+  [
+    "A result on IoTDB's routes",
+    "It counts as its query's memory. `/v1/sql` streams, and has no limit.",
+  ],
   [
     "A deletion; all TTL rules; all device templates; a user's privileges with its roles'",
     "{DEFINITION_BYTES_MAX} each, as JSON",

@@ -4,22 +4,19 @@ import type { Offer } from "../../core/reader.ts";
 import { contradicts, type EntryId } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
 import { decodeEntry, writtenAtIn } from "../../formats/log-entry.ts";
-import { isolateBudget } from "../../platform/budget.ts";
+import { isolateMemory } from "../../platform/budget.ts";
 import type { RegionApi } from "../../rpc/region.ts";
 
 /** What one reader keeps ready: the read that it is working through, and the next. */
 const BUFFER_BYTES_MAX = 2 * READ_BYTES_MAX;
 /** What it reads at a time when the isolate has no room to spare. */
 const SPARING_READ_BYTES = 64 * 1024;
-/** By then an idle object has hibernated, and its memory is free. */
-const GRANT_MS = 30_000;
 
 /** Consecutive entries as they arrived together. */
 interface Run {
   readonly first: number;
   readonly entries: readonly Uint8Array[];
   readonly bytes: number;
-  readonly release: (() => void) | null;
 }
 
 function sizeOf(entries: readonly Uint8Array[]): number {
@@ -32,11 +29,6 @@ function idIn(
 ): EntryId | undefined {
   const entry = entries[index - first];
   return entry && { index, writtenAt: writtenAtIn(entry) };
-}
-
-function reserve(bytes: number): (() => void) | null {
-  const now = Date.now();
-  return isolateBudget.reserve(bytes, now, now + GRANT_MS);
 }
 
 /**
@@ -53,7 +45,12 @@ export class Prefetch {
   readonly #region: RegionRef;
   readonly #readerId: string;
   readonly #passed: () => readonly EntryId[];
+  readonly #grant = isolateMemory.cache("prefetch", () => this.#giveWay());
   #runs: Run[] = [];
+  /** What the reads under way may bring. */
+  #comingBytes = 0;
+  /** The index of the last `fill`, until it is asked for. Its caller takes its absence for a trim. */
+  #promised: number | null = null;
   #ahead: Promise<unknown> | null = null;
 
   constructor(
@@ -76,17 +73,19 @@ export class Prefetch {
   accept(offer: Offer, isReading = true): boolean {
     const { first, entries } = offer;
     const bytes = sizeOf(entries);
-    const release =
-      this.#agreesWith(offer) && isReading && this.#bytes + bytes <= BUFFER_BYTES_MAX
-        ? reserve(bytes)
-        : null;
-    if (release) this.#runs.push({ first, entries, bytes, release });
-    this.watch.hear(offer, release !== null);
-    return release !== null;
+    const isKept =
+      this.#agreesWith(offer) &&
+      isReading &&
+      this.#bytes + bytes <= BUFFER_BYTES_MAX &&
+      this.#reserve(bytes);
+    if (isKept) this.#runs.push({ first, entries, bytes });
+    this.watch.hear(offer, isKept);
+    return isKept;
   }
 
   /** The entry if it is at hand. One that is damaged is dropped, so that it is read anew. */
   at(index: number): LogEntry | undefined {
+    if (index === this.#promised) this.#promised = null;
     const run = this.#runWith(index);
     try {
       return run && decodeEntry(run.entries[index - run.first], this.#region.id, index);
@@ -102,6 +101,7 @@ export class Prefetch {
    */
   async fill(from: number, watch: boolean, maxBytes = READ_BYTES_MAX): Promise<number> {
     await this.#ahead;
+    this.#promised = from;
     return this.#runWith(from) ? from : this.#read(from, watch, maxBytes);
   }
 
@@ -166,23 +166,39 @@ export class Prefetch {
   }
 
   #keep(stays: (run: Run) => boolean): void {
-    for (const run of this.#runs) if (!stays(run)) run.release?.();
     this.#runs = this.#runs.filter(stays);
+    this.#account();
+  }
+
+  #giveWay(): void {
+    const promised = this.#promised === null ? undefined : this.#runWith(this.#promised);
+    this.#keep((run) => run === promised);
+  }
+
+  #reserve(bytes: number): boolean {
+    return this.#grant.tryResize(this.#bytes + this.#comingBytes + bytes);
+  }
+
+  #account(): void {
+    this.#grant.force(this.#bytes + this.#comingBytes);
   }
 
   async #read(from: number, watch: boolean, wanted: number): Promise<number> {
-    const room = reserve(wanted);
-    const maxBytes = room ? wanted : Math.min(wanted, SPARING_READ_BYTES);
+    const maxBytes = this.#reserve(wanted) ? wanted : Math.min(wanted, SPARING_READ_BYTES);
     const request = { region: this.#region, readerId: this.#readerId, from, maxBytes, watch };
-    const reply = await this.watch.read(watch, this.#stub.read(request).finally(room));
+    this.#comingBytes += maxBytes;
+    const reply = await this.watch.read(watch, this.#stub.read(request)).finally(() => {
+      this.#comingBytes -= maxBytes;
+      this.#account();
+    });
     if (!reply) {
       this.gone = true;
       return from;
     }
     if (!this.#agreesWith(reply)) return from;
     const { first, entries } = reply;
-    const bytes = sizeOf(entries);
-    if (entries.length > 0) this.#runs.push({ first, entries, bytes, release: reserve(bytes) });
+    if (entries.length > 0) this.#runs.push({ first, entries, bytes: sizeOf(entries) });
+    this.#account();
     return first;
   }
 }

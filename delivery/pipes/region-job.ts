@@ -1,6 +1,7 @@
 import { ENTRY_BYTES_MAX } from "../../core/limits.ts";
 import type { DeliveryState, IndexRange, Offer } from "../../core/reader.ts";
 import { earliest } from "../../platform/alarm.ts";
+import { isolateMemory } from "../../platform/budget.ts";
 import { Feed } from "../feed/feed.ts";
 import { framesOf } from "../feed/item.ts";
 import type { BatchLimits } from "../feed/log-items.ts";
@@ -37,6 +38,8 @@ import { narrowToCurrent } from "./redrive.ts";
 import { describeGap, obstacleTo, passOnAttributes, refillRegion } from "./refill.ts";
 import { Sender } from "./sender.ts";
 
+/** A batch grows beyond this only while the isolate has room for it. */
+const UNCOUNTED_BATCH_BYTES = ENTRY_BYTES_MAX / 4;
 const ONE_ENTRY: BatchLimits = { entries: 1, bytes: 0 };
 const ENTRIES_PER_EVENT_MAX = 4096;
 /** The batch that is being put together. */
@@ -58,6 +61,8 @@ export class RegionJob implements Job<TaskSpec> {
   #processing: Processing | null;
   #filling: Filling | null = null;
   #lingerUntil: number | null = null;
+  /** For the batch that is being filled or sent. */
+  readonly #memory = isolateMemory.grant("optional");
 
   constructor(host: Host, spec: RegionTaskSpec, feed: Feed<Outgoing>) {
     const { storage } = host.ctx;
@@ -155,6 +160,7 @@ export class RegionJob implements Job<TaskSpec> {
     const check = await sender.check();
     if (check) return check;
     if (sender.isIdle) {
+      this.#memory.release();
       await this.succession.wakeSuccessors();
       if (!(await this.succession.mayDeliver())) return null;
       const { passed } = this.#alignment;
@@ -256,8 +262,11 @@ export class RegionJob implements Job<TaskSpec> {
 
   #isFull({ bytes }: Filling, { batching }: OpenSink): boolean {
     const events = this.#feed.window.open.length;
+    const lacksRoom = bytes > UNCOUNTED_BATCH_BYTES && !this.#memory.tryResize(bytes);
     return (
-      bytes >= batching.sizeBytes || events >= (batching.enabled ? this.sender.batchEvents : 1)
+      lacksRoom ||
+      bytes >= batching.sizeBytes ||
+      events >= (batching.enabled ? this.sender.batchEvents : 1)
     );
   }
 

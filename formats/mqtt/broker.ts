@@ -44,6 +44,8 @@ export interface Transport {
 interface Commons {
   readonly gatherer: Gatherer;
   heldBytes: number;
+  /** Whether they hold so much that none may add to its backlog. */
+  readonly isCrowded: boolean;
   /** Ends the connection that had this one's name, and settles when its messages are stored. */
   claimName(connection: Connection): Promise<void>;
   /** Keeps track of a connection that has changed. */
@@ -95,7 +97,7 @@ export class Connection implements Source {
   get isFull(): boolean {
     const { messages, heldBytes } = this.#session;
     if (messages.length === 0) return false;
-    const isCrowded = this.#commons.heldBytes >= MQTT_HELD_BYTES_MAX;
+    const { isCrowded } = this.#commons;
     return isCrowded || messages.length >= MQTT_WINDOW_MESSAGES || heldBytes >= READINGS_BYTES_MAX;
   }
 
@@ -111,7 +113,7 @@ export class Connection implements Source {
 
   receive(bytes: Uint8Array): void {
     const session = this.#session;
-    const isCrowded = this.#commons.heldBytes >= MQTT_HELD_BYTES_MAX;
+    const { isCrowded } = this.#commons;
     const bytesMax = isCrowded ? OWN_BYTES : MQTT_BACKLOG_BYTES_MAX;
     if (!this.#transport.setPaused && session.heldBytes + bytes.length > bytesMax)
       session.overflow();
@@ -225,16 +227,23 @@ export class Broker {
   readonly #commons: Commons;
   #timer: ReturnType<typeof setTimeout> | null = null;
 
-  constructor(publish: Publish) {
+  /** `hasRoom` is told what the connections hold, where other work shares their memory. */
+  constructor(publish: Publish, hasRoom: (bytes: number) => boolean = () => true) {
     this.#commons = {
       gatherer: new Gatherer(publish),
       heldBytes: 0,
+      get isCrowded() {
+        return !hasRoom(this.heldBytes) || this.heldBytes >= MQTT_HELD_BYTES_MAX;
+      },
       claimName: async (connection) => {
         const earlier = this.#names.get(connection.name);
         this.#names.set(connection.name, connection);
         await earlier?.takeOver();
       },
-      note: (connection) => this.#note(connection),
+      note: (connection) => {
+        hasRoom(this.#commons.heldBytes);
+        this.#note(connection);
+      },
     };
   }
 

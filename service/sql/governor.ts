@@ -1,6 +1,7 @@
 import { fail } from "../../core/errors.ts";
-import { MIB, QUERIES_BYTES_MAX, QUERY_BYTES_MAX, QUERY_MS_MAX } from "../../core/limits.ts";
+import { QUERY_MS_MAX } from "../../core/limits.ts";
 import type { Governor } from "../../query/context.ts";
+import type { QueryMemory } from "./query-memory.ts";
 
 // An isolate has one thread, and a local workerd has one for all its objects. It looks at its
 // sockets only when a timer makes it, so a query pauses on one after each slice of work.
@@ -13,25 +14,17 @@ const STEPS_MAX = 1024;
 /** So many cells are about as much work as any other step. */
 const STEP_CELLS = 2048;
 
-/** A query whose request was torn down never ends itself, and is forgotten after this long. */
-const SILENT_MS_MAX = 60_000;
-
-/** Those of the isolate's queries that hold much. */
-const running = new Set<QueryGovernor>();
-
 export class QueryGovernor implements Governor {
+  readonly #memory: QueryMemory;
   readonly #startedAt = Date.now();
   readonly #timeoutMs: number;
   readonly #signal: AbortSignal | undefined;
   #resumedAt = this.#startedAt;
   #sliceSteps = FIRST_STEPS;
   #steps = 0;
-  #bytes = 0;
-  /** What the isolate's other queries held when it last looked. */
-  #othersBytes = 0;
-  peakBytes = 0;
 
-  constructor(timeoutMs = QUERY_MS_MAX, signal?: AbortSignal) {
+  constructor(memory: QueryMemory, timeoutMs = QUERY_MS_MAX, signal?: AbortSignal) {
+    this.#memory = memory;
     this.#timeoutMs = timeoutMs;
     this.#signal = signal;
   }
@@ -42,7 +35,7 @@ export class QueryGovernor implements Governor {
 
   pace(cells = 0): Promise<void> | undefined {
     this.#steps += 1 + cells / STEP_CELLS;
-    return this.#steps < this.#sliceSteps ? undefined : this.#pause();
+    return this.#memory.cover() ?? (this.#steps < this.#sliceSteps ? undefined : this.#pause());
   }
 
   async #pause(): Promise<void> {
@@ -63,35 +56,7 @@ export class QueryGovernor implements Governor {
     this.#resumedAt = now;
   }
 
-  #countOthers(): void {
-    this.#othersBytes = 0;
-    for (const other of running) {
-      if (Date.now() > other.#resumedAt + SILENT_MS_MAX) running.delete(other);
-      else if (other !== this) this.#othersBytes += other.#bytes;
-    }
-    running.add(this);
-  }
-
   hold(bytes: number, holder: string): void {
-    const before = this.#bytes;
-    this.#bytes += bytes;
-    if (bytes <= 0) return;
-    this.peakBytes = Math.max(this.peakBytes, this.#bytes);
-    if (this.#bytes > QUERY_BYTES_MAX) {
-      fail(
-        "TOO_LARGE",
-        `${holder} takes the query past its ${QUERY_BYTES_MAX / MIB} MiB of memory. Select fewer rows or columns, or add a LIMIT.`,
-        { iotdbCode: 719 },
-      );
-    }
-    if (Math.floor(before / MIB) === Math.floor(this.#bytes / MIB)) return;
-    this.#countOthers();
-    if (this.#bytes + this.#othersBytes > QUERIES_BYTES_MAX) {
-      fail("OVERLOADED", "Other queries hold the memory that this one needs. Try again.");
-    }
-  }
-
-  end(): void {
-    running.delete(this);
+    this.#memory.holdForOperator(bytes, holder);
   }
 }

@@ -10,8 +10,18 @@ export const queryExecutors: Executors<QueryStatement["kind"]> = {
   async select(select, session) {
     if (select.model === "tree" && select.into) return selectInto(select, select.into, session);
     const context = await queryContext(session);
-    const result = streamQuery(await planSelect(select, context), context);
-    return { ...result, batches: endingWith(result.batches, context) };
+    try {
+      const result = streamQuery(await planSelect(select, context), context);
+      const batches = endingWith(result.batches, context);
+      return {
+        ...result,
+        batches,
+        hold: (bytes, holder) => context.memory.holdList(bytes, holder),
+      };
+    } catch (error) {
+      context.end();
+      throw error;
+    }
   },
 
   "insert-select": insertSelect,
@@ -19,19 +29,23 @@ export const queryExecutors: Executors<QueryStatement["kind"]> = {
   /** It never writes, not even for a SELECT INTO. */
   async explain({ select, analyzes }, session) {
     const context = await queryContext(session);
-    const query = await planSelect(select, context);
-    if (!analyzes)
+    try {
+      const query = await planSelect(select, context);
+      if (!analyzes)
+        return listing(
+          ["distribution plan"],
+          explainQuery(query).map((line) => [line]),
+        );
+      const { governor, memory } = context;
+      const lines = await analyzeQuery(query, context);
+      const cost = `Took: ${governor.elapsedMs} ms, and at most ${(memory.peakBytes / MIB).toFixed(1)} MiB for operators`;
       return listing(
-        ["distribution plan"],
-        explainQuery(query).map((line) => [line]),
+        ["Explain Analyze"],
+        [...lines, cost].map((line) => [line]),
       );
-    const { governor } = context;
-    const lines = await analyzeQuery(query, context).finally(context.end);
-    const cost = `Took: ${governor.elapsedMs} ms, and at most ${(governor.peakBytes / MIB).toFixed(1)} MiB for operators`;
-    return listing(
-      ["Explain Analyze"],
-      [...lines, cost].map((line) => [line]),
-    );
+    } finally {
+      context.end();
+    }
   },
 
   async "set-time-zone"({ zone }, session) {

@@ -1,5 +1,5 @@
 import { fail, HeadraceError } from "../../core/errors.ts";
-import { IMPORT_BYTES_MAX, KIB, MIB } from "../../core/limits.ts";
+import { IMPORT_BYTES_MAX, KIB } from "../../core/limits.ts";
 import { printReceipt, type Receipt, uniteReceipts } from "../../core/write/receipt.ts";
 import { type Pieces, peek } from "../../formats/text/pieces.ts";
 import { type FileFormat, isGzip, SNIFFED_BYTES, sniffFormat } from "../../formats/text/sniff.ts";
@@ -9,9 +9,6 @@ import type { WriteKey } from "../write/key.ts";
 import { SchemaView, writeBySchema } from "../write/schema-view.ts";
 import { BATCH_READERS, type Import } from "./batches.ts";
 import { limitedPieces, type ReadUpload, streamOf } from "./streams.ts";
-
-/** About how much of its file an import holds at a time. */
-export const IMPORT_HELD_BYTES = 8 * MIB;
 
 /** A file up to this size is held whole, so that it can be read by the cached schema, and read again. */
 const SMALL_FILE_BYTES = 128 * KIB;

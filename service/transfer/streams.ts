@@ -1,3 +1,4 @@
+import pTimeout from "p-timeout";
 import { fail, HeadraceError } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
 import type { Pieces } from "../../formats/text/pieces.ts";
@@ -24,19 +25,28 @@ export function streamOf(pieces: Pieces): ReadableStream<Uint8Array> {
   });
 }
 
-/** A stream in pieces, decompressed. It ends with an error once it passes `maxBytes`. */
+/**
+ * A stream in pieces, decompressed. It ends with an error once it passes `maxBytes`, or when a piece
+ * that is asked for takes longer than `stallMs`.
+ */
 export async function* limitedPieces(
   source: ReadableStream<Uint8Array>,
   encoding: Encoding,
   maxBytes: number,
+  stallMs = Number.POSITIVE_INFINITY,
 ): AsyncGenerator<Uint8Array> {
   const stream = encoding ? source.pipeThrough(new DecompressionStream(encoding)) : source;
+  const reader = stream.getReader();
+  const fallback = (): never =>
+    fail("UNAVAILABLE", `Nothing of the body came for ${stallMs / 1000} s. Send it again.`);
   let bytes = 0;
   try {
-    for await (const piece of stream) {
-      bytes += piece.length;
+    for (;;) {
+      const next = await pTimeout(reader.read(), { milliseconds: stallMs, fallback });
+      if (next.done) return;
+      bytes += next.value.length;
       if (bytes > maxBytes) refuseSize(maxBytes);
-      yield piece;
+      yield next.value;
     }
   } catch (error) {
     if (error instanceof HeadraceError) throw error;
@@ -44,6 +54,8 @@ export async function* limitedPieces(
       "INVALID_REQUEST",
       encoding ? `The body is not valid ${encoding}.` : "The body was cut off.",
     );
+  } finally {
+    reader.cancel().catch(() => {});
   }
 }
 

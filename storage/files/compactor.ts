@@ -17,8 +17,10 @@ import { deletableAt, isPendingFor, type VersionSet } from "./version-set.ts";
 
 /** Automatic work that found no room, or failed, is due again after this. */
 const RETRY_MS = 5000;
+/** It waits for its turn this long, or the flushes of busy regions would never leave it room. */
+const TURN_WAIT_MS = 2000;
 /** Blocks, decoded pieces and a window, while files are merged. */
-const MERGE_WORKING_BYTES = 12 * MIB;
+const MERGE_WORKING_BYTES = 8 * MIB;
 /** R2's ceiling on one bulk delete. */
 const DELETE_KEYS_MAX = 1000;
 
@@ -73,13 +75,14 @@ export class Compactor {
           run = bestRun(candidates(), Infinity, this.#generationsMin)
         ) {
           const { files } = run;
-          await this.#jobs.force(() => this.#rewrite(files));
+          await this.#jobs.force((waitMs) => this.#rewrite(files, waitMs));
         }
       };
       if (this.#jobs.isClosed) return;
       await mergeAll();
       for (const entry of candidates()) {
-        if (this.#mayHoldDeadData(entry)) await this.#jobs.force(() => this.#inspect(entry.file));
+        if (this.#mayHoldDeadData(entry))
+          await this.#jobs.force((waitMs) => this.#inspect(entry.file, waitMs));
       }
       await mergeAll();
     });
@@ -156,23 +159,23 @@ export class Compactor {
     return { deletionsThrough, ttlSettings: ttlSettingsOf(database), at: now };
   }
 
-  #inspect(file: FileRecord): Promise<boolean> {
+  #inspect(file: FileRecord, waitMs = TURN_WAIT_MS): Promise<boolean> {
     const snapshot = this.#jobs.snapshot();
     const inspection = this.#inspectionAt(snapshot);
     return this.#passingOverDamage(async () => {
-      if (await holdsDeadData(snapshot, file)) return this.#rewrite([file]);
+      if (await holdsDeadData(snapshot, file)) return this.#rewrite([file], waitMs);
       this.#versions.annotate(file.id, { inspection });
       return true;
     });
   }
 
-  #rewrite(inputs: readonly FileRecord[]): Promise<boolean> {
+  #rewrite(inputs: readonly FileRecord[], waitMs = TURN_WAIT_MS): Promise<boolean> {
     const snapshot = this.#jobs.snapshot();
     const inspection = this.#inspectionAt(snapshot);
     const bytes = inputs.reduce((sum, file) => sum + file.bytes, 0);
     const memory = MERGE_WORKING_BYTES + 2 * Math.min(bytes, OUTPUT_BYTES_MAX);
     return this.#passingOverDamage(() =>
-      this.#jobs.withMemory(memory, () =>
+      this.#jobs.withMemory(memory, waitMs, () =>
         this.#jobs.withOutputs(inspection.deletionsThrough, async (outputs) => {
           await mergeFiles(snapshot, inputs, outputs);
           this.#versions.commitRewrite(

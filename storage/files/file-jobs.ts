@@ -1,9 +1,10 @@
 import type { Database } from "../../core/catalog/schema.ts";
 import { fail } from "../../core/errors.ts";
+import { FILE_WORK_BYTES_MAX } from "../../core/limits.ts";
 import type { LogEntry } from "../../core/log-entry.ts";
 import type { Tuning } from "../../core/settings.ts";
 import { type Precision, storeRange } from "../../core/time.ts";
-import type { ByteBudget } from "../../platform/budget.ts";
+import type { MemoryBudget } from "../../platform/budget.ts";
 import { r2Failed } from "../bucket.ts";
 import { checksumsOf } from "../scan/blocks.ts";
 import type { Snapshot } from "./merge-files.ts";
@@ -11,11 +12,8 @@ import { Outputs } from "./outputs.ts";
 import type { FileEntry, FileStore } from "./store.ts";
 import { VersionSet } from "./version-set.ts";
 
-/** How long forced work waits for room in the budget, and how often it looks. */
+/** How long work that has been asked for waits for other flushes and merges in its isolate. */
 const ROOM_WAIT_MS = 20_000;
-const ROOM_POLL_MS = 5;
-/** A grant outlasts any one step, and lapses soon after an eviction. */
-const GRANT_MS = 60_000;
 
 export interface FileOptions {
   readonly bucket: R2Bucket;
@@ -32,7 +30,7 @@ export interface FileOptions {
 
 export interface Platform {
   readonly store: FileStore;
-  readonly budget: ByteBudget;
+  readonly memory: MemoryBudget;
   now(): number;
   sleep(ms: number): Promise<void>;
 }
@@ -70,23 +68,18 @@ export class FileJobs {
     return { bucket, tombstones, database, precision, now: this.platform.now() };
   }
 
-  /** False when the budget has no room for the work. */
-  async withMemory(bytes: number, work: () => Promise<void>): Promise<boolean> {
-    const started = this.platform.now();
-    const release = this.platform.budget.reserve(bytes, started, started + GRANT_MS);
-    if (!release) return false;
-    await work().finally(release);
+  /** False when the budget has had no room for the work within `waitMs`. */
+  async withMemory(bytes: number, waitMs: number, work: () => Promise<void>): Promise<boolean> {
+    const grant = this.platform.memory.grant("files").keepAlive();
+    if (!(await grant.awaitResize(Math.min(bytes, FILE_WORK_BYTES_MAX), waitMs))) return false;
+    await work().finally(grant.release);
     return true;
   }
 
-  /** Repeats a step until it finds room. */
-  async force(step: () => Promise<boolean>): Promise<void> {
-    for (let waited = 0; !(await step()); waited += ROOM_POLL_MS) {
-      if (waited >= ROOM_WAIT_MS) {
-        fail("OVERLOADED", "There is no memory to spare for writing files. Try again shortly.");
-      }
-      await this.platform.sleep(ROOM_POLL_MS);
-    }
+  /** For a step that someone waits for. */
+  async force(step: (waitMs: number) => Promise<boolean>): Promise<void> {
+    if (await step(ROOM_WAIT_MS)) return;
+    fail("OVERLOADED", "There is no memory to spare for writing files. Try again shortly.");
   }
 
   /** Runs work that writes files and commits them. */

@@ -1,7 +1,7 @@
 import { Mutex } from "async-mutex";
 import type { DeviceAttributes, DeviceId } from "../../core/device.ts";
 import { assert, fail } from "../../core/errors.ts";
-import { FLUSH_BYTES } from "../../core/limits.ts";
+import { FLUSH_BYTES, FLUSH_MEMORY_FACTOR } from "../../core/limits.ts";
 import { r2Failed } from "../bucket.ts";
 import { describeDamage } from "../scan/blocks.ts";
 import { Deletions } from "../scan/deletions.ts";
@@ -12,9 +12,6 @@ import { writeEntries } from "./flush.ts";
 import type { FileRecord, Manifest, Tombstone } from "./manifest.ts";
 import type { VersionSet } from "./version-set.ts";
 import { Watermarks } from "./watermarks.ts";
-
-/** The entries, their rows once merged, and the file. */
-const FLUSH_MEMORY_FACTOR = 3;
 
 /**
  * A region's files, and the flush that turns its log into more. A flush only adds newer files and a
@@ -120,8 +117,10 @@ export class RegionFiles {
           FLUSH_BYTES,
           jobs.options.logBytes(this.flushedIndex + 1, throughIndex),
         );
-        await jobs.force(() =>
-          jobs.withMemory(FLUSH_MEMORY_FACTOR * bytes, () => this.#flushRound(throughIndex, bytes)),
+        await jobs.force((waitMs) =>
+          jobs.withMemory(FLUSH_MEMORY_FACTOR * bytes, waitMs, () =>
+            this.#flushRound(throughIndex, bytes),
+          ),
         );
       }
     });

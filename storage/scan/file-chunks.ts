@@ -19,8 +19,6 @@ const SKIPPED_DEVICES_MAX = 4;
 const AHEAD_GROWTH = 4;
 /** Far beyond any file of a region, and leaves room in a number for 30 million serials. */
 const FILE_BYTES_MAX = 2 ** 28;
-/** A grant of a request that was cut off lapses after this long. */
-const GRANT_MS = 30_000;
 
 /** Where in a scan some chunks are wanted, which tells what it will want next. */
 export interface Place {
@@ -104,14 +102,13 @@ export class FileChunks {
     }
     const { gets, cache } = this.#context;
     const get = async (run: Run): Promise<void> => {
-      const now = Date.now();
-      const release =
-        run === runs.at(-1) && cache.readAhead.reserve(AHEAD_SPAN_BYTES_MAX, now, now + GRANT_MS);
+      const grant = cache.memory.grant("optional");
       try {
-        if (release) this.#readAhead(run, place);
+        if (run === runs.at(-1) && grant.tryResize(AHEAD_SPAN_BYTES_MAX))
+          this.#readAhead(run, place);
         await this.#get(run, found);
       } finally {
-        if (release) release();
+        grant.release();
       }
     };
     await Promise.all(runs.map((run) => gets.runExclusive(() => get(run))));

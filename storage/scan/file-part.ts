@@ -1,10 +1,11 @@
 import type { DeviceAttributes } from "../../core/device.ts";
 import { type DeviceId, deviceKey, treeDevicePath } from "../../core/device.ts";
 import { MIB } from "../../core/limits.ts";
-import { fitRows, withoutEmptyColumns } from "../../core/rows.ts";
+import { fitRows, GROUP_BYTES_MAX, withoutEmptyColumns } from "../../core/rows.ts";
 import type { Scope } from "../../core/selection.ts";
 import { type Rows, sliceRows, type Tablet } from "../../core/tablet.ts";
 import { TIME_MAX, TIME_MIN } from "../../core/time.ts";
+import { type Grant, isolateMemory } from "../../platform/budget.ts";
 import type { FileCursor } from "../files/manifest.ts";
 import { BlockReader } from "./blocks.ts";
 import { type CellRequest, recordMayMatch, SelectedCells } from "./selected-cells.ts";
@@ -12,9 +13,10 @@ import { StoredFile } from "./stored-file.ts";
 import { batchesOf, type DeviceRows, tableTablet } from "./table-tablets.ts";
 import type { Piece } from "./windows.ts";
 
-/** With their blocks and one decoded chunk group each, they hold 15 MiB at the very most. */
 const OPEN_FILES_MAX = 3;
 const KEPT_BLOCK_BYTES = MIB;
+/** Its blocks, and one decoded chunk group. */
+const OPEN_FILE_BYTES = KEPT_BLOCK_BYTES + GROUP_BYTES_MAX;
 const ATTRIBUTE_BYTES = 24;
 
 export interface FilePartRequest extends CellRequest {
@@ -40,7 +42,21 @@ interface OpenFile {
   last?: { readonly key: string; readonly rows: Rows };
 }
 
-const idleFiles = new Map<string, OpenFile>();
+const idleFiles = new Map<string, { readonly open: OpenFile; readonly grant: Grant }>();
+
+function takeIdle(key: string): OpenFile | undefined {
+  const idle = idleFiles.get(key);
+  idleFiles.delete(key);
+  idle?.grant.release();
+  return idle?.open;
+}
+
+function keepIdle(key: string, open: OpenFile): void {
+  takeIdle(key);
+  if (idleFiles.size === OPEN_FILES_MAX) takeIdle([...idleFiles.keys()][0]);
+  const grant = isolateMemory.cache("cache", () => void takeIdle(key));
+  if (grant.tryResize(OPEN_FILE_BYTES)) idleFiles.set(key, { open, grant });
+}
 
 /** A file leaves the cache while in use, since a promise must not pass between requests. */
 async function withFile<T>(
@@ -49,15 +65,13 @@ async function withFile<T>(
   isFinished: (result: T) => boolean,
 ): Promise<T> {
   const key = `${record.key} ${record.checksums}`;
-  let open = idleFiles.get(key);
-  idleFiles.delete(key);
+  let open = takeIdle(key);
   if (!open) {
     const blocks = new BlockReader(bucket, KEPT_BLOCK_BYTES);
     open = { blocks, file: await StoredFile.open(blocks, record) };
   } else open.blocks.bucket = bucket;
   const result = await work(open);
-  if (!isFinished(result)) idleFiles.set(key, open);
-  if (idleFiles.size > OPEN_FILES_MAX) idleFiles.delete([...idleFiles.keys()][0]);
+  if (!isFinished(result)) keepIdle(key, open);
   return result;
 }
 

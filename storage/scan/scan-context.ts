@@ -44,11 +44,11 @@ export class ScanContext {
    * next time. What it reads from here on is not kept.
    */
   get outgrowsCache(): boolean {
-    return this.cachedBytes > KEPT_SHARE_MAX * this.cache.data.capacity;
+    return this.cachedBytes > KEPT_SHARE_MAX * this.cache.dataRoom;
   }
 
   /** Chunks that are read ahead wait in the cache, and must not push each other out. */
   get aheadBytes(): number {
-    return this.cache.data.capacity / 2 / this.files;
+    return this.cache.dataRoom / 2 / this.files;
   }
 }

@@ -165,7 +165,7 @@ describe("overload", () => {
     await service.ok("PUT", S);
   });
 
-  test("large bodies are turned away while others fill the memory, and small ones are not", async () => {
+  test("large bodies take turns, and one that stalls keeps no other out", async () => {
     const headers = {
       Authorization: authorization({ user: "root", password: "root" }),
       "Content-Length": 16 * MIB,
@@ -176,12 +176,12 @@ describe("overload", () => {
         new Promise((resolve) => it.on("response", (reply) => resolve(reply.resume().statusCode))),
     );
     for (const request of slow) request.write(padded(MIB));
-    await eventually(async () => expect(isTold(await post("/v1/write", padded(MIB)))).toBe(true));
-    expect(
-      isTold(await post("/v1/write", gzipSync(padded(MIB)), { "Content-Encoding": "gzip" })),
-    ).toBe(true);
-    expect(isTold(await post("/v1/import", padded(MIB)))).toBe(true);
-    expect((await write(treeTablet("root.o.d", { 2: 1 }))).status).toBe(200);
+    const others = await Promise.all([
+      post("/v1/write", padded(16 * MIB)),
+      post("/v1/write", gzipSync(padded(MIB)), { "Content-Encoding": "gzip" }),
+      write(treeTablet("root.o.d", { 2: 1 })),
+    ]);
+    expect(others.map(({ status }) => status)).toEqual([200, 200, 200]);
 
     for (const request of slow) request.end(" ".repeat(15 * MIB));
     expect(await Promise.all(replies)).toEqual([200, 200, 200]);

@@ -36,7 +36,14 @@ export class Isolates {
   }
 
   start(): Isolate {
-    const values = this.#variables.map(({ initial }) => initial());
+    // Each is set as it is made, since a later one may be made from it.
+    const running = this.#variables.map(({ get }) => get());
+    const values = this.#variables.map(({ initial, set }) => {
+      const value = initial();
+      set(value);
+      return value;
+    });
+    for (const [at, { set }] of this.#variables.entries()) set(running[at]);
     return { enter: () => this.#enter(values) };
   }
 

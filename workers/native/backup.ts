@@ -14,7 +14,7 @@ import {
 } from "../../service/backup/take.ts";
 import type { Schema } from "../../service/caller.ts";
 import { CURSOR } from "../../service/verify/scan.ts";
-import { bodyPieces } from "../http/body.ts";
+import { admitUpload, bodyPieces } from "../http/body.ts";
 import { type App, BYTES, type Call, route } from "../http/route.ts";
 
 export function backupRoutes(app: App): void {
@@ -80,9 +80,12 @@ export function backupRoutes(app: App): void {
       reads: { "application/octet-stream": BYTES },
       query: z.object({ database: z.string(), table: z.string().optional() }),
     },
-    (call) =>
-      restoreFile(call, call.param("id"), call.query, (maxBytes) =>
-        bodyPieces(call.context.req.raw, maxBytes),
-      ),
+    async (call) => {
+      const { raw } = call.context.req;
+      await admitUpload(raw);
+      return restoreFile(call, call.param("id"), call.query, (maxBytes) =>
+        bodyPieces(raw, maxBytes),
+      );
+    },
   );
 }

@@ -17,9 +17,9 @@ import { encodeUtf8 } from "../../formats/utf8.ts";
 import { logFailure } from "../../platform/log.ts";
 import { exportCsv } from "../../service/transfer/export.ts";
 import { listFiles, readFile } from "../../service/transfer/files.ts";
-import { IMPORT_HELD_BYTES, importFile } from "../../service/transfer/import.ts";
+import { importFile } from "../../service/transfer/import.ts";
 import { streamOf } from "../../service/transfer/streams.ts";
-import { admitBody, bodyPieces } from "../http/body.ts";
+import { admitUpload, bodyPieces } from "../http/body.ts";
 import { type App, BYTES, keyOf, route } from "../http/route.ts";
 import { DIALECT, WRITTEN } from "./shapes.ts";
 
@@ -117,13 +117,12 @@ export function transferRoutes(app: App): void {
       query: IMPORT_QUERY,
       reply: WRITTEN.extend({ warnings: z.array(z.string()).optional() }),
     },
-    (call) => {
+    async (call) => {
       const { context, query } = call;
       const charset = /charset="?([\w-]+)/i.exec(context.req.header("Content-Type") ?? "")?.[1];
       const options = { ...query, encoding: query.encoding ?? charset };
       const { req } = context;
-      const declared = Number(req.header("Content-Length") ?? IMPORT_HELD_BYTES);
-      admitBody(req.raw, Math.min(declared, IMPORT_HELD_BYTES));
+      await admitUpload(req.raw);
       const hasKey = req.header("Idempotency-Key") !== undefined;
       const imported = importFile(
         { env: call.env, principal: call.principal, options },

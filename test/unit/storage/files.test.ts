@@ -1,5 +1,5 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { ISOLATE_BUDGET_BYTES, MIB, QUERY_MS_MAX } from "../../../core/limits.ts";
+import { FILE_WORK_BYTES_MAX, MIB, QUERY_MS_MAX } from "../../../core/limits.ts";
 import { columnOf } from "../../../core/tablet.ts";
 import { ALL_TIME, storeRange } from "../../../core/time.ts";
 import { pinAnew } from "../../../durable-objects/region/reading.ts";
@@ -25,6 +25,19 @@ async function flushed(...tablets) {
 const point = (time, value = time, device = "d") => treeTablet(device, [time], { s: [value] });
 
 afterEach(() => vi.restoreAllMocks());
+
+/** Another region's merge holds all the room for as long as `work` waits. */
+async function withoutMemory(region, work) {
+  vi.useFakeTimers();
+  const grant = region.memory.grant("files").keepAlive();
+  grant.force(FILE_WORK_BYTES_MAX);
+  try {
+    await Promise.all([work(), vi.advanceTimersByTimeAsync(30_000)]);
+  } finally {
+    grant.release();
+    vi.useRealTimers();
+  }
+}
 
 describe("flush", () => {
   test.for([
@@ -52,9 +65,9 @@ describe("flush", () => {
   test("a flush that finds no memory gives up, and a later one succeeds", async () => {
     const region = new TestRegion("tree");
     region.write(point(1));
-    const release = region.budget.reserve(ISOLATE_BUDGET_BYTES, region.now, Infinity);
-    await expect(region.flush()).rejects.toMatchObject({ code: "OVERLOADED" });
-    release();
+    await withoutMemory(region, () =>
+      expect(region.flush()).rejects.toMatchObject({ code: "OVERLOADED" }),
+    );
     await region.flush();
     expect(region.files.flushedIndex).toBe(1);
   });
@@ -186,8 +199,7 @@ describe("compaction", () => {
   test("with no memory to spare it is put off", async () => {
     const region = await flushed(...count(4, (time) => point(time)));
     region.now += 60_000;
-    region.budget.reserve(ISOLATE_BUDGET_BYTES, region.now, region.now + 1);
-    await region.files.maintain();
+    await withoutMemory(region, () => region.files.maintain());
     expect(filesOf(region).length).toBe(4);
     expect(region.files.dueAt()).toBeGreaterThan(region.now);
   });

@@ -1,11 +1,10 @@
 import { deviceKey, tableDeviceId, treeDevicePath } from "../../../core/device.ts";
-import { ISOLATE_BUDGET_BYTES } from "../../../core/limits.ts";
 import { DEFAULT_TUNING } from "../../../core/settings.ts";
 import { cellAt, columnOf } from "../../../core/tablet.ts";
 import { ALL_TIME } from "../../../core/time.ts";
 import { encodeTablet } from "../../../formats/tablet/binary.ts";
 import { bytesSource, TsFileReader } from "../../../formats/tsfile/index.ts";
-import { ByteBudget } from "../../../platform/budget.ts";
+import { MemoryBudget } from "../../../platform/budget.ts";
 import { RegionFiles } from "../../../storage/files/region-files.ts";
 import { readFilePart } from "../../../storage/scan/file-part.ts";
 import { RegionSource } from "../../../storage/scan/region-source.ts";
@@ -97,7 +96,7 @@ class MemoryStore {
 export class TestRegion {
   bucket = new MemoryBucket();
   store = new MemoryStore();
-  budget = new ByteBudget(ISOLATE_BUDGET_BYTES);
+  memory = new MemoryBudget();
   log = [];
   now = 1_000_000;
 
@@ -129,7 +128,7 @@ export class TestRegion {
       },
       {
         store: this.store,
-        budget: this.budget,
+        memory: this.memory,
         now: () => this.now,
         sleep: async (ms) => {
           this.now += ms;

@@ -1,9 +1,10 @@
 /** What a scan costs in files, gets and memory, and that its short ways give what the long ones do. */
 import { describe, expect, test } from "vitest";
 import { treeDeviceId } from "../../../core/device.ts";
-import { KIB, MIB } from "../../../core/limits.ts";
+import { KIB, MIB, OPTIONAL_BYTES_MAX } from "../../../core/limits.ts";
 import { cellAt, columnOf } from "../../../core/tablet.ts";
 import { ALL_TIME, storeRange } from "../../../core/time.ts";
+import { MemoryBudget } from "../../../platform/budget.ts";
 import { ScanCache, SizedCache } from "../../../storage/scan/cache.ts";
 import { ScanContext } from "../../../storage/scan/scan-context.ts";
 import { seeded } from "../tsfile/samples.ts";
@@ -153,10 +154,10 @@ describe("over 100 devices of 20 kB in one file", () => {
   });
 
   test("a scan that is larger than the cache finds its start there the next time", async () => {
-    const [region, cache] = [
-      await made,
-      new ScanCache({ dataBytes: 700 * KIB, readAheadBytes: 0 }),
-    ];
+    const memory = new MemoryBudget();
+    // With no room to read ahead, each device that is not kept takes a get.
+    memory.grant("optional").force(OPTIONAL_BYTES_MAX);
+    const [region, cache] = [await made, new ScanCache({ dataBytes: 700 * KIB, memory })];
     await scanAll(queryOf(region, cache));
     for (const _ of count(2))
       expect((await scanAll(queryOf(region, cache))).gets()).toBeLessThan(DEVICES / 2);
@@ -172,7 +173,6 @@ describe("over 100 devices of 20 kB in one file", () => {
     const cache = new ScanCache({
       listBytes: bytes,
       dataBytes: bytes,
-      readAheadBytes: 100 * bytes,
     });
     await scanAll(queryOf(await made, cache));
     expect(Math.max(cache.data.bytes, cache.lists.bytes)).toBeLessThanOrEqual(bytes);
