@@ -26,7 +26,8 @@ import {
 } from "../core/tablet.ts";
 import { ALL_TIME, storeRange } from "../core/time.ts";
 import { remainsOf, type Winners } from "./conflicts.ts";
-import { Deletions, type Erasure, eraseCells, erasedBy, touches } from "./scan/deletions.ts";
+import { Deletions, type Erasure, eraseCells, touches } from "./scan/deletions.ts";
+import { erasedBy } from "./scan/erased-times.ts";
 
 // A removal is a DELETE or a DROP. The catalog remembers each by name and stamp, since a write that
 // it beats may come through another pipe at any later time, even when its database is gone.
@@ -209,7 +210,7 @@ export function withoutDropped(
     );
     const devices = devicesOfChange(change).flatMap((one) => {
       const erasure = dropped.erasureOf(treeDeviceId(one.device), null, 0);
-      const series = one.series.filter(({ name }) => !erasure?.cells(name).length);
+      const series = one.series.filter(({ name }) => !erasure?.cells(name).layers.length);
       return series.length > 0 && !isGone(one.device) ? { ...one, series } : [];
     });
     if (devices.length === 0) return null;

@@ -141,7 +141,7 @@ export class ConflictCheck {
     });
     if (reads.length === 0) return null;
     const blocks = new BlockReader(files.bucket, KEPT_BLOCK_BYTES);
-    const deletions = new Deletions(manifest.tombstones);
+    const deletions = Deletions.of(manifest.tombstones);
     return (async () => {
       for (const { file, rivals } of reads) await this.#meetFile(blocks, file, deletions, rivals);
     })();
@@ -155,7 +155,7 @@ export class ConflictCheck {
     const rivals = unflushedIndex.rivalsOf(conflicts.footprints);
     if (withAttributes.length + rivals.length === 0) return conflicts.winners();
 
-    const deletions = new Deletions(files.manifest().tombstones);
+    const deletions = Deletions.of(files.manifest().tombstones);
     for (const { id, key } of withAttributes) {
       const table = id[0] as string;
       const [stored] = survivingDevices(

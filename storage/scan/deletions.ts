@@ -1,12 +1,10 @@
-import type { Deletion, DeletionClause } from "../../core/deletion.ts";
+import type { Deletion } from "../../core/deletion.ts";
 import { type Attribute, type DeviceId, treeDevicePath } from "../../core/device.ts";
 import { partPath } from "../../core/path.ts";
-import { compilePattern } from "../../core/pattern/path-pattern.ts";
-import { Paths } from "../../core/pattern/paths.ts";
 import { retypeColumn } from "../../core/retype.ts";
 import { withNulls, withoutEmptyColumns } from "../../core/rows.ts";
 import type { PathSet } from "../../core/selection.ts";
-import { compareAt, compareStamps, OLDEST, type Stamp, type Stamps } from "../../core/stamp.ts";
+import { OLDEST } from "../../core/stamp.ts";
 import {
   type Column,
   type ColumnSchema,
@@ -15,22 +13,26 @@ import {
   type Rows,
   stampsIn,
 } from "../../core/tablet.ts";
-import { ALL_TIME, covers, loadRange, overlaps, type TimeRange } from "../../core/time.ts";
+import { ALL_TIME, loadRange, overlaps, type TimeRange } from "../../core/time.ts";
 import { type FileRecord, mayHoldTable, type Tombstone } from "../files/manifest.ts";
-
-type TableDeletion = Extract<Deletion, { model: "table" }>;
-
-/** A time range whose cells go, apart from those with a greater stamp than `through`, if it is given. */
-export interface ErasedRange extends TimeRange {
-  readonly through?: Stamp;
-}
+import { type DeviceTarget, TableTargets, TreeTargets } from "./deletion-targets.ts";
+import {
+  type ErasedTimes,
+  erasedBy,
+  erasesAll,
+  erasesAny,
+  erasesAt,
+  isContested,
+  NO_TIMES,
+  timesOf,
+} from "./erased-times.ts";
 
 /** What pending deletions take from one device. */
 export interface Erasure {
   /** Where whole rows go. */
-  readonly rows: readonly ErasedRange[];
+  readonly rows: ErasedTimes;
   /** Where the cells of one column go, besides. */
-  cells(name: string): readonly ErasedRange[];
+  cells(name: string): ErasedTimes;
   /** The types that a column has been given since, in order. Absent when none has been. */
   types?(name: string): readonly DataType[];
 }
@@ -40,35 +42,12 @@ interface Retype {
   readonly into: DataType;
 }
 
-type PendingDeletion = TableDeletion & { readonly index: number; readonly through?: Stamp };
-
-function selects(clause: DeletionClause, device: DeviceId, tags: readonly string[]): boolean {
-  return clause.tags.every(([name, value]) => {
-    const at = tags.indexOf(name);
-    return (at < 0 ? null : (device[at + 1] ?? null)) === value;
-  });
-}
-
-function selectsAll(clause: DeletionClause): boolean {
-  return clause.tags.length === 0 && covers(loadRange(clause.range), ALL_TIME);
-}
-
-function takesDevice(
-  { devices, forgets, clauses }: TableDeletion,
-  device: DeviceId,
-  tags: readonly string[],
-): boolean {
-  return devices ?? (forgets === true && clauses.some((one) => selects(one, device, tags)));
-}
+const prepared = new WeakMap<readonly Tombstone[], Deletions>();
 
 /** Tombstones, prepared for reading. Each question is about data as of the log index `after`. */
 export class Deletions {
-  readonly #tree: {
-    index: number;
-    range: ErasedRange;
-    matches(device: string, name: string): boolean;
-  }[] = [];
-  readonly #tables = new Map<string, PendingDeletion[]>();
+  readonly #tree = new TreeTargets();
+  readonly #tables = new Map<string, TableTargets>();
   /** By tree device or table, and then by column. */
   readonly #retypes = new Map<string, Map<string, Retype[]>>();
 
@@ -77,18 +56,20 @@ export class Deletions {
     for (const { index, deletion, stamp, contested, spares, into } of tombstones) {
       const through = contested && stamp;
       if (into) this.#addRetype(deletion, { index, into });
-      else if (deletion.model === "tree") {
-        const patterns = deletion.patterns.map((pattern) => compilePattern(pattern));
-        const spared = spares && new Paths(spares);
-        const matches = (device: string, name: string): boolean =>
-          patterns.some((one) => one.matches(`${device}.${name}`)) && !spared?.has(device, name);
-        this.#tree.push({ index, range: { ...loadRange(deletion.range), through }, matches });
-      } else {
-        const ofTable = this.#tables.get(deletion.table) ?? [];
-        ofTable.push({ ...deletion, index, through });
+      else if (deletion.model === "tree") this.#tree.add(deletion, { index, through }, spares);
+      else {
+        const ofTable = this.#tables.get(deletion.table) ?? new TableTargets();
+        ofTable.add(deletion, { index, through });
         this.#tables.set(deletion.table, ofTable);
       }
     }
+  }
+
+  /** A list that is kept, as a manifest's is, is prepared once and not for each read. */
+  static of(tombstones: readonly Tombstone[]): Deletions {
+    const deletions = prepared.get(tombstones) ?? new Deletions(tombstones);
+    prepared.set(tombstones, deletions);
+    return deletions;
   }
 
   #addRetype(cells: Deletion, retype: Retype): void {
@@ -110,25 +91,23 @@ export class Deletions {
     return { name, type: now ?? type, category };
   }
 
-  #ofTable(table: string, after: number): PendingDeletion[] {
-    return this.#tables.get(table)?.filter(({ index }) => index > after) ?? [];
+  #targetsOf(device: DeviceId, tags: readonly string[], after: number): DeviceTarget[] {
+    const targets = this.#tables.get(device[0] as string)?.ofDevice(device, tags) ?? [];
+    return targets.filter(({ lastIndex }) => lastIndex > after);
   }
 
   dropsTable(table: string, after: number): boolean {
-    return this.#ofTable(table, after).some(({ devices, through }) => devices && !through);
+    return erasesAll(timesOf([this.#tables.get(table)?.drops], after), ALL_TIME);
   }
 
   dropsColumn(table: string, name: string, after: number): boolean {
-    return this.#ofTable(table, after).some(
-      ({ column, clauses, through }) => column === name && clauses.some(selectsAll) && !through,
-    );
+    return erasesAll(timesOf([this.#tables.get(table)?.columnDrops.get(name)], after), ALL_TIME);
   }
 
   /** Whether a table's device is gone, and not just its rows. `tags` names its tags. */
   dropsDevice(device: DeviceId, tags: readonly string[], after: number): boolean {
-    return this.#ofTable(device[0] as string, after).some(
-      (deletion) => !deletion.through && takesDevice(deletion, device, tags),
-    );
+    const drops = this.#targetsOf(device, tags, after).map((it) => it.drops);
+    return erasesAll(timesOf(drops, after), ALL_TIME);
   }
 
   /** Only dropping its device, its table or its column takes an attribute. */
@@ -138,13 +117,9 @@ export class Deletions {
     [name, , stamp = OLDEST]: Attribute,
     after: number,
   ): boolean {
-    return this.#ofTable(device[0] as string, after).some((deletion) => {
-      const { column, clauses, through } = deletion;
-      return (
-        (takesDevice(deletion, device, tags) || (column === name && clauses.some(selectsAll))) &&
-        (!through || compareStamps(stamp, through) <= 0)
-      );
-    });
+    const ofColumn = this.#tables.get(device[0] as string)?.columnDrops.get(name);
+    const ofDevice = this.#targetsOf(device, tags, after).map((it) => it.drops);
+    return erasesAt(timesOf([ofColumn, ...ofDevice], after), 0n, stamp);
   }
 
   /** `tags` names a table device's tags, and is null in the tree model. Null when nothing changes. */
@@ -154,38 +129,28 @@ export class Deletions {
       : this.#treeErasure(device, after);
     if (this.#retypes.size === 0) return erasure;
     const types = this.#typesOf(tags ? (device[0] as string) : treeDevicePath(device), after);
-    return types ? { rows: [], cells: () => [], ...erasure, types } : erasure;
+    return types ? { rows: NO_TIMES, cells: () => NO_TIMES, ...erasure, types } : erasure;
   }
 
   #tableErasure(device: DeviceId, tags: readonly string[], after: number): Erasure | null {
     if (this.#tables.size === 0) return null;
-    const rows: ErasedRange[] = [];
-    const cells = new Map<string, ErasedRange[]>();
-    for (const { devices, clauses, column, through } of this.#ofTable(device[0] as string, after)) {
-      if (devices) rows.push({ ...ALL_TIME, through });
-      for (const clause of clauses) {
-        if (!selects(clause, device, tags)) continue;
-        const range = { ...loadRange(clause.range), through };
-        if (column === undefined) rows.push(range);
-        else cells.set(column, [...(cells.get(column) ?? []), range]);
-      }
-    }
-    return rows.length + cells.size === 0 ? null : { rows, cells: (name) => cells.get(name) ?? [] };
+    const targets = this.#targetsOf(device, tags, after);
+    if (targets.length === 0) return null;
+    const rows = targets.map((it) => it.rows);
+    const ofColumn = (name: string) => targets.map(({ columns }) => columns.get(name));
+    return { rows: timesOf(rows, after), cells: (name) => timesOf(ofColumn(name), after) };
   }
 
   #treeErasure(device: DeviceId, after: number): Erasure | null {
-    const pending = this.#tree.filter(({ index }) => index > after);
-    if (pending.length === 0) return null;
+    if (this.#tree.lastIndex <= after) return null;
     const path = treeDevicePath(device);
-    const known = new Map<string, ErasedRange[]>();
-    const cells = (name: string): ErasedRange[] => {
-      const ranges =
-        known.get(name) ??
-        pending.filter(({ matches }) => matches(path, name)).map(({ range }) => range);
-      known.set(name, ranges);
-      return ranges;
+    const known = new Map<string, ErasedTimes>();
+    const cells = (name: string): ErasedTimes => {
+      const times = known.get(name) ?? timesOf(this.#tree.ofSeries(path, name), after);
+      known.set(name, times);
+      return times;
     };
-    return { rows: [], cells };
+    return { rows: NO_TIMES, cells };
   }
 }
 
@@ -195,49 +160,31 @@ export function touches(
   columns: readonly { readonly name: string }[],
   range: TimeRange,
 ): boolean {
-  const hits = (ranges: readonly TimeRange[]): boolean => ranges.some((r) => overlaps(r, range));
   return (
-    hits(erasure.rows) ||
-    columns.some(({ name }) => hits(erasure.cells(name)) || erasure.types?.(name).length)
+    erasesAny(erasure.rows, range) ||
+    columns.some(
+      ({ name }) => erasesAny(erasure.cells(name), range) || erasure.types?.(name).length,
+    )
   );
-}
-
-/** Whether nothing in `range` is left, whatever its stamps. */
-export function erasesAll(erased: readonly ErasedRange[], range: TimeRange): boolean {
-  return erased.some((gone) => !gone.through && covers(gone, range));
 }
 
 export function needsStamps(
   erasure: Erasure,
   columns: readonly { readonly name: string }[],
+  range: TimeRange,
 ): boolean {
-  const ranges = [erasure.rows, ...columns.map(({ name }) => erasure.cells(name))];
-  return ranges.some((some) => some.some(({ through }) => through));
-}
-
-/** A byte per row, 1 where one of `ranges` takes what has these stamps. */
-export function erasedBy(
-  ranges: readonly ErasedRange[],
-  timestamps: BigInt64Array,
-  stamps: Stamps | undefined,
-): Uint8Array {
-  const marks = new Uint8Array(timestamps.length);
-  for (const { start, end, through } of ranges) {
-    for (let row = 0; row < marks.length; row++) {
-      if (timestamps[row] < start || timestamps[row] > end) continue;
-      if (!through || compareAt(stamps, row, through) <= 0) marks[row] = 1;
-    }
-  }
-  return marks;
+  const all = [erasure.rows, ...columns.map(({ name }) => erasure.cells(name))];
+  return all.some((times) => erasesAny(times, range, true));
 }
 
 /** The columns without their erased cells. A row that stays may hold cells older than itself. */
 export function eraseCells(rows: Rows, erasure: Erasure): Column[] {
-  const contested = erasure.rows.filter(({ through }) => through);
+  const contested = erasure.rows.layers.filter(isContested);
   return rows.columns.map((column): Column => {
-    const ranges = [...erasure.cells(column.name), ...contested];
-    if (ranges.length === 0 || column.category !== "FIELD") return column;
-    return withNulls(column, erasedBy(ranges, rows.timestamps, stampsIn(rows, column)));
+    const own = erasure.cells(column.name);
+    const layers = [...own.layers, ...contested];
+    if (layers.length === 0 || column.category !== "FIELD") return column;
+    return withNulls(column, erasedBy({ ...own, layers }, rows.timestamps, stampsIn(rows, column)));
   });
 }
 

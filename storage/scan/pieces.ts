@@ -4,7 +4,8 @@ import { covers, intersectRanges, overlaps, type TimeRange } from "../../core/ti
 import { FileStamps, type Segment, segmentOf, stampedBy } from "../../formats/stamps/file.ts";
 import type { ByteSource } from "../../formats/tsfile/index.ts";
 import type { FileRecord } from "../files/manifest.ts";
-import { type Erasure, erase, erasesAll, needsStamps, touches } from "./deletions.ts";
+import { type Erasure, erase, needsStamps, touches } from "./deletions.ts";
+import { erasesAll } from "./erased-times.ts";
 import type { Piece } from "./windows.ts";
 
 /** What a reader wants of one device. */
@@ -79,7 +80,7 @@ export function pieceOf(group: Group, owner: GroupOwner, wanted: Wanted, origin 
   const rowCount = hasAllRows ? group.rowCount : undefined;
   const read = async (): Promise<Rows> => {
     let rows = await group.read(names, range);
-    if (wanted.stamps || (touched && needsStamps(erasure, fields))) {
+    if (wanted.stamps || (touched && needsStamps(erasure, fields, group.range))) {
       rows = stampedBy(await owner.segmentOf(owner.rank, group.range), rows);
     }
     return touched ? erase(rows, erasure) : rows;

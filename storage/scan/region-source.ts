@@ -90,7 +90,7 @@ export class RegionSource implements DataSource {
   constructor(view: RegionView) {
     this.#view = view;
     this.#context = view.context ?? new ScanContext(view.bucket);
-    this.#deletions = new Deletions(view.manifest.tombstones);
+    this.#deletions = Deletions.of(view.manifest.tombstones);
     this.#expiry = expiryOf(view.database, view.now, view.precision);
     const isTable = view.database.model === "table";
     this.#windows = new WindowReader(isTable, view.stamps, this.#context.keptPieces);

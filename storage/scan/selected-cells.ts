@@ -95,7 +95,7 @@ export class SelectedCells {
   constructor(request: CellRequest, blocks: BlockReader) {
     this.#request = request;
     this.#blocks = blocks;
-    this.deletions = new Deletions(request.tombstones);
+    this.deletions = Deletions.of(request.tombstones);
     this.#expiry = expiryOf(request.database, request.now, request.precision);
   }
 

@@ -5,27 +5,24 @@ import { treeDevicePath } from "../../core/device.ts";
 import { tagNames } from "../../core/device-rows.ts";
 import { joinRanges, occupiedRows, withoutEmptyColumns } from "../../core/rows.ts";
 import { filterRows, type Rows, type Tablet } from "../../core/tablet.ts";
-import { loadRange, type TimeRange } from "../../core/time.ts";
+import { loadRange } from "../../core/time.ts";
 import { Deletions, type Erasure } from "./deletions.ts";
+import { erasedBy } from "./erased-times.ts";
 import { tableTablet } from "./table-tablets.ts";
-
-function isWithin(ranges: readonly TimeRange[], time: bigint): boolean {
-  return ranges.some(({ start, end }) => start <= time && time <= end);
-}
 
 /** The rows and cells that `erasure` would take. */
 function takenBy(erasure: Erasure, { timestamps, columns: all, stamps }: Rows): Rows {
-  const goes = Array.from(timestamps, (time) => isWithin(erasure.rows, time));
+  const goes = erasedBy(erasure.rows, timestamps, undefined);
   const columns = all.map((column) => {
-    const ranges = erasure.cells(column.name);
+    const cells = erasedBy(erasure.cells(column.name), timestamps, undefined);
     const nulls = Uint8Array.from(goes, (whole, row) =>
-      !column.nulls?.[row] && (whole || isWithin(ranges, timestamps[row])) ? 0 : 1,
+      !column.nulls?.[row] && (whole || cells[row]) ? 0 : 1,
     );
     return { ...column, nulls };
   });
   const occupied = occupiedRows({ timestamps, columns });
   return withoutEmptyColumns(
-    filterRows({ timestamps, columns, stamps }, (row) => goes[row] || occupied[row] === 1),
+    filterRows({ timestamps, columns, stamps }, (row) => goes[row] === 1 || occupied[row] === 1),
   );
 }
 
