@@ -111,6 +111,11 @@ export function ttlSettingsOf({ ttlMs, ttlRules, tables }: Database): number {
   return hashText(JSON.stringify([ttlMs, ttlRules, ofTables]));
 }
 
+/** No file is due for a deletion before then, so until then the others need not be read. */
+export function foldingFrom(oldest: TombstoneEntry | undefined): number {
+  return oldest ? oldest.recordedAt + FOLD_DELAY_MS : Infinity;
+}
+
 /** Says when each file should be looked at for deleted or expired data; infinite for never. */
 export function inspectionSchedule(
   tombstones: readonly TombstoneEntry[],
@@ -123,7 +128,7 @@ export function inspectionSchedule(
     if (entry.damaged) return Infinity;
     const { file, inspection } = entry;
     const oldest = tombstones.find(({ tombstone }) => isPendingFor(entry, tombstone));
-    let dueAt = oldest ? oldest.recordedAt + FOLD_DELAY_MS : Infinity;
+    let dueAt = foldingFrom(oldest);
     const inspectedAt = inspection?.ttlSettings === settings ? inspection.at : -Infinity;
     // Waiting until a TTL has passed the file's last point rewrites it at most once for each TTL.
     for (const ttl of ttls) {

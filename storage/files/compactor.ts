@@ -7,7 +7,13 @@ import { ticksOf } from "../../core/time.ts";
 import { logFailure } from "../../platform/log.ts";
 import { r2Failed } from "../bucket.ts";
 import { readBlocks } from "../scan/blocks.ts";
-import { bestRun, inspectionSchedule, mergeableRuns, ttlSettingsOf } from "./compaction-plan.ts";
+import {
+  bestRun,
+  foldingFrom,
+  inspectionSchedule,
+  mergeableRuns,
+  ttlSettingsOf,
+} from "./compaction-plan.ts";
 import type { FileJobs } from "./file-jobs.ts";
 import type { FileRecord } from "./manifest.ts";
 import { holdsDeadData, mergeFiles, type Snapshot } from "./merge-files.ts";
@@ -29,7 +35,7 @@ export class Compactor {
   readonly #jobs: FileJobs;
   readonly #versions: VersionSet;
   readonly #queue = new Mutex();
-  #due: { revision: number; version: number; at: number } | undefined;
+  #due: { revision: number; version: number; at: number; until: number } | undefined;
   #retryAt = 0;
 
   constructor(jobs: FileJobs) {
@@ -103,12 +109,18 @@ export class Compactor {
     if (this.#jobs.isClosed) return null;
     const { revision } = this.#jobs;
     const { version } = this.#jobs.options.database();
-    if (this.#due?.revision !== revision || this.#due.version !== version) {
+    const now = this.#jobs.platform.now();
+    if (
+      this.#due?.revision !== revision ||
+      this.#due.version !== version ||
+      this.#due.until <= now
+    ) {
+      const until = this.#foldingAfter(now) ?? Infinity;
       const files = this.#versions.currentFiles();
-      let at = files.map(this.#schedule()).reduce((a, b) => Math.min(a, b), Infinity);
+      let at = files.map(this.#schedule(now)).reduce((a, b) => Math.min(a, b), until);
       for (const run of mergeableRuns(files, this.#generationsMin)) at = Math.min(at, run.dueAt);
       for (const entry of this.#jobs.unused()) at = Math.min(at, deletableAt(entry));
-      this.#due = { revision, version, at };
+      this.#due = { revision, version, at, until };
     }
     return this.#due.at === Infinity ? null : Math.max(this.#due.at, this.#retryAt);
   }
@@ -139,15 +151,21 @@ export class Compactor {
     const files = this.#versions.currentFiles();
     const run = bestRun(files, now, this.#generationsMin);
     if (run) return this.#rewrite(run.files);
-    const dueAtOf = this.#schedule();
+    const dueAtOf = this.#schedule(now);
     const due = files.find((entry) => dueAtOf(entry) <= now);
     return due ? this.#inspect(due.file) : true;
   }
 
-  #schedule(): (entry: CommittedEntry) => number {
+  /** When deletions first need a look, if that is later than `now`. */
+  #foldingAfter(now: number): number | null {
+    const from = foldingFrom(this.#jobs.platform.store.oldestTombstone());
+    return from > now ? from : null;
+  }
+
+  #schedule(now: number): (entry: CommittedEntry) => number {
     const { precision } = this.#jobs.options;
     return inspectionSchedule(
-      this.#versions.currentTombstones(),
+      this.#foldingAfter(now) === null ? this.#versions.currentTombstones() : [],
       this.#jobs.options.database(),
       precision,
     );

@@ -148,6 +148,13 @@ export class SqliteFileStore implements FileStore {
     return rows.map(({ entry }) => JSON.parse(entry));
   }
 
+  oldestTombstone(): TombstoneEntry | undefined {
+    const isCurrent = sql`json_extract(${tombstones.entry}, '$.removed') is null`;
+    const current = this.#db.select().from(tombstones).where(isCurrent);
+    const row = current.orderBy(tombstones.logIndex).limit(1).get();
+    return row && JSON.parse(row.entry);
+  }
+
   putTombstone(entry: TombstoneEntry): void {
     const set = { entry: JSON.stringify(entry) };
     const insert = this.#db.insert(tombstones).values({ logIndex: entry.tombstone.index, ...set });

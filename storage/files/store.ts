@@ -66,6 +66,8 @@ export interface FileStore {
   deleteFile(id: number): void;
   /** In log order. */
   tombstones(): TombstoneEntry[];
+  /** The first that is not removed. */
+  oldestTombstone(): TombstoneEntry | undefined;
   putTombstone(entry: TombstoneEntry): void;
   deleteTombstone(index: number): void;
   pins(): Pin[];

@@ -61,6 +61,8 @@ export class VersionSet {
   readonly #store: FileStore;
   #cache: Map<number, FileEntry> | undefined;
   #flushedIndex: number | undefined;
+  /** The list that the last manifest had. It is given again, so that it is prepared only once. */
+  #listed: { edition: number; revision: number; tombstones: readonly Tombstone[] } | undefined;
 
   constructor(store: FileStore) {
     this.#store = store;
@@ -125,12 +127,20 @@ export class VersionSet {
 
   manifest({ edition, flushedIndex }: Omit<Pin, "id"> = this.state()): Manifest {
     const files = this.#committed().filter((entry) => isIn(edition, entry));
-    const tombstones = this.#store.tombstones().filter((entry) => isIn(edition, entry));
     return {
       flushedIndex,
       files: inFlushOrder(files.map((entry) => entry.file)),
-      tombstones: tombstones.map((entry) => entry.tombstone),
+      tombstones: this.#tombstonesAt(edition),
     };
+  }
+
+  #tombstonesAt(edition: number): readonly Tombstone[] {
+    const { revision } = this;
+    if (this.#listed?.edition !== edition || this.#listed.revision !== revision) {
+      const entries = this.#store.tombstones().filter((entry) => isIn(edition, entry));
+      this.#listed = { edition, revision, tombstones: entries.map((entry) => entry.tombstone) };
+    }
+    return this.#listed.tombstones;
   }
 
   recordDeletion(tombstone: Tombstone, now: number): void {

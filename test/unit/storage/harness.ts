@@ -74,6 +74,7 @@ class MemoryStore {
   putFile = (entry) => this.#put(`file/${entry.id}`, entry);
   deleteFile = (id) => this.rows.delete(`file/${id}`);
   tombstones = () => this.#all("tombstone/");
+  oldestTombstone = () => this.tombstones().find(({ removed }) => removed === undefined);
   putTombstone = (entry) => this.#put(`tombstone/${entry.tombstone.index}`, entry);
   deleteTombstone = (index) => this.rows.delete(`tombstone/${index}`);
   pins = () => this.#all("pin/");
