@@ -49,6 +49,7 @@ export type ErrorCode =
   | "USER_EXISTS"
   | "ROLE_EXISTS"
   | "IDEMPOTENCY_CONFLICT"
+  | "SEQUENCE_EXPIRED"
   | "STREAM_MISMATCH"
   | "TOO_LARGE"
   | "OVERLOADED"

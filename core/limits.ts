@@ -119,6 +119,17 @@ export const CHANGES_PER_WRITE_MAX = 5000;
 /** Each column is a few hundred bytes of objects, however few its rows. Time columns count too. */
 export const WRITE_COLUMNS_MAX = 200_000;
 export const IDEMPOTENCY_KEY_CHARACTERS_MAX = 255;
+export const PRODUCER_ID_CHARACTERS_MAX = 255;
+/** Of a producer's latest writes to it, a region remembers this many at most: all that may be in flight. */
+export const PRODUCER_WRITES_MAX = 1024;
+/** And of those, only what the producer wrote in this long, so that a fleet's checkpoints stay small. */
+export const PRODUCER_HISTORY_MS_MAX = 120_000;
+/** But this many, however slowly it writes. Kafka keeps as many. */
+export const PRODUCER_WRITES_MIN = 5;
+/** Those whose messages are gathered into one write. Each takes about 110 bytes in its entry's row. */
+export const PRODUCERS_PER_WRITE_MAX = 2048;
+/** Longer settings are cut to this, since a write that waits holds its request and its memory. */
+export const GATHER_MS_MAX = 1000;
 /** Writers wait for the flush from here on, and a query's snapshot stays within one call. */
 export const UNFLUSHED_BYTES_HIGH = 2 * FLUSH_BYTES;
 /** With R2 out of reach, writes are taken until this much waits in SQLite. */
@@ -255,7 +266,10 @@ assert(
   "a query leaves room for a full batch",
 );
 
-assert(ENTRY_BYTES_MAX + ENTRY_HEADER_BYTES_MAX <= SQLITE_ROW_BYTES_MAX, "an entry fits a row");
+assert(
+  ENTRY_BYTES_MAX + ENTRY_HEADER_BYTES_MAX + 128 * PRODUCERS_PER_WRITE_MAX <= SQLITE_ROW_BYTES_MAX,
+  "an entry and its producers fit a row",
+);
 assert(WRITE_BYTES_MAX + 4 * MIB <= RPC_BYTES_MAX, "a write and its envelope fit one call");
 
 assert(TABLE_BYTES_MAX + 256 * KIB <= SQLITE_ROW_BYTES_MAX, "a table and its origin fit a row");

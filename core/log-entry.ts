@@ -1,5 +1,5 @@
 import type { Change } from "./catalog/schema.ts";
-import type { Stamp, Stamps } from "./stamp.ts";
+import { clockRangeOf, type Stamp, type Stamps } from "./stamp.ts";
 import type { TabletHeader } from "./tablet.ts";
 
 /** One pipe that data has crossed. `deployment` is the id of the sender. */
@@ -25,6 +25,13 @@ export interface FrameStamps {
   readonly rows: Stamps;
   /** By column. Absent when no column has stamps of its own. */
   readonly columns?: readonly (Stamps | undefined)[];
+}
+
+/** False when no cell of the frame can be from the write whose stamp has this clock. */
+export function mayHaveClock({ stamps }: TabletFrame, clock: number): boolean {
+  if (!stamps) return true;
+  const { least, greatest } = clockRangeOf([stamps.rows, ...(stamps.columns ?? [])]);
+  return least <= clock && clock <= greatest;
 }
 
 /** A change as a region's log holds it. */

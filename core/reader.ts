@@ -63,6 +63,8 @@ export function contradicts(held: EntryId, seen: EntryId): boolean {
 /** Entries, with the time of the last. Release 0.1.0 stored no such time. */
 export interface WrittenRange extends IndexRange {
   readonly writtenAt?: number;
+  /** Of one write's stamp, which tells it from the others in its one entry. Absent for all in them. */
+  readonly clock?: number;
 }
 
 /** New log, from a region to a reader that asked for it. Either part may be all that arrives. */

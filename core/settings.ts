@@ -1,5 +1,5 @@
 import { fail, quoted } from "./errors.ts";
-import { MIB, OBJECT_REQUESTS_PER_SECOND_MAX } from "./limits.ts";
+import { GATHER_MS_MAX, MIB, OBJECT_REQUESTS_PER_SECOND_MAX } from "./limits.ts";
 import { GROUP_CELLS_MAX } from "./rows.ts";
 import { PRECISIONS, type Precision } from "./time.ts";
 import { isZone } from "./zone.ts";
@@ -22,6 +22,10 @@ export const DEFAULT_TUNING = {
   pageItems: 256,
   /** Every query reads the unflushed log, and tiny entries cost it more than their bytes. */
   flushEntries: 10_000,
+  /** The same for tiny tablets, of which an entry may hold thousands. Decoded, each takes about 1 KiB. */
+  flushTablets: 20_000,
+  /** Keys and producers' writes that a region holds in memory before it stores them apart from its log. */
+  checkpointIds: 10_000,
   /** What one read of the log returns, and what one trim deletes. */
   readEntries: 4096,
   trimEntries: 50_000,
@@ -55,6 +59,8 @@ export interface Settings {
   readonly logReplayMs: number;
   readonly logHotBytes: number;
   readonly splitFullPipes: boolean;
+  /** The longest that a small write waits in its region for others to share a row with. */
+  readonly writeGatherMs: number;
   /** How many objects share the WebSockets of MQTT devices. */
   readonly mqttHubs: number;
   /** The longest that an MQTT message waits for others to be written with. */
@@ -105,6 +111,7 @@ function parseSettings(variables: Variables): Settings {
     logReplayMs: count("LOG_REPLAY_MS", 86_400_000),
     logHotBytes: count("LOG_HOT_BYTES", 256 * MIB),
     splitFullPipes: oneOf("PIPE_AUTO_SPLIT_FULL", ["false", "true"]) === "true",
+    writeGatherMs: Math.min(count("WRITE_GATHER_MS", 50), GATHER_MS_MAX),
     mqttHubs: count("MQTT_HUBS", 1) || refuse("MQTT_HUBS", "1 or more"),
     mqttGatherMs: count("MQTT_GATHER_MS", 250),
   };

@@ -44,6 +44,8 @@ export interface ParkedPage<Item> {
 }
 
 const PIECE_BYTES = MIB;
+/** More than one event is ever split into. Beyond it, a write counts as among the letters. */
+const INSPECTED_MAX = 1024;
 
 export class DeadLetters<Details extends LetterDetails> {
   readonly #ctx: DurableObjectState;
@@ -170,11 +172,22 @@ export class DeadLetters<Details extends LetterDetails> {
     return parked;
   }
 
-  /** Where the log entries in `range` stand, for a reader that has this `window`. */
-  stateOf(range: IndexRange, window: Window<unknown>): DeliveryState {
+  /**
+   * Where the log entries in `range` stand, for a reader that has this `window`. A letter from those
+   * entries counts unless it `isOfOthers`: other writes in them.
+   */
+  stateOf(
+    range: IndexRange,
+    window: Window<unknown>,
+    isOfOthers?: (key: number) => boolean,
+  ): DeliveryState {
     const overlapping = and(lte(rows.firstIndex, range.last), gte(rows.lastIndex, range.first));
-    if (this.#select(and(overlapping, isNotNull(rows.parkedAt)), 1).length > 0) return "parked";
-    return this.#select(overlapping, 1).length > 0 || isPending(window, range) ? "pending" : "done";
+    const holdsSome = (where: SQL): boolean => {
+      const letters = this.#select(and(overlapping, where), isOfOthers ? INSPECTED_MAX : 1);
+      return letters.length === INSPECTED_MAX || letters.some(({ key }) => !isOfOthers?.(key));
+    };
+    if (holdsSome(isNotNull(rows.parkedAt))) return "parked";
+    return isPending(window, range) || holdsSome(isNull(rows.parkedAt)) ? "pending" : "done";
   }
 
   get #db(): Db {

@@ -1,6 +1,6 @@
 import { Mutex } from "async-mutex";
 import { HeadraceError, type Outcome, outcomeOf } from "../core/errors.ts";
-import type { DeliveryState, IndexRange, Offer } from "../core/reader.ts";
+import type { DeliveryState, Offer, WrittenRange } from "../core/reader.ts";
 import type { RegionRef } from "../core/region.ts";
 import { type Backoff, backOff, delayedBy } from "../core/retry.ts";
 import { settingsOf } from "../core/settings.ts";
@@ -56,7 +56,7 @@ export interface Job<Spec> {
   checkpointAt?(): number | null;
   /** Gives whether it wants further offers. One that is not `isSending` need not keep the entries. */
   offer?(offer: Offer, isSending: boolean): boolean;
-  stateOf?(range: IndexRange): Promise<DeliveryState>;
+  stateOf?(range: WrittenRange): Promise<DeliveryState>;
   /** Lets go of connections and buffers. It is not called while a step is under way, unless to close. */
   idle?(isClosing: boolean): Promise<void> | void;
 }
@@ -157,7 +157,7 @@ export abstract class Task<Spec, J extends Job<Spec>>
     );
   }
 
-  async stateOf(range: IndexRange): Promise<DeliveryState> {
+  async stateOf(range: WrittenRange): Promise<DeliveryState> {
     const outcome = await outcomeOf(() => this.withJob((job) => job.stateOf?.(range)));
     return (outcome.ok && outcome.value) || "pending";
   }

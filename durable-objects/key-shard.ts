@@ -10,33 +10,38 @@ import type { Served } from "../rpc/stub.ts";
  * another body may go to other regions, so only a place chosen by the key alone can refuse it.
  */
 export class KeyShard extends StoredObject implements Served<KeyShardApi> {
-  readonly #claims = new OnceStore<Claim>(this.ctx.storage);
+  readonly #claims = new OnceStore<Claim & { isReleased?: true }>(this.ctx.storage);
 
   find(digest: string, fingerprint: string): Promise<Outcome<Claim | null>> {
     return outcomeOf(() => this.#find(digest, fingerprint));
   }
 
-  claim(digest: string, claim: Claim): Promise<Outcome<Claim | null>> {
+  claim(digest: string, given: Claim): Promise<Outcome<{ claim: Claim; isFirst: boolean }>> {
     return outcomeOf(async () => {
-      const earlier = this.#find(digest, claim.fingerprint);
-      if (earlier) return earlier;
+      const earlier = this.#claims.recall({ kind: "key", digest });
+      if (earlier && !earlier.isReleased)
+        return { claim: requireSame(earlier, given.fingerprint), isFirst: false };
+      // An attempt under a released claim may have been stored, and regions know it by that time.
+      const claim = { ...given, claimedAt: earlier ? earlier.claimedAt : Date.now() };
       this.#claims.remember({ kind: "key", digest }, claim);
       // The alarm empties the shard, so it must stay beyond the life of the newest key.
       const expiry = Date.now() + KEY_LIFETIME_MS;
       if (((await this.ctx.storage.getAlarm()) ?? 0) < expiry) {
         await this.ctx.storage.setAlarm(expiry + KEY_LIFETIME_MS);
       }
-      return null;
+      return { claim, isFirst: true };
     });
   }
 
   redirect(digest: string, claim: Claim): void {
-    if (this.#find(digest, claim.fingerprint))
-      this.#claims.remember({ kind: "key", digest }, claim);
+    const earlier = this.#find(digest, claim.fingerprint);
+    if (earlier)
+      this.#claims.remember({ kind: "key", digest }, { ...claim, claimedAt: earlier.claimedAt });
   }
 
   release(digest: string): void {
-    this.#claims.forget({ kind: "key", digest });
+    const claim = this.#claims.recall({ kind: "key", digest });
+    if (claim) this.#claims.remember({ kind: "key", digest }, { ...claim, isReleased: true });
   }
 
   override async alarm(): Promise<void> {
@@ -46,13 +51,15 @@ export class KeyShard extends StoredObject implements Served<KeyShardApi> {
 
   #find(digest: string, fingerprint: string): Claim | null {
     const claim = this.#claims.recall({ kind: "key", digest });
-    if (claim && claim.fingerprint !== fingerprint) {
-      fail(
-        "IDEMPOTENCY_CONFLICT",
-        "This Idempotency-Key was used for another request in the last 24 hours. " +
-          "Send the same request again, or use a new key.",
-      );
-    }
-    return claim ?? null;
+    return claim && !claim.isReleased ? requireSame(claim, fingerprint) : null;
   }
+}
+
+function requireSame(claim: Claim, fingerprint: string): Claim {
+  if (claim.fingerprint === fingerprint) return claim;
+  fail(
+    "IDEMPOTENCY_CONFLICT",
+    "This Idempotency-Key, or this producer's sequence, was used for another request in the last " +
+      "24 hours. Send the same request again, or use a new one.",
+  );
 }

@@ -7,7 +7,13 @@ import { OLDEST } from "../core/stamp.ts";
 import { sliceRows, type Tablet, type TabletHeader } from "../core/tablet.ts";
 import { encodeOneWrite, encodeWrites, withStamps } from "./stamps/frames.ts";
 import { decodeTablet, encodeTablet, readFrames, splitToFrames } from "./tablet/binary.ts";
-import { headersOfPacked, packFrames, unpackedSize, unpackFrames } from "./tablet/pack.ts";
+import {
+  countFrames,
+  headersOfPacked,
+  packFrames,
+  unpackedSize,
+  unpackFrames,
+} from "./tablet/pack.ts";
 import { joinBytes } from "./text/pieces.ts";
 
 // Stored for years. Little-endian:
@@ -148,6 +154,10 @@ function partsOf(entry: Uint8Array): [head: Uint8Array, tablets: Uint8Array] {
 export function sizeOfEntry(entry: Uint8Array): number {
   const [head, tablets] = partsOf(entry);
   return head.length + unpackedSize(tablets);
+}
+
+export function countTablets(entry: Uint8Array): number {
+  return countFrames(partsOf(entry)[1]);
 }
 
 /** Those of a sound entry's tablets. */

@@ -67,10 +67,6 @@ export class OnceStore<T> {
     saveDocument(this.#storage, rowOf(once), remembered);
   }
 
-  forget(once: Once & { kind: "key" }): void {
-    saveDocument(this.#storage, rowOf(once), this.#others(once));
-  }
-
   #lastOf(stream: string): Remembered<T> | undefined {
     return this.#alive({ kind: "stream", stream, position: "" })[0];
   }

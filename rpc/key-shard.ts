@@ -13,6 +13,8 @@ import { remote } from "./stub.ts";
 export interface Claim {
   /** A digest of the route and the body. */
   readonly fingerprint: string;
+  /** Epoch milliseconds. Regions file the key under this. Absent in a claim of release 0.1.0. */
+  readonly claimedAt?: number;
   readonly regions: readonly RegionRef[];
   readonly points: number;
   readonly expiredRows?: number;
@@ -21,8 +23,8 @@ export interface Claim {
 /** Each method refuses a key that has been claimed with another fingerprint. */
 export interface KeyShardApi {
   find(digest: string, fingerprint: string): Promise<Claim | null>;
-  /** Gives the earlier claim, or null when this one is the first. */
-  claim(digest: string, claim: Claim): Promise<Claim | null>;
+  /** Gives the claim that stands, with the `claimedAt` that all attempts under the key must use. */
+  claim(digest: string, claim: Claim): Promise<{ claim: Claim; isFirst: boolean }>;
   /** The write goes to other regions than were claimed, since its database was made anew. */
   redirect(digest: string, claim: Claim): Promise<void>;
   /** Frees the key of a write that was refused, so that it can be corrected and sent again. */

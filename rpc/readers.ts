@@ -14,7 +14,7 @@
  */
 
 import type { Principal } from "../core/auth/grants.ts";
-import type { DeliveryState, IndexRange, Offer, Reader } from "../core/reader.ts";
+import type { DeliveryState, Offer, Reader, WrittenRange } from "../core/reader.ts";
 import type { RegionRef } from "../core/region.ts";
 import type { Env } from "../platform/env.ts";
 import { ownerPrincipal } from "./accounts.ts";
@@ -25,7 +25,7 @@ import { remote } from "./stub.ts";
 export interface ReaderTaskApi {
   /** Answers at once, with whether it wants further offers. */
   offer(offer: Offer): Promise<boolean>;
-  stateOf(range: IndexRange): Promise<DeliveryState>;
+  stateOf(range: WrittenRange): Promise<DeliveryState>;
   /** Whether a dropped database's task has delivered or parked everything. If not, it will wake `successor`. */
   isDrainedFor(successor: RegionRef): Promise<boolean>;
   /**

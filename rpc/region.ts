@@ -2,7 +2,7 @@
  * A Region: the log, the series and the files of one part of a database.
  *
  * Writing. `append` checks the write against the last barrier and the series' types, and stores its
- * entries and its idempotency key in one transaction. The answer leaves only when that is on disk,
+ * entries and its key or sequence in one transaction. The answer leaves only when that is on disk,
  * so a crash leaves all of a region's share or none of it. A write to several regions first has
  * each `settle` its series, so that none takes a point which another would refuse.
  *
@@ -28,7 +28,7 @@ import type { RegionRef } from "../core/region.ts";
 import type { Held } from "../core/replication/marks.ts";
 import type { Stamp } from "../core/stamp.ts";
 import type { TimeRange } from "../core/time.ts";
-import type { Once } from "../core/write/once.ts";
+import type { WriteOnce } from "../core/write/once.ts";
 import type { PackedTablets } from "../formats/log-entry.ts";
 import type { Env } from "../platform/env.ts";
 import type { FileRecord, Manifest, Tombstone } from "../storage/files/manifest.ts";
@@ -50,7 +50,7 @@ export interface AppendRequest extends Addressed {
   readonly entries: readonly PackedTablets[];
   /** The least clock in them, when they are stamped already. */
   readonly oldest?: number;
-  readonly once?: Once;
+  readonly once?: WriteOnce;
 }
 
 export interface SettleRequest extends Addressed {
@@ -220,8 +220,8 @@ export interface RegionWrites {
    * that it has checked. Given that as `after`, it checks the rest, and then holds writes as `fence`.
    */
   checkRetype(region: RegionRef, retype: Retype, after: number | null): Promise<number | null>;
-  /** Where an earlier write under this key was stored. */
-  recall(once: Once): Promise<WrittenRange | null>;
+  /** Where an earlier write with this id was stored. It fails where `append` would. */
+  recall(once: WriteOnce): Promise<WrittenRange | null>;
   checkpointOf(stream: string): Promise<Held | null>;
   /** Holds all writes until the catalog has decided on a removal. */
   fence(region: RegionRef, question?: FenceQuestion): Promise<FenceAnswer | null>;

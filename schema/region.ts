@@ -11,6 +11,10 @@ export const log = sqliteTable("log", {
   bytes: bytes("bytes").notNull(),
   /** The reading of the region's clock after this entry, from which it goes on after a restart. */
   clock: integer("clock").notNull().default(0),
+  /** As `endOffset`, of tablets. Release 0.1.0 did not count them. */
+  endTablets: integer("end_tablets").notNull().default(0),
+  /** The keys and producers' sequences of the entry's writes, if any (formats/applied-writes.ts). */
+  ids: text("ids"),
 });
 
 /** Log that has moved to R2. */

@@ -52,7 +52,16 @@ export const ROWS: readonly (readonly [of: string, atMost: string])[] = [
     "One region, before its database should [grow](monitoring.md#load)",
     "About {OBJECT_REQUESTS_PER_SECOND_MAX} calls and {REGION_BYTES_PER_SECOND_MAX} of log a second, and {OBJECT_BYTES_MAX} in SQLite",
   ],
+  ["`HEADRACE_WRITE_GATHER_MS`", "{GATHER_MS_MAX}. A longer one is cut to that."],
   ["An `Idempotency-Key`", "{IDEMPOTENCY_KEY_CHARACTERS_MAX} characters"],
+  [
+    "A `Producer-Id`; producers whose messages are stored as one write",
+    "{PRODUCER_ID_CHARACTERS_MAX} characters; {PRODUCERS_PER_WRITE_MAX}",
+  ],
+  [
+    "A producer's latest writes that a region [remembers](writing.md#producers)",
+    "Those of {PRODUCER_HISTORY_MS_MAX} ms of writing: at least {PRODUCER_WRITES_MIN}, and at most {PRODUCER_WRITES_MAX}",
+  ],
   ["A row", "{ENTRY_BYTES_MAX} in binary form, and {TAG_CHARACTERS_MAX} characters in its tags"],
   ["Columns of a tablet or a table", "{COLUMNS_MAX}, and {TABLE_BYTES_MAX} for a table's schema"],
   [

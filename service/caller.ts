@@ -54,7 +54,7 @@ export function asExpected(error: unknown): HeadraceError {
   return new HeadraceError(
     "INTERNAL",
     "Something went wrong inside Headrace, and its log says what. The outcome is unknown: " +
-      "repeat a write under the same Idempotency-Key.",
+      "repeat a write under the same Producer-Sequence or Idempotency-Key.",
   );
 }
 

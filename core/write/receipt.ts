@@ -7,19 +7,21 @@ export type Receipt = ReadonlyMap<string, WrittenRange>;
 
 /** The same receipt always gives the same text, so that a repeated write gets its first reply. */
 export function printReceipt(receipt: Receipt): string {
-  const parts = Array.from(receipt, ([region, { first, last, writtenAt }]) =>
-    writtenAt === undefined ? [region, first, last] : [region, first, last, writtenAt],
-  );
+  const parts = Array.from(receipt, ([region, { first, last, writtenAt, clock }]) => [
+    region,
+    ...[first, last, writtenAt, clock].filter((number) => number !== undefined),
+  ]);
   return toOpaque(parts.sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
 export function parseReceipt(text: string): Receipt {
-  const isPart = (part: unknown): part is [string, number, number, number?] =>
+  const isPart = (part: unknown): part is [string, number, number, number?, number?] =>
     Array.isArray(part) &&
     typeof part[0] === "string" &&
     Number.isSafeInteger(part[1]) &&
     Number.isSafeInteger(part[2]) &&
     Number.isSafeInteger(part[3] ?? 0) &&
+    Number.isSafeInteger(part[4] ?? 0) &&
     1 <= part[1] &&
     part[1] <= part[2];
   const parts = fromOpaque(text);
@@ -30,17 +32,25 @@ export function parseReceipt(text: string): Receipt {
     );
   }
   return new Map(
-    parts.map(([region, first, last, writtenAt]) => [region, { first, last, writtenAt }]),
+    parts.map(([region, first, last, writtenAt, clock]) => [
+      region,
+      { first, last, writtenAt, clock },
+    ]),
   );
+}
+
+export function uniteRanges(a: WrittenRange, b: WrittenRange): WrittenRange {
+  if (a.first === b.first && a.last === b.last && a.clock === b.clock) return b;
+  const { last, writtenAt } = b.last >= a.last ? b : a;
+  return { first: Math.min(a.first, b.first), last, writtenAt };
 }
 
 /** A receipt that stands for all of the writes, and for whatever lies between them. */
 export function uniteReceipts(a: Receipt, b: Receipt): Receipt {
   const united = new Map(a);
   for (const [region, range] of b) {
-    const other = united.get(region) ?? range;
-    const later = range.last >= other.last ? range : other;
-    united.set(region, { ...later, first: Math.min(range.first, other.first) });
+    const other = united.get(region);
+    united.set(region, other ? uniteRanges(other, range) : range);
   }
   return united;
 }

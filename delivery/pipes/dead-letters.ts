@@ -2,7 +2,7 @@ import { type AuthChange, isAuthChange } from "../../core/auth/change.ts";
 import { hasCommon } from "../../core/auth/checks.ts";
 import type { Change } from "../../core/catalog/schema.ts";
 import { assert } from "../../core/errors.ts";
-import type { TabletFrame } from "../../core/log-entry.ts";
+import { mayHaveClock, type TabletFrame } from "../../core/log-entry.ts";
 import type { IndexRange } from "../../core/reader.ts";
 import { settingsOf } from "../../core/settings.ts";
 import { ALL_TIME } from "../../core/time.ts";
@@ -113,6 +113,12 @@ export class EventDeadLetters extends DeadLetters<Details> {
       event: { payload, origin, version, stamp, isExisting, isReturned },
       isCut: readable.isCut,
     };
+  }
+
+  /** Whether the letter is from the log, and has nothing of the write whose stamp has this clock. */
+  lacksWrite(key: number, clock: number): boolean {
+    const payload = this.find(key)?.range.first ? this.eventAt(key)?.event.payload : undefined;
+    return payload?.type === "insert" && !payload.frames.some((it) => mayHaveClock(it, clock));
   }
 
   /** Lets all that was only waiting try again. What still has to wait is parked anew. */

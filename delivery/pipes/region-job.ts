@@ -1,5 +1,5 @@
 import { ENTRY_BYTES_MAX } from "../../core/limits.ts";
-import type { DeliveryState, IndexRange, Offer } from "../../core/reader.ts";
+import type { DeliveryState, IndexRange, Offer, WrittenRange } from "../../core/reader.ts";
 import { earliest } from "../../platform/alarm.ts";
 import { isolateMemory } from "../../platform/budget.ts";
 import { Feed } from "../feed/feed.ts";
@@ -242,9 +242,16 @@ export class RegionJob implements Job<TaskSpec> {
     };
   }
 
-  async stateOf(range: IndexRange): Promise<DeliveryState> {
+  async stateOf(range: WrittenRange): Promise<DeliveryState> {
     await this.#catchUp();
-    return this.deadLetters.stateOf(range, this.#feed.window);
+    const { deadLetters } = this;
+    const { clock } = range;
+    // What a processor makes cannot be traced to one write.
+    if (clock === undefined || this.#processing)
+      return deadLetters.stateOf(range, this.#feed.window);
+    return deadLetters.stateOf(range, this.#feed.window, (key) =>
+      deadLetters.lacksWrite(key, clock),
+    );
   }
 
   /** Of the lane that is furthest behind. */

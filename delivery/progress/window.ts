@@ -211,6 +211,11 @@ export function versionOfIndex(index: number, writtenAt?: number): string {
   return writtenAt === undefined ? padded(index) : `${padded(writtenAt)}.${padded(index)}`;
 }
 
+/** Of one write in an entry. A hyphen sorts below the dot of all that comes after that entry. */
+export function versionOfWrite(entryVersion: string, clock: number): string {
+  return `${entryVersion}-${padded(clock)}`;
+}
+
 /** The version of the next message if it has no span: above all that has been handed out. */
 export function versionAfterAll<T>({ lanes, nextSequence }: Window<T>): string {
   const [{ next, passed }] = lanes;

@@ -23,7 +23,8 @@ import {
 import type { CommitSpec, FileSource } from "./contract.ts";
 import { MessageDeadLetters, packTablets, restorationsOf } from "./dead-letters.ts";
 import { type Lease, type OpenLease, UNDELIVERED } from "./lease.ts";
-import { bodyOf, type MessageBody, madeFileName } from "./message-body.ts";
+import { bodyOf, type MessageBody, madeFileName, partOfBody } from "./message-body.ts";
+import { splitLease } from "./shared-entries.ts";
 
 /**
  * What a subscription's messages hold. Most are read again from their span whenever they are
@@ -36,8 +37,8 @@ export class Contents {
   readonly #processing: Processing | null;
   /** Stored, since a processor runs only when the group reads, and status must tell at any time. */
   readonly #processorError: Document<string | null>;
-  /** The content of the message that was just opened, which saves reading it twice. */
-  #opened: { sequence: number; body: MessageBody } | null = null;
+  /** By sequence, the content of the messages that were opened last, which saves reading it twice. */
+  #opened = new Map<number, MessageBody | null>();
 
   constructor(ctx: DurableObjectState, env: Env, feed: Feed<Lease>) {
     this.deadLetters = new MessageDeadLetters(ctx);
@@ -91,7 +92,15 @@ export class Contents {
     const sequence = feed.window.nextSequence;
     const body = bodyOf(this.#spec, item, versionOf(feed.window, { span, sequence }));
     feed.window = body ? handOut(feed.window, span, UNDELIVERED) : pass(feed.window, span);
-    this.#opened = body && { sequence, body };
+    this.#opened = new Map(body && [[sequence, body]]);
+  }
+
+  /** Makes each write of an open message, whose content is `body`, a message of its own. */
+  split(lease: OpenLease, body: MessageBody, writes: readonly number[]): void {
+    const feed = this.#feed;
+    feed.window = splitLease(feed.window, lease, writes);
+    const parts = feed.window.open.filter(({ span }) => span === lease.span);
+    this.#opened = new Map(parts.map((it, at) => [it.sequence, partOfBody(body, writes[at])]));
   }
 
   /** Opens the oldest dead letter that is neither parked nor open. Gives whether there was one. */
@@ -158,11 +167,13 @@ export class Contents {
       body && (body.source ? await this.fileBytes(body.source) : joinFrames(body.frames));
     if (!body || !bytes || !this.#feed.window.open.includes(lease)) return null;
     const { sequence, turn, attempt, kept, span } = lease;
-    const range = (kept !== undefined && this.deadLetters.find(kept)?.range) || this.#rangeOf(span);
+    const record = kept === undefined ? undefined : this.deadLetters.find(kept);
+    const range = record?.range ?? this.#rangeOf(span);
     const details = {
       label: body.label,
       clearance,
       mayBeOvertaken: !this.#processing?.derivesValues,
+      clock: lease.clock ?? record?.details.clock,
       delivery: { sequence, turn, attempt },
     };
     return () =>
@@ -187,7 +198,7 @@ export class Contents {
   /** After a change: drops the output of those of `before` whose spans the feed has given up. */
   forgetAbandoned(before: readonly OpenLease[]): void {
     // It was read under privileges and names that may no longer hold.
-    this.#opened = null;
+    this.#opened.clear();
     const open = new Set(this.#feed.window.open.map(({ sequence }) => sequence));
     for (const { sequence, span, kept } of before) {
       if (span && kept !== undefined && !open.has(sequence)) this.deadLetters.remove(kept);
@@ -231,10 +242,10 @@ export class Contents {
   readonly #pack = (tablets: readonly Tablet[]): Uint8Array | null =>
     packTablets(tablets, this.#spec.asFiles);
 
-  async #read({ span, sequence, kept }: OpenLease): Promise<MessageBody | null> {
-    const opened = this.#opened;
-    this.#opened = null;
-    if (opened?.sequence === sequence) return opened.body;
+  async #read({ span, sequence, kept, clock }: OpenLease): Promise<MessageBody | null> {
+    const opened = this.#opened.get(sequence);
+    this.#opened.delete(sequence);
+    if (opened) return opened;
     if (kept !== undefined) {
       const record = this.deadLetters.find(kept);
       return record ? this.deadLetters.bodyOf(record, this.#spec) : null;
@@ -242,7 +253,8 @@ export class Contents {
     assert(span, "a message has a span unless its content is kept");
     const version = versionOf(this.#feed.window, { span, sequence });
     const item = await this.#feed.reread(span);
-    return item && bodyOf(this.#spec, item, version);
+    const body = item && bodyOf(this.#spec, item, version);
+    return body && clock !== undefined ? partOfBody(body, clock) : body;
   }
 
   /** A deletion cannot be cut around single points, so they follow it once more. */

@@ -19,6 +19,8 @@ export interface StoredMessage extends LetterDetails {
   readonly label: MessageHeader;
   /** Its values are the source's, and later messages may be handled before it. */
   readonly mayBeOvertaken: boolean;
+  /** As in its lease. */
+  readonly clock?: number;
   /** The delivery with which it was parked, whose id it keeps. */
   readonly delivery: DeliveryTag & { readonly attempt: number };
 }

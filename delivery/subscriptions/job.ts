@@ -13,7 +13,7 @@
 import { Mutex } from "async-mutex";
 import { isDamage } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
-import type { DeliveryState, IndexRange, Offer } from "../../core/reader.ts";
+import type { DeliveryState, Offer, WrittenRange } from "../../core/reader.ts";
 import { earliest } from "../../platform/alarm.ts";
 import { Document } from "../../platform/documents.ts";
 import type { Env } from "../../platform/env.ts";
@@ -122,9 +122,16 @@ export class SubscriptionJob implements Job<CommitSpec> {
     return earliest(reportAt, parkingAt, succession.dueAt);
   }
 
-  async stateOf(range: IndexRange): Promise<DeliveryState> {
+  async stateOf(range: WrittenRange): Promise<DeliveryState> {
     await this.catchUp();
-    return this.deadLetters.stateOf(range, this.queue.feed.window);
+    const { deadLetters, queue } = this;
+    const { window } = queue.feed;
+    if (range.clock === undefined) return deadLetters.stateOf(range, window);
+    const isOther = (clock = range.clock): boolean => clock !== range.clock;
+    const open = window.open.filter(({ clock }) => !isOther(clock));
+    return deadLetters.stateOf(range, { ...window, open }, (key) =>
+      isOther(deadLetters.find(key)?.details.clock),
+    );
   }
 
   idle(isClosing: boolean): void {

@@ -13,6 +13,8 @@ export interface Lease {
   readonly until: number;
   /** Its key among the dead letters, when its content is not read again from its span. */
   readonly kept?: number;
+  /** When it is one of the writes that share its entry: the clock of that write's stamp. */
+  readonly clock?: number;
   /** The stream that it was last pushed to, whose closing ends the lease. */
   readonly stream?: string;
   /** Until the group has said whether it went out: the push that carries it, and its place there. */

@@ -1,11 +1,13 @@
 import type { Deletion } from "../../core/deletion.ts";
-import type { TabletFrame } from "../../core/log-entry.ts";
+import { mayHaveClock, type TabletFrame } from "../../core/log-entry.ts";
 import type { Message } from "../../core/message.ts";
 import { toOpaque } from "../../core/opaque.ts";
 import { narrowDeletion } from "../../core/pattern/filter.ts";
 import { fileName } from "../../storage/files/manifest.ts";
 import type { FeedSpec, Item } from "../feed/item.ts";
+import { versionOfWrite } from "../progress/window.ts";
 import type { CommitSpec, FileSource } from "./contract.ts";
+import { writesIn } from "./shared-entries.ts";
 
 /** What is said about a message's content, as opposed to one delivery of it. Plain JSON. */
 export interface MessageHeader {
@@ -21,6 +23,16 @@ export interface MessageBody {
   readonly label: MessageHeader;
   readonly frames: readonly TabletFrame[];
   readonly source?: FileSource;
+  /** The clocks of its writes, if it is an entry that several share. */
+  readonly writes?: readonly number[];
+}
+
+/** One of the writes in `body`. Null when it has nothing of that. */
+export function partOfBody({ label, frames }: MessageBody, clock: number): MessageBody | null {
+  const own = frames.filter((frame) => mayHaveClock(frame, clock));
+  return own.length > 0
+    ? { label: { ...label, version: versionOfWrite(label.version, clock) }, frames: own }
+    : null;
 }
 
 /** Null for a deletion that concerns nothing in the topic. */
@@ -38,7 +50,8 @@ export function bodyOf(spec: FeedSpec, item: Item, version: string): MessageBody
     const source = { file: content.file.id, lane: span.lane };
     return { label: { ...label, fileName: fileName(content.file) }, frames: [], source };
   }
-  if (!spec.wholeFiles || span.kind !== "log") return { label, frames: content.frames };
+  if (!spec.wholeFiles || span.kind !== "log")
+    return { label, frames: content.frames, writes: writesIn(item) };
   // New data does not wait for a flush: its file is made from the log when it is fetched.
   const name = madeFileName(item.writtenAt, span.last);
   return { label: { ...label, fileName: name }, frames: [], source: { span } };

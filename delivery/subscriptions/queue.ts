@@ -34,6 +34,7 @@ import {
   replaceLease,
 } from "./lease.ts";
 import { bodyOf, type MessageBody, messageOf, sizeOf } from "./message-body.ts";
+import { WriteStreak } from "./shared-entries.ts";
 
 type Look = Omit<ReadOptions, "batchLimits">;
 
@@ -50,6 +51,7 @@ export class Queue {
   readonly contents: Contents;
   readonly succession: Succession;
   readonly #tuning: Tuning;
+  readonly #streak = new WriteStreak();
 
   constructor(ctx: DurableObjectState, env: Env, feed: Feed<Lease>) {
     this.feed = feed;
@@ -155,6 +157,7 @@ export class Queue {
           this.#finish(due);
           continue;
         }
+        if (this.#splits(due, body)) continue;
         assert(due.attempt < this.#rules.maxAttempts, "a message is parked after its last attempt");
         const lease = nextLease(due, request, Date.now() + request.leaseMs, messages.length);
         feed.window = replaceLease(feed.window, lease);
@@ -276,6 +279,20 @@ export class Queue {
     return this.feed.window.open.flatMap((lease) =>
       isHeld(lease, now) ? (lease.consumer ?? []) : [],
     );
+  }
+
+  /** Gives whether a message that is due has been replaced by one for each of its writes. */
+  #splits(due: OpenLease, body: MessageBody): boolean {
+    const { writes = [] } = body;
+    if (due.span?.kind !== "log" || writes.length === 0) return false;
+    const { openMessages, gatherBeyondEntries } = this.#tuning;
+    const mayGather =
+      due.attempt === 0 &&
+      this.#rules.maxAttempts > 1 &&
+      this.#streak.add(writes.length, due.span.writtenAt ?? 0) > gatherBeyondEntries;
+    if (mayGather || this.feed.window.open.length + writes.length - 1 > openMessages) return false;
+    this.contents.split(due, body, writes);
+    return true;
   }
 
   #message(body: MessageBody, tag: DeliveryTag, attempt: number): Message {

@@ -9,6 +9,8 @@ import { Document } from "../../platform/documents.ts";
 import type { Env } from "../../platform/env.ts";
 import { logFailure } from "../../platform/log.ts";
 import { regionCatalog } from "../../rpc/catalog.ts";
+import { AppliedWrites } from "./applied-writes.ts";
+import { GroupCommit } from "./group-commit.ts";
 import { Maintenance } from "./maintenance.ts";
 import { found, RegionState } from "./state.ts";
 
@@ -16,13 +18,14 @@ import { found, RegionState } from "./state.ts";
 interface Phase {
   readonly ref: RegionRef;
   readonly stage: "open" | "closing" | "closed";
-  /** When it was closed: idempotency keys outlive the data. */
+  /** When it was closed: the ids of writes outlive the data. */
   readonly since: number;
 }
 
 export interface OpenRegion {
   readonly state: RegionState;
   readonly maintenance: Maintenance;
+  readonly groupCommit: GroupCommit;
 }
 
 /** How long a region's first writes wait for its readers to learn of it. */
@@ -55,6 +58,13 @@ export class Lifecycle {
   /** Settles once a new region's readers have been told of it. */
   get announced(): Promise<void> | null {
     return this.#announced;
+  }
+
+  /** It opens no region, and outlives a dropped database. */
+  get applied(): AppliedWrites {
+    const phase = this.#phase.value;
+    if (phase?.stage === "open") return this.#wake(phase.ref).state.applied;
+    return new AppliedWrites(this.#ctx.storage, null);
   }
 
   /** Every call begins here. Registers the region if it is new. Null when its database is gone. */
@@ -112,7 +122,7 @@ export class Lifecycle {
       () => this.#sync(state),
       () => requireDiskRoom(this.#env),
     );
-    this.#region = { state, maintenance };
+    this.#region = { state, maintenance, groupCommit: new GroupCommit(state) };
     return this.#region;
   }
 
@@ -124,8 +134,9 @@ export class Lifecycle {
       this.#phase.set(null);
       return storage.deleteAll();
     }
-    this.#phase.set({ ...phase, stage: "closing" });
     const { state } = this.#wake(phase.ref);
+    if (phase.stage === "open") state.applied.checkpoint();
+    this.#phase.set({ ...phase, stage: "closing" });
     const needsRoom = (await diskError(this.#env)) !== null;
     await state.files.destroy();
     await regionCatalog(this.#env).closeRegion(phase.ref);

@@ -52,6 +52,11 @@ export class Maintenance {
   readonly #jobs: readonly MaintenanceJob[] = [
     this.#flushJob,
     {
+      name: "checkpoint of write ids",
+      dueAt: (now) => (this.#state.applied.isFull ? now : null),
+      run: () => this.#state.applied.checkpoint(),
+    },
+    {
       name: "delivery of survivors",
       dueAt: (now) => (this.#state.survivors.areOwed ? now : null),
       run: () => this.#syncSchema().then(() => this.#state.survivors.appendSome()),
@@ -144,6 +149,7 @@ export class Maintenance {
   async flush(through = this.#state.log.lastIndex): Promise<void> {
     const { files, database } = this.#state;
     if (files.flushedIndex >= through) return;
+    this.#state.applied.checkpoint();
     // Tables and columns come without a barrier, so the region learns of them only by asking.
     if (database.model === "table") await this.#syncSchema();
     await files.flush(through);
@@ -189,7 +195,9 @@ export class Maintenance {
     if (entries === 0) return null;
     // Only flushed log can move to R2, so a small hot budget brings the flush forward.
     const isFull = this.#state.unflushedBytes >= Math.min(FLUSH_BYTES, settings.logHotBytes);
-    if (isFull || entries >= settings.tuning.flushEntries) return now;
+    const { flushEntries, flushTablets } = settings.tuning;
+    const tablets = log.hot.tabletsOf(files.flushedIndex + 1, log.lastIndex);
+    if (isFull || entries >= flushEntries || tablets >= flushTablets) return now;
     return log.hot.markOf(files.flushedIndex + 1).writtenAt + FLUSH_AGE_MS;
   }
 

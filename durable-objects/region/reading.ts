@@ -1,6 +1,7 @@
 import { ttlsOf } from "../../core/catalog/ttl.ts";
 import { fail } from "../../core/errors.ts";
 import { READ_BYTES_MAX } from "../../core/limits.ts";
+import { type LogEntry, mayHaveClock } from "../../core/log-entry.ts";
 import type { Offer, Reader, WrittenRange } from "../../core/reader.ts";
 import { MAIN_LANE } from "../../core/reader.ts";
 import type { Beginning, PinnedFiles, ReadRequest, SeekTarget, Start } from "../../rpc/region.ts";
@@ -139,6 +140,12 @@ async function requireHeld(
   );
 }
 
+/** Leaves out the other writes that share the entry. */
+function partOf(entry: LogEntry, { clock }: WrittenRange): LogEntry {
+  if (entry.kind !== "insert" || clock === undefined) return entry;
+  return { ...entry, frames: entry.frames.filter((frame) => mayHaveClock(frame, clock)) };
+}
+
 /** The readers that a write is or was on its way to. */
 export async function readersOf(state: RegionState, range: WrittenRange): Promise<Reader[]> {
   const { log, readers } = state;
@@ -153,7 +160,8 @@ export async function readersOf(state: RegionState, range: WrittenRange): Promis
     if (next < log.firstIndex || next > log.lastIndex || reads === RECEIPT_READS_MAX)
       return candidates;
     const bytes = await log.read(next, next === range.last ? 0 : READ_BYTES_MAX);
-    const entries = state.decode(next, bytes.slice(0, range.last - next + 1));
+    const held = state.decode(next, bytes.slice(0, range.last - next + 1));
+    const entries = held.map((entry) => partOf(entry, range));
     unconcerned = unconcerned.filter((reader) => !entries.some(mayConcern(reader)));
     next += entries.length;
   }

@@ -7,9 +7,8 @@ import { growthStatement, NEAR_LIMIT_SHARE } from "../../core/load.ts";
 import type { Offer, Reader, WrittenRange } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
 import type { Held } from "../../core/replication/marks.ts";
-import type { Once } from "../../core/write/once.ts";
+import type { WriteOnce } from "../../core/write/once.ts";
 import { Wakeup } from "../../platform/async.ts";
-import { OnceStore } from "../../platform/once.ts";
 import { StoredObject } from "../../platform/stored-object.ts";
 import { regionCatalog } from "../../rpc/catalog.ts";
 import type {
@@ -41,28 +40,30 @@ import { attach, locate, pinAnew, pinId, pinnedFiles, read, readersOf, rewind } 
 import { RetypeCheck } from "./retype-check.ts";
 import type { RegionState } from "./state.ts";
 import { hasNewerCells } from "./survivors.ts";
-import { append, Postponed, replicate, settle } from "./writing.ts";
+import { admit, Postponed, replicate, settle } from "./writing.ts";
 
 /** One region of a database: its log, its readers, its series and its files. */
 export class Region extends StoredObject implements Served<RegionApi> {
   readonly #lifecycle = new Lifecycle(this.ctx, this.env, (state) => this.#sync(state));
-  readonly #applied = new OnceStore<WrittenRange>(this.ctx.storage);
   readonly #appended = new Wakeup();
   #gathering: Promise<void> | null = null;
   #following: Promise<void> | null = null;
 
   append(request: AppendRequest): Promise<Outcome<AppendResult>> {
-    return this.#write(request, (state) =>
-      append(state, this.#applied, request, () => this.#sync(state)),
+    return this.#write(request, ({ state, groupCommit }) =>
+      groupCommit.add(
+        request,
+        () => this.#fenced(state) ?? admit(state, request, () => this.#sync(state)),
+      ),
     );
   }
 
   settle(request: SettleRequest): Promise<Outcome<SettleResult>> {
-    return this.#write(request, (state) => settle(state, request));
+    return this.#writeSchema(request, (state) => settle(state, request));
   }
 
   alterSeries(request: AlterRequest): Promise<Outcome<AlterResult>> {
-    return this.#write(request, (state) => alterSeries(state, request));
+    return this.#writeSchema(request, (state) => alterSeries(state, request));
   }
 
   checkRetype(
@@ -81,12 +82,12 @@ export class Region extends StoredObject implements Served<RegionApi> {
     });
   }
 
-  recall(once: Once): WrittenRange | null {
-    return this.#applied.recall(once) ?? null;
+  recall(once: WriteOnce): Promise<Outcome<WrittenRange | null>> {
+    return outcomeOf(() => this.#lifecycle.applied.recall(once) ?? null);
   }
 
   checkpointOf(stream: string): Held | null {
-    return this.#applied.checkpointOf(stream);
+    return this.#lifecycle.applied.checkpointOf(stream);
   }
 
   fence(region: RegionRef, question?: FenceQuestion): Promise<Outcome<FenceAnswer | null>> {
@@ -328,7 +329,7 @@ export class Region extends StoredObject implements Served<RegionApi> {
 
   #write<T>(
     request: Addressed,
-    work: (state: RegionState) => T | Postponed,
+    attempt: (open: OpenRegion) => Promise<T | Postponed>,
   ): Promise<Outcome<T | { status: "stale" }>> {
     return outcomeOf(async () => {
       const open = await this.#lifecycle.open(request.region);
@@ -339,18 +340,28 @@ export class Region extends StoredObject implements Served<RegionApi> {
       if (maintenance.isBehind) await maintenance.makeRoom();
       await this.#lifecycle.announced;
       for (;;) {
-        await this.#gather();
-        const result = state.fence.isUp ? new Postponed(this.#syncPastFence(state)) : work(state);
+        const result = await attempt(open);
         if (!(result instanceof Postponed)) return this.#followUp(state).then(() => result);
         await result.until;
       }
     });
   }
 
-  /**
-   * Group commit. Writes that arrive together all go on in the turn in which this timer fires, and
-   * what is written in one turn is one transaction and one sync to disk.
-   */
+  #writeSchema<T>(
+    request: Addressed,
+    work: (state: RegionState) => T | Postponed,
+  ): Promise<Outcome<T | { status: "stale" }>> {
+    return this.#write<T>(request, async ({ state }) => {
+      await this.#gather();
+      return this.#fenced(state) ?? work(state);
+    });
+  }
+
+  #fenced(state: RegionState): Postponed | null {
+    return state.fence.isUp ? new Postponed(this.#syncPastFence(state)) : null;
+  }
+
+  /** Changes that arrive together go on in the turn in which this timer fires, as one transaction. */
   #gather(): Promise<void> {
     this.#gathering ??= scheduler.wait(0).then(() => {
       this.#gathering = null;

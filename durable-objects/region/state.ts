@@ -11,6 +11,8 @@ import type { RegionRef } from "../../core/region.ts";
 import { requirePrecision, type Settings, settingsOf } from "../../core/settings.ts";
 import { HybridClock, OLDEST } from "../../core/stamp.ts";
 import type { Precision } from "../../core/time.ts";
+import { isWriteId } from "../../core/write/once.ts";
+import { encodeIdentified } from "../../formats/applied-writes.ts";
 import {
   decodeEntry,
   type EntryDraft,
@@ -18,7 +20,9 @@ import {
   type PackedTablets,
   packEntry,
 } from "../../formats/log-entry.ts";
-import { encodeOneWrite } from "../../formats/stamps/frames.ts";
+import { encodeOneWrite, encodeWholeWrites } from "../../formats/stamps/frames.ts";
+import { countFrames } from "../../formats/tablet/pack.ts";
+import { joinBytes } from "../../formats/text/pieces.ts";
 import { openDatabase } from "../../platform/database.ts";
 import {
   Document,
@@ -29,10 +33,11 @@ import {
 } from "../../platform/documents.ts";
 import type { Env } from "../../platform/env.ts";
 import { taskOf } from "../../rpc/readers.ts";
-import type { Addressed } from "../../rpc/region.ts";
+import type { Addressed, AppendRequest } from "../../rpc/region.ts";
 import migrations from "../../schema/migrations/region/index.ts";
 import { RegionLog } from "../../storage/log/log.ts";
 import { safeDeleteIndex } from "../../storage/log/retention.ts";
+import { AppliedWrites } from "./applied-writes.ts";
 import { UnflushedIndex } from "./conflict-check.ts";
 import { DroppedSeries } from "./dropped-series.ts";
 import { Fence } from "./fence.ts";
@@ -49,6 +54,8 @@ interface LastBarrier {
   readonly index: number;
   readonly dropsDatabase: boolean;
 }
+
+type Insert = Pick<AppendRequest, "entries" | "catalogVersion" | "origin" | "once">;
 
 const LAST_BARRIER = "last-barrier";
 const PRECISION = "precision";
@@ -96,6 +103,7 @@ export class RegionState {
   readonly offers: Offers;
   /** Ahead of every stamp in the region, so a write that it stamps beats all that is here. */
   readonly clock: HybridClock;
+  readonly applied: AppliedWrites;
   readonly fence: Fence;
   readonly survivors: Survivors;
   readonly load: LoadMeter;
@@ -119,6 +127,11 @@ export class RegionState {
     this.log = new RegionLog(db, ctx.storage, env.FILES, ref.id, prefix, settingsOf(env).tuning);
     this.clock = new HybridClock(this.log.hot.clock);
     this.load = new LoadMeter(this.settings.tuning.objectRequestsPerSecond);
+    this.applied = new AppliedWrites(ctx.storage, {
+      lastIndex: () => this.log.lastIndex,
+      idsAfter: (index) => this.log.hot.idsAfter(Math.max(index, this.files.flushedIndex)),
+      checkpointIds: this.settings.tuning.checkpointIds,
+    });
     this.fence = new Fence(ctx.storage);
     this.survivors = new Survivors(ctx.storage, this);
     this.series = new SeriesStore(db);
@@ -247,33 +260,70 @@ export class RegionState {
   }
 
   /** Stamps each entry that has no stamps yet. The clock must have seen those of the others. */
-  insert(
-    entries: readonly PackedTablets[],
-    catalogVersion: number,
-    origin: Origin,
-    survivors?: true,
-  ): WrittenRange {
+  insert(write: Insert, survivors?: true): WrittenRange {
+    const { entries, catalogVersion, origin } = write;
+    const first = this.log.lastIndex + 1;
+    const { writtenAt } = this.#next(catalogVersion, origin);
+    let range: WrittenRange = { first, last: first - 1, writtenAt: this.log.hot.last.writtenAt };
+    if (entries.length === 0) this.#remember([write], [range]);
+    for (const [at, { tablets, writes }] of entries.entries()) {
+      const stamped = writes ?? encodeOneWrite(this.clock.tick(Date.now()));
+      const clock = writes || at > 0 ? undefined : this.clock.reading;
+      range = { first, last: first + at, writtenAt, clock };
+      const entry = { index: range.last, writtenAt, catalogVersion, origin, survivors };
+      // The id stands for all of the write, so it goes with the last entry.
+      const ending = at === entries.length - 1 ? [write] : [];
+      this.#appendInsert({ ...entry, kind: "insert", tablets, writes: stamped }, ending, [range]);
+    }
+    return range;
+  }
+
+  /** Direct writes of one entry each, with no stamps yet, as one entry. A later one beats an earlier. */
+  insertTogether(writes: readonly Insert[]): WrittenRange[] {
+    const parts = writes.map(({ entries: [{ tablets }] }) => tablets);
+    const stamped = parts.map((it) => ({
+      frames: countFrames(it),
+      stamp: this.clock.tick(Date.now()),
+    }));
+    const entry = this.#next(Math.max(...writes.map((it) => it.catalogVersion)), []);
+    const { index, writtenAt } = entry;
+    const ranges = stamped.map(({ stamp: [clock] }) => ({
+      first: index,
+      last: index,
+      writtenAt,
+      clock,
+    }));
+    const content = { tablets: joinBytes(parts), writes: encodeWholeWrites(stamped) };
+    this.#appendInsert({ ...entry, kind: "insert", ...content }, writes, ranges);
+    return ranges;
+  }
+
+  /** Appends the entry with which `writes` end, and remembers where each of them is. */
+  #appendInsert(
+    draft: EntryDraft,
+    writes: readonly Insert[],
+    ranges: readonly WrittenRange[],
+  ): void {
     assert(
-      catalogVersion >= this.lastBarrier.version,
+      [draft, ...writes].every(({ catalogVersion }) => catalogVersion >= this.lastBarrier.version),
       "no write lands behind a barrier that it did not know",
     );
-    const first = this.log.lastIndex + 1;
-    for (const { tablets, writes = encodeOneWrite(this.clock.tick(Date.now())) } of entries) {
-      this.#append({
-        ...this.#next(catalogVersion, origin),
-        kind: "insert",
-        tablets,
-        writes,
-        survivors,
-      });
-    }
-    const { index: last, writtenAt } = this.log.hot.last;
-    return { first, last, writtenAt };
+    const ids = writes.flatMap(({ once }, at) =>
+      once && isWriteId(once) ? { id: once, range: ranges[at] } : [],
+    );
+    this.#append(draft, ids.length > 0 ? encodeIdentified(ids) : undefined);
+    this.#remember(writes, ranges);
+  }
+
+  #remember(writes: readonly Insert[], ranges: readonly WrittenRange[]): void {
+    for (const [at, { once }] of writes.entries())
+      if (once) this.applied.remember(once, ranges[at]);
   }
 
   /** `origin` is their deletion's, so that exactly the readers who got that get them. */
   insertSurvivors(entries: readonly PackedTablets[], origin: Origin): void {
-    this.insert(entries, Math.max(this.#database.version, this.lastBarrier.version), origin, true);
+    const catalogVersion = Math.max(this.#database.version, this.lastBarrier.version);
+    this.insert({ entries, catalogVersion, origin }, true);
     this.offerAppended();
   }
 
@@ -301,10 +351,10 @@ export class RegionState {
     return { index: index + 1, writtenAt: Math.max(writtenAt, Date.now()), catalogVersion, origin };
   }
 
-  #append(draft: EntryDraft): void {
+  #append(draft: EntryDraft, ids?: string): void {
     assert(!this.ref.replica, "a replica's log is a copy of its leader's");
     const bytes = encodeEntry(draft);
-    this.log.hot.append(bytes, draft.writtenAt, this.clock.reading);
+    this.log.hot.append(bytes, draft.writtenAt, this.clock.reading, ids);
     this.#unoffered.push(bytes);
   }
 

@@ -1,12 +1,11 @@
 import { declaredBy } from "../../core/catalog/series.ts";
 import { assert, fail, quoted } from "../../core/errors.ts";
-import type { Offer, WrittenRange } from "../../core/reader.ts";
+import type { Offer } from "../../core/reader.ts";
 import { contradicts } from "../../core/reader.ts";
 import { refuseRestoredLeader } from "../../delivery/pipes/consensus.ts";
-import { framesOfPacked, packEntries } from "../../formats/log-entry.ts";
+import { framesOfPacked, type PackedTablets, packEntries } from "../../formats/log-entry.ts";
 import { decodeTablet } from "../../formats/tablet/binary.ts";
 import { headersOfPacked } from "../../formats/tablet/pack.ts";
-import type { OnceStore } from "../../platform/once.ts";
 import type {
   Addressed,
   AppendRequest,
@@ -55,6 +54,17 @@ export class Postponed {
   }
 }
 
+/** A write that may be stored, in the same turn: what is left of it, and how many cells are not. */
+export class Admitted {
+  readonly entries: readonly PackedTablets[];
+  readonly superseded: number | undefined;
+
+  constructor(entries: readonly PackedTablets[], superseded: number | undefined) {
+    this.entries = entries;
+    this.superseded = superseded;
+  }
+}
+
 // Kept for a write that is postponed, so that it asks for nothing twice.
 const checks = new WeakMap<AppendRequest, ConflictCheck>();
 const synced = new WeakSet<AppendRequest>();
@@ -69,16 +79,15 @@ function conflictCheckFor(state: RegionState, request: AppendRequest): ConflictC
   return check;
 }
 
-/** Checks, creates series and appends without an await, so all of it is one transaction. */
-export function append(
+/** Checks a write and creates its series, without an await, so that they share the transaction of its entry. */
+export function admit(
   state: RegionState,
-  applied: OnceStore<WrittenRange>,
   request: AppendRequest,
   syncSchema: () => Promise<void>,
-): AppendResult | Postponed {
+): AppendResult | Postponed | Admitted {
   assert(!state.fence.isUp, "no write is stamped while a removal is being decided");
-  const { once, catalogVersion, origin } = request;
-  const earlier = once && applied.recall(once);
+  const { once, catalogVersion } = request;
+  const earlier = once && state.applied.recall(once);
   if (earlier) return { status: "stored", ...earlier };
   if (isStale(state, request)) return { status: "stale" };
   // Which device a row belongs to depends on its table's tags.
@@ -102,9 +111,7 @@ export function append(
       return { status: "incomplete", missing };
     state.createSeries(missing, request);
   }
-  const range = state.insert(entries, catalogVersion, origin);
-  if (once) applied.remember(once, range);
-  return { status: "stored", ...range, superseded: winners?.superseded };
+  return new Admitted(entries, winners?.superseded);
 }
 
 /**

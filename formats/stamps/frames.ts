@@ -6,19 +6,26 @@ import { malformedStamps, StampReader, StampWriter } from "./runs.ts";
 // Each is its number of frames (0 for all that are left), a number of flags, and what those announce:
 //   1  one stamp for all its cells, as a run of one row
 //   2  for its one frame, the runs of its rows; a count; and that many column numbers, each with runs
-// Many writes can so share one entry. What else belongs to a single write takes a further flag.
+// Many writes can so share one entry.
 
 const ONE_STAMP = 1;
 const BY_CELL = 2;
 const ALL_LEFT = 0;
 
+/** For writes that follow each other, each with one stamp for all its frames. */
+export function encodeWholeWrites(writes: readonly { frames: number; stamp: Stamp }[]): Uint8Array {
+  const writer = new StampWriter(32);
+  for (const { frames, stamp } of writes) {
+    writer.number(frames);
+    writer.number(ONE_STAMP);
+    writer.runs(stampsOf(stamp), 1);
+  }
+  return writer.written();
+}
+
 /** For any frames that are all one write. */
 export function encodeOneWrite(stamp: Stamp): Uint8Array {
-  const writer = new StampWriter(32);
-  writer.number(ALL_LEFT);
-  writer.number(ONE_STAMP);
-  writer.runs(stampsOf(stamp), 1);
-  return writer.written();
+  return encodeWholeWrites([{ frames: ALL_LEFT, stamp }]);
 }
 
 function onlyStamp({ stamps }: TabletFrame): Stamps | undefined {

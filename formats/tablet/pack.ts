@@ -179,6 +179,12 @@ export function headersOfPacked(bytes: Uint8Array): TabletHeader[] {
   return headers;
 }
 
+export function countFrames(bytes: Uint8Array): number {
+  let count = 0;
+  forEachFrame(bytes, () => count++);
+  return count;
+}
+
 /** The size of `bytes` themselves when no frame in them is packed. */
 export function unpackedSize(bytes: Uint8Array): number {
   let size = 0;

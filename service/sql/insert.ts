@@ -80,12 +80,13 @@ async function treeTablets(
 }
 
 export async function insertRows(insert: Insert, session: Session): Promise<void> {
-  const { env, principal, key } = session;
+  const { env, principal, producers } = session;
+  const key = producers ? undefined : session.key;
   const written = await writeBySchema(env, async (schema) => {
     const tablets = await (insert.model === "tree"
       ? treeTablets(insert, session, schema)
       : tableTablets(insert, session, schema));
-    return schema.ingest(tablets, { principal, key });
+    return schema.ingest(tablets, { principal, key, producers });
   }).catch(async (error) => {
     // A repeat gets its first reply, even if its table has been dropped since.
     const earlier =

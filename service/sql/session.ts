@@ -18,6 +18,7 @@ import type { Env } from "../../platform/env.ts";
 import { schemaCatalog, type TableBasis } from "../../rpc/catalog.ts";
 import type { Caller } from "../caller.ts";
 import type { WriteKey } from "../write/key.ts";
+import type { Produced } from "../write/producer.ts";
 
 /** Without the key, the repeat of a DROP would take whatever was written since the first. */
 export async function changeCatalog(
@@ -56,6 +57,8 @@ export interface Session extends Caller {
   /** Queries read this replica's followers instead of the leaders. */
   readonly replica?: string;
   readonly key?: WriteKey;
+  /** What `key` stands in for. An INSERT is one write, and goes by these instead. */
+  readonly producers?: readonly Produced[];
   /** Given when a pipe brought the statement, whose changes then count as forwarded. */
   readonly origin?: Origin;
   /** A statement adds what the user should know although it succeeded. */

@@ -2,7 +2,7 @@ import { hasCommon, requirePattern, requireTable, treeScope } from "../../core/a
 import type { Principal } from "../../core/auth/grants.ts";
 import type { Database, DeviceSchema } from "../../core/catalog/schema.ts";
 import { extensionsFor } from "../../core/catalog/templates.ts";
-import { fail, HeadraceError, messageOf, quoted } from "../../core/errors.ts";
+import { type ErrorCode, fail, HeadraceError, messageOf, quoted } from "../../core/errors.ts";
 import type { Origin } from "../../core/log-entry.ts";
 import type { WrittenRange } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
@@ -10,7 +10,7 @@ import { settingsOf } from "../../core/settings.ts";
 import { clockRangeOf, type Stamp } from "../../core/stamp.ts";
 import { allStampsOf, countPoints, type Tablet } from "../../core/tablet.ts";
 import type { Conversion } from "../../core/write/conform.ts";
-import type { Once } from "../../core/write/once.ts";
+import type { Once, WriteOnce } from "../../core/write/once.ts";
 import { partition, type Share } from "../../core/write/partition.ts";
 import { planWrite, type WritePlan } from "../../core/write/plan.ts";
 import type { Written } from "../../core/write/receipt.ts";
@@ -26,6 +26,7 @@ import { regionAt } from "../../rpc/region.ts";
 import type { Winners } from "../../storage/conflicts.ts";
 import { withFreePaths } from "./free-paths.ts";
 import type { WriteKey } from "./key.ts";
+import { onceOfProducers, type Produced } from "./producer.ts";
 import { noteExpired } from "./rejections.ts";
 import { cachedDatabases, freshDatabases } from "./schema-cache.ts";
 import { conformToKnown, rememberSeries } from "./series-cache.ts";
@@ -33,6 +34,8 @@ import { conformToKnown, rememberSeries } from "./series-cache.ts";
 export interface IngestOptions {
   readonly principal: Principal;
   readonly key?: WriteKey;
+  /** Instead of a key. A region takes its part for a repeat if it has all of these, and refuses a mix. */
+  readonly producers?: readonly Produced[];
   /** The times were accepted once already, as a backup's were. What a pipe brings always is. */
   readonly trustsTimes?: boolean;
   /** Asked of each plan before it is carried out. If it answers true, nothing is stored. */
@@ -56,6 +59,12 @@ export interface Stamped {
 
 /** Each round is caused by someone else's change of the same schema at the same moment. */
 const ROUNDS_MAX = 16;
+/** These are about what one region remembers, and say nothing of the others. */
+const OF_ONE_REGION: readonly ErrorCode[] = [
+  "STREAM_MISMATCH",
+  "SEQUENCE_EXPIRED",
+  "IDEMPOTENCY_CONFLICT",
+];
 
 /**
  * The one way in for checked tablets. When it refuses them, it has stored no point. Rows that have
@@ -72,7 +81,7 @@ export async function ingest(
   try {
     return await write.run();
   } catch (error) {
-    if (!(error instanceof HeadraceError) || error.retryable || error.code === "STREAM_MISMATCH")
+    if (!(error instanceof HeadraceError) || error.retryable || OF_ONE_REGION.includes(error.code))
       throw error;
     if (write.hasStored) {
       fail(
@@ -108,6 +117,7 @@ class Write {
   readonly #conversion: Conversion;
   readonly #stored = new Map<string, WrittenRange>();
   readonly #given: readonly Tablet[];
+  readonly #producers: WriteOnce | undefined;
   #redirects = new Redirects();
   /** Series whose stored type or alignment differs from the write's. A later entry wins. */
   #actual: readonly DeviceSchema[] = [];
@@ -123,6 +133,7 @@ class Write {
       ({ model, timestamps, columns }) =>
         timestamps.length > 0 && (model === "table" || columns.length > 0),
     );
+    this.#producers = options.producers && onceOfProducers(options.producers);
     this.#conversion = options.conversion ?? "same-kind";
   }
 
@@ -274,15 +285,15 @@ class Write {
     const { key, stamped } = this.#options;
     const results = await allSettled(
       shares.map(async (share, at) => {
-        const once = key?.once ?? (await this.#options.once?.(share.region));
+        const once = key?.once ?? this.#producers ?? (await this.#options.once?.(share.region));
         const address = this.#address(share);
         const clocks = stamped && clockRangeOf(share.tablets.flatMap(allStampsOf));
         const clock = Math.max(address.clock, clocks?.greatest ?? 0);
         const request = { ...address, clock, oldest: clocks?.least, entries: entries[at], once };
         const result = await regionAt(this.#env, share.region).append(request);
         if (result.status === "stored") {
-          const { first, last, writtenAt, superseded = 0 } = result;
-          this.#stored.set(share.region.id, { first, last, writtenAt });
+          const { first, last, writtenAt, clock, superseded = 0 } = result;
+          this.#stored.set(share.region.id, { first, last, writtenAt, clock });
           this.#superseded.overwritten += superseded;
         }
         return result;

@@ -10,6 +10,7 @@ import type { Env } from "../../platform/env.ts";
 import type { Claim } from "../../rpc/key-shard.ts";
 import { type KeyShardApi, keyShardOf } from "../../rpc/key-shard.ts";
 import { regionAt } from "../../rpc/region.ts";
+import type { Produced } from "./producer.ts";
 
 /** 128 bits, so that nobody finds two keys or two bodies that are taken for one. */
 const DIGEST_DIGITS = 32;
@@ -22,7 +23,6 @@ function idsOf(regions: readonly RegionRef[]): string {
 
 /** One use of an `Idempotency-Key`: by this user, for this request. */
 export class WriteKey {
-  readonly once: Once;
   readonly #env: Env;
   readonly #home: KeyShardApi;
   readonly #digest: string;
@@ -30,31 +30,37 @@ export class WriteKey {
   #state: "unclaimed" | "first" | "repeat" = "unclaimed";
   /** Where the KeyShard will look for this write when it is repeated. */
   #claimed: readonly RegionRef[] = [];
+  #claimedAt: number | undefined;
 
   private constructor(env: Env, digest: string, fingerprint: string) {
     this.#env = env;
     this.#home = keyShardOf(env, digest.slice(0, SHARD_DIGITS));
     this.#digest = digest;
     this.#fingerprint = fingerprint;
-    this.once = { kind: "key", digest: fingerprint + digest };
+  }
+
+  /** Regions know it only as it is once the key has been claimed. */
+  get once(): Once {
+    return this.#onceAt(this.#claimedAt);
   }
 
   /** `route` is the path and query. `part` tells the batches of one import apart. */
   static async of(
     env: Env,
     user: string,
-    key: string,
+    key: string | Produced,
     route: string,
     body: Uint8Array,
     part = 0,
   ): Promise<WriteKey> {
-    if (key === "" || key.length > IDEMPOTENCY_KEY_CHARACTERS_MAX) {
+    if (typeof key === "string" && (key === "" || key.length > IDEMPOTENCY_KEY_CHARACTERS_MAX)) {
       fail(
         "INVALID_REQUEST",
         `An Idempotency-Key has 1 to ${IDEMPOTENCY_KEY_CHARACTERS_MAX} characters.`,
       );
     }
-    const digest = await digestOf(JSON.stringify([user, key, part]));
+    const name = typeof key === "string" ? key : [key.id, key.first];
+    const digest = await digestOf(JSON.stringify([user, name, part]));
     const fingerprint = await digestOf(`${await digestOf(body)}${route}`);
     return new WriteKey(env, digest.slice(0, DIGEST_DIGITS), fingerprint.slice(0, DIGEST_DIGITS));
   }
@@ -70,10 +76,11 @@ export class WriteKey {
     const regions = shares.map(({ region }) => region);
     const claim = { fingerprint: this.#fingerprint, regions, ...counts };
     if (this.#state === "unclaimed") {
-      const earlier = await this.#home.claim(this.#digest, claim);
-      this.#state = earlier ? "repeat" : "first";
-      this.#claimed = (earlier ?? claim).regions;
-      const reply = await this.#replyOf(earlier);
+      const { claim: standing, isFirst } = await this.#home.claim(this.#digest, claim);
+      this.#state = isFirst ? "first" : "repeat";
+      this.#claimed = standing.regions;
+      this.#claimedAt = standing.claimedAt;
+      const reply = isFirst ? null : await this.#replyOf(standing);
       if (reply) return reply;
     }
     if (idsOf(regions) !== idsOf(this.#claimed)) await this.#home.redirect(this.#digest, claim);
@@ -87,12 +94,16 @@ export class WriteKey {
     this.#state = "unclaimed";
   }
 
+  #onceAt(claimedAt: number | undefined): Once {
+    return { kind: "key", digest: this.#fingerprint + this.#digest, claimedAt };
+  }
+
   async #replyOf(claim: Claim | null): Promise<Written | null> {
     if (!claim) return null;
     const receipt = new Map<string, WrittenRange>();
     await Promise.all(
       claim.regions.map(async (region) => {
-        const range = await regionAt(this.#env, region).recall(this.once);
+        const range = await regionAt(this.#env, region).recall(this.#onceAt(claim.claimedAt));
         if (range) receipt.set(region.id, range);
       }),
     );

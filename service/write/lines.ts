@@ -12,7 +12,7 @@ import {
   parseLines,
 } from "../../formats/line-protocol/parse.ts";
 import type { Caller } from "../caller.ts";
-import type { WriteKey } from "./key.ts";
+import type { IngestOptions } from "./ingest.ts";
 import { noteBadLines } from "./rejections.ts";
 import { type SchemaView, writeBySchema } from "./schema-view.ts";
 
@@ -53,7 +53,7 @@ export async function parseBySchema(
 export async function writeLines(
   caller: Caller,
   given: Lines,
-  newKey: () => Promise<WriteKey> | undefined,
+  newId: () => Promise<Pick<IngestOptions, "key" | "producers">>,
   isAllOrNothing = false,
 ): Promise<ParsedLines> {
   const { env, principal } = caller;
@@ -61,10 +61,10 @@ export async function writeLines(
   const write = async (schema: SchemaView): Promise<ParsedLines> => {
     const judged = await parseBySchema(caller, schema, lines, true);
     const parsed = isAllOrNothing && judged.badCount > 0 ? { ...judged, tablets: [] } : judged;
-    const key = await newKey();
-    if (parsed.tablets.length > 0) await schema.ingest(parsed.tablets, { principal, key });
+    const id = await newId();
+    if (parsed.tablets.length > 0) await schema.ingest(parsed.tablets, { principal, ...id });
     // With nothing to store the key stays free, but its use for another body is still refused.
-    else await key?.earlierReply();
+    else await id.key?.earlierReply();
     noteBadLines(caller, parsed.bad);
     return parsed;
   };

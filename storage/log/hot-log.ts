@@ -1,6 +1,6 @@
-import { asc, between, desc, eq, lte, sql } from "drizzle-orm";
+import { and, asc, between, desc, eq, gt, isNotNull, lte, sql } from "drizzle-orm";
 import { assert } from "../../core/errors.ts";
-import { sizeOfEntry } from "../../formats/log-entry.ts";
+import { countTablets, sizeOfEntry } from "../../formats/log-entry.ts";
 import type { Db } from "../../platform/database.ts";
 import { Document } from "../../platform/documents.ts";
 import { log } from "../../schema/region.ts";
@@ -11,9 +11,16 @@ export interface Mark {
   readonly index: number;
   readonly writtenAt: number;
   readonly endOffset: number;
+  /** Absent in what release 0.1.0 stored. */
+  readonly endTablets?: number;
 }
 
-const MARK = { index: log.index, writtenAt: log.writtenAt, endOffset: log.endOffset };
+const MARK = {
+  index: log.index,
+  writtenAt: log.writtenAt,
+  endOffset: log.endOffset,
+  endTablets: log.endTablets,
+};
 /** Every write asks for the same few marks: where the flush and the trim have got to. */
 const RECENT_MARKS_MAX = 64;
 
@@ -28,6 +35,8 @@ function prepare(db: Db) {
         endOffset: given("endOffset"),
         bytes: given("bytes"),
         clock: given("clock"),
+        endTablets: given("endTablets"),
+        ids: given("ids"),
       })
       .prepare(),
     mark: db
@@ -93,10 +102,26 @@ export class HotLog {
     return this.markOf(last).endOffset - this.markOf(first - 1).endOffset;
   }
 
-  append(bytes: Uint8Array, writtenAt: number, clock: number): void {
-    const { index, endOffset } = this.#last;
-    const mark = { index: index + 1, writtenAt, endOffset: endOffset + sizeOfEntry(bytes) };
-    this.#statements.insert.run({ ...mark, bytes, clock });
+  tabletsOf(first: number, last: number): number {
+    return (this.markOf(last).endTablets ?? 0) - (this.markOf(first - 1).endTablets ?? 0);
+  }
+
+  /** What was given as `ids` with the entries after `index`. */
+  idsAfter(index: number): string[] {
+    const having = and(gt(log.index, index), isNotNull(log.ids));
+    const rows = this.#db.select({ ids: log.ids }).from(log).where(having).orderBy(asc(log.index));
+    return rows.all().flatMap(({ ids }) => ids ?? []);
+  }
+
+  append(bytes: Uint8Array, writtenAt: number, clock: number, ids: string | null = null): void {
+    const { index, endOffset, endTablets = 0 } = this.#last;
+    const mark = {
+      index: index + 1,
+      writtenAt,
+      endOffset: endOffset + sizeOfEntry(bytes),
+      endTablets: endTablets + countTablets(bytes),
+    };
+    this.#statements.insert.run({ ...mark, bytes, clock, ids });
     this.#clock = clock;
     this.#last = mark;
   }

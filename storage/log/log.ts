@@ -107,11 +107,11 @@ export class RegionLog {
 
   /** The last entry that a flush takes in when it starts at `first`. */
   endOfFlush(first: number, maxBytes: number): number {
-    return this.hot.endOfRun(
-      first,
-      Math.min(this.lastIndex, first + this.#tuning.flushEntries - 1),
-      maxBytes,
-    );
+    const { flushEntries, flushTablets } = this.#tuning;
+    const bound = Math.min(this.lastIndex, first + flushEntries - 1);
+    const last = this.hot.endOfRun(first, bound, maxBytes);
+    const isFull = (index: number): boolean => this.hot.tabletsOf(first, index) >= flushTablets;
+    return isFull(last) ? firstWhere(first, last, isFull) : last;
   }
 
   /**

@@ -92,8 +92,8 @@ const OF_READERS: readonly BugIn<Plan>[] = [
     shows: "stale",
     needs: (it) => it.faults.has("repeated"),
     file: "durable-objects/region/writing.ts",
-    from: "if (once) applied.remember(once, range);",
-    to: "",
+    from: "const earlier = once && state.applied.recall(once);",
+    to: 'const earlier = once && once.kind !== "key" && state.applied.recall(once);',
   },
   {
     name: "Regions append before all agree on types",

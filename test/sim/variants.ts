@@ -11,6 +11,8 @@ const SMALL: Tuning = {
   gatherBeyondEntries: 3,
   pageItems: 2,
   flushEntries: 6,
+  flushTablets: 12,
+  checkpointIds: 3,
   readEntries: 3,
   trimEntries: 4,
   mergeGenerations: 2,

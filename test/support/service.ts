@@ -122,6 +122,14 @@ export class Service extends Client {
     this.#runtime = null;
   }
 
+  /** Suspends workerd during `work`, so that all which that sends reaches it at once. */
+  async whileStopped(work: () => Promise<unknown>): Promise<void> {
+    const pid = this.#runtime?.pid;
+    if (pid === undefined) throw new Error("The service is not running.");
+    process.kill(pid, "SIGSTOP");
+    await work().finally(() => process.kill(pid, "SIGCONT"));
+  }
+
   /** Kills workerd if it runs, and starts it on the same port and data, with `vars` changed. */
   async restart(vars: Record<string, string> = {}): Promise<void> {
     await this.kill();

@@ -7,11 +7,11 @@ import { plainUtf8 } from "../../formats/text/encoding.ts";
 import type { Env } from "../../platform/env.ts";
 import { authenticate } from "../../service/accounts/authenticate.ts";
 import { type Caller, type Connection, checked, type Schema } from "../../service/caller.ts";
-import { WriteKey } from "../../service/write/key.ts";
 import { type Attempt, serve } from "../../service/write/rejections.ts";
 import { readBody, releaseBody } from "./body.ts";
 import { addressOf, clientOf, credentialsOf, reporterOf } from "./client.ts";
 import { isInsert } from "./refused-writes.ts";
+import { WRITE_ID_HEADERS } from "./write-id.ts";
 
 export type App = OpenAPIHono<{ Bindings: Env }>;
 
@@ -41,6 +41,8 @@ export interface RouteSpec<Body, Query> {
   readonly mayInsert?: boolean;
   /** It is called only in order to write, so its refusal is listed too. */
   readonly servesWrites?: boolean;
+  /** It knows a repeat by the headers of `write-id.ts`, as every route that `mayInsert` does. */
+  readonly takesWriteId?: boolean;
   readonly query?: Schema<Query> & z.ZodObject;
   readonly reply?: z.ZodType;
   /** For routes that take credentials in other ways than the Authorization header's two. */
@@ -122,25 +124,14 @@ export function zoneOf(
 
 export const INT64_QUERY = z.object({ int64: z.enum(["number", "string"]).default("number") });
 
-/** The request's `Idempotency-Key`, if it has one, as used for `bytes`. */
-export function keyOf(
-  call: Call<unknown, unknown>,
-  bytes: Uint8Array,
-  part = 0,
-): Promise<WriteKey> | undefined {
-  const { req } = call.context;
-  const key = req.header("Idempotency-Key");
-  if (key === undefined) return undefined;
-  const { pathname, search } = new URL(req.url);
-  return WriteKey.of(call.env, call.principal.id, key, pathname + search, bytes, part);
-}
-
 export function describe({
   method,
   path,
   summary,
   body,
   reads,
+  mayInsert,
+  takesWriteId = mayInsert,
   query,
   reply,
 }: RouteSpec<unknown, unknown>): RouteConfig {
@@ -159,6 +150,7 @@ export function describe({
     request: {
       params: z.object(Object.fromEntries(names)),
       query,
+      headers: takesWriteId ? WRITE_ID_HEADERS : undefined,
       body: accepted && { content: contentOf(accepted) },
     },
     responses: {

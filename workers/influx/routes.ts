@@ -10,7 +10,8 @@ import { type Lines, writeLines } from "../../service/write/lines.ts";
 import { readBody } from "../http/body.ts";
 import { credentialsOf } from "../http/client.ts";
 import { errorResponse, errorsAs } from "../http/errors.ts";
-import { type App, type Call, jsonResponse, keyOf, route } from "../http/route.ts";
+import { type App, type Call, jsonResponse, route } from "../http/route.ts";
+import { writeIdOf } from "../http/write-id.ts";
 import { startUpQuery } from "./query.ts";
 import { type ApiVersion, badLinesReply, influxError, influxPing } from "./replies.ts";
 
@@ -86,7 +87,7 @@ async function write(
     unit: unit ?? "ns",
     unitFrom: unit ? "writer" : "default",
   } as const;
-  const parsed = await writeLines(call, lines, () => keyOf(call, body), isAllOrNothing);
+  const parsed = await writeLines(call, lines, () => writeIdOf(call, body), isAllOrNothing);
   if (parsed.badCount > 0) return badLinesReply(version, parsed, isAllOrNothing);
   return new Response(null, { status: 204 });
 }
@@ -117,6 +118,7 @@ export function influxRoutes(app: App): void {
       path: "/write",
       summary: "Write line protocol as to InfluxDB 1. Success is 204",
       reads: LINES,
+      takesWriteId: true,
       query: z.object({ db: z.string("Name the database: db=NAME"), precision: PRECISION }),
       credentials: influxCredentials,
     },
@@ -131,6 +133,7 @@ export function influxRoutes(app: App): void {
       path: "/api/v2/write",
       summary: "Write line protocol as to InfluxDB 2. Success is 204",
       reads: LINES,
+      takesWriteId: true,
       query: z.object({ bucket: z.string("Name the database: bucket=NAME"), precision: PRECISION }),
       credentials: influxCredentials,
     },
@@ -150,6 +153,7 @@ export function influxRoutes(app: App): void {
       path: "/api/v3/write_lp",
       summary: "Write line protocol as to InfluxDB 3. Success is 204",
       reads: LINES,
+      takesWriteId: true,
       query: V3_QUERY,
       credentials: influxCredentials,
     },

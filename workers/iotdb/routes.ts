@@ -13,7 +13,8 @@ import type { Session } from "../../service/sql/session.ts";
 import { ingest } from "../../service/write/ingest.ts";
 import { readBody } from "../http/body.ts";
 import { errorsAs } from "../http/errors.ts";
-import { type App, jsonResponse, keyOf, route, zoneOf } from "../http/route.ts";
+import { type App, jsonResponse, route, zoneOf } from "../http/route.ts";
+import { keyOf, producersOf, writeIdOf } from "../http/write-id.ts";
 import { EXPIRED_ROWS } from "../native/shapes.ts";
 import { iotdbError } from "./errors.ts";
 
@@ -46,12 +47,19 @@ function insertRoute(app: App, path: string, tabletsOf: (bytes: Uint8Array) => T
   const reads = { "application/json": z.looseObject({}) };
   route(
     app,
-    { method: "post", path, summary: "Write, as IoTDB's REST service does", reads, reply: STATUS },
+    {
+      method: "post",
+      path,
+      summary: "Write, as IoTDB's REST service does",
+      reads,
+      takesWriteId: true,
+      reply: STATUS,
+    },
     async (call) => {
       const bytes = await readBody(call.context.req.raw);
       const written = await ingest(call.env, tabletsOf(plainUtf8(bytes)), {
         principal: call.principal,
-        key: await keyOf(call, bytes),
+        ...(await writeIdOf(call, bytes)),
       });
       return jsonResponse(success(written));
     },
@@ -85,6 +93,7 @@ function statementRoute(app: App, version: RestVersion, name: "query" | "nonQuer
         zone: zoneOf(call),
         signal: call.context.req.raw.signal,
         key: await keyOf(call, call.bytes),
+        producers: producersOf(call, call.bytes),
         warnings: [],
       };
       const statement = parse(body.sql, body.database, session);

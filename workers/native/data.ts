@@ -10,7 +10,8 @@ import { plainUtf8 } from "../../formats/text/encoding.ts";
 import { ingest } from "../../service/write/ingest.ts";
 import { writeReadings } from "../../service/write/readings.ts";
 import { readBody } from "../http/body.ts";
-import { type App, BYTES, type Call, jsonResponse, keyOf, route } from "../http/route.ts";
+import { type App, BYTES, type Call, jsonResponse, route } from "../http/route.ts";
+import { writeIdOf } from "../http/write-id.ts";
 import { READING, TABLET, WRITTEN } from "./shapes.ts";
 
 const READING_OPTIONS = z.object({
@@ -27,7 +28,7 @@ const READING_OPTIONS = z.object({
 async function write(call: Call<undefined, z.infer<typeof READING_OPTIONS>>): Promise<Written> {
   const { env, principal, context } = call;
   const bytes = await readBody(context.req.raw);
-  const options = { principal, key: await keyOf(call, bytes) };
+  const options = { principal, ...(await writeIdOf(call, bytes)) };
   if (context.req.header("Content-Type")?.startsWith(BINARY_TYPE)) {
     return ingest(env, readFrames(bytes).map(checkFrame), options);
   }
@@ -48,6 +49,7 @@ export function dataRoutes(app: App): void {
       path: "/v1/write",
       summary: "Write tablets or plain readings, creating missing databases and schema",
       reads: { "application/json": body, [BINARY_TYPE]: BYTES },
+      takesWriteId: true,
       query: READING_OPTIONS,
       reply: WRITTEN,
     },

@@ -14,8 +14,9 @@ import {
 import { execute, parse } from "../../service/sql/execute.ts";
 import type { Session } from "../../service/sql/session.ts";
 import { errorBody } from "../http/errors.ts";
-import { type App, INT64_QUERY, keyOf, route, zoneOf } from "../http/route.ts";
+import { type App, INT64_QUERY, route, zoneOf } from "../http/route.ts";
 import { type StreamFormat, streamed } from "../http/streamed.ts";
+import { keyOf, producersOf } from "../http/write-id.ts";
 import { literalOf, PARAMETER } from "./parameters.ts";
 import { DIALECT, EXPIRED_ROWS } from "./shapes.ts";
 
@@ -126,6 +127,7 @@ export function sqlRoute(app: App): void {
         dialect,
         replica,
         key,
+        producers: producersOf(call, call.bytes),
         zone,
         timeoutMs,
         signal: AbortSignal.any([context.req.raw.signal, leaving.signal]),

@@ -20,7 +20,8 @@ import { listFiles, readFile } from "../../service/transfer/files.ts";
 import { importFile } from "../../service/transfer/import.ts";
 import { streamOf } from "../../service/transfer/streams.ts";
 import { admitUpload, bodyPieces } from "../http/body.ts";
-import { type App, BYTES, keyOf, route } from "../http/route.ts";
+import { type App, BYTES, route } from "../http/route.ts";
+import { hasWriteId, keyOf } from "../http/write-id.ts";
 import { DIALECT, WRITTEN } from "./shapes.ts";
 
 /** An option that is sent empty, as a form does, is not given. */
@@ -114,6 +115,7 @@ export function transferRoutes(app: App): void {
       path: "/v1/import",
       summary: "Import a CSV file, a TsFile, line protocol or JSON tablets, batch by batch",
       reads: { "text/csv": z.string(), "application/octet-stream": BYTES },
+      takesWriteId: true,
       query: IMPORT_QUERY,
       reply: WRITTEN.extend({ warnings: z.array(z.string()).optional() }),
     },
@@ -123,7 +125,7 @@ export function transferRoutes(app: App): void {
       const options = { ...query, encoding: query.encoding ?? charset };
       const { req } = context;
       await admitUpload(req.raw);
-      const hasKey = req.header("Idempotency-Key") !== undefined;
+      const hasKey = hasWriteId(call);
       const imported = importFile(
         { env: call.env, principal: call.principal, options },
         {

@@ -1,11 +1,9 @@
-import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
-import { connect } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { authorization } from "../../support/client.ts";
 import { startService } from "../../support/service.ts";
 import { range, series, stored } from "./support.ts";
+import { writeTogether } from "./together.ts";
 
 const WRITERS = 64;
 
@@ -20,29 +18,14 @@ function commitsOnDisk(dataDir) {
   return commits;
 }
 
-function requestOf(time) {
-  const body = JSON.stringify({ tablets: [series("root.group.d", [time])] });
-  return (
-    "POST /v1/write HTTP/1.1\r\nHost: localhost\r\n" +
-    `Authorization: ${authorization({ user: "root", password: "root" })}\r\n` +
-    `Content-Length: ${body.length}\r\n\r\n${body}`
-  );
-}
-
 test("writes that arrive together share a commit", async () => {
   const service = await startService();
   onTestFinished(() => service.stop());
   await service.write(series("root.group.d", [0]));
-  const { hostname, port } = new URL(service.url);
-  const sockets = range(WRITERS).map(() => connect(Number(port), hostname));
-  await Promise.all(sockets.map((socket) => once(socket, "connect")));
 
   const before = commitsOnDisk(service.dataDir);
-  for (const [at, socket] of sockets.entries()) socket.write(requestOf(at + 1));
-  for (const [reply] of await Promise.all(sockets.map((socket) => once(socket, "data")))) {
-    expect(String(reply)).toMatch(/^HTTP\/1.1 200/);
-  }
-  for (const socket of sockets) socket.destroy();
+  const tablets = range(WRITERS, 1).map((time) => series("root.group.d", [time]));
+  expect(await writeTogether(service, tablets)).toMatchObject(Array(WRITERS).fill({ points: 1 }));
 
   const commits = commitsOnDisk(service.dataDir) - before;
   expect(commits).toBeGreaterThan(0);

@@ -1,0 +1,43 @@
+import { createHash } from "node:crypto";
+import { assert, fail } from "../../core/errors.ts";
+import { PRODUCER_ID_CHARACTERS_MAX, PRODUCERS_PER_WRITE_MAX } from "../../core/limits.ts";
+import type { Sequences, WriteOnce } from "../../core/write/once.ts";
+
+/** Writes of one producer that are stored together. */
+export interface Produced extends Sequences {
+  /** The id of the user, to whom the producer's own id belongs. */
+  readonly user: string;
+  readonly id: string;
+}
+
+/** 132 bits, so that nobody finds two producers that are taken for one. */
+const DIGEST_CHARACTERS = 22;
+
+export function checkProduced(produced: Produced): Produced {
+  const { id, first, last } = produced;
+  if (id === "" || id.length > PRODUCER_ID_CHARACTERS_MAX) {
+    fail("INVALID_REQUEST", `A Producer-Id has 1 to ${PRODUCER_ID_CHARACTERS_MAX} characters.`);
+  }
+  if (!Number.isSafeInteger(first) || !Number.isSafeInteger(last) || first < 0 || last < first) {
+    fail(
+      "INVALID_REQUEST",
+      `A Producer-Sequence is a whole number from 0 to ${Number.MAX_SAFE_INTEGER}.`,
+    );
+  }
+  return produced;
+}
+
+/** No two of `all` may have a sequence of one producer in common. */
+export function onceOfProducers(all: readonly Produced[]): WriteOnce | undefined {
+  assert(all.length <= PRODUCERS_PER_WRITE_MAX, "a write's producers fit the row of its entry");
+  const runs = all.map(checkProduced).map(({ user, id, first, last, checksum }) => {
+    const hash = createHash("sha256").update(JSON.stringify([user, id]));
+    return {
+      producer: hash.digest("base64url").slice(0, DIGEST_CHARACTERS),
+      first,
+      last,
+      checksum,
+    };
+  });
+  return runs.length > 0 ? { kind: "producers", runs } : undefined;
+}
