@@ -20,6 +20,8 @@ export const DEFAULT_TUNING = {
   gatherBeyondEntries: 256,
   /** Of the catalog's changes, and of dead letters. */
   pageItems: 256,
+  /** The metadata log is trimmed each time that it has grown by this many entries. */
+  trimChanges: 256,
   /** Every query reads the unflushed log, and tiny entries cost it more than their bytes. */
   flushEntries: 10_000,
   /** The same for tiny tablets, of which an entry may hold thousands. Decoded, each takes about 1 KiB. */

@@ -154,3 +154,11 @@ export async function closeLeftOver(
   );
   return [...bound, ...leftOver.filter((_, at) => !closed[at])];
 }
+
+/**
+ * The shortest name among `regions` that is `database` or lies above it. The regions at or under it
+ * have all their predecessors among them, so their tasks can be set up apart from all others.
+ */
+export function topmostOver(database: string, regions: readonly { database: string }[]): string {
+  return regions.reduce((top, it) => (isUnder(top, it.database) ? it.database : top), database);
+}

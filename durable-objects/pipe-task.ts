@@ -42,6 +42,12 @@ export class PipeTask extends Task<TaskSpec, PipeJob> implements Served<PipeTask
     );
   }
 
+  takenThrough(): number | null {
+    const job = this.running?.job;
+    if (!(job instanceof MetadataJob)) return null;
+    return job.isDone ? Number.POSITIVE_INFINITY : job.position.version;
+  }
+
   acceptWatermark(watermark: Watermark): Promise<void> {
     return this.#thenWake((job) =>
       job instanceof RegionJob ? job.acceptWatermark(watermark) : undefined,

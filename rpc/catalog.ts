@@ -92,10 +92,19 @@ export interface RegionView {
   readonly barriers: readonly Barrier[];
 }
 
+export interface RegistrationOptions {
+  /** A subscription is refused unless its topic is still this one. */
+  readonly topicId?: string;
+  /** Asks only for the regions of this database, and for those whose order with them matters. */
+  readonly database?: string;
+}
+
 /** What the catalog knows of a reader. */
 export interface Registration {
   readonly isDropped?: boolean;
   readonly regions: readonly NamedRegion[];
+  /** When set, `regions` are only those of the databases at or under this name. */
+  readonly under?: string;
   /** What its discovery lists; null when it has none. */
   readonly names: readonly string[] | null;
 }
@@ -171,7 +180,10 @@ export interface SchemaCatalog {
   releasePaths(id: string): Promise<void>;
 }
 
-/** Every change of schema, data deletion and account, in the one order that all agree on. */
+/**
+ * The changes of schema, data deletions and accounts, in the one order that all agree on. A pipe is
+ * given every one. Behind the slowest pipe, those that a later one has superseded are left out.
+ */
 export interface ChangeLog {
   version(): Promise<number>;
   /** A page of changes, each with only those regions that the pipe reads. */
@@ -225,7 +237,7 @@ export interface ReaderCatalog {
   readers(): Promise<Reader[]>;
   reader(id: string): Promise<Reader | null>;
   /** Registers the reader, or brings its record up to date. A dropped one stays dropped. */
-  putReader(reader: Reader, topicId?: string): Promise<Registration>;
+  putReader(reader: Reader, options?: RegistrationOptions): Promise<Registration>;
   removeReader(readerId: string): Promise<void>;
   /** Answers once every reader of that discovery follows `list`. An outdated one is ignored. */
   setNames(discovery: string, list: DiscoveredList): Promise<void>;

@@ -18,7 +18,7 @@ import type { DeliveryState, Offer, Reader, WrittenRange } from "../core/reader.
 import type { RegionRef } from "../core/region.ts";
 import type { Env } from "../platform/env.ts";
 import { ownerPrincipal } from "./accounts.ts";
-import { type Registration, readerCatalog } from "./catalog.ts";
+import { type Registration, type RegistrationOptions, readerCatalog } from "./catalog.ts";
 import { remote } from "./stub.ts";
 
 /** What a CommitState and a PipeTask both are to a region, to a receipt and to each other. */
@@ -38,8 +38,11 @@ export interface ReaderTaskApi {
 
 /** What a ConsumerGroup and a PipeRegistry both are to the catalog. */
 export interface ReaderOwnerApi {
-  /** Something in the reader's view has changed: fetch it, and bring its tasks in line. */
-  refresh(readerId: string): Promise<void>;
+  /**
+   * Something in the reader's view has changed: fetch it, and bring its tasks in line. With
+   * `database`, only its regions there have, and its other tasks are left alone.
+   */
+  refresh(readerId: string, database?: string): Promise<void>;
 }
 
 export interface ReaderView extends Registration {
@@ -50,9 +53,9 @@ export interface ReaderView extends Registration {
 export async function registerReader(
   env: Env,
   reader: Reader,
-  topicId?: string,
+  options: RegistrationOptions,
 ): Promise<ReaderView> {
-  const registration = await readerCatalog(env).putReader(reader, topicId);
+  const registration = await readerCatalog(env).putReader(reader, options);
   const principal = await ownerPrincipal(env, reader.user);
   return { ...registration, principal };
 }

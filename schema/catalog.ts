@@ -20,7 +20,7 @@ export const tables = sqliteTable(
   (table) => [primaryKey({ columns: [table.databaseId, table.name] })],
 );
 
-/** Every change, in order. Its key is the catalog version. */
+/** The changes that no later one has superseded, in order. Its key is the catalog version. */
 export const metadataLog = sqliteTable(
   "metadata_log",
   {
@@ -30,9 +30,12 @@ export const metadataLog = sqliteTable(
     clock: integer("clock").notNull().default(0),
     /** The `removalKey` of an entry that is remembered as a removal. */
     removes: text("removes"),
+    /** The key of its subject, once trimming has come to it. */
+    subject: text("subject"),
   },
   (table) => [
     index("changes_by_clock").on(table.clock),
+    index("changes_by_subject").on(table.subject).where(isNotNull(table.subject)),
     index("removals_by_key")
       .on(table.removes, table.version, table.clock)
       .where(isNotNull(table.removes)),
@@ -46,7 +49,10 @@ export const barriers = sqliteTable(
     databaseId: integer("database_id").notNull(),
     version: integer("version").notNull(),
   },
-  (table) => [primaryKey({ columns: [table.databaseId, table.version] })],
+  (table) => [
+    primaryKey({ columns: [table.databaseId, table.version] }),
+    index("barriers_by_version").on(table.version),
+  ],
 );
 
 /** The regions that have come to life. One outlives its database until its log is drained. */
@@ -66,6 +72,14 @@ export const readers = sqliteTable("readers", {
   id: text("id").primaryKey(),
   /** Null once it is dropped. The row stays, so that a late call cannot bring it back. */
   reader: text("reader", { mode: "json" }).$type<Reader>(),
-  /** The ids of the regions that it reads. */
-  regions: text("regions", { mode: "json" }).$type<readonly string[]>().notNull(),
 });
+
+/** Which readers read which regions. */
+export const bindings = sqliteTable(
+  "bindings",
+  {
+    regionId: text("region_id").notNull(),
+    readerId: text("reader_id").notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.regionId, table.readerId] })],
+);

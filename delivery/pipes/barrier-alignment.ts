@@ -12,7 +12,7 @@
  */
 
 import type { RegionRef } from "../../core/region.ts";
-import { Document } from "../../platform/documents.ts";
+import { Document, listDocuments, loadDocument, saveDocument } from "../../platform/documents.ts";
 import type { BarrierPosition, Watermark } from "./contract.ts";
 import type { Subject } from "./hold.ts";
 
@@ -99,6 +99,36 @@ export interface Arrival extends BarrierPosition {
 }
 
 const NO_EDITION = -1;
+const ARRIVAL = "arrival:";
+/** Release 0.1.0 kept them all in this row. */
+const ALL_ARRIVALS = "arrivals";
+
+/** A row for each region, so that an arrival costs the same however many regions the pipe reads. */
+export class Arrivals {
+  readonly #storage: DurableObjectStorage;
+  readonly #byRegion: Map<string, Arrival>;
+
+  constructor(storage: DurableObjectStorage) {
+    this.#storage = storage;
+    this.#byRegion = new Map(listDocuments<Arrival>(storage, ARRIVAL));
+    const earlier = loadDocument<Arrival[]>(storage, ALL_ARRIVALS);
+    for (const arrival of earlier ?? []) this.put(arrival);
+    if (earlier) storage.kv.delete(ALL_ARRIVALS);
+  }
+
+  of(regionId: string): Arrival | undefined {
+    return this.#byRegion.get(regionId);
+  }
+
+  all(): Arrival[] {
+    return [...this.#byRegion.values()];
+  }
+
+  put(arrival: Arrival): void {
+    saveDocument(this.#storage, ARRIVAL + arrival.region.id, arrival);
+    this.#byRegion.set(arrival.region.id, arrival);
+  }
+}
 
 /** A call may come late, with nobody to hear its answer, so it never undoes an earlier arrival. */
 export function arrived(

@@ -163,6 +163,12 @@ export interface BarrierPosition {
   readonly wanted: number;
 }
 
+export interface MetadataProgress {
+  readonly pipeId: string;
+  /** It has taken every change up to this catalog version. */
+  readonly version: number;
+}
+
 /** One dialect's pipes: their attributes, state and creation times. */
 export interface PipeRegistryApi extends ReaderOwnerApi {
   /**
@@ -190,6 +196,8 @@ export interface PipeRegistryApi extends ReaderOwnerApi {
   finished(id: string, task: string | null): Promise<void>;
   /** The catalog has a new change for the pipes that carry its changes. */
   catalogChanged(): Promise<void>;
+  /** Of each pipe that has yet to carry any of the catalog's changes, or may have to. */
+  metadataProgress(): Promise<MetadataProgress[]>;
 }
 
 /** What a job has of the object that runs it. */
@@ -209,6 +217,8 @@ export interface PipeTaskApi extends ReaderTaskApi {
   configure(spec: TaskSpec): Promise<void>;
   /** From a region's task to the metadata task. */
   arrive(region: RegionRef, position: BarrierPosition): Promise<Watermark | null>;
+  /** The catalog version up to which the metadata task needs no change. */
+  takenThrough(): Promise<number | null>;
   /** From the metadata task to a region's task. */
   acceptWatermark(watermark: Watermark): Promise<void>;
   /** Also restarts the work, in case its alarm was lost. */

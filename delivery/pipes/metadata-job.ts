@@ -17,7 +17,7 @@ import { StoredPosition } from "../progress/stored-position.ts";
 import type { Window } from "../progress/window.ts";
 import type { Job, Step } from "../task.ts";
 import { CONTINUE } from "../task.ts";
-import { type Arrival, arrived, called, isOwedCall } from "./barrier-alignment.ts";
+import { Arrivals, arrived, called, isOwedCall } from "./barrier-alignment.ts";
 import type { CapturedEvent } from "./captured-event.ts";
 import type { BarrierPosition, Host, Progress, TaskSpec, Watermark } from "./contract.ts";
 import { keepsStamps, pipeTaskOf } from "./contract.ts";
@@ -65,7 +65,7 @@ async function snapshotFor(env: Env, pipeId: string): Promise<Snapshot | null> {
 export class MetadataJob extends StoredPosition<Position> implements Job<TaskSpec> {
   readonly sender: Sender;
   readonly #host: Host;
-  readonly #arrivals: Document<readonly Arrival[]>;
+  readonly #arrivals: Arrivals;
   /** The last watermark that was given to a region's task. */
   readonly #watermark: Document<Watermark>;
   #spec: TaskSpec;
@@ -76,7 +76,7 @@ export class MetadataJob extends StoredPosition<Position> implements Job<TaskSpe
     this.#host = host;
     this.#spec = spec;
     this.#capture = captureFor(spec);
-    this.#arrivals = new Document<readonly Arrival[]>(storage, "arrivals", []);
+    this.#arrivals = new Arrivals(storage);
     this.#watermark = new Document<Watermark>(storage, "clearance", {
       edition: 0,
       through: -1,
@@ -140,9 +140,7 @@ export class MetadataJob extends StoredPosition<Position> implements Job<TaskSpe
   /** Gives the watermark if `wanted` is through already. Otherwise the region's task will be called. */
   arrive(region: RegionRef, position: BarrierPosition): Watermark | null {
     const watermark = this.#currentWatermark();
-    const known = this.#arrivals.value.find((it) => it.region.id === region.id);
-    const others = this.#arrivals.value.filter((it) => it !== known);
-    this.#arrivals.set([...others, arrived(region, known, position, watermark)]);
+    this.#arrivals.put(arrived(region, this.#arrivals.of(region.id), position, watermark));
     return watermark;
   }
 
@@ -199,9 +197,7 @@ export class MetadataJob extends StoredPosition<Position> implements Job<TaskSpe
    */
   #mustWait({ regions, version }: VersionedEntry, isSent: boolean): boolean {
     const needed = isSent ? version : 0;
-    return !regions.every((id) =>
-      this.#arrivals.value.some(({ region, reached }) => region.id === id && reached >= needed),
-    );
+    return regions.some((id) => (this.#arrivals.of(id)?.reached ?? -1) < needed);
   }
 
   /** Goes back to the last change that the receiver still has. */
@@ -306,8 +302,8 @@ export class MetadataJob extends StoredPosition<Position> implements Job<TaskSpe
       : Number.POSITIVE_INFINITY;
     const holds = this.deadLetters.subjectsBefore();
     const holdsChanged = JSON.stringify(holds) !== JSON.stringify(last.holds);
-    if (holdsChanged)
-      this.#arrivals.set(this.#arrivals.value.map((it) => ({ ...it, waiting: true })));
+    for (const it of holdsChanged ? this.#arrivals.all() : [])
+      this.#arrivals.put({ ...it, waiting: true });
     if (holdsChanged || through !== last.through)
       this.#watermark.set({ edition: last.edition + 1, through, holds });
     return this.#watermark.value;
@@ -315,7 +311,7 @@ export class MetadataJob extends StoredPosition<Position> implements Job<TaskSpe
 
   #callsOwed(): Step | null {
     const watermark = this.#currentWatermark();
-    const owed = this.#arrivals.value.filter((it) => watermark && isOwedCall(it, watermark));
+    const owed = this.#arrivals.all().filter((it) => watermark && isOwedCall(it, watermark));
     if (!watermark || owed.length === 0) return null;
     const { env } = this.#host;
     return async () => {
@@ -324,10 +320,12 @@ export class MetadataJob extends StoredPosition<Position> implements Job<TaskSpe
           pipeTaskOf(env, this.#spec.pipe.id, region).acceptWatermark(watermark),
         ),
       );
-      return () =>
-        this.#arrivals.set(
-          this.#arrivals.value.map((it) => (owed.includes(it) ? called(it, watermark) : it)),
-        );
+      return () => {
+        // One that has arrived again meanwhile may be owed another call.
+        for (const it of owed) {
+          if (this.#arrivals.of(it.region.id) === it) this.#arrivals.put(called(it, watermark));
+        }
+      };
     };
   }
 }

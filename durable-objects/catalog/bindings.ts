@@ -1,17 +1,13 @@
-import { eq, isNotNull } from "drizzle-orm";
+import { and, eq, isNotNull, type SQL } from "drizzle-orm";
 import type { Database } from "../../core/catalog/schema.ts";
+import { isUnder } from "../../core/path.ts";
 import { scopeOf } from "../../core/pattern/scope.ts";
 import type { Reader } from "../../core/reader.ts";
 import type { NamedRegion, RegionRef } from "../../core/region.ts";
 import { consensusReader } from "../../delivery/pipes/consensus.ts";
 import type { Db } from "../../platform/database.ts";
 import type { LiveRegion } from "../../rpc/catalog.ts";
-import { readers, regions } from "../../schema/catalog.ts";
-
-export interface BoundReader {
-  readonly reader: Reader;
-  readonly regions: readonly string[];
-}
+import { bindings, readers, regions } from "../../schema/catalog.ts";
 
 function selects(reader: Reader): (database: Database) => boolean {
   const replica = reader.kind === "pipe" ? reader.replica : undefined;
@@ -26,14 +22,23 @@ function selects(reader: Reader): (database: Database) => boolean {
  */
 export class Bindings {
   readonly #db: Db;
+  /** By id. Regions come and go in no transaction that could be rolled back. */
+  readonly #regions: Map<string, LiveRegion>;
 
   constructor(db: Db) {
     this.#db = db;
+    const rows = db.select().from(regions).all();
+    this.#regions = new Map(rows.map((region) => [region.id, region]));
   }
 
   regions(databaseId?: number): LiveRegion[] {
-    const within = databaseId === undefined ? undefined : eq(regions.databaseId, databaseId);
-    return this.#db.select().from(regions).where(within).all();
+    const all = [...this.#regions.values()];
+    return databaseId === undefined ? all : all.filter((it) => it.databaseId === databaseId);
+  }
+
+  region(id: string): NamedRegion | undefined {
+    const region = this.#regions.get(id);
+    return region && named(region);
   }
 
   /** A database's regions, without their replicas. */
@@ -41,89 +46,94 @@ export class Bindings {
     return this.regions(databaseId).flatMap(({ ref }) => (ref.replica ? [] : ref));
   }
 
-  refsOf(ids: readonly string[]): NamedRegion[] {
-    return ids.flatMap((id) => {
-      const region = this.#region(id);
-      return region ? { ...region.ref, database: region.database } : [];
-    });
-  }
-
-  readers(): BoundReader[] {
-    const rows = this.#db.select().from(readers).where(isNotNull(readers.reader)).all();
-    return rows.flatMap(({ reader, regions }) => (reader ? { reader, regions } : []));
-  }
-
   allReaders(): Reader[] {
-    return this.readers().map(({ reader }) => reader);
+    const rows = this.#db.select().from(readers).where(isNotNull(readers.reader)).all();
+    return rows.flatMap(({ reader }) => reader ?? []);
   }
 
   /** Null for a reader that was dropped, and undefined for one that never was. */
-  reader(id: string): BoundReader | null | undefined {
-    const row = this.#db.select().from(readers).where(eq(readers.id, id)).get();
-    return row?.reader && { reader: row.reader, regions: row.regions };
+  reader(id: string): Reader | null | undefined {
+    return this.#db.select().from(readers).where(eq(readers.id, id)).get()?.reader;
+  }
+
+  isBound(readerId: string, regionId: string): boolean {
+    return this.#db.select().from(bindings).where(isRow(readerId, regionId)).get() !== undefined;
+  }
+
+  /** All that it reads, or those of the databases at or `under` a name. */
+  regionsOf(readerId: string, under?: string): NamedRegion[] {
+    if (under !== undefined) {
+      const near = this.regions().filter(({ database }) => isUnder(database, under));
+      return near.filter(({ id }) => this.isBound(readerId, id)).map(named);
+    }
+    const rows = this.#db.select().from(bindings).where(eq(bindings.readerId, readerId)).all();
+    const bound = new Set(rows.map(({ regionId }) => regionId));
+    return this.regions().flatMap((it) => (bound.has(it.id) ? named(it) : []));
   }
 
   readersOf(regionId: string): Reader[] {
-    return this.readers().flatMap(({ reader, regions }) =>
-      regions.includes(regionId) ? reader : [],
-    );
+    const rows = this.#db.select().from(bindings).where(eq(bindings.regionId, regionId)).all();
+    return rows.flatMap(({ readerId }) => this.reader(readerId) ?? []);
   }
 
   /** Gives the readers that it is newly bound to: none when it is known already. */
   addRegion(ref: RegionRef, database: Database): Reader[] {
     const { id: databaseId, model, name } = database;
-    if (this.#region(ref.id)) return [];
-    this.#db.insert(regions).values({ id: ref.id, databaseId, model, database: name, ref }).run();
+    if (this.#regions.has(ref.id)) return [];
+    const region = { id: ref.id, databaseId, model, database: name, ref };
+    this.#db.insert(regions).values(region).run();
+    this.#regions.set(ref.id, region);
     if (ref.replica) return [];
-    return this.readers().flatMap(({ reader, regions }) => {
-      if (!reader.followsLog || !selects(reader)(database)) return [];
-      this.#save(reader.id, reader, [...regions, ref.id]);
-      return reader;
-    });
+    const bound = this.allReaders().filter((it) => it.followsLog && selects(it)(database));
+    for (const { id } of bound) this.#bind(id, ref.id);
+    return bound;
   }
 
   /** Gives the readers that were bound to it. */
   removeRegion(id: string): Reader[] {
+    const bound = this.readersOf(id);
     this.#db.delete(regions).where(eq(regions.id, id)).run();
-    return this.readers().flatMap(({ reader, regions }) => {
-      if (!regions.includes(id)) return [];
-      this.#save(
-        reader.id,
-        reader,
-        regions.filter((other) => other !== id),
-      );
-      return reader;
-    });
+    this.#db.delete(bindings).where(eq(bindings.regionId, id)).run();
+    this.#regions.delete(id);
+    return bound;
   }
 
   /** Binds it to each region of `databases` that it may select from. It keeps those that it has. */
   putReader(reader: Reader, databases: readonly Database[]): void {
-    const selected = databases
-      .filter(selects(reader))
-      .flatMap(({ id }) => this.regions(id))
-      .flatMap(({ id, ref }) => (ref.replica ? [] : id));
-    const had = this.reader(reader.id)?.regions ?? [];
-    this.#save(reader.id, reader, [...new Set([...had, ...selected])]);
+    this.#save(reader.id, reader);
+    const selected = new Set(databases.filter(selects(reader)).map(({ id }) => id));
+    for (const { id, databaseId, ref } of this.#regions.values()) {
+      if (!ref.replica && selected.has(databaseId)) this.#bind(reader.id, id);
+    }
   }
 
   /** Gives the regions that it was bound to. */
   removeReader(id: string): RegionRef[] {
-    const had = this.refsOf(this.reader(id)?.regions ?? []);
-    this.#save(id, null, []);
+    const had = this.regionsOf(id);
+    this.#save(id, null);
+    this.#db.delete(bindings).where(eq(bindings.readerId, id)).run();
     return had;
   }
 
-  #region(id: string): LiveRegion | undefined {
-    return this.#db.select().from(regions).where(eq(regions.id, id)).get();
+  #bind(readerId: string, regionId: string): void {
+    this.#db.insert(bindings).values({ regionId, readerId }).onConflictDoNothing().run();
   }
 
-  #save(id: string, reader: Reader | null, regions: readonly string[]): void {
+  #save(id: string, reader: Reader | null): void {
     this.#db
       .insert(readers)
-      .values({ id, reader, regions })
-      .onConflictDoUpdate({ target: readers.id, set: { reader, regions } })
+      .values({ id, reader })
+      .onConflictDoUpdate({ target: readers.id, set: { reader } })
       .run();
   }
+}
+
+function named({ ref, database }: LiveRegion): NamedRegion {
+  return { ...ref, database };
+}
+
+function isRow(readerId: string, regionId: string): SQL | undefined {
+  return and(eq(bindings.regionId, regionId), eq(bindings.readerId, readerId));
 }
 
 /**
@@ -131,7 +141,7 @@ export class Bindings {
  * Gives the readers that came or went.
  */
 export function keepConsensusPipes(
-  bindings: Bindings,
+  registered: Bindings,
   before: readonly Database[],
   after: readonly Database[],
 ): Reader[] {
@@ -140,12 +150,13 @@ export function keepConsensusPipes(
     .flatMap((database) =>
       database.replicas.map((location) => consensusReader(crypto.randomUUID(), database, location)),
     );
-  for (const reader of made) bindings.putReader(reader, []);
-  const drained = bindings.readers().flatMap(({ reader, regions }) => {
+  for (const reader of made) registered.putReader(reader, []);
+  const drained = registered.allReaders().filter((reader) => {
     const replica = reader.kind === "pipe" ? reader.replica : undefined;
-    return replica && regions.length === 0 && !isAmong(after, replica.databaseId) ? reader : [];
+    if (!replica || isAmong(after, replica.databaseId)) return false;
+    return registered.leaders(replica.databaseId).length === 0;
   });
-  for (const { id } of drained) bindings.removeReader(id);
+  for (const { id } of drained) registered.removeReader(id);
   return [...made, ...drained];
 }
 

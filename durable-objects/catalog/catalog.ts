@@ -37,6 +37,7 @@ import type {
   LoggedAccountChanges,
   RegionView,
   Registration,
+  RegistrationOptions,
   RemovalsPage,
   Restore,
   SenderTags,
@@ -56,6 +57,7 @@ import { Removals } from "./removals.ts";
 import { Restores } from "./restores.ts";
 import { Senders } from "./senders.ts";
 import { Topics } from "./topics.ts";
+import { Trimming } from "./trimming.ts";
 
 /**
  * The one place that knows what exists. Workers cache it, and a warm write never asks it. Each of its
@@ -64,9 +66,11 @@ import { Topics } from "./topics.ts";
 export class Catalog extends StoredObject implements Served<CatalogApi> {
   readonly #pageItems = settingsOf(this.env).tuning.pageItems;
   readonly #db = openDatabase(this.ctx, migrations);
-  readonly #log = new MetadataLog(this.#db);
+  readonly #log = new MetadataLog(this.#db, this.ctx.storage);
   readonly #bindings = new Bindings(this.#db);
-  readonly #notices = new Notices(this.ctx.storage, this.env);
+  readonly #notices: Notices = new Notices(this.ctx.storage, this.env, () =>
+    this.#trimming.runRound(),
+  );
   readonly #parts: CatalogParts = {
     storage: this.ctx.storage,
     env: this.env,
@@ -80,7 +84,8 @@ export class Catalog extends StoredObject implements Served<CatalogApi> {
   readonly #restores = new Restores(this.ctx.storage);
   readonly #claims = new PathClaims(claimStore(this.ctx.storage));
   readonly #precision = new Document<Precision | null>(this.ctx.storage, "precision", null);
-  readonly #changes = new Changes(this.#parts, this.#db, this.#identity);
+  readonly #trimming = new Trimming(this.#parts);
+  readonly #changes = new Changes(this.#parts, this.#db, this.#identity, this.#trimming);
   readonly #accountChanges = new AccountChanges(this.#parts, this.#changes);
   readonly #removals = new Removals(this.#parts);
   readonly #registrations = new Registrations(this.#parts, this.#changes, this.#topics);
@@ -222,11 +227,12 @@ export class Catalog extends StoredObject implements Served<CatalogApi> {
     return this.#log.version;
   }
 
-  changesAfter(readerId: string, version: number): VersionedEntry[] {
-    const bound = new Set(this.#bindings.reader(readerId)?.regions);
+  async changesAfter(readerId: string, version: number): Promise<VersionedEntry[]> {
+    await this.#trimming.notePassed(readerId, version);
+    const isRead = (id: string): boolean => this.#bindings.isBound(readerId, id);
     return this.#log
       .after(version, this.#pageItems)
-      .map((entry) => ({ ...entry, regions: entry.regions.filter((id) => bound.has(id)) }));
+      .map((entry) => ({ ...entry, regions: entry.regions.filter(isRead) }));
   }
 
   isPartialDrop(version: number): Promise<Outcome<boolean>> {
@@ -307,15 +313,16 @@ export class Catalog extends StoredObject implements Served<CatalogApi> {
   }
 
   reader(id: string): Reader | null {
-    return this.#bindings.reader(id)?.reader ?? null;
+    return this.#bindings.reader(id) ?? null;
   }
 
-  putReader(reader: Reader, topicId?: string): Promise<Outcome<Registration>> {
-    return outcomeOf(() => this.#registrations.putReader(reader, topicId));
+  putReader(reader: Reader, options: RegistrationOptions = {}): Promise<Outcome<Registration>> {
+    return outcomeOf(() => this.#registrations.putReader(reader, options));
   }
 
-  removeReader(readerId: string): Promise<void> {
-    return this.#registrations.removeReader(readerId);
+  async removeReader(readerId: string): Promise<void> {
+    await this.#trimming.notePassed(readerId);
+    await this.#registrations.removeReader(readerId);
   }
 
   setNames(discovery: string, list: DiscoveredList): Promise<void> {

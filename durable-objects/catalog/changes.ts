@@ -18,6 +18,7 @@ import type { IdentityStore } from "./identity.ts";
 import type { CatalogParts } from "./parts.ts";
 import { loadSchemas, saveSchemas } from "./schemas.ts";
 import { ChangeStamps } from "./stamps.ts";
+import type { Trimming } from "./trimming.ts";
 
 /** The schemas, and the one way in which they and the log change. `rpc/catalog.ts` gives the steps. */
 export class Changes {
@@ -26,14 +27,16 @@ export class Changes {
   readonly #applied: OnceStore<true>;
   readonly #stamps: ChangeStamps;
   readonly #fences: Fences;
+  readonly #trimming: Trimming;
   #schemas: Schemas;
 
-  constructor(parts: CatalogParts, db: Db, identity: IdentityStore) {
+  constructor(parts: CatalogParts, db: Db, identity: IdentityStore, trimming: Trimming) {
     const { storage, env, log, bindings } = parts;
     this.#parts = parts;
     this.#db = db;
     this.#applied = new OnceStore(storage);
-    this.#stamps = new ChangeStamps(storage, log);
+    this.#stamps = new ChangeStamps(storage, log, identity, trimming);
+    this.#trimming = trimming;
     this.#fences = new Fences(env, this.#stamps.clock, {
       databases: () => this.#schemas.databases,
       leaders: (id) => bindings.leaders(id),
@@ -99,6 +102,7 @@ export class Changes {
       for (const region of regions) notices.sync(region);
     }
     notices.notify(readers);
+    this.#trimming.noteGrowth(firstVersion - 1);
     return true;
   }
 

@@ -30,6 +30,10 @@ export class IdentityStore {
     return { ...this.#past.value, id };
   }
 
+  hasHad(id: string): boolean {
+    return id === this.#id.value || this.#past.value.formerIds.includes(id);
+  }
+
   get upgradedAt(): number {
     return this.#past.value.upgradedAt;
   }

@@ -7,7 +7,10 @@ import {
   gte,
   inArray,
   isNotNull,
+  lt,
+  lte,
   max,
+  min,
   type SQL,
   sql,
 } from "drizzle-orm";
@@ -16,16 +19,40 @@ import type { Barrier, MetadataEntry, VersionedEntry } from "../../core/catalog/
 import type { Change } from "../../core/catalog/schema.ts";
 import { READ_BYTES_MAX } from "../../core/limits.ts";
 import type { Stamp } from "../../core/stamp.ts";
+import { TIME_MIN } from "../../core/time.ts";
 import type { Db } from "../../platform/database.ts";
+import { loadLongText, saveLongText } from "../../platform/documents.ts";
 import { barriers, metadataLog } from "../../schema/catalog.ts";
+import { hashText } from "../../storage/files/watermarks.ts";
 import { isRemoving, removalKey } from "../../storage/removals.ts";
+import type { Subject } from "./subjects.ts";
 
-/** Every change of schema, data deletion and privilege, in the one order that all agree on. */
+const DROPPED_TABLES = "dropped-tables:";
+const TIME_DIGITS = 16;
+
+// A subject's key is a hash of each step of its path, a full stop, and the two ends of its range, all
+// in hex of a fixed width. So keys sort by path and then by start. A chance match costs only time.
+
+const keyOfPath = (path: readonly string[]): string =>
+  path.map((step) => hashText(step).toString(16).padStart(8, "0")).join("");
+const keyOfTime = (time: bigint): string =>
+  (time - TIME_MIN).toString(16).padStart(TIME_DIGITS, "0");
+/** Above every hex digit. */
+const LAST = "g";
+const START_KEY = sql`substr(${metadataLog.subject}, ${-2 * TIME_DIGITS}, ${TIME_DIGITS})`;
+const END_KEY = sql`substr(${metadataLog.subject}, ${-TIME_DIGITS})`;
+
+/**
+ * The changes of schema, data deletions and privileges, in the one order that all agree on. Trimming
+ * leaves gaps among the versions, and never takes the last entry or the greatest stamp.
+ */
 export class MetadataLog {
   readonly #db: Db;
+  readonly #storage: DurableObjectStorage;
 
-  constructor(db: Db) {
+  constructor(db: Db, storage: DurableObjectStorage) {
     this.#db = db;
+    this.#storage = storage;
   }
 
   get version(): number {
@@ -58,11 +85,20 @@ export class MetadataLog {
     only?: { key: string; clock: number },
   ): VersionedEntry[] {
     const { removes, clock } = metadataLog;
-    return this.after(
-      version,
-      limit,
-      only ? and(eq(removes, only.key), gte(clock, only.clock)) : isNotNull(removes),
-    );
+    if (!only) return this.after(version, limit, isNotNull(removes));
+    const from = version > 0 ? version : this.#lastVersionBefore(only.clock);
+    return this.after(from, limit, and(eq(removes, only.key), gte(clock, only.clock)));
+  }
+
+  /** No entry up to this version has reached `clock`. A live pipe asks about the last few only. */
+  #lastVersionBefore(clock: number): number {
+    // The plus makes SQLite go by the index of clocks, and not through the versions from the first.
+    const first = this.#db
+      .select({ version: min(sql`+${metadataLog.version}`).mapWith(Number) })
+      .from(metadataLog)
+      .where(gte(metadataLog.clock, clock))
+      .get()?.version;
+    return first ? first - 1 : this.version;
   }
 
   /** Whether the database that had this id has been dropped. */
@@ -86,6 +122,42 @@ export class MetadataLog {
     for (const databaseId of barrierIn) {
       this.#db.insert(barriers).values({ databaseId, version }).run();
     }
+  }
+
+  file(version: number, { path, range }: Subject): void {
+    const subject = `${keyOfPath(path)}.${keyOfTime(range.start)}${keyOfTime(range.end)}`;
+    this.#db.update(metadataLog).set({ subject }).where(eq(metadataLog.version, version)).run();
+  }
+
+  /** The filed entries whose subjects may lie within this one. */
+  *filedUnder({ path, range }: Subject): Generator<VersionedEntry> {
+    const [key, start, end] = [keyOfPath(path), keyOfTime(range.start), keyOfTime(range.end)];
+    const isWithin = and(gte(START_KEY, start), lte(END_KEY, end));
+    yield* this.#filed(`${key}.${start}`, `${key}.${end}${LAST}`, isWithin);
+    yield* this.#filed(`${key}0`, key + LAST, isWithin);
+  }
+
+  /** The filed entries whose subjects may hold this one. */
+  filedOver({ path, range }: Subject): VersionedEntry[] {
+    const [start, end] = [keyOfTime(range.start), keyOfTime(range.end)];
+    return path.flatMap((_, at) => {
+      const key = keyOfPath(path.slice(0, at + 1));
+      return [...this.#filed(`${key}.`, `${key}.${start}${LAST}`, gte(END_KEY, end))];
+    });
+  }
+
+  *#filed(from: string, to: string, among: SQL | undefined): Generator<VersionedEntry> {
+    const { subject, version } = metadataLog;
+    const inKeys = and(gte(subject, from), lt(subject, to), among);
+    for (const found of this.#db.select({ version }).from(metadataLog).where(inKeys).all()) {
+      const row = this.#db.select().from(metadataLog).where(eq(version, found.version)).get();
+      if (row) yield { ...row.entry, version: row.version };
+    }
+  }
+
+  remove(version: number): void {
+    this.#db.delete(metadataLog).where(eq(metadataLog.version, version)).run();
+    this.#db.delete(barriers).where(eq(barriers.version, version)).run();
   }
 
   /** At most `limit`, and few enough for one call. */
@@ -112,8 +184,16 @@ export class MetadataLog {
     return rows.map(({ version, entry }) => ({ ...entry, version }));
   }
 
+  /** Call it before the entries that tell them are removed. */
+  keepTablesBefore(database: string, version: number): void {
+    const tables = JSON.stringify(this.tablesBefore(database, version));
+    saveLongText(this.#storage, DROPPED_TABLES + version, tables);
+  }
+
   /** The tables and views that a database had when the change `version` dropped it. */
   tablesBefore(database: string, version: number): string[] {
+    const kept = loadLongText(this.#storage, DROPPED_TABLES + version);
+    if (kept !== null) return JSON.parse(kept);
     const dropped = this.#db.select().from(barriers).where(eq(barriers.version, version)).get();
     const field = (path: string): SQL<string> =>
       sql`json_extract(${metadataLog.entry}, ${`$.change.${path}`})`;

@@ -10,14 +10,15 @@ import { regionAt } from "../../rpc/region.ts";
 /** Each tells another object to come and look, so it does no harm late, twice or out of order. */
 type Notice =
   | { readonly kind: "sync"; readonly region: RegionRef }
-  | { readonly kind: "refresh"; readonly reader: Reader }
+  | { readonly kind: "refresh"; readonly reader: Reader; readonly database?: string }
+  | { readonly kind: "trim" }
   | { readonly kind: "notify"; readonly dialect: Model }
   | { readonly kind: "detach"; readonly region: RegionRef; readonly readerId: string };
 
 /** What the catalog has yet to tell other objects. A method that records gives keys for `run`. */
 export class Notices extends Outbox<Notice> {
-  constructor(storage: DurableObjectStorage, env: Env) {
-    super(storage, (notice) => deliver(env, notice));
+  constructor(storage: DurableObjectStorage, env: Env, trim: () => Promise<void>) {
+    super(storage, (notice) => (notice.kind === "trim" ? trim() : deliver(env, notice)));
   }
 
   /** The region has a barrier to fetch. */
@@ -25,9 +26,20 @@ export class Notices extends Outbox<Notice> {
     return this.record(`sync:${region.id}`, { kind: "sync", region });
   }
 
-  /** The readers' regions, privileges or discovered names have changed. */
-  refresh(readers: readonly Reader[]): string[] {
-    return readers.map((reader) => this.record(refreshKey(reader), { kind: "refresh", reader }));
+  /** The readers' privileges or discovered names have changed, or only their regions in `database`. */
+  refresh(readers: readonly Reader[], database?: string): string[] {
+    return readers.map((reader) =>
+      this.record(refreshKey(reader, database), { kind: "refresh", reader, database }),
+    );
+  }
+
+  /** The catalog's own log is due for trimming. */
+  trim(): void {
+    this.record("trim", { kind: "trim" });
+  }
+
+  get isTrimDue(): boolean {
+    return this.find("trim") !== undefined;
   }
 
   /** The metadata log has grown, which concerns the dialects that have pipes among `readers`. */
@@ -52,21 +64,21 @@ export class Notices extends Outbox<Notice> {
   }
 
   /** Delivers the refreshes that are already recorded for `readers`. */
-  runRefreshes(readers: readonly Reader[]): Promise<void> {
-    return this.run(readers.map(refreshKey));
+  runRefreshes(readers: readonly Reader[], database: string): Promise<void> {
+    return this.run(readers.map((reader) => refreshKey(reader, database)));
   }
 }
 
-function refreshKey({ id }: Reader): string {
-  return `refresh:${id}`;
+function refreshKey({ id }: Reader, database?: string): string {
+  return database === undefined ? `refresh:${id}` : `refresh:${id}:${database}`;
 }
 
-function deliver(env: Env, notice: Notice): Promise<void> {
+function deliver(env: Env, notice: Exclude<Notice, { kind: "trim" }>): Promise<void> {
   switch (notice.kind) {
     case "sync":
       return regionAt(env, notice.region).sync(notice.region);
     case "refresh":
-      return ownerOf(env, notice.reader).refresh(notice.reader.id);
+      return ownerOf(env, notice.reader).refresh(notice.reader.id, notice.database);
     case "notify":
       return registryOf(env, notice.dialect).catalogChanged();
     case "detach":

@@ -2,8 +2,9 @@ import type { Database } from "../../core/catalog/schema.ts";
 import { fail, quoted } from "../../core/errors.ts";
 import { isOutdated, type Reader } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
+import { topmostOver } from "../../delivery/succession.ts";
 import { loadDocument, saveDocument } from "../../platform/documents.ts";
-import type { DiscoveredList, Registration } from "../../rpc/catalog.ts";
+import type { DiscoveredList, Registration, RegistrationOptions } from "../../rpc/catalog.ts";
 import { keepConsensusPipes } from "./bindings.ts";
 import type { Changes } from "./changes.ts";
 import type { CatalogParts } from "./parts.ts";
@@ -26,50 +27,55 @@ export class Registrations {
   /** Gives the readers that it starts with. */
   async openRegion(region: RegionRef, database: Database): Promise<Reader[]> {
     const { bindings, notices } = this.#parts;
-    notices.refresh(bindings.addRegion(region, database));
+    notices.refresh(bindings.addRegion(region, database), database.name);
     const readers = bindings.readersOf(region.id).filter(({ followsLog }) => followsLog);
     await notices.arm();
     return readers;
   }
 
-  announce(region: RegionRef): Promise<void> {
+  async announce({ id }: RegionRef): Promise<void> {
     const { bindings, notices } = this.#parts;
-    return notices.runRefreshes(bindings.readersOf(region.id));
+    const region = bindings.region(id);
+    if (region) await notices.runRefreshes(bindings.readersOf(id), region.database);
   }
 
   async closeRegion(region: RegionRef): Promise<void> {
     const { bindings, notices } = this.#parts;
     const { databases } = this.#changes.schemas;
-    notices.refresh(bindings.removeRegion(region.id));
+    const database = bindings.region(region.id)?.database;
+    notices.refresh(bindings.removeRegion(region.id), database);
     notices.refresh(keepConsensusPipes(bindings, databases, databases));
     await notices.arm();
   }
 
   locateRegions(ids: readonly string[]): Map<string, RegionRef | "dropped"> {
     const { bindings, log } = this.#parts;
-    const living = new Map(bindings.refsOf(ids).map((ref) => [ref.id, ref]));
     return new Map(
       ids.flatMap((id): [string, RegionRef | "dropped"][] => {
-        const found = log.hasDropped(Number.parseInt(id, 10) || 0) ? "dropped" : living.get(id);
+        const found = log.hasDropped(Number.parseInt(id, 10) || 0)
+          ? "dropped"
+          : bindings.region(id);
         return found ? [[id, found]] : [];
       }),
     );
   }
 
-  putReader(reader: Reader, topicId?: string): Registration {
+  putReader(reader: Reader, { topicId, database }: RegistrationOptions): Registration {
     const { bindings } = this.#parts;
     const known = bindings.reader(reader.id);
     if (reader.kind === "subscription" && this.#topics.require(reader.topic).id !== topicId) {
       fail("TOPIC_NOT_FOUND", `Topic ${quoted(reader.topic)} was dropped meanwhile. Try again.`);
     }
-    const isNews = JSON.stringify(known?.reader) !== JSON.stringify(reader);
-    if (known !== null && isNews && !isOutdated(reader, known?.reader)) {
+    const isNews = JSON.stringify(known) !== JSON.stringify(reader);
+    if (known !== null && isNews && !isOutdated(reader, known)) {
       bindings.putReader(reader, this.#changes.schemas.databases);
     }
     const { discovery } = reader;
+    const under = database === undefined ? undefined : topmostOver(database, bindings.regions());
     return {
       isDropped: known === null,
-      regions: bindings.refsOf(bindings.reader(reader.id)?.regions ?? []),
+      regions: bindings.regionsOf(reader.id, under),
+      under,
       names: discovery === null ? null : (this.#listOf(discovery)?.names ?? []),
     };
   }

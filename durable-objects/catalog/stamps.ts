@@ -5,6 +5,7 @@ import { findDatabase, findTable } from "../../core/catalog/lookup.ts";
 import type { MetadataEntry } from "../../core/catalog/metadata-log.ts";
 import { settingOf } from "../../core/catalog/metadata-log.ts";
 import type { Change } from "../../core/catalog/schema.ts";
+import type { Origin } from "../../core/log-entry.ts";
 import { scopeOf } from "../../core/pattern/scope.ts";
 import type { Reader } from "../../core/reader.ts";
 import { isSame } from "../../core/same.ts";
@@ -12,7 +13,9 @@ import { compareStamps, HybridClock, isUnique, type Stamp } from "../../core/sta
 import { loadDocument, saveDocument } from "../../platform/documents.ts";
 import type { ChangeOptions } from "../../rpc/catalog.ts";
 import { isRemoving } from "../../storage/removals.ts";
+import type { IdentityStore } from "./identity.ts";
 import type { MetadataLog } from "./metadata-log.ts";
+import type { Trimming } from "./trimming.ts";
 
 type AnyChange = Change | AuthChange;
 
@@ -35,11 +38,20 @@ export class ChangeStamps {
   readonly clock: HybridClock;
   readonly #storage: DurableObjectStorage;
   readonly #log: MetadataLog;
+  readonly #identity: IdentityStore;
+  readonly #trimming: Trimming;
 
-  constructor(storage: DurableObjectStorage, log: MetadataLog) {
+  constructor(
+    storage: DurableObjectStorage,
+    log: MetadataLog,
+    identity: IdentityStore,
+    trimming: Trimming,
+  ) {
     this.clock = new HybridClock(log.clock);
     this.#storage = storage;
     this.#log = log;
+    this.#identity = identity;
+    this.#trimming = trimming;
   }
 
   /** Of the change that last set a TTL or a password, if `change` sets one. */
@@ -49,7 +61,7 @@ export class ChangeStamps {
   }
 
   /** Whether it was made here, has come by another way already, or sets what a later one has set. */
-  isOutdated({ received, stamp }: ChangeOptions): boolean {
+  isOutdated({ received, stamp, origin = [] }: ChangeOptions): boolean {
     if (!received || !stamp) return false;
     const order = compareStamps(stamp, this.ofSetting(received) ?? [-1, 0]);
     if (!isUnique(stamp)) return order < 0;
@@ -57,7 +69,20 @@ export class ChangeStamps {
       !entry.isReceived || (isRemoving(received) && isSame(entry.change, received));
     // A database's drop takes these with it, and a new pipe may bring them again.
     const mayRecur = received.kind === "set-view" || received.kind === "set-template";
-    return order < 0 || (order === 0 && !mayRecur) || this.#log.stamped(stamp).some(isCopy);
+    if (order < 0 || (order === 0 && !mayRecur)) return true;
+    return this.#log.stamped(stamp).some(isCopy) || this.#wasTrimmed(received, stamp, origin);
+  }
+
+  /** A copy whose original has left the log is known by the entry that superseded that. */
+  #wasTrimmed(change: AnyChange, stamp: Stamp, origin: Origin): boolean {
+    const isOwn = origin.length > 0 && this.#identity.hasHad(origin[0].deployment);
+    const remembered = isRemoving(change) && ({ removal: "shared", isInert: true } as const);
+    return this.#trimming.isSuperseded({
+      change,
+      stamp,
+      origin: isOwn ? [] : origin,
+      ...remembered,
+    });
   }
 
   /** Those of `changes` that are yet to be applied. */

@@ -1,6 +1,8 @@
 import { Mutex } from "async-mutex";
 import { fail, HeadraceError, type Outcome, outcomeOf, quoted } from "../../core/errors.ts";
+import { isUnder } from "../../core/path.ts";
 import type { SubscriptionReader } from "../../core/reader.ts";
+import type { NamedRegion } from "../../core/region.ts";
 import type { Topic, TopicConfig } from "../../core/topic.ts";
 import {
   type ConsumerGroupApi,
@@ -24,7 +26,8 @@ import {
   newReader,
   processorAttributes,
 } from "../../delivery/subscriptions/spec.ts";
-import { closeLeftOver, inSuccession } from "../../delivery/succession.ts";
+import { inSuccession, topmostOver } from "../../delivery/succession.ts";
+import { TaskRegions } from "../../delivery/task-regions.ts";
 import { allSettled, Wakeup } from "../../platform/async.ts";
 import { listDocuments, loadDocument, saveDocument } from "../../platform/documents.ts";
 import { Outbox } from "../../platform/outbox.ts";
@@ -46,6 +49,8 @@ interface Subscription extends SubscriptionView {
 interface Step {
   readonly kind: "reconcile" | "announce";
   readonly id: string;
+  /** When set, only the subscription's regions in this database have changed. */
+  readonly database?: string;
 }
 
 const SUBSCRIPTION = "subscription:";
@@ -56,12 +61,13 @@ const DEFAULT_DELIVERY = { ordered: false, maxAttempts: 10 };
 export class ConsumerGroup extends StoredObject implements Served<ConsumerGroupApi> {
   readonly #mutex = new Mutex();
   readonly #wakeup = new Wakeup();
-  readonly #outbox = new Outbox<Step>(this.ctx.storage, ({ kind, id }) =>
+  readonly #outbox = new Outbox<Step>(this.ctx.storage, ({ kind, id, database }) =>
     kind === "announce"
       ? this.#streams.announce(id)
-      : this.#mutex.runExclusive(() => this.#reconcile(id)),
+      : this.#mutex.runExclusive(() => this.#reconcile(id, database)),
   );
-  readonly #subscriptions = new Map(listDocuments<Subscription>(this.ctx.storage, SUBSCRIPTION));
+  readonly #regions = new TaskRegions(this.ctx.storage);
+  readonly #subscriptions = this.#loadAll();
   readonly #streams: Streams = new Streams(this.ctx, this.env, {
     subscription: (id) => (this.#load(id)?.dropping ? undefined : this.#load(id)),
     announceLater: (id) => {
@@ -90,7 +96,7 @@ export class ConsumerGroup extends StoredObject implements Served<ConsumerGroupA
         this.#save({ ...subscription, delivery });
         this.#planReconciling(id);
       }
-      await this.#outbox.run([id]);
+      await this.#outbox.run(this.#outbox.keys(id));
       return viewOf(this.#require(topicName));
     });
   }
@@ -154,8 +160,8 @@ export class ConsumerGroup extends StoredObject implements Served<ConsumerGroupA
     });
   }
 
-  async refresh(readerId: string): Promise<void> {
-    await this.#outbox.run([this.#planReconciling(readerId)]);
+  async refresh(readerId: string, database?: string): Promise<void> {
+    await this.#outbox.run([this.#planReconciling(readerId, database)]);
   }
 
   /** Opens a stream. A socket cannot cross a call, so this one request comes as HTTP. */
@@ -197,19 +203,22 @@ export class ConsumerGroup extends StoredObject implements Served<ConsumerGroupA
     if (left.length > 0) await this.#outbox.run(left.map(({ reader }) => reader.id));
   }
 
-  #planReconciling(id: string): string {
-    return this.#outbox.record(id, { kind: "reconcile", id });
+  #planReconciling(id: string, database?: string): string {
+    const key = database === undefined ? id : `${id}:${database}`;
+    return this.#outbox.record(key, { kind: "reconcile", id, database });
   }
 
-  async #reconcile(id: string): Promise<void> {
+  async #reconcile(id: string, database?: string): Promise<void> {
     const subscription = this.#load(id);
     if (!subscription) return;
     const { reader, topic, dropping } = subscription;
     const view = dropping
       ? null
-      : await registerReader(this.env, reader, topic.id).catch(unlessTopicIsGone);
-    if (view) await this.#bind(id, view);
-    else {
+      : await registerReader(this.env, reader, { topicId: topic.id, database }).catch(
+          unlessTopicIsGone,
+        );
+    const told = view ? await this.#bind(id, view) : [];
+    if (!view) {
       // Once the regions have let it go, no late call can set up a CommitState again.
       await readerCatalog(this.env).removeReader(id);
       await allSettled(
@@ -217,19 +226,24 @@ export class ConsumerGroup extends StoredObject implements Served<ConsumerGroupA
       );
       this.ctx.storage.kv.delete(SUBSCRIPTION + id);
       this.ctx.storage.kv.delete(MEMBERS + id);
+      this.#regions.forget(id);
       this.#subscriptions.delete(id);
     }
     this.#wakeup.wakeAll();
-    await this.#streams.review(id);
+    await this.#streams.review(id, told);
   }
 
-  async #bind(id: string, view: ReaderView): Promise<void> {
-    const had = this.#load(id)?.regions ?? [];
-    const regions = await closeLeftOver(this.env, { kind: "subscription", id }, had, view.regions);
+  /** Gives the regions whose CommitStates it has configured. */
+  async #bind(id: string, view: ReaderView): Promise<NamedRegion[]> {
+    const followed = await this.#regions.follow(this.env, { kind: "subscription", id }, view);
     const before = this.#load(id);
-    if (!before) return;
-    // On record before any CommitState exists, so that dropping finds them all.
-    const subscription = { ...before, regions, revision: before.revision + 1 };
+    if (!before) return [];
+    const subscription = {
+      ...before,
+      regions: this.#regions.of(id),
+      revision: before.revision + 1,
+    };
+    const regions = withOldest(followed, subscription.regions);
     this.#save(subscription);
     const { reader, revision, delivery, topic, from } = subscription;
     const spec = {
@@ -247,6 +261,7 @@ export class ConsumerGroup extends StoredObject implements Served<ConsumerGroupA
         predecessors: delivery.ordered ? predecessors : undefined,
       }),
     );
+    return regions;
   }
 
   #load(id: string): Subscription | undefined {
@@ -254,8 +269,23 @@ export class ConsumerGroup extends StoredObject implements Served<ConsumerGroupA
   }
 
   #save(subscription: Subscription): void {
-    saveDocument(this.ctx.storage, SUBSCRIPTION + subscription.reader.id, subscription);
-    this.#subscriptions.set(subscription.reader.id, subscription);
+    const { regions: _, ...row } = subscription;
+    saveDocument(this.ctx.storage, SUBSCRIPTION + row.reader.id, row);
+    this.#subscriptions.set(row.reader.id, subscription);
+  }
+
+  #loadAll(): Map<string, Subscription> {
+    const { storage } = this.ctx;
+    return new Map(
+      listDocuments<Subscription>(storage, SUBSCRIPTION).map(([id, { regions, ...row }]) => {
+        // Release 0.1.0 kept a subscription's regions in its row.
+        if (regions) {
+          this.#regions.add(id, regions);
+          saveDocument(storage, SUBSCRIPTION + id, row);
+        }
+        return [id, { ...row, regions: this.#regions.of(id) }];
+      }),
+    );
   }
 
   #find(topic: string): Subscription | undefined {
@@ -266,6 +296,17 @@ export class ConsumerGroup extends StoredObject implements Served<ConsumerGroupA
   #require(topic: string): Subscription {
     return this.#find(topic) ?? refuseAbsent(topic);
   }
+}
+
+/**
+ * Adds the subscription's oldest region, with those whose order with it matters. Every view that a
+ * Worker may have cached names that region or else only closed ones, so its CommitState alone need
+ * know the new revision for each poller to find out.
+ */
+function withOldest(regions: readonly NamedRegion[], all: readonly NamedRegion[]): NamedRegion[] {
+  const top = all.length > 0 ? topmostOver(all[0].database, all) : "";
+  const ids = new Set(regions.map(({ id }) => id));
+  return all.filter(({ id, database }) => ids.has(id) || isUnder(database, top));
 }
 
 function refuseAbsent(topic: string): never {

@@ -127,8 +127,8 @@ export class Streams {
     if (stream) await this.#end(stream, null, isClean);
   }
 
-  /** The subscription has changed: ends the streams that may not go on, and tells every region. */
-  async review(readerId: string): Promise<void> {
+  /** The subscription has changed: ends the streams that may not go on, and tells `regions`. */
+  async review(readerId: string, regions: readonly RegionRef[]): Promise<void> {
     const view = this.#host.subscription(readerId);
     const streams = this.#of(readerId);
     if (!view) this.#regionsWithCredit.delete(readerId);
@@ -138,7 +138,7 @@ export class Streams {
         if (refusal) await this.#end(stream, refusal);
       }),
     );
-    if (view && streams.length > 0) await this.announce(readerId);
+    if (view && streams.length > 0) await this.#wake(view, regions, null);
   }
 
   /** Has each CommitState fetch the list of streams. */

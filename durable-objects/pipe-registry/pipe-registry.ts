@@ -6,6 +6,7 @@ import type { Model } from "../../core/tablet.ts";
 import { consensusAttributes } from "../../delivery/pipes/consensus.ts";
 import {
   discoverySpecOf,
+  type MetadataProgress,
   metadataTaskOf,
   type NewPipe,
   type Pipe,
@@ -19,7 +20,7 @@ import { readerCatalog } from "../../rpc/catalog.ts";
 import { adoptDiscovery, stopDiscovery } from "../../rpc/discovery.ts";
 import type { Served } from "../../rpc/stub.ts";
 import { type PipeRecord, PipeStore } from "./pipe-store.ts";
-import { reconcile } from "./reconcile.ts";
+import { needsMetadata, reconcile } from "./reconcile.ts";
 
 /** A creation in both dialects, which the tree registry leads. */
 interface Creation {
@@ -33,7 +34,14 @@ interface Creation {
   readonly decision?: { readonly refusal: string | null };
 }
 
-type Step = Creation | { readonly kind: "reconcile" | "discover"; readonly id: string };
+interface PipeStep {
+  readonly kind: "reconcile" | "discover";
+  readonly id: string;
+  /** When set, only the pipe's regions in this database have changed. */
+  readonly database?: string;
+}
+
+type Step = Creation | PipeStep;
 
 const CREATE = "create:";
 const DISCOVER = "discover:";
@@ -90,7 +98,7 @@ export class PipeRegistry extends StoredObject implements Served<PipeRegistryApi
   async list(dialect: Model): Promise<Pipe[]> {
     await this.#settle(dialect);
     await this.#outbox.arm();
-    return this.#store.visible();
+    return this.#store.visible().map((it) => ({ ...it, regions: this.#store.regions.of(it.id) }));
   }
 
   async find(dialect: Model, name: string): Promise<Pipe | null> {
@@ -99,7 +107,9 @@ export class PipeRegistry extends StoredObject implements Served<PipeRegistryApi
 
   finish(name: string): Promise<Outcome<void>> {
     const named = this.#store.all().filter((pipe) => pipe.name === name);
-    return outcomeOf(() => this.#outbox.run(named.map(({ id }) => RECONCILE + id)));
+    return outcomeOf(() =>
+      this.#outbox.run(named.flatMap(({ id }) => this.#outbox.keys(RECONCILE + id))),
+    );
   }
 
   alter(before: Pipe, settings: PipeSettings): Promise<Outcome<boolean>> {
@@ -148,14 +158,14 @@ export class PipeRegistry extends StoredObject implements Served<PipeRegistryApi
   }
 
   /** Also how a consensus pipe comes to be here: the catalog makes its reader with the database. */
-  async refresh(readerId: string): Promise<void> {
+  async refresh(readerId: string, database?: string): Promise<void> {
     if (!this.#store.load(readerId)) {
       const reader = await readerCatalog(this.env).reader(readerId);
       if (reader?.kind !== "pipe" || !reader.replica) return;
       if (!this.#store.load(readerId))
         this.#store.add(consensusPipe(reader), this.#store.nextCreationTime(), null);
     }
-    await this.#outbox.run([this.#change(readerId, {})]);
+    await this.#outbox.run([this.#change(readerId, {}, database)]);
   }
 
   async catalogChanged(): Promise<void> {
@@ -163,6 +173,19 @@ export class PipeRegistry extends StoredObject implements Served<PipeRegistryApi
       .visible()
       .filter(({ metadataAfter, config }) => metadataAfter !== null && config.realtime);
     await Promise.all(listening.map(({ id }) => metadataTaskOf(this.env, id).wake()));
+  }
+
+  /** A pipe whose start is not fixed yet may be given any version that the catalog has had. */
+  metadataProgress(): Promise<MetadataProgress[]> {
+    const carrying = this.#store
+      .all()
+      .filter((pipe) => !pipe.dropping && (pipe.metadataAfter !== null || needsMetadata(pipe)));
+    return Promise.all(
+      carrying.map(async ({ id, metadataAfter }) => ({
+        pipeId: id,
+        version: (await metadataTaskOf(this.env, id).takenThrough()) ?? metadataAfter ?? 0,
+      })),
+    );
   }
 
   override alarm(): Promise<void> {
@@ -177,9 +200,10 @@ export class PipeRegistry extends StoredObject implements Served<PipeRegistryApi
   }
 
   /** Gives the key of the step that carries the change to the tasks. */
-  #change(id: string, changes: Partial<PipeRecord>): string {
+  #change(id: string, changes: Partial<PipeRecord>, database?: string): string {
     this.#store.update(id, changes);
-    return this.#outbox.record(RECONCILE + id, { kind: "reconcile", id });
+    const key = database === undefined ? id : `${id}:${database}`;
+    return this.#outbox.record(RECONCILE + key, { kind: "reconcile", id, database });
   }
 
   /** Nobody is shown half of a double-living pair, or refused a name that is about to be free. */
@@ -206,11 +230,12 @@ export class PipeRegistry extends StoredObject implements Served<PipeRegistryApi
     return mutex.runExclusive(work);
   }
 
-  async #perform({ kind, id }: Step): Promise<void> {
+  async #perform(step: Step): Promise<void> {
+    const { kind, id } = step;
     // Not in the pipe's own turn, since a discovery that publishes waits for a refresh of the pipe.
     if (kind === "discover") return this.#inTurn(DISCOVER + id, () => this.#discover(id));
     await this.#inTurn<unknown>(id, () =>
-      kind === "create" ? this.#lead(id) : reconcile(this.env, this.#store, id),
+      step.kind === "create" ? this.#lead(id) : reconcile(this.env, this.#store, id, step.database),
     );
   }
 

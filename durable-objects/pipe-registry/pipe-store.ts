@@ -1,8 +1,9 @@
 import { fail, quoted } from "../../core/errors.ts";
 import type { NewPipe, Pipe } from "../../delivery/pipes/contract.ts";
+import { TaskRegions } from "../../delivery/task-regions.ts";
 import { Document, listDocuments, loadDocument, saveDocument } from "../../platform/documents.ts";
 
-export interface PipeRecord extends Pipe {
+export interface PipeRecord extends Omit<Pipe, "regions"> {
   /** While set, the pipe only reserves its name for that creation, and nobody sees it. */
   readonly reservedBy: string | null;
   readonly dropping: boolean;
@@ -16,12 +17,20 @@ const PIPE = "pipe:";
 
 /** One dialect's pipes, a row each. */
 export class PipeStore {
+  readonly regions: TaskRegions;
   readonly #storage: DurableObjectStorage;
   readonly #lastCreationTime: Document<number>;
 
   constructor(storage: DurableObjectStorage) {
     this.#storage = storage;
     this.#lastCreationTime = new Document(storage, "last-creation-time", 0);
+    this.regions = new TaskRegions(storage);
+    // Release 0.1.0 kept a pipe's regions in its row.
+    for (const [id, { regions, ...pipe }] of listDocuments<Partial<Pipe>>(storage, PIPE)) {
+      if (!regions) continue;
+      this.regions.add(id, regions);
+      saveDocument(storage, PIPE + id, pipe);
+    }
   }
 
   all(): PipeRecord[] {
@@ -46,6 +55,7 @@ export class PipeStore {
 
   remove(id: string): void {
     this.#storage.kv.delete(PIPE + id);
+    this.regions.forget(id);
   }
 
   /** Clocks stand still between I/O, so times are counted on from the last that was given. */
@@ -58,7 +68,6 @@ export class PipeStore {
     const fresh = {
       state: pipe.state ?? "RUNNING",
       revision: 0,
-      regions: [],
       metadataAfter: null,
       dropping: false,
       finished: [],

@@ -84,7 +84,12 @@ async function gather(poll: Poll, disconnected: AbortSignal): Promise<PollReply>
       round.end();
     }
     const { messages, stale } = round;
-    if (messages.length > 0) return { messages, done: false };
+    if (messages.length > 0) {
+      // Only one region tells of a new one, and the others may never run out of messages. What is
+      // leased must be delivered, so a failure here is left to the next poll.
+      if (stale.length > 0) await subscription.refresh().catch(() => {});
+      return { messages, done: false };
+    }
     if (stale.length > 0) {
       // A region that is still being set up must not hold up the others.
       unreachable = (await subscription.refresh()) ? [] : [...unreachable, ...stale];

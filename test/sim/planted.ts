@@ -197,6 +197,14 @@ const OF_SITES: readonly BugIn<SitesPlan>[] = [
     to: "return { tablets, superseded: 0 };",
   },
   {
+    name: "The metadata log is trimmed of a deletion that no later one supersedes",
+    shows: "revived",
+    needs: (it) => isTwoWay(it) && it.plan.deletionPercent > 0 && it.isSmall,
+    file: "durable-objects/catalog/trimming.ts",
+    from: "log.file(version, subject);",
+    to: 'if (change.kind === "delete" && version < log.version) log.remove(version); else log.file(version, subject);',
+  },
+  {
     name: "A pipe that selects part of a database sends its drop whole",
     shows: "not selected",
     needs: (it) =>

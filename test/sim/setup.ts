@@ -18,15 +18,24 @@ export interface Setup<P> {
   plan: P;
   faults: Faults;
   random: Random;
+  isSmall: boolean;
 }
 
 /** Every third, so that both workloads meet both sizes of the product. */
 export const workloadOf = ({ seed, workload }: Case): Workload =>
   workload ?? (seed % 3 === 0 ? "sites" : "readers");
 
+/** Whether the seed runs the product with the low sizes of `variants.ts`. */
+export const isSmall = (seed: number): boolean => seed % 2 === 0;
+
 function setupOf<P>(seed: number, planOf: (random: Random) => P): Setup<P> {
   const random = new Random(new Random(seed).below(2 ** 32));
-  return { plan: planOf(random.fork()), faults: new Faults(random.fork()), random };
+  return {
+    plan: planOf(random.fork()),
+    faults: new Faults(random.fork()),
+    random,
+    isSmall: isSmall(seed),
+  };
 }
 
 export const readersSetupOf = (seed: number): Setup<Plan> => setupOf(seed, randomPlan);

@@ -1,6 +1,7 @@
 /** The forms of the product that seeds run. */
 import type { Tuning } from "../../core/settings.ts";
 import { compile, type Edit, type Program } from "./program.ts";
+import { isSmall } from "./setup.ts";
 
 /** A run is short, so half the seeds lower the sizes at which work is paged, gathered or held back. */
 const SMALL: Tuning = {
@@ -10,6 +11,7 @@ const SMALL: Tuning = {
   skipsPerLook: 2,
   gatherBeyondEntries: 3,
   pageItems: 2,
+  trimChanges: 2,
   flushEntries: 6,
   flushTablets: 12,
   checkpointIds: 3,
@@ -29,6 +31,6 @@ export async function programFor(seed: number, planted?: Edit): Promise<Program>
   programs.set(key, program);
   return {
     ...(await program),
-    vars: { HEADRACE_TUNING: JSON.stringify(seed % 2 === 0 ? SMALL : {}) },
+    vars: { HEADRACE_TUNING: JSON.stringify(isSmall(seed) ? SMALL : {}) },
   };
 }

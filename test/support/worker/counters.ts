@@ -14,6 +14,7 @@ export function countersOf({ className, name }: ObjectName): ObjectCounters {
       calls: {},
       alarms: 0,
       depth: 0,
+      bytes: 0,
       rowsWritten: 0,
       rowsRead: 0,
       activeMs: 0,
@@ -34,4 +35,13 @@ export function readCounters(): Counters {
 export function resetCounters(): void {
   objects.clear();
   r2 = {};
+}
+
+/** Roughly, as it would be sent or stored. Long arrays of numbers are typed, so this is quick. */
+export function bytesOf(value: unknown): number {
+  if (typeof value === "string") return value.length;
+  if (typeof value !== "object" || value === null) return 8;
+  if (ArrayBuffer.isView(value) || value instanceof ArrayBuffer) return value.byteLength;
+  const parts = value instanceof Map || value instanceof Set ? [...value] : Object.values(value);
+  return parts.reduce((sum: number, part) => sum + bytesOf(part), 0);
 }

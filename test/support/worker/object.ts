@@ -5,7 +5,7 @@
 import { DurableObject } from "cloudflare:workers";
 import { type Env, wrapBindings } from "./bindings.ts";
 import { realNow, tick } from "./clock.ts";
-import { countersOf } from "./counters.ts";
+import { bytesOf, countersOf } from "./counters.ts";
 import { FIRST_DEPTH, meantBy } from "./depth.ts";
 import { platformError, rpcFaults } from "./faults.ts";
 import type { ObjectName, SqlParameter, SqlRow } from "./protocol.ts";
@@ -85,7 +85,7 @@ export class Host extends DurableObject<Env> {
     counters.depth = Math.max(counters.depth, depth);
     if (this.#callsUnderWay++ === 0) this.#activeSince = realNow();
     try {
-      return await rpcFaults.apply(
+      const result = await rpcFaults.apply(
         (fault) =>
           (fault.className ?? className) === className &&
           (fault.name ?? name) === name &&
@@ -93,6 +93,8 @@ export class Host extends DurableObject<Env> {
         () => this.#invoke(depth, called, args),
         this.#late,
       );
+      if (called === "receive") counters.bytes += bytesOf([args, result]);
+      return result;
     } finally {
       if (--this.#callsUnderWay === 0) counters.activeMs += realNow() - this.#activeSince;
     }

@@ -17,6 +17,8 @@ export interface ObjectCounters extends ObjectName {
   /** As billed: index entries, key-value writes and each `setAlarm` count. */
   rowsWritten: number;
   rowsRead: number;
+  /** About what its calls brought and took away, and what it stored. */
+  bytes: number;
   /** Wall time with at least one call or alarm under way. */
   activeMs: number;
 }

@@ -1,5 +1,6 @@
 /** Counts an object's rows as they are billed, and keeps its alarm on the harness's clock. */
 import { clockOffsetMs, realNow, settledOffsetMs } from "./clock.ts";
+import { bytesOf } from "./counters.ts";
 import type { ObjectCounters } from "./protocol.ts";
 import { type Method, scopes, wrap } from "./scope.ts";
 
@@ -23,6 +24,7 @@ export function wrapStorage(
 
   intercept(storage.sql, "exec", (exec, ...args) => {
     limitRow(args.slice(1));
+    counters().bytes += bytesOf(args.slice(1));
     const cursor = exec(...args);
     // A cursor's counts grow while it is read, and none may be held over an `await`.
     queueMicrotask(() => {
@@ -36,6 +38,7 @@ export function wrapStorage(
       intercept(store, name, (original, keys, ...rest) => {
         const rows = typeof keys === "string" ? 1 : Object.keys(keys).length;
         counters()[name === "get" ? "rowsRead" : "rowsWritten"] += rows;
+        counters().bytes += bytesOf(rest);
         return original(keys, ...rest);
       });
     }
