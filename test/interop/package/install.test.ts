@@ -1,11 +1,12 @@
-import { mkdir, rm, symlink, writeFile } from "node:fs/promises";
+import { mkdir, readdir, rm, stat, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { PROJECT_DIR } from "../../../cli/serve/config.ts";
 import manifest from "../../../package.json" with { type: "json" };
 import { Client } from "../../support/client.ts";
 import { eventually } from "../../support/eventually.ts";
 import { examplesOf, runShell } from "../../support/manual.ts";
+import { startService } from "../../support/service.ts";
 import { ThriftClient } from "../../support/thrift.ts";
 import { run } from "../support/tools.ts";
 import { copySources, launch, scratchDir } from "./support.ts";
@@ -35,12 +36,30 @@ beforeAll(async () => {
   await git("commit", "--quiet", "--no-gpg-sign", "--message=Sources");
 });
 
-async function tarball() {
+async function tarball(directory = ".", name = "headrace") {
   const modules = join(repository, "node_modules");
   await symlink(join(PROJECT_DIR, "node_modules"), modules);
-  await run("npm", ["pack", "--pack-destination", scratch], { cwd: repository });
+  await run("npm", ["pack", directory, "--pack-destination", scratch], { cwd: repository });
   await rm(modules);
-  return join(scratch, `headrace-${manifest.version}.tgz`);
+  return join(scratch, `${name}-${manifest.version}.tgz`);
+}
+
+/** Gives the directory of a new project that has installed it. */
+async function install(name, specifier) {
+  const cwd = join(scratch, name);
+  await mkdir(cwd);
+  await writeFile(join(cwd, "package.json"), '{"type":"module"}');
+  const nodeTypes = `@types/node@${manifest.devDependencies["@types/node"]}`;
+  const flags = ["--prefer-offline", "--no-audit", "--no-fund"];
+  await run("npm", ["install", ...flags, specifier, nodeTypes], { cwd });
+  return cwd;
+}
+
+const node = (cwd, file) => run(process.execPath, [file], { cwd, env: { FORCE_COLOR: "0" } });
+
+function compile(cwd, ...files) {
+  const options = ["--strict", "--module", "nodenext", "--target", "es2023", "--types", "node"];
+  return run(process.execPath, [TSC, ...options, ...files], { cwd });
 }
 
 async function listening(output) {
@@ -50,16 +69,10 @@ async function listening(output) {
 }
 
 test.for([
-  { from: "tarball", specifier: tarball },
+  { from: "tarball", specifier: () => tarball() },
   { from: "git", specifier: () => `git+file://${repository}` },
 ])("installed from $from, it serves and imports with types", async ({ from, specifier }) => {
-  const cwd = join(scratch, from);
-  await mkdir(cwd);
-  await writeFile(join(cwd, "package.json"), '{"type":"module"}');
-  const nodeTypes = `@types/node@${manifest.devDependencies["@types/node"]}`;
-  const flags = ["--prefer-offline", "--no-audit", "--no-fund"];
-  await run("npm", ["install", ...flags, await specifier(), nodeTypes], { cwd });
-
+  const cwd = await install(from, await specifier());
   const headrace = ["npx", "--no", "--", "headrace"];
   const output = launch([...headrace, "serve", "--demo", "--port", "0", "--thrift-port", "0"], cwd);
   const url = await listening(output);
@@ -85,14 +98,36 @@ test.for([
 
   // The demo has data of its own, which the manual's example must not meet.
   const [clientExample] = examplesOf("docs/clients.md", "ts", url);
-  await writeFile(join(cwd, "client.ts"), clientExample.replaceAll("farm", "installed"));
+  await writeFile(
+    join(cwd, "client.ts"),
+    clientExample.replaceAll("farm", "installed").replace("headrace-client", "headrace/client"),
+  );
   await writeFile(join(cwd, "tsfile.ts"), examplesOf("docs/tsfile.md", "ts", url)[0]);
   await writeFile(join(cwd, "misuse.ts"), MISUSE);
-  const options = ["--strict", "--module", "nodenext", "--target", "es2023", "--types", "node"];
-  await run(process.execPath, [TSC, ...options, "client.ts", "tsfile.ts", "misuse.ts"], { cwd });
-  const node = (file) => run(process.execPath, [file], { cwd, env: { FORCE_COLOR: "0" } });
-  expect(await node("client.js")).toBe("[ 5, 7 ]\n");
-  expect(await node("tsfile.js")).toContain("8.25 1000n 7.5");
+  await compile(cwd, "client.ts", "tsfile.ts", "misuse.ts");
+  expect(await node(cwd, "client.js")).toBe("[ 5, 7 ]\n");
+  expect(await node(cwd, "tsfile.js")).toContain("8.25 1000n 7.5");
+});
+
+test("the client installs without the server, and runs its examples", async () => {
+  const packed = await tarball("./clients/typescript", "headrace-client");
+  expect((await stat(packed)).size).toBeLessThan(100_000);
+  const cwd = await install("client", packed);
+  const installed = await readdir(join(cwd, "node_modules"));
+  expect(installed.filter((name) => !/^[.@]|-types$/.test(name))).toEqual([
+    "headrace-client",
+    "ws",
+  ]);
+
+  const service = await startService();
+  onTestFinished(() => service.stop());
+  const [manual] = examplesOf("docs/clients.md", "ts", service.url);
+  const [readme] = examplesOf("clients/typescript/README.md", "ts", service.url);
+  await writeFile(join(cwd, "manual.ts"), `${manual}\n// @ts-expect-error\n() => client.sql(1);`);
+  await writeFile(join(cwd, "readme.ts"), readme);
+  await compile(cwd, "manual.ts", "readme.ts");
+  expect(await node(cwd, "manual.js")).toBe("[ 5, 7 ]\n");
+  expect(await node(cwd, "readme.js")).toContain("1450");
 });
 
 test("a fresh clone starts with one command", async () => {
