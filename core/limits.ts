@@ -108,6 +108,16 @@ export const MQTT_HELD_BYTES_MAX = 32 * MIB;
 /** Finding each bad reading takes calls, for which the other devices of its write wait. */
 export const MQTT_REFUSALS_MAX = 100;
 
+// Write streams
+
+/** Anything larger gains nothing from sharing a call. */
+export const WRITE_MESSAGE_BYTES_MAX = MIB;
+/** What a stream may have unanswered. A WebSocket cannot be left unread, so one that has more is closed. */
+export const WRITE_WINDOW_MESSAGES = 1024;
+export const WRITE_WINDOW_BYTES = 4 * MIB;
+/** What all streams of one hub hold. */
+export const WRITE_HUB_BYTES_MAX = 24 * MIB;
+
 // Writes
 
 /** A row's tags are its device's key, which a flush must fit in a stored row even when escaped. */
@@ -230,7 +240,7 @@ export const STALL_MS_MAX = 30_000;
 export const THRIFT_FRAME_BYTES_MAX = 64 * MIB;
 /** The large frames that one gateway works on at once. Further ones wait in their sockets. */
 export const THRIFT_FRAMES_BYTES_MAX = 2 * THRIFT_FRAME_BYTES_MAX;
-/** How long a Thrift call waits for a deployment that is down or overloaded. */
+/** How long a Thrift call, or a message of a write stream, waits for a deployment that is down or overloaded. */
 export const OUTAGE_MS_MAX = 30_000;
 /** Results with pages left. Each holds a request to the deployment, and some MiB of its memory. */
 export const GATEWAY_QUERIES_MAX = 64;

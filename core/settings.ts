@@ -67,6 +67,9 @@ export interface Settings {
   readonly mqttHubs: number;
   /** The longest that an MQTT message waits for others to be written with. */
   readonly mqttGatherMs: number;
+  /** The same two for write streams. A gateway's Thrift connections wait as long as these do. */
+  readonly streamHubs: number;
+  readonly streamGatherMs: number;
 }
 
 type Variables = { readonly [name: `HEADRACE_${string}`]: unknown };
@@ -116,6 +119,8 @@ function parseSettings(variables: Variables): Settings {
     writeGatherMs: Math.min(count("WRITE_GATHER_MS", 50), GATHER_MS_MAX),
     mqttHubs: count("MQTT_HUBS", 1) || refuse("MQTT_HUBS", "1 or more"),
     mqttGatherMs: count("MQTT_GATHER_MS", 250),
+    streamHubs: count("STREAM_HUBS", 1) || refuse("STREAM_HUBS", "1 or more"),
+    streamGatherMs: count("STREAM_GATHER_MS", 100),
   };
 }
 

@@ -12,6 +12,7 @@ export interface Env {
   readonly DISCOVERY: DurableObjectNamespace;
   readonly REJECTIONS: DurableObjectNamespace;
   readonly MQTT_HUB: DurableObjectNamespace;
+  readonly WRITE_HUB: DurableObjectNamespace;
   readonly FILES: R2Bucket;
   readonly METADATA: D1Database;
   /** Only under `headrace serve`. */

@@ -45,6 +45,10 @@ export const ROWS: readonly (readonly [of: string, atMost: string])[] = [
     "{MQTT_WINDOW_MESSAGES} for a TCP connection, {MQTT_BACKLOG_BYTES_MAX} for a WebSocket, and {MQTT_HELD_BYTES_MAX} for a gateway or a hub",
   ],
   [
+    "Write streams: a message; what waits for its answer",
+    "{WRITE_MESSAGE_BYTES_MAX}; {WRITE_WINDOW_MESSAGES} messages and {WRITE_WINDOW_BYTES} for a stream, and {WRITE_HUB_BYTES_MAX} for a hub",
+  ],
+  [
     "A write",
     "{REGIONS_PER_WRITE_MAX} regions, {WRITE_BYTES_MAX} in binary form for each, {WRITE_COLUMNS_MAX} columns in JSON, and {CHANGES_PER_WRITE_MAX} databases and tables that it creates or widens",
   ],

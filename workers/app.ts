@@ -16,6 +16,7 @@ import { backupRoutes } from "./native/backup.ts";
 import { consoleRoutes } from "./native/console.ts";
 import { dataRoutes } from "./native/data.ts";
 import { discoveryRoutes } from "./native/discovery.ts";
+import { gatheredWriteRoutes } from "./native/gathered-writes.ts";
 import { inboundRoutes } from "./native/inbound.ts";
 import { pipeRoutes, replicationRoutes } from "./native/pipes.ts";
 import { sqlRoute } from "./native/sql.ts";
@@ -35,6 +36,7 @@ app.use((context, next) => (context.req.header("Origin") ? allowBrowsers(context
 
 for (const addRoutes of [
   dataRoutes,
+  gatheredWriteRoutes,
   sqlRoute,
   // Before IoTDB's, whose /ping it adds to.
   influxRoutes,

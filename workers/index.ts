@@ -3,8 +3,9 @@ import { Catalog as CatalogObject } from "../durable-objects/catalog/catalog.ts"
 import { CommitState as CommitStateObject } from "../durable-objects/commit-state.ts";
 import { ConsumerGroup as ConsumerGroupObject } from "../durable-objects/consumer-group/consumer-group.ts";
 import { Discovery as DiscoveryObject } from "../durable-objects/discovery.ts";
+import { MqttHub as MqttHubObject } from "../durable-objects/hubs/mqtt-hub.ts";
+import { WriteHub as WriteHubObject } from "../durable-objects/hubs/write-hub.ts";
 import { KeyShard as KeyShardObject } from "../durable-objects/key-shard.ts";
-import { MqttHub as MqttHubObject } from "../durable-objects/mqtt-hub.ts";
 import { PipeRegistry as PipeRegistryObject } from "../durable-objects/pipe-registry/pipe-registry.ts";
 import { PipeTask as PipeTaskObject } from "../durable-objects/pipe-task.ts";
 import { Region as RegionObject } from "../durable-objects/region/region.ts";
@@ -26,6 +27,7 @@ export const PipeRegistry = counted(PipeRegistryObject);
 export const PipeTask = counted(PipeTaskObject);
 export const Region = counted(RegionObject);
 export const Rejections = counted(RejectionsObject);
+export const WriteHub = counted(WriteHubObject);
 
 export default {
   fetch(request: Request, env: Env, context: ExecutionContext): Response | Promise<Response> {

@@ -11,8 +11,15 @@ import {
   MQTT_WINDOW_MESSAGES,
   READINGS_BYTES_MAX,
 } from "../../core/limits.ts";
-import type { Admission, Credentials, Message, Publish, Verdict } from "./contract.ts";
-import { failureOf, Gatherer, type Source } from "./gatherer.ts";
+import {
+  type Admission,
+  type Failure,
+  failureOf,
+  type Publish,
+  type Verdict,
+} from "../gather/contract.ts";
+import { Gatherer, type Source } from "../gather/gatherer.ts";
+import type { Credentials, Message } from "./contract.ts";
 import { REASONS } from "./packets.ts";
 import { Session, type Terms } from "./session.ts";
 
@@ -42,7 +49,7 @@ export interface Transport {
 
 /** What the connections of a broker share. */
 interface Commons {
-  readonly gatherer: Gatherer;
+  readonly gatherer: Gatherer<Message>;
   heldBytes: number;
   /** Whether they hold so much that none may add to its backlog. */
   readonly isCrowded: boolean;
@@ -52,7 +59,7 @@ interface Commons {
   note(connection: Connection): void;
 }
 
-export class Connection implements Source {
+export class Connection implements Source<Message> {
   readonly #session: Session;
   readonly #transport: Transport;
   readonly #commons: Commons;
@@ -153,6 +160,11 @@ export class Connection implements Source {
     if (this.#isPaused || this.#session.isClosed) this.#update();
   }
 
+  /** A device cannot be told to send a message again, so it is held for as long as it takes. */
+  patienceMs({ code }: Failure): number {
+    return code === "CREDENTIALS_WRONG" ? 0 : Number.POSITIVE_INFINITY;
+  }
+
   settle(count: number, { failure, refused }: Verdict): void {
     if (failure) this.#session.revoke(failure);
     else this.#session.settle(count, refused, Date.now());
@@ -168,7 +180,7 @@ export class Connection implements Source {
     try {
       if (heldBytes >= BRIMFUL_BYTES) fail("OVERLOADED", "Too much waits to be stored. Try again.");
       this.#admission = await this.#transport.logIn(credentials, this.clientId);
-      gatherer.gatherMs = this.#admission.gatherMs;
+      gatherer.pace.gatherMs = this.#admission.gatherMs;
       // Its earlier messages come first, or one of them could replace a later value.
       if (this.#session.isLoggingIn) this.#turn = this.#commons.claimName(this);
       await this.#turn;
@@ -228,7 +240,7 @@ export class Broker {
   #timer: ReturnType<typeof setTimeout> | null = null;
 
   /** `hasRoom` is told what the connections hold, where other work shares their memory. */
-  constructor(publish: Publish, hasRoom: (bytes: number) => boolean = () => true) {
+  constructor(publish: Publish<Message>, hasRoom: (bytes: number) => boolean = () => true) {
     this.#commons = {
       gatherer: new Gatherer(publish),
       heldBytes: 0,
@@ -253,7 +265,7 @@ export class Broker {
     this.#connections.add(connection);
     if (resting) {
       this.#names.set(connection.name, connection);
-      this.#commons.gatherer.gatherMs = resting.gatherMs;
+      this.#commons.gatherer.pace.gatherMs = resting.gatherMs;
     }
     this.#note(connection);
     return connection;
@@ -281,7 +293,7 @@ export class Broker {
       this.#connections.delete(connection);
       if (this.#names.get(connection.name) === connection) this.#names.delete(connection.name);
     }
-    this.#commons.gatherer.connections = this.#connections.size;
+    this.#commons.gatherer.pace.connections = this.#connections.size;
     if (connection.isWatched) this.#watched.add(connection);
     else this.#watched.delete(connection);
     this.#watch();

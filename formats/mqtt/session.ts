@@ -20,8 +20,9 @@ import {
   READINGS_BYTES_MAX,
   STALL_MS_MAX,
 } from "../../core/limits.ts";
+import { type Failure, type Verdict, weightOf } from "../gather/contract.ts";
 import { joinBytes } from "../text/pieces.ts";
-import type { Credentials, Failure, Message, Verdict } from "./contract.ts";
+import type { Credentials, Message } from "./contract.ts";
 import {
   CONNECT,
   decodePacket,
@@ -37,8 +38,6 @@ import {
 
 /** A WebSocket buffers without limit for a peer that never reads, so idle questions are bounded. */
 const QUESTIONS_PER_SECOND_MAX = 1000;
-/** Beside its payload, about what a message takes in memory. */
-const MESSAGE_OVERHEAD_BYTES = 256;
 /** A PUBLISH's topic and id lie within this many bytes. */
 const PUBLISH_HEAD_BYTES = 65 * KIB;
 const REASON_CHARACTERS_MAX = 300;
@@ -68,10 +67,6 @@ export interface Terms {
 interface Held extends Message {
   readonly qos: number;
   readonly id: number;
-}
-
-export function weightOf({ topic, payload }: Message): number {
-  return MESSAGE_OVERHEAD_BYTES + topic.length + payload.length;
 }
 
 export class Session {
@@ -207,7 +202,7 @@ export class Session {
     const acks: number[] = [];
     const flush = (): void => this.#emit(Uint8Array.from(acks.splice(0)));
     for (const [at, message] of this.#messages.splice(0, count).entries()) {
-      this.#messageBytes -= weightOf(message);
+      this.#messageBytes -= weightOf(message) + message.topic.length;
       if (message.qos === 0) continue;
       const failure = this.#terms?.version === 5 && failures?.get(at);
       if (!failure) acks.push(...encodeAck(message.qos === 1 ? "puback" : "pubrec", message.id));
@@ -396,7 +391,7 @@ export class Session {
 
   #hold(message: Held): void {
     this.#messages.push(message);
-    this.#messageBytes += weightOf(message);
+    this.#messageBytes += weightOf(message) + message.topic.length;
   }
 
   #answer(packet: Packet): void {

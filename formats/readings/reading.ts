@@ -34,6 +34,12 @@ export function guessNumberType(texts: readonly string[]): DataType {
   return texts.every((text) => INTEGER.test(text)) && texts.some(isLong) ? "INT64" : "DOUBLE";
 }
 
+export function pointsOfReading({ columns, rows }: Reading): number {
+  const isPoint = ({ kind }: Literal, at: number): boolean =>
+    kind !== "null" && columns[at].category === "FIELD";
+  return rows.reduce((sum, row) => sum + row.filter(isPoint).length, 0);
+}
+
 interface Run extends Reading {
   readonly times: bigint[];
   readonly rows: (readonly Literal[])[];

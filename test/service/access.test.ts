@@ -504,7 +504,8 @@ test.for([PAUPER, TENANT])("$user learns nothing and changes nothing", async (au
   expect(shown(malformed)).toEqual([]);
   const isReached = (route: string): boolean =>
     visits.some((it) => it.route === route && it.reply.status !== 400);
-  expect(routes.filter((route) => !isReached(route))).toEqual([]);
+  // That one takes only a WebSocket, and `write/gathered.test.ts` tries its privileges.
+  expect(routes.filter((route) => !isReached(route))).toEqual(["GET /v1/write/stream"]);
 });
 
 describe("a user who is granted one database", () => {

@@ -2,7 +2,7 @@ import type { Context } from "hono";
 import { networkOf } from "../../core/auth/failures.ts";
 import { equalsInConstantTime } from "../../core/auth/password.ts";
 import { fail } from "../../core/errors.ts";
-import { CLIENT_HEADER } from "../../core/gateway.ts";
+import { CLIENT_HEADER, MANY_CLIENTS } from "../../core/gateway.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { Env } from "../../platform/env.ts";
 import type { Client, Credentials } from "../../service/accounts/authenticate.ts";
@@ -10,11 +10,23 @@ import type { Reporter } from "../../service/write/journal.ts";
 
 type RequestContext = Context<{ Bindings: Env }>;
 
-/** Of a list, only the last address was written by the proxy. The sender chose those before it. */
-function forwardedAddress({ env, req }: RequestContext): string | null {
-  const { addressHeader, gatewayKey } = settingsOf(env);
+/** What a gateway that has the key says: the address of its client, or `MANY_CLIENTS`. */
+function vouchedAddress({ env, req }: RequestContext): string | null {
+  const { gatewayKey } = settingsOf(env);
   const [, key, address] = /^(.+) (\S+)$/.exec(req.header(CLIENT_HEADER) ?? "") ?? [];
-  if (gatewayKey !== null && key && equalsInConstantTime(key, gatewayKey)) return address;
+  return gatewayKey !== null && key && equalsInConstantTime(key, gatewayKey) ? address : null;
+}
+
+export function isTrustedGateway(context: RequestContext): boolean {
+  return vouchedAddress(context) !== null;
+}
+
+/** Of a list, only the last address was written by the proxy. The sender chose those before it. */
+function forwardedAddress(context: RequestContext): string | null {
+  const { env, req } = context;
+  const { addressHeader } = settingsOf(env);
+  const vouched = vouchedAddress(context);
+  if (vouched !== null && vouched !== MANY_CLIENTS) return vouched;
   const list = addressHeader === null ? undefined : req.header(addressHeader);
   return list?.slice(list.lastIndexOf(",") + 1).trim() || null;
 }

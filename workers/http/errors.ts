@@ -1,6 +1,7 @@
 import type { MiddlewareHandler } from "hono";
 import type { ErrorCode, HeadraceError } from "../../core/errors.ts";
 import { IOTDB_CODE_HEADER } from "../../core/gateway.ts";
+import { errorJson } from "../../formats/json/error.ts";
 import type { Env } from "../../platform/env.ts";
 import { asExpected, withCause } from "../../service/caller.ts";
 
@@ -80,10 +81,7 @@ export function errorResponse(status: number, body: unknown, error?: HeadraceErr
 }
 
 export function errorBody(error: HeadraceError): object {
-  const { code, message, retryable } = error;
-  const own = Object.entries(error.details ?? {}).filter(([key]) => !key.startsWith("iotdb"));
-  const details = own.length > 0 ? Object.fromEntries(own) : undefined;
-  return { error: { code, message, retryable, details } };
+  return { error: errorJson(error) };
 }
 
 export function nativeError(error: HeadraceError): Response {

@@ -3,10 +3,7 @@ import { settingsOf } from "../../core/settings.ts";
 import { ticksOf } from "../../core/time.ts";
 import { printReceipt, type Written } from "../../core/write/receipt.ts";
 import { BINARY_TYPE } from "../../formats/message.ts";
-import { holdsReadings, parsePlainReadings } from "../../formats/readings/json.ts";
-import { checkFrame, readFrames } from "../../formats/tablet/binary.ts";
-import { parseWriteBody } from "../../formats/tablet/json.ts";
-import { plainUtf8 } from "../../formats/text/encoding.ts";
+import { readWriteBody } from "../../formats/write-body.ts";
 import { ingest } from "../../service/write/ingest.ts";
 import { writeReadings } from "../../service/write/readings.ts";
 import { readBody } from "../http/body.ts";
@@ -14,7 +11,7 @@ import { type App, BYTES, type Call, jsonResponse, route } from "../http/route.t
 import { writeIdOf } from "../http/write-id.ts";
 import { READING, TABLET, WRITTEN } from "./shapes.ts";
 
-const READING_OPTIONS = z.object({
+export const READING_OPTIONS = z.object({
   strings: z
     .enum(["text", "infer"])
     .optional()
@@ -29,15 +26,12 @@ async function write(call: Call<undefined, z.infer<typeof READING_OPTIONS>>): Pr
   const { env, principal, context } = call;
   const bytes = await readBody(context.req.raw);
   const options = { principal, ...(await writeIdOf(call, bytes)) };
-  if (context.req.header("Content-Type")?.startsWith(BINARY_TYPE)) {
-    return ingest(env, readFrames(bytes).map(checkFrame), options);
-  }
-  const json = plainUtf8(bytes);
-  if (!holdsReadings(json)) return ingest(env, parseWriteBody(json), options);
-  const now = ticksOf(Date.now(), settingsOf(env).precision);
-  const { strings, aligned } = call.query;
-  const readings = parsePlainReadings(json, now, { strings, aligned: aligned === "true" });
-  return writeReadings(env, readings, options);
+  const isBinary = context.req.header("Content-Type")?.startsWith(BINARY_TYPE) ?? false;
+  const form = { isBinary, strings: call.query.strings, aligned: call.query.aligned === "true" };
+  const content = readWriteBody(bytes, form, ticksOf(Date.now(), settingsOf(env).precision));
+  return "tablets" in content
+    ? ingest(env, content.tablets, options)
+    : writeReadings(env, content.readings, options);
 }
 
 export function dataRoutes(app: App): void {

@@ -30,9 +30,10 @@ import {
   jsonResponse,
   route,
 } from "../http/route.ts";
+import { streamCredentials } from "../http/sockets.ts";
 import { pollOverHttp } from "./poll.ts";
 import { ACKED, DIALECT, MESSAGE, STATUS } from "./shapes.ts";
-import { openStream, streamCredentials } from "./stream.ts";
+import { openStream } from "./stream.ts";
 import { tsFileResponse } from "./transfer.ts";
 
 const S = "/v1/groups/{group}/subscriptions/{topic}";

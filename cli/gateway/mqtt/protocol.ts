@@ -1,9 +1,11 @@
 /** MQTT over TCP. One broker gathers the messages of all the port's connections. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { KIB } from "../../../core/limits.ts";
+import type { Admission } from "../../../formats/gather/contract.ts";
 import { Broker, type Transport } from "../../../formats/mqtt/broker.ts";
-import type { Admission, Publish, Verdict } from "../../../formats/mqtt/contract.ts";
-import type { Api, Deployment } from "../deployment.ts";
+import type { Message } from "../../../formats/mqtt/contract.ts";
+import { publishTo } from "../batches.ts";
+import type { Deployment } from "../deployment.ts";
 import type { Peer, Protocol } from "../listener.ts";
 
 /** Beyond what the system buffers for a peer that does not read. A full window's answers fit. */
@@ -13,24 +15,6 @@ const LINGER_MS = 1000;
 const EXPIRE_EVERY_MS = 1000;
 /** For what has arrived to be stored, when the gateway is stopped in order. */
 const FINISH_MS_MAX = 3000;
-
-function publishTo(api: Api): Publish {
-  return async (given) => {
-    const shares = given.map(({ messages, ...share }) => ({
-      ...share,
-      messages: messages.map(({ topic, payload, refusal }) => ({
-        topic,
-        payload: Buffer.from(payload).toString("base64"),
-        refusal,
-      })),
-    }));
-    const body = Buffer.from(JSON.stringify({ shares }));
-    const request = { method: "POST", path: "/v1/mqtt/publish", body } as const;
-    const { verdicts } = await api.json<{ verdicts?: Verdict[] }>(request);
-    if (verdicts?.length === shares.length) return verdicts;
-    throw new Error("The reply does not answer the batch.");
-  };
-}
 
 function transportOf(peer: Peer): Transport {
   const { socket, address } = peer;
@@ -53,7 +37,12 @@ function transportOf(peer: Peer): Transport {
 }
 
 export function mqttService(deployment: Deployment): { protocol: Protocol; stop(): Promise<void> } {
-  const broker = new Broker(publishTo(deployment.anonymous("mqtt")));
+  const broker = new Broker(
+    publishTo<Message>(deployment.anonymous("mqtt"), "/v1/mqtt/publish", ({ topic, refusal }) => ({
+      topic,
+      refusal,
+    })),
+  );
   let isStopping = false;
   let expiry: NodeJS.Timeout | undefined;
   return {

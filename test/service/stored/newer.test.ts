@@ -33,8 +33,12 @@ const refusal = {
   },
 };
 
-function openMqtt(): Promise<{ status: number; body?: unknown }> {
-  const socket = new WebSocket(`${service.url.replace("http", "ws")}/mqtt`, "mqtt");
+function openSocket(path: string): Promise<{ status: number; body?: unknown }> {
+  const socket = new WebSocket(
+    `${service.url.replace("http", "ws")}${path}`,
+    ["mqtt", "headrace.v1"],
+    { auth: "root:root" },
+  );
   return new Promise((resolve) => {
     socket.on("open", () => {
       socket.terminate();
@@ -62,7 +66,8 @@ test("no class of object starts on a newer release's storage", async () => {
     CommitState: () => service.request("GET", `${subscription}/parked`),
     Discovery: () => service.request("GET", "/v1/discovery"),
     Rejections: () => service.request("GET", "/v1/rejections"),
-    MqttHub: openMqtt,
+    MqttHub: () => openSocket("/mqtt"),
+    WriteHub: () => openSocket("/v1/write/stream"),
   };
   await service.tree("CREATE PIPE p WITH SINK ('sink'='do-nothing-sink')");
   for (const { class_name: className } of readWorkerConfig().durable_objects.bindings) {

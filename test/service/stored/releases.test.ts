@@ -107,7 +107,10 @@ describe.for(versions)("what %s stored", (version) => {
   test.runIf(version === versions.at(-1))("has every class of object and every table", async () => {
     const classes = readWorkerConfig().durable_objects.bindings.map((it) => it.class_name);
     // A hub stores nothing.
-    expect(classes.filter((name) => service.objects(name).length === 0)).toEqual(["MqttHub"]);
+    expect(classes.filter((name) => service.objects(name).length === 0)).toEqual([
+      "MqttHub",
+      "WriteHub",
+    ]);
     const filled = await Promise.all([
       tablesWithRows((sql) => service.d1Sql(sql)),
       ...service.objects().map((it) => tablesWithRows((sql) => service.objectSql(it, sql))),

@@ -89,6 +89,7 @@ export class CommitState extends Probe {}
 export class Discovery extends Probe {}
 export class Rejections extends Probe {}
 export class MqttHub extends Probe {}
+export class WriteHub extends Probe {}
 
 let visits = 0;
 
