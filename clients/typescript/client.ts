@@ -1,24 +1,18 @@
-import { BINARY_TYPE } from "../../formats/message.ts";
 import { type ClientOptions, Connection, randomId } from "./connection.ts";
 import { Consumer } from "./consumer.ts";
 import { HeadraceError, withClientErrors } from "./errors.ts";
 import type { Message } from "./message.ts";
+import { headersOf, Producer } from "./producer.ts";
 import { isReadOnly, jsonOfParameter, type SqlOptions, type SqlResult } from "./sql.ts";
 import { cellOfJson, encodeWrite, type TabletInput } from "./tablets.ts";
 import { Transport } from "./transport.ts";
+import { postWrite, type WriteResult, WriteTransport } from "./write-transport.ts";
+import { Writer, type WriterOptions } from "./writer.ts";
 
 export interface WriteOptions {
   /** Give one to make a repeat harmless across restarts of your program too. Good for 24 hours. */
   readonly idempotencyKey?: string;
   readonly signal?: AbortSignal;
-}
-
-export interface WriteResult {
-  readonly points: number;
-  /** For `GET /v1/receipts/{receipt}`. */
-  readonly receipt: string;
-  /** Rows that had outlived their TTL and were left out, if any were. */
-  readonly expiredRows?: number;
 }
 
 export interface RequestOptions extends WriteOptions {
@@ -62,27 +56,25 @@ function segment(name: string, what: string): string {
 
 export class Headrace {
   readonly #connection: Connection;
+  readonly #producer = new Producer();
   #timezone: string | undefined;
 
   constructor(options: ClientOptions) {
     this.#connection = new Connection(options);
   }
 
-  /** Resolves once the points are durable. Every try has the same key, so they are stored once. */
+  /** Resolves once the points are durable. However often it is tried, they are stored once. */
   async write(tablets: readonly TabletInput[], options: WriteOptions = {}): Promise<WriteResult> {
-    const reply = await this.#connection.json({
-      method: "POST",
-      path: "/v1/write",
-      body: withClientErrors(() => encodeWrite(tablets)),
-      headers: {
-        "content-type": BINARY_TYPE,
-        "idempotency-key": options.idempotencyKey ?? randomId(),
-      },
-      retry: "bounded",
-      waitMs: 0,
-      signal: options.signal,
-    });
-    return reply as WriteResult;
+    const { idempotencyKey: key, signal } = options;
+    const body = withClientErrors(() => encodeWrite(tablets));
+    const headers =
+      key === undefined ? headersOf(this.#producer.next()) : { "idempotency-key": key };
+    return postWrite(this.#connection, body, headers, signal);
+  }
+
+  /** For many small writes, which it gathers into few. Close it when you are done. */
+  writer(options: WriterOptions = {}): Writer {
+    return new Writer(new WriteTransport(this.#connection, options.stream ?? false), options);
   }
 
   /** Runs one statement. Only one that reads is tried again. */

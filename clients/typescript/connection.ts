@@ -18,7 +18,7 @@ export interface ClientOptions {
   /** In a Worker, pass a service binding's: `(url, init) => env.HEADRACE.fetch(url, init)`. */
   readonly fetch?: (url: string, init: RequestInit) => Promise<Response>;
   /**
-   * What subscriptions stream through; null makes them poll. By default the global one or that of
+   * What subscriptions and writers stream through; null makes them use requests. By default the global one or that of
    * `ws`, unless `fetch` is given, since a socket would not go the same way.
    */
   readonly WebSocket?: WebSocketClass | null;

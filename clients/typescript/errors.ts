@@ -21,7 +21,7 @@ const SHOWN_REPLY_BYTES = 200;
 export class HeadraceError extends Error {
   override readonly name = "HeadraceError";
   readonly code: ClientErrorCode;
-  /** The HTTP status; null when there was no reply, or the client refused the input itself. */
+  /** The HTTP status; null when there was no reply, a stream brought it, or the client refused the input itself. */
   readonly status: number | null;
   readonly details: ErrorDetails | undefined;
 

@@ -4,7 +4,7 @@ import { decodePoll } from "../../formats/message.ts";
 /** What the client needs of a WebSocket: the browser's, a Worker's and that of `ws` all have it. */
 export interface WebSocketLike {
   binaryType: string;
-  send(data: string): void;
+  send(data: string | Uint8Array): void;
   close(code?: number): void;
   addEventListener(type: "open" | "close" | "error", listener: () => void): void;
   addEventListener(type: "message", listener: (event: { data: unknown }) => void): void;
@@ -28,7 +28,8 @@ export async function defaultWebSocket(): Promise<WebSocketClass | null> {
 
 export interface SocketListener {
   opened(): void;
-  received(reply: PollReply): void;
+  /** Only a subscription's stream brings messages. */
+  received?(reply: PollReply): void;
   /** Called once, whatever the cause, unless `close` came first. */
   ended(): void;
 }
@@ -46,10 +47,9 @@ export class Socket {
   isOpen = false;
   readonly #socket: WebSocketLike;
   readonly #listener: SocketListener;
-  readonly #asked = new Map<number, (stale: string[] | null) => void>();
+  readonly #asked = new Map<number, (answer: unknown) => void>();
   readonly #heartbeat = setInterval(() => this.#beat(), HEARTBEAT_MS);
   readonly #gone: Promise<void>;
-  #nextRef = 1;
   #isHeard = false;
   #isEnded = false;
 
@@ -68,27 +68,29 @@ export class Socket {
     void this.#gone.then(() => this.#giveUp());
   }
 
-  send(frame: object | "ping"): void {
+  /** Text and bytes go as they are, and anything else as JSON. */
+  send(frame: object | string): void {
     try {
-      this.#socket.send(frame === "ping" ? frame : JSON.stringify(frame));
+      const isRaw = typeof frame === "string" || frame instanceof Uint8Array;
+      this.#socket.send(isRaw ? frame : JSON.stringify(frame));
     } catch {
       this.#giveUp();
     }
   }
 
-  /** Sends a verdict and gives the stale ids; null when the answer will never come. */
-  ask(frame: object, giveUp: AbortSignal): Promise<string[] | null> {
-    const ref = this.#nextRef++;
+  /** Sends `frame`, and gives the answer that has `ref` as its ref or sequence; null if none will come. */
+  ask<Answer>(ref: number, frame: object, giveUp: AbortSignal): Promise<Answer | null> {
     return new Promise((resolve) => {
-      const answer = (stale: string[] | null): void => {
+      if (this.#isEnded) return resolve(null);
+      const answer = (given: unknown): void => {
         giveUp.removeEventListener("abort", abandon);
         this.#asked.delete(ref);
-        resolve(stale);
+        resolve(given as Answer | null);
       };
       const abandon = (): void => answer(null);
       giveUp.addEventListener("abort", abandon);
       this.#asked.set(ref, answer);
-      this.send({ ...frame, ref });
+      this.send(frame);
     });
   }
 
@@ -109,13 +111,14 @@ export class Socket {
     if (this.#isEnded || data === "pong") return;
     try {
       if (typeof data !== "string") {
-        this.#listener.received(decodePoll(new Uint8Array(data as ArrayBuffer)));
+        this.#listener.received?.(decodePoll(new Uint8Array(data as ArrayBuffer)));
         return;
       }
-      const { type, ref, stale } = JSON.parse(data);
-      if (type === "result") this.#asked.get(ref)?.(stale);
-      if (type === "done") this.#listener.received({ messages: [], done: true });
-      // The poll that comes next tells whether the error lasts.
+      const frame = JSON.parse(data);
+      const { type, ref = frame.sequence } = frame;
+      if (type !== "error") this.#asked.get(ref)?.(frame);
+      if (type === "done") this.#listener.received?.({ messages: [], done: true });
+      // The request that comes next tells whether the error lasts.
       if (type === "error") this.#giveUp();
     } catch {
       this.#giveUp();

@@ -45,6 +45,7 @@ export class Transport {
   #socket: Socket | null = null;
   /** Granted and not yet used. */
   #credits = 0;
+  #lastRef = 0;
   #isPolling = false;
   #pollUntil = 0;
   #pollingMs = POLLING_FIRST_MS;
@@ -81,8 +82,10 @@ export class Transport {
     giveUp: AbortSignal,
   ): Promise<readonly string[]> {
     const socket = this.#socket?.isOpen && !giveUp.aborted ? this.#socket : null;
-    const stale = socket && (await socket.ask({ type: action, ids, ...terms }, giveUp));
-    if (stale) return stale;
+    const ref = ++this.#lastRef;
+    const frame = { type: action, ids, ...terms, ref };
+    const result = socket && (await socket.ask<{ stale: string[] }>(ref, frame, giveUp));
+    if (result) return result.stale;
     const reply = await this.#connection.json({
       method: "POST",
       path: `${this.#path}/${action}`,

@@ -1,8 +1,9 @@
-import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { examplesOf } from "../support/manual.ts";
 import { startService } from "../support/service.ts";
 import { pythonWith, run } from "./support/tools.ts";
 
@@ -70,8 +71,7 @@ print(connect().sql("SELECT v FROM root.a.d").to_pandas()["Time"][0])`;
   ]);
 });
 
-test("the manual's example runs", async () => {
-  const page = await readFile(new URL("../../docs/clients.md", import.meta.url), "utf8");
-  const code = /```python\n([^`]*)```/.exec(page)[1].replace("http://127.0.0.1:8787", service.url);
-  expect(await python("-c", code)).toBe("[7.5]\n");
+test("the manual's examples run", async () => {
+  const code = examplesOf("docs/clients.md", "python", service.url).join("\n");
+  expect(await python("-c", code)).toBe("[7.5]\nWriterTotals(points=1000, expired_rows=0)\n");
 });

@@ -1,7 +1,7 @@
-import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Headrace } from "../../clients/typescript/index.ts";
+import { examplesOf } from "../support/manual.ts";
 import { startService } from "../support/service.ts";
 
 let service: Awaited<ReturnType<typeof startService>>;
@@ -26,15 +26,15 @@ async function topicOver(name) {
   return (options) => client.subscribe({ topic: name, group: "g", waitMs: 500, ...options });
 }
 
-test("the manual's example runs", async () => {
-  const page = readFileSync(new URL("../../docs/clients.md", import.meta.url), "utf8");
-  const code = /```ts\nimport .*\n([^`]*)```/
-    .exec(page)[1]
-    .replace("http://127.0.0.1:8787", service.url);
+test.for([
+  { at: 0, expected: [5, 7] },
+  { at: 1, expected: { points: 1000, expiredRows: 0 } },
+])("the manual's example $at runs", async ({ at, expected }) => {
+  const code = examplesOf("docs/clients.md", "ts", service.url)[at].replace(/^import .*/, "");
   const printed = [];
   const example = new Function("Headrace", "console", `return (async () => {${code}})()`);
   await example(Headrace, { log: (value) => printed.push(value) });
-  expect(printed).toEqual([[5, 7]]);
+  expect(printed).toEqual([expected]);
 });
 
 test("every type reaches a query and a consumer", async () => {

@@ -21,7 +21,8 @@ class Scripted(BaseHTTPRequestHandler):
 
     def do_POST(self):
         self.rfile.read(int(self.headers["Content-Length"]))
-        self.server.calls.append((time.monotonic(), self.headers["Idempotency-Key"]))
+        names = ("Producer-Id", "Producer-Sequence", "Idempotency-Key")
+        self.server.calls.append((time.monotonic(), tuple(self.headers[name] for name in names)))
         reply = self.server.replies.pop(0)
         if reply is RESET:
             self.close_connection = True
@@ -45,14 +46,25 @@ def server():
         http.shutdown()
 
 
-def test_a_write_is_tried_again_under_one_key_no_sooner_than_it_is_told(server):
+def test_a_write_is_tried_again_under_one_sequence_no_sooner_than_it_is_told(server):
     busy = refused(429, "OVERLOADED", {"Retry-After": "1"})
     server.replies = [busy, RESET, (502, "a proxy", {}), WRITTEN]
     assert server.client.write([TABLET]) == WriteResult(1, "r")
-    times, keys = zip(*server.calls, strict=True)
+    times, ids = zip(*server.calls, strict=True)
     assert times[1] - times[0] >= 1
-    assert keys[0] is not None
-    assert keys == (keys[0],) * 4
+    assert len(ids[0][0]) == 32
+    assert ids == ((ids[0][0], "1", None),) * 4
+
+
+def test_writes_are_numbered_unless_they_have_a_key_and_anew_after_a_fork(server, monkeypatch):
+    server.replies = [WRITTEN] * 4
+    for key in (None, "mine", None):
+        server.client.write([TABLET], idempotency_key=key)
+    monkeypatch.setattr("os.getpid", lambda: -1)
+    server.client.write([TABLET])
+    first, keyed, second, forked = (ids for _, ids in server.calls)
+    assert (keyed, second) == ((None, None, "mine"), (first[0], "2", None))
+    assert forked[0] not in (None, first[0])
 
 
 @pytest.mark.parametrize(("status", "code"), [(400, "INVALID_VALUE"), (503, "NOT_CONFIGURED")])

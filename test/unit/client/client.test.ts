@@ -42,7 +42,7 @@ test.for(vectors.tablets)("a write sends the vector: $name", async ({ tablet, he
   });
 });
 
-test("a write is tried again under one key, no sooner than it is told", async () => {
+test("a write is tried again under one sequence, no sooner than it is told", async () => {
   const busy = refused(429, "OVERLOADED", { "retry-after": "7" });
   const proxy = () => new Response("<html>", { status: 502 });
   const { client, calls } = scripted([busy, reset, silence, proxy, written], { timeoutMs: 1000 });
@@ -50,8 +50,11 @@ test("a write is tried again under one key, no sooner than it is told", async ()
   expect(calls[1].at - calls[0].at).toBeGreaterThan(7000);
   expect(calls[1].at - calls[0].at).toBeLessThan(7100);
   await client.write([TABLET]);
-  const keys = calls.map((call) => call.headers.get("idempotency-key"));
-  expect(keys.map((key) => key === keys[0])).toEqual([true, true, true, true, true, false]);
+  await client.write([TABLET], { idempotencyKey: "mine" });
+  const all = (name) => calls.map((call) => call.headers.get(name));
+  expect(all("producer-sequence")).toEqual(["1", "1", "1", "1", "1", "2", null]);
+  expect([...new Set(all("producer-id"))]).toEqual([expect.stringMatching(/^\w{32}$/), null]);
+  expect(all("idempotency-key")).toEqual([...Array(6).fill(null), "mine"]);
 });
 
 test.for([

@@ -1,5 +1,5 @@
 import re
-from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from threading import Event
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,7 +13,9 @@ from headrace.errors import HeadraceError, error_of_reply
 from headrace.frame_tablets import Duplicates, tree_tablets, without_overwrites
 from headrace.message import Message
 from headrace.parameters import Parameter, json_of_parameter
+from headrace.producer import Producer
 from headrace.tablet import DataType, Precision, Tablet, cell_of_json
+from headrace.writer import WriteFailure, Writer, WriterTotals
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,6 +80,7 @@ class Headrace:
     ) -> None:
         self._connection = Connection(url, authorization(user, password, token), timeout_s)
         self._precision = precision
+        self._producer = Producer()
         self._retry_s = retry_s
         self._timezone: str | None = None
 
@@ -94,16 +97,36 @@ class Headrace:
     def write(
         self, tablets: Iterable[Tablet | Mapping[str, Any]], *, idempotency_key: str | None = None
     ) -> WriteResult:
-        """Returns once the points are durable. All tries have one key, so they are stored once."""
+        """Returns once the points are durable. However often it tries, they are stored once."""
         body = b"".join(
             encode_tablet(tablet if isinstance(tablet, Tablet) else Tablet.from_json(tablet))
             for tablet in tablets
         )
-        headers = {"Content-Type": BINARY_TYPE, "Idempotency-Key": idempotency_key or uuid4().hex}
-        reply = parse_reply(
-            self._connection.call("POST", "/v1/write", body, headers, retry_s=self._retry_s)
-        )
-        return WriteResult(reply["points"], reply["receipt"], reply.get("expiredRows", 0))
+        if idempotency_key:
+            return self._post_write(body, {"Idempotency-Key": idempotency_key})
+        return self._post_write(body, self._producer.next_headers())
+
+    def writer(
+        self,
+        *,
+        linger_ms: float = 1000,
+        batch_bytes: int = 512 * 1024,
+        buffer_bytes: int = 8 * 1024 * 1024,
+        on_error: Callable[[WriteFailure], object] | None = None,
+    ) -> Writer:
+        """For many small writes, which it gathers into few. Close it when you are done.
+
+        A batch leaves when it has `batch_bytes`, or its first row has waited `linger_ms`. `add`
+        waits while more than `buffer_bytes` is not yet stored. `on_error` is told of each row or
+        tablet that has failed. Without it, `add`, `flush` or `close` raises.
+        """
+        producer = Producer()
+
+        def send(body: bytes) -> WriterTotals:
+            written = self._post_write(body, producer.next_headers())
+            return WriterTotals(written.points, written.expired_rows)
+
+        return Writer(send, linger_ms, batch_bytes, buffer_bytes, on_error)
 
     def write_dataframe(
         self,
@@ -240,6 +263,13 @@ class Headrace:
         }
         precision = self._service_precision()
         return Consumer(self._connection, path, poll, stop or Event()).messages(precision)
+
+    def _post_write(self, body: bytes, write_id: Mapping[str, str]) -> WriteResult:
+        headers = {"Content-Type": BINARY_TYPE, **write_id}
+        reply = parse_reply(
+            self._connection.call("POST", "/v1/write", body, headers, retry_s=self._retry_s)
+        )
+        return WriteResult(reply["points"], reply["receipt"], reply.get("expiredRows", 0))
 
     def _service_precision(self) -> Precision:
         precision: Precision = self._precision or self.request("GET", "/v1/session")["precision"]
