@@ -7,13 +7,10 @@ import https from "node:https";
 import { urlToHttpOptions } from "node:url";
 import { errorOfReply } from "../../clients/typescript/errors.ts";
 import { type ErrorCode, fail, HeadraceError, messageOf } from "../../core/errors.ts";
-import { CLIENT_HEADER, IOTDB_CODE_HEADER } from "../../core/gateway.ts";
+import { CLIENT_HEADER, IOTDB_CODE_HEADER, MANY_CLIENTS } from "../../core/gateway.ts";
 import { QUERY_MS_MAX } from "../../core/limits.ts";
-import type { Tablet } from "../../core/tablet.ts";
 import { parseJson } from "../../formats/json/parse.ts";
 import { stringifyJson } from "../../formats/json/stringify.ts";
-import { BINARY_TYPE } from "../../formats/message.ts";
-import { encodeTablet, joinFrames } from "../../formats/tablet/binary.ts";
 
 /** workerd closes a connection that has been idle for 5 s, perhaps under the next request. */
 const IDLE_MS_MAX = 4000;
@@ -33,10 +30,9 @@ export interface ApiRequest {
   readonly signal?: AbortSignal;
 }
 
-export interface Written {
-  readonly points: number;
-  readonly receipt: string;
-  readonly expiredRows?: number;
+/** The list of refused writes shows this as a client's User-Agent. */
+export function agentOf(protocol: string, address: string): string {
+  return `headrace-gateway (${protocol}; ${address})`;
 }
 
 export class Deployment {
@@ -66,7 +62,7 @@ export class Deployment {
         : `Basic ${Buffer.from(`${credentials.user}:${credentials.password}`).toString("base64")}`;
     const headers = {
       authorization,
-      "user-agent": `headrace-gateway (${protocol}; ${address})`,
+      "user-agent": agentOf(protocol, address),
       ...(this.#key && { [CLIENT_HEADER]: `${this.#key} ${address}` }),
     };
     return new Api((request) => this.#send(request, headers));
@@ -74,7 +70,10 @@ export class Deployment {
 
   /** For a request that carries the proof of each client that it speaks for. */
   anonymous(protocol: string): Api {
-    const headers = { "user-agent": `headrace-gateway (${protocol})` };
+    const headers = {
+      "user-agent": `headrace-gateway (${protocol})`,
+      ...(this.#key && { [CLIENT_HEADER]: `${this.#key} ${MANY_CLIENTS}` }),
+    };
     return new Api((request) => this.#send(request, headers));
   }
 
@@ -157,16 +156,5 @@ export class Api {
   async noteRefusal(route: string, { code, message, details }: HeadraceError): Promise<void> {
     const body = { route, code, message, device: details?.device, column: details?.column };
     await this.bytes({ method: "POST", path: "/v1/rejections", body }).catch(() => {});
-  }
-
-  /** Resolves when the tablets are durable. */
-  write(tablets: readonly Tablet[]): Promise<Written> {
-    const body = joinFrames(tablets.map(encodeTablet));
-    return this.json({
-      method: "POST",
-      path: "/v1/write",
-      body,
-      headers: { "content-type": BINARY_TYPE },
-    });
   }
 }

@@ -59,7 +59,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
   };
   const mqtt = mqttService(deployment);
   const protocols: [name: string, port: number | undefined, protocol: Protocol][] = [
-    ["thrift", options.thriftPort, thriftProtocol(timeouts)],
+    ["thrift", options.thriftPort, thriftProtocol(deployment, timeouts)],
     ["mqtt", options.mqttPort, mqtt.protocol],
   ];
   const listeners = new Map<string, Listener>();

@@ -1,10 +1,8 @@
 /** One connection of a pipe, once it has shaken hands: its calls to the deployment. */
-import { setTimeout as sleep } from "node:timers/promises";
 import { HeadraceError } from "../../../core/errors.ts";
 import { MIB, PIPE_PATIENCE_MS, WRITE_COLUMNS_MAX } from "../../../core/limits.ts";
 import type { TabletFrame } from "../../../core/log-entry.ts";
 import { stampOfPart } from "../../../core/replication/file-order.ts";
-import { retryDelayMs } from "../../../core/retry.ts";
 import type { Stamp } from "../../../core/stamp.ts";
 import type { Tablet } from "../../../core/tablet.ts";
 import { BINARY_TYPE } from "../../../formats/message.ts";
@@ -13,12 +11,12 @@ import { checkTablet } from "../../../formats/tablet/check.ts";
 import type { Pairs } from "../../../formats/thrift/pipe/reader.ts";
 import { STEPS_MAX, type Step } from "../../../formats/thrift/pipe/steps.ts";
 import type { Api } from "../deployment.ts";
+import { outlast } from "../outlast.ts";
 
 /** Well within what one request may have, and what a flush takes. */
 const PART_BYTES = 4 * MIB;
 const PART_COLUMNS = WRITE_COLUMNS_MAX / 10;
 const STEP_CHARACTERS = MIB;
-const RETRY_MS_MAX = 2000;
 
 /** The deployment's refusals, which it has listed already. */
 const LISTED = new WeakSet<HeadraceError>();
@@ -124,17 +122,11 @@ export class Link {
 
   /** IoTDB would send a refused request again after later ones. While it is held here, order holds. */
   async #patiently<T>(call: () => Promise<T>): Promise<T> {
-    const deadline = Date.now() + PIPE_PATIENCE_MS;
-    for (let failures = 1; ; failures++) {
-      this.#closed.throwIfAborted();
-      try {
-        return await call();
-      } catch (error) {
-        const mayPass =
-          error instanceof HeadraceError && (error.retryable || error.code === "INTERNAL");
-        if (!mayPass || Date.now() > deadline) throw error;
-      }
-      await sleep(Math.min(RETRY_MS_MAX, retryDelayMs(failures)), null, { signal: this.#closed });
-    }
+    this.#closed.throwIfAborted();
+    return outlast(call, {
+      mayPass: ({ retryable, code }) => retryable || code === "INTERNAL",
+      waitMs: PIPE_PATIENCE_MS,
+      signal: this.#closed,
+    });
   }
 }

@@ -1,15 +1,16 @@
 /** What the calls of one Thrift connection share. */
 
 import { setMaxListeners } from "node:events";
-import { setTimeout as sleep } from "node:timers/promises";
+import { Producer } from "../../../clients/typescript/producer.ts";
 import { HeadraceError, hasCode } from "../../../core/errors.ts";
 import { LOGIN_MS_MAX } from "../../../core/limits.ts";
-import { withJitter } from "../../../core/retry.ts";
 import type { Model } from "../../../core/tablet.ts";
+import type { Admission, Failure } from "../../../formats/gather/contract.ts";
 import type { Args, Method, Result } from "../../../formats/thrift/service.ts";
 import type { Credentials } from "../deployment.ts";
 import type { Peer } from "../listener.ts";
 import type { Login } from "../logins.ts";
+import { outlast } from "../outlast.ts";
 
 const NOT_LOGGED_IN = 802;
 
@@ -22,7 +23,7 @@ export function notLoggedIn(): HeadraceError {
 }
 
 /** What `openSession` begins. Its statements may change the rest. */
-export interface Session extends Login {
+export interface Session extends Login, Admission {
   readonly openedAt: number;
   dialect: Model;
   database: string | null;
@@ -37,8 +38,10 @@ export interface Patience {
   readonly retryMs: number;
 }
 
-const FIRST_RETRY_MS = 50;
-const LONGEST_RETRY_MS = 1000;
+/** IoTDB's clients take any status for final, so these are waited out in the gateway. */
+export function isOutage({ code }: Failure): boolean {
+  return code === "UNAVAILABLE" || code === "OVERLOADED";
+}
 
 function ending(): AbortController {
   const controller = new AbortController();
@@ -51,6 +54,8 @@ export class Connection {
   readonly patience: Patience;
   /** Those of the gateway that have a session, this one too. */
   readonly others: Set<Connection>;
+  /** Numbers the writes and statements that it sends by themselves. */
+  readonly producer = new Producer();
   /** How many of its results have pages left. */
   openQueries = 0;
   #session: Session | null = null;
@@ -100,25 +105,14 @@ export class Connection {
   }
 
   /** Gives up in time to tell the client why, before it is let go as a stranger. */
-  logIn(credentials: Credentials): Promise<Login> {
+  logIn(credentials: Credentials): Promise<Login & Admission> {
     return this.#outlast(Math.min(this.patience.retryMs, LOGIN_MS_MAX / 2), () =>
-      this.peer.logIn(credentials),
+      this.peer.logIn<Admission>(credentials, "/v1/write/login"),
     );
   }
 
-  /** IoTDB's clients take any status for final, so an outage is waited out here. */
-  async #outlast<T>(waitMs: number, request: () => Promise<T>): Promise<T> {
-    const { ended } = this;
-    const giveUpAt = Date.now() + waitMs;
-    for (let delayMs = FIRST_RETRY_MS; ; delayMs = Math.min(2 * delayMs, LONGEST_RETRY_MS)) {
-      try {
-        return await request();
-      } catch (error) {
-        if (!hasCode(error, "UNAVAILABLE", "OVERLOADED") || Date.now() >= giveUpAt) throw error;
-        await sleep(withJitter(delayMs));
-        if (ended.aborted) throw error;
-      }
-    }
+  #outlast<T>(waitMs: number, request: () => Promise<T>): Promise<T> {
+    return outlast(request, { mayPass: isOutage, waitMs, signal: this.ended });
   }
 }
 

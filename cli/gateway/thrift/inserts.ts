@@ -3,6 +3,7 @@
 import { fail, HeadraceError } from "../../../core/errors.ts";
 import { READINGS_BYTES_MAX } from "../../../core/limits.ts";
 import type { Tablet } from "../../../core/tablet.ts";
+import { encodeTablet, joinFrames } from "../../../formats/tablet/binary.ts";
 import { checkTablet } from "../../../formats/tablet/check.ts";
 import {
   requireSameLengths,
@@ -12,8 +13,8 @@ import {
 } from "../../../formats/thrift/inserts.ts";
 import { OK, statusWith } from "../../../formats/thrift/replies.ts";
 import type { Method, Request, Status } from "../../../formats/thrift/service.ts";
-import type { Written } from "../deployment.ts";
-import type { Connection, Handlers } from "./connection.ts";
+import type { Connection, Handlers, Service } from "./connection.ts";
+import type { Writes } from "./writes.ts";
 
 type Records<Values> = Omit<Request<"insertRecords">, "valuesList" | "sessionId"> & {
   readonly valuesList: readonly Values[];
@@ -65,7 +66,11 @@ function* bodiesOf({
   if (readings.length > 0) yield body();
 }
 
-export function insertCalls(connection: Connection): Handlers {
+export function insertCalls(writes: Writes): Service {
+  return (connection) => handlersOf(connection, writes);
+}
+
+function handlersOf(connection: Connection, writes: Writes): Handlers {
   /** The deployment never sees what cannot be decoded, so it is told, for its list of refused writes. */
   async function decoded<T>(call: Method, decode: () => T): Promise<T> {
     const { api } = connection.session;
@@ -83,9 +88,9 @@ export function insertCalls(connection: Connection): Handlers {
         .filter((it) => it.timestamps.length > 0)
         .map(checkTablet),
     );
-    return tablets.length > 0
-      ? statusWith(await connection.ask(({ api }) => api.write(tablets)))
-      : OK;
+    if (tablets.length === 0) return OK;
+    const payload = joinFrames(tablets.map(encodeTablet));
+    return statusWith(await writes.send(connection, { payload, isBinary: true }));
   }
 
   /** Only the deployment knows the types that these are to be read as. */
@@ -94,12 +99,10 @@ export function insertCalls(connection: Connection): Handlers {
     await decoded(call, () =>
       requireSameLengths({ prefixPaths, measurementsList, valuesList, timestamps }),
     );
-    const path = `/v1/write?strings=infer&aligned=${isAligned}`;
+    const form = { isBinary: false, strings: "infer", aligned: isAligned } as const;
     let expiredRows = 0;
-    for (const body of bodiesOf(records)) {
-      const written = await connection.ask(({ api }) =>
-        api.json<Written>({ method: "POST", path, body }),
-      );
+    for (const payload of bodiesOf(records)) {
+      const written = await writes.send(connection, { ...form, payload });
       expiredRows += written.expiredRows ?? 0;
     }
     return statusWith({ expiredRows });

@@ -12,6 +12,7 @@ import {
 import type { Type } from "../../../formats/thrift/schema.ts";
 import { isMethod, METHODS } from "../../../formats/thrift/service.ts";
 import { KIND, MessageReader } from "../../../formats/thrift/wire.ts";
+import type { Deployment } from "../deployment.ts";
 import type { Protocol } from "../listener.ts";
 import { pipeCalls } from "../pipe/calls.ts";
 import { subscriptionCalls } from "../subscription/calls.ts";
@@ -27,14 +28,9 @@ import { insertCalls } from "./inserts.ts";
 import { queryCalls } from "./queries.ts";
 import { schemaCalls } from "./schema.ts";
 import { sessionCalls } from "./sessions.ts";
+import { Writes } from "./writes.ts";
 
-const SERVICES: readonly Service[] = [
-  sessionCalls,
-  insertCalls,
-  schemaCalls,
-  queryCalls,
-  subscriptionCalls,
-];
+const SERVICES: readonly Service[] = [sessionCalls, schemaCalls, queryCalls, subscriptionCalls];
 
 /** A record has a name and a value for each cell. */
 const VALUES_MAX = 3 * INSERT_CELLS_MAX;
@@ -101,10 +97,10 @@ async function refuseSize(frames: FrameSocket, length: number, isKnown: boolean)
   return frames.skip(length - ENVELOPE_BYTES);
 }
 
-export function thriftProtocol(patience: Patience): Protocol {
+export function thriftProtocol(deployment: Deployment, patience: Patience): Protocol {
   const sessions = new Set<Connection>();
   const room = new FrameRoom();
-  const services = [...SERVICES, pipeCalls()];
+  const services = [...SERVICES, insertCalls(new Writes(deployment)), pipeCalls()];
   return async (peer) => {
     const frames = new FrameSocket(peer.socket, patience.stallMs);
     const connection = new Connection(peer, patience, sessions);

@@ -1,6 +1,6 @@
 /** A statement that runs at the deployment. Its rows are taken only as the client asks for them. */
-import { randomUUID } from "node:crypto";
 import { Readable } from "node:stream";
+import { headersOf } from "../../../clients/typescript/producer.ts";
 import { fail } from "../../../core/errors.ts";
 import { MIB, QUERY_MS_MAX } from "../../../core/limits.ts";
 import { type ResultSet, streamResult } from "../../../core/result.ts";
@@ -95,14 +95,14 @@ export class OpenResult {
 /** A result and its first page. */
 export type Started = [result: OpenResult, blocks: Uint8Array[]];
 
-/** A repeat after an outage has the same key, so the statement takes effect once. */
+/** A repeat after an outage has the same sequence, so the statement takes effect once. */
 export function startStatement(
   connection: Connection,
   sql: string,
   { fetchSize, timeout = 0n, parameters }: StatementOptions,
   dialect = connection.session.dialect,
 ): Promise<Started> {
-  const headers = { accept: BLOCKS_TYPE, "idempotency-key": randomUUID() };
+  const headers = { accept: BLOCKS_TYPE, ...headersOf(connection.producer.next()) };
   const timeoutMs = timeout > 0n ? Math.min(Number(timeout), QUERY_MS_MAX) : undefined;
   return connection.ask(async ({ api, database, zone }) => {
     const body = { sql, dialect, database, timezone: zone, timeoutMs, parameters };

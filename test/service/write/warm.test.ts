@@ -7,6 +7,7 @@ import type { Client } from "../../support/client.ts";
 import { Device, reading } from "../../support/mqtt.ts";
 import { type Service, startService } from "../../support/service.ts";
 import { ThriftClient } from "../../support/thrift.ts";
+import { StreamDevice } from "../../support/write-stream.ts";
 import { series, stored, tableRows } from "./support.ts";
 
 /** Aligned, with one series `v` of INT32: no write of untyped values would guess either. */
@@ -15,6 +16,7 @@ const DEVICE = "root.warm.d";
 let service: Service;
 let gateway: Gateway;
 let thrift: ThriftClient;
+let stream: StreamDevice;
 let mqtt: Record<"tcp" | "ws", Device>;
 beforeAll(async () => {
   service = await startService({ secondIsolate: true });
@@ -22,6 +24,7 @@ beforeAll(async () => {
   await service.tree(`CREATE ALIGNED TIMESERIES ${DEVICE}(v INT32)`);
   await service.write(tableRows("warm", "t", [[0, "a", 0]]));
   thrift = await ThriftClient.connect(gateway.ports.thrift);
+  stream = await StreamDevice.open(service.url);
   mqtt = { tcp: await Device.open(gateway.ports.mqtt), ws: await Device.open(service.url) };
   await Promise.all([thrift.logIn(), mqtt.tcp.logIn(), mqtt.ws.logIn()]);
 });
@@ -81,6 +84,7 @@ const TREE_ROUTES: Route[] = [
     (time) => post("/v1/import?precision=ms", `Time,${DEVICE}.v\n${time},${time}\n`),
     "Region.series",
   ],
+  ["a write stream", (time) => stream.ask(reading(DEVICE, time))],
   ["MQTT over TCP", (time) => mqtt.tcp.ask(reading(DEVICE, time))],
   ["MQTT over WebSocket", (time) => mqtt.ws.ask(reading(DEVICE, time))],
   [
@@ -91,7 +95,7 @@ const TREE_ROUTES: Route[] = [
     "Thrift's string records",
     (time) => thrift.ask("insertStringRecord", { ...record(time), values: [`${time}`] }),
   ],
-  ["Thrift's INSERT", (time) => thrift.sql(treeInsert(time)), "KeyShard.claim"],
+  ["Thrift's INSERT", (time) => thrift.sql(treeInsert(time))],
   ["an IoTDB pipe", (time) => binary("/v1/inbound/tablets?sender=s", time), "PipeRegistry.list"],
 ];
 
