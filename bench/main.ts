@@ -10,6 +10,7 @@ import { printResults, type Result, resultOf } from "./report.ts";
 import type { Effort, Rounds, Section } from "./section.ts";
 import { billing } from "./sections/billing.ts";
 import { catchUp } from "./sections/catch-up.ts";
+import { devices } from "./sections/devices.ts";
 import { idleGroups } from "./sections/idle-groups.ts";
 import { latency } from "./sections/latency.ts";
 import { lineProtocol } from "./sections/line-protocol.ts";
@@ -45,6 +46,7 @@ const SECTIONS: readonly Section[] = [
   treeQueries,
   queryScaling,
   queryFiles,
+  devices,
   billing,
   scaling,
   tsFile,
