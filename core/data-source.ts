@@ -1,4 +1,5 @@
 import type { Attribute, DeviceId } from "./device.ts";
+import type { TagValues } from "./device-order.ts";
 import type { DataType, Rows, Value } from "./tablet.ts";
 import type { TimeRange } from "./time.ts";
 
@@ -54,15 +55,24 @@ export interface StoredDevice extends DeviceScan {
   readonly stampedAttributes?: readonly Attribute[];
 }
 
+export interface DevicesRequest {
+  /** Only this table's devices; null in the tree model. */
+  readonly table: string | null;
+  readonly accepts: (device: DeviceId) => boolean;
+  readonly range: TimeRange;
+  // The rest say what `accepts` would refuse, so that a source need not read it.
+  /** None that is wanted comes before this. */
+  readonly from?: DeviceId;
+  /** All that are wanted are among these. */
+  readonly among?: readonly DeviceId[];
+  /** All that are wanted of a table have these. */
+  readonly tags?: TagValues;
+}
+
 /** One consistent view of a region's files and unflushed log. */
 export interface DataSource {
   /** The devices that may have rows in `range`, in `compareDevices` order. */
-  devices(request: {
-    /** Only this table's devices; null in the tree model. */
-    readonly table: string | null;
-    readonly accepts: (device: DeviceId) => boolean;
-    readonly range: TimeRange;
-  }): AsyncIterable<StoredDevice>;
+  devices(request: DevicesRequest): AsyncIterable<StoredDevice>;
 }
 
 /** What a query has read so far, as EXPLAIN ANALYZE shows it. */
@@ -80,12 +90,13 @@ export interface Reads {
  */
 export interface QueryReader {
   readonly reads: Readonly<Reads>;
-  /** `devices`, unless it is null, and `range` are all that the query can ask the source for. */
+  /** `devices`, unless it is null, `range` and `tags` are all that the query can ask the source for. */
   table(
     database: string,
     table: string,
     devices: readonly DeviceId[] | null,
     range: TimeRange,
+    tags?: TagValues,
   ): Promise<DataSource>;
   /** Gives any of the devices at `paths`, in any order. One without data has no stretches. */
   tree(paths: readonly string[], range: TimeRange): Promise<(path: string) => DeviceScan>;

@@ -1,13 +1,19 @@
 import type { DeviceAttributes } from "../core/device.ts";
 
 // A table's devices on their way to a query, a line of JSON each. As objects they would take ten
-// times the memory, and a query holds those of all its regions at once.
+// times the memory, and a query holds a page of each of its regions at once.
 
-/** Stamps are left out. */
-export function encodeDeviceList(devices: readonly DeviceAttributes[]): string {
+/** Some of a table's devices, in `compareDevices` order. It may be empty without being the last. */
+export interface DevicePage {
+  readonly devices: string;
+  /** The sort key from which the next page starts; null when there is none. */
+  readonly next: string | null;
+}
+
+export function encodeDeviceList(devices: readonly DeviceAttributes[], stamps = false): string {
   return devices
     .map(({ device, values }) =>
-      JSON.stringify([device, ...values.map(([name, value]) => [name, value])]),
+      JSON.stringify([device, ...(stamps ? values : values.map((it) => it.slice(0, 2)))]),
     )
     .join("\n");
 }

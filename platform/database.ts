@@ -2,7 +2,7 @@ import { type DrizzleSqliteDODatabase, drizzle } from "drizzle-orm/durable-sqlit
 import { migrate } from "drizzle-orm/durable-sqlite/migrator";
 import { requireFormat } from "../core/errors.ts";
 
-export type Db = DrizzleSqliteDODatabase;
+export type Db = DrizzleSqliteDODatabase & { readonly $client: DurableObjectStorage };
 export type Migrations = Parameters<typeof migrate>[1];
 
 /** The object's database, migrated by the time this returns. A failed migration resets it. */

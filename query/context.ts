@@ -1,4 +1,5 @@
 import type { DeviceSchema, TableSchema } from "../core/catalog/schema.ts";
+import type { SeriesOptions } from "../core/catalog/series.ts";
 import type { QueryReader } from "../core/data-source.ts";
 import type { Clock } from "../core/local-time.ts";
 import type { ResultColumn } from "../core/result.ts";
@@ -23,6 +24,12 @@ export interface Catalog extends Clock {
   readonly user: string;
   /** The series that match any pattern by name or alias, sorted. Those that the user may not read are left out. */
   series(patterns: readonly string[]): Promise<DeviceSchema[]>;
+  /** As `series`, but only of the first `count` devices in this order. */
+  firstSeries?(
+    patterns: readonly string[],
+    count: number,
+    order: SeriesOptions["order"],
+  ): Promise<{ devices: DeviceSchema[]; isAll: boolean }>;
   /** Throws when there is no such table, or the user may not read it. */
   table(database: string, table: string): TableSchema | ListedTable;
   /** The first time that the TTL of a table or a view lets through. */

@@ -1,7 +1,8 @@
 /** The way in: plan a query, and then run it or explain it. */
+import { MIB } from "../core/limits.ts";
 import type { ColumnBatch, ResultStream } from "../core/result.ts";
-import type { Select } from "../core/statement/select.ts";
-import { type Batches, batchRows, type Cell, cellOf, vectorIn } from "./batch.ts";
+import type { Select, TreeSelect } from "../core/statement/select.ts";
+import { type Batches, batchRows, bytesOfCell, type Cell, cellOf, vectorIn } from "./batch.ts";
 import type { Catalog, QueryContext } from "./context.ts";
 import { newRun } from "./execute/execute.ts";
 import { OpenSources } from "./execute/sources.ts";
@@ -11,6 +12,7 @@ import { explainPlan } from "./plan/explain.ts";
 import { optimize } from "./plan/optimize.ts";
 import type { Plan } from "./plan/plan.ts";
 import { planTableSelect } from "./table/query.ts";
+import { attemptsOf } from "./tree/first-devices.ts";
 import { planTreeSelect } from "./tree/query.ts";
 
 export async function planSelect(select: Select, catalog: Catalog): Promise<PlannedQuery> {
@@ -53,6 +55,39 @@ export function streamQuery(query: PlannedQuery, context: QueryContext): ResultS
     columns: query.columns,
     batches: cellsOf(runQuery(query, context), query.outputs),
   };
+}
+
+/** An attempt's rows are held until it is known to have them all. */
+const ATTEMPT_BYTES_MAX = 2 * MIB;
+
+/** Each attempt reads at one moment of its own. Null when the query needs all its devices. */
+async function onFirstDevices(
+  select: TreeSelect,
+  context: QueryContext,
+): Promise<ResultStream | null> {
+  for await (const { query, isSure } of attemptsOf(select, context)) {
+    const result = streamQuery(query, context);
+    if (isSure) return result;
+    const held: ColumnBatch[] = [];
+    let [rows, bytes] = [0, 0];
+    for await (const batch of result.batches) {
+      rows += batch[0].length;
+      for (const cells of batch) for (const cell of cells) bytes += bytesOfCell(cell);
+      if (bytes > ATTEMPT_BYTES_MAX) return null;
+      held.push(batch);
+    }
+    if (rows === select.limit) return { ...result, batches: inTurn(held) };
+  }
+  return null;
+}
+
+export async function runSelect(select: Select, context: QueryContext): Promise<ResultStream> {
+  const early = select.model === "tree" && (await onFirstDevices(select, context));
+  return early || streamQuery(await planSelect(select, context), context);
+}
+
+async function* inTurn(batches: readonly ColumnBatch[]): AsyncGenerator<ColumnBatch> {
+  yield* batches;
 }
 
 export function explainQuery({ plan, outputs }: PlannedQuery): string[] {

@@ -1,17 +1,55 @@
 import type { Database, DeviceSchema } from "../core/catalog/schema.ts";
-import type { SeriesPage } from "../core/catalog/series.ts";
+import type { SeriesOptions, SeriesPage } from "../core/catalog/series.ts";
 import type { DataSource } from "../core/data-source.ts";
-import { isDamage } from "../core/errors.ts";
+import { compareDevices, treeDeviceId } from "../core/device.ts";
+import { fail, isDamage } from "../core/errors.ts";
 import type { LogEntry } from "../core/log-entry.ts";
+import { ALL_PATHS } from "../core/pattern/path-pattern.ts";
 import type { RegionRef } from "../core/region.ts";
 import { settingsOf } from "../core/settings.ts";
 import { ALL_TIME } from "../core/time.ts";
 import { decodeEntry, splitEntries } from "../formats/log-entry.ts";
 import type { Env } from "../platform/env.ts";
-import { RegionSource, type RegionView } from "../storage/scan/region-source.ts";
+import { type RegionPages, RegionSource, type RegionView } from "../storage/scan/region-source.ts";
 import { regionAt } from "./region.ts";
 
 // How other objects and the Worker read a region's data. They do the decoding, not the region.
+
+type SeriesLister = (
+  patterns: readonly string[],
+  after: string | null,
+  options: SeriesOptions,
+) => Promise<SeriesPage | null>;
+
+const NAMED_DEVICES_PER_CALL = 1000;
+
+/** Finds a region's tree devices among its series. */
+export function treeDevicesOf(list: SeriesLister): RegionPages["treeDevices"] {
+  return async function* (from, paths) {
+    for (let after = paths ? null : from; after !== null; ) {
+      const page: SeriesPage | null = await list([ALL_PATHS], after, { order: "device" });
+      yield* page?.devices ?? [];
+      after = page?.after ?? null;
+    }
+    const inOrder = (a: string, b: string): number =>
+      compareDevices(treeDeviceId(a), treeDeviceId(b));
+    for (const left = paths?.toSorted(inOrder) ?? []; left.length > 0; ) {
+      const patterns = left.splice(0, NAMED_DEVICES_PER_CALL).map((path) => `${path}.*`);
+      const found = await allPages((after) => list(patterns, after, {}));
+      yield* found.sort((a, b) => inOrder(a.device, b.device));
+    }
+  };
+}
+
+export function pagesOf(env: Env, region: RegionRef): RegionPages {
+  const stub = regionAt(env, region);
+  const refuse = (): never => fail("UNAVAILABLE", "The database was dropped meanwhile. Try again.");
+  return {
+    filePage: async (query) => (await stub.filePage(region, query)) ?? refuse(),
+    devicePage: async (query) => (await stub.devicePage(region, query)) ?? refuse(),
+    treeDevices: treeDevicesOf((...query) => stub.series(region, ...query)),
+  };
+}
 
 /** Reads what a region has handed over, and tells the region of any damage that it meets. */
 export function sourceOf(
@@ -52,7 +90,7 @@ export async function openSource(
     manifest,
     database,
     unflushed: entriesOf(region, contents.entries, contents.indexes),
-    attributes: async (table) => (await stub.attributes(region, table, null)) ?? [],
+    ...pagesOf(env, region),
     stamps,
   });
   return { source, database };
@@ -81,7 +119,7 @@ export function seriesIn(
   patterns: readonly string[],
   byAlias = false,
 ): Promise<DeviceSchema[]> {
-  return allPages((after) => regionAt(env, region).series(region, patterns, after, byAlias));
+  return allPages((after) => regionAt(env, region).series(region, patterns, after, { byAlias }));
 }
 
 /** With those whose drop is still in the log. They are asked for last, so that none slips between. */

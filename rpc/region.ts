@@ -17,10 +17,11 @@
 
 import type { Retype } from "../core/catalog/change.ts";
 import type { Database, DeviceSchema } from "../core/catalog/schema.ts";
-import type { SeriesPage } from "../core/catalog/series.ts";
+import type { SeriesOptions, SeriesPage } from "../core/catalog/series.ts";
 import type { SeriesEdit } from "../core/catalog/series-edit.ts";
 import type { Deletion } from "../core/deletion.ts";
 import type { DeviceAttributes, DeviceId } from "../core/device.ts";
+import type { TagValues } from "../core/device-order.ts";
 import type { Load } from "../core/load.ts";
 import type { Origin } from "../core/log-entry.ts";
 import type { Offer, Reader, WrittenRange } from "../core/reader.ts";
@@ -29,9 +30,17 @@ import type { Held } from "../core/replication/marks.ts";
 import type { Stamp } from "../core/stamp.ts";
 import type { TimeRange } from "../core/time.ts";
 import type { WriteOnce } from "../core/write/once.ts";
+import type { DevicePage } from "../formats/device-list.ts";
 import type { PackedTablets } from "../formats/log-entry.ts";
 import type { Env } from "../platform/env.ts";
-import type { FileRecord, Manifest, Tombstone } from "../storage/files/manifest.ts";
+import type { DeviceQuery } from "../storage/files/device-store.ts";
+import type {
+  FilePage,
+  FileQuery,
+  FileRecord,
+  Manifest,
+  Tombstone,
+} from "../storage/files/manifest.ts";
 import { remote } from "./stub.ts";
 
 /** Who is addressed, and what the caller believes about the region's database. */
@@ -121,6 +130,9 @@ export interface Files {
   readonly database: Database;
 }
 
+/** A pin lists its files only if they are no more than this, and history is planned so many at a time. */
+export const HISTORY_PAGE_FILES = 256;
+
 export interface PinnedFiles extends Files {
   /** When the entry at `manifest.flushedIndex` was written, if the log still has it. */
   readonly handoverAt?: number;
@@ -138,11 +150,14 @@ export interface SnapshotRequest {
   readonly catalogVersion: number;
   readonly range: TimeRange;
   readonly table?: string;
-  /** Of the table, in `compareDevices` order. Absent for all. */
-  readonly devices?: readonly DeviceId[];
+  /** Of the table's devices. Absent for all. */
+  readonly tags?: TagValues;
+  /** How many of them to send, and how many files at most. The rest is read in pages. */
+  readonly firstDevices?: number;
+  readonly filesMax?: number;
   /** Those of tree devices. */
   readonly paths?: readonly string[];
-  /** The edition whose files the caller has, with all of the table's devices unless it names some. */
+  /** The edition whose files the caller has, with the table's first devices unless it gives `tags`. */
   readonly held?: string;
   /** The unflushed entries that the caller has, and the `logEdition` that they came with. */
   readonly heldLog?: { readonly edition: string; readonly indexes: readonly number[] };
@@ -154,8 +169,8 @@ export interface SnapshotContents {
   readonly edition: string;
   /** Null when the caller holds them. */
   readonly files: Files | null;
-  /** The table's flushed devices (formats/device-list.ts). Null if held, or without a table. */
-  readonly devices: string | null;
+  /** The first of the table's flushed devices. Null if held, or without a table. */
+  readonly devices: DevicePage | null;
   /** Changes with every flush, and is never reused. */
   readonly logEdition: string;
   /** Of the unflushed entries that may hold something asked for, in order. */
@@ -178,6 +193,8 @@ export interface RegionStatus {
   readonly flushedIndex: number;
   readonly safeDeleteIndex: number;
   readonly hotBytes: number;
+  /** Of its current files in R2. */
+  readonly fileBytes: number;
   /** All that was ever appended to the log. */
   readonly writtenBytes: number;
   readonly dropped: boolean;
@@ -277,19 +294,25 @@ export interface RegionData {
     region: RegionRef,
     patterns: readonly string[],
     after: string | null,
-    byAlias?: boolean,
+    options?: SeriesOptions,
   ): Promise<SeriesPage | null>;
   droppedSeries(
     region: RegionRef,
     patterns: readonly string[],
     after: string | null,
   ): Promise<SeriesPage | null>;
-  attributes(
+  attributes(region: RegionRef, devices: readonly DeviceId[]): Promise<DeviceAttributes[] | null>;
+  /** An edition can be read for as long as a query may take, or of files, while it is pinned. */
+  devicePage(region: RegionRef, query: DeviceQuery): Promise<DevicePage | null>;
+  filePage(region: RegionRef, query: FileQuery): Promise<FilePage | null>;
+  /** Those of `ids` that the edition has. */
+  fileRecords(
     region: RegionRef,
-    table: string,
-    devices: readonly DeviceId[] | null,
-  ): Promise<DeviceAttributes[] | null>;
-  files(region: RegionRef): Promise<Files | null>;
+    ids: readonly number[],
+    edition: number,
+  ): Promise<FileRecord[] | null>;
+  /** As the region last heard of it. Null once it is dropped. */
+  database(region: RegionRef): Promise<Database | null>;
   /** One file with what is needed to hand it out. */
   file(region: RegionRef, id: number): Promise<FileView | null>;
   snapshot(region: RegionRef, request: SnapshotRequest): Promise<Snapshot | null>;

@@ -34,8 +34,19 @@ export const segments = sqliteTable(
 );
 
 /** Tree-model series, a row per device, since a write needs all of a device's at once. */
-export const devices = sqliteTable("devices", {
-  path: text("path").primaryKey(),
-  aligned: integer("aligned", { mode: "boolean" }).notNull(),
-  series: text("series", { mode: "json" }).$type<readonly SeriesSchema[]>().notNull(),
-});
+export const devices = sqliteTable(
+  "devices",
+  {
+    path: text("path").primaryKey(),
+    aligned: integer("aligned", { mode: "boolean" }).notNull(),
+    series: text("series", { mode: "json" }).$type<readonly SeriesSchema[]>().notNull(),
+    /** See core/device-order.ts. Both are null in a row of release 0.1.0 until they are first needed. */
+    sortKey: text("sort_key"),
+    /** Equal for devices whose series have the same names and types. */
+    shape: text("shape"),
+  },
+  (table) => [
+    index("devices_in_order").on(table.sortKey),
+    index("devices_by_shape").on(table.shape, table.sortKey),
+  ],
+);

@@ -74,7 +74,34 @@ export interface FoundDevice extends DeviceSchema {
   readonly database: Database;
 }
 
-/** The series that match any of `patterns`, perhaps `byAlias`, sorted by device and then by name. */
+/** The regions in which any of `patterns` can match a series. */
+export async function regionsMatching(
+  env: Env,
+  databases: readonly Database[],
+  patterns: readonly string[],
+  replica?: string,
+): Promise<{ region: RegionRef; database: Database }[]> {
+  const named = devicesNamedBy(patterns);
+  const ofDatabases = databasesMatching(databases, patterns).map(async (database) => {
+    const regions = regionsHolding(await regionsOf(env, database, replica), database, named);
+    return regions.map((region) => ({ region, database }));
+  });
+  return (await Promise.all(ofDatabases)).flat();
+}
+
+/** What a region has listed, each device's series by name. */
+export function foundIn(database: Database, devices: readonly DeviceSchema[]): FoundDevice[] {
+  return devices.map(({ series, ...device }) => ({
+    ...device,
+    series: series.toSorted((a, b) => (a.name < b.name ? -1 : 1)),
+    database,
+  }));
+}
+
+/**
+ * The series that match any of `patterns`, perhaps `byAlias`, sorted by device and then by name. It
+ * holds them all, so what may meet very many takes `seriesPages`.
+ */
 export async function findSeries(
   env: Env,
   databases: readonly Database[],
@@ -82,21 +109,11 @@ export async function findSeries(
   replica?: string,
   { byAlias = false } = {},
 ): Promise<FoundDevice[]> {
-  const named = devicesNamedBy(patterns);
-  const found = await Promise.all(
-    databasesMatching(databases, patterns).map(async (database) => {
-      const regions = regionsHolding(await regionsOf(env, database, replica), database, named);
-      const devices = await Promise.all(
-        regions.map((region) => seriesIn(env, region, patterns, byAlias)),
-      );
-      return devices.flat().map(({ series, ...device }) => ({
-        ...device,
-        series: series.toSorted((a, b) => (a.name < b.name ? -1 : 1)),
-        database,
-      }));
-    }),
+  const found = (await regionsMatching(env, databases, patterns, replica)).map(
+    async ({ region, database }) =>
+      foundIn(database, await seriesIn(env, region, patterns, byAlias)),
   );
-  return found.flat().sort((a, b) => (a.device < b.device ? -1 : 1));
+  return (await Promise.all(found)).flat().sort((a, b) => (a.device < b.device ? -1 : 1));
 }
 
 /** The devices with those of their series that pass `test`, if any does. */

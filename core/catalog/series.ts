@@ -103,6 +103,18 @@ export function inGroups(devices: readonly DeviceSchema[], most: number): Device
   return groups;
 }
 
+export interface SeriesOptions {
+  readonly byAlias?: boolean;
+  /**
+   * By "path" unless given, and by "device" as `compareDevices` has them. By "shape" only the first
+   * such device is given of all that have the same series, and each pattern must end in one node.
+   */
+  readonly order?: "path" | "descending" | "device" | "shape";
+  /** The most devices in a page. */
+  readonly limit?: number;
+}
+
+/** It may be empty without being the last. */
 export interface SeriesPage {
   readonly devices: readonly DeviceSchema[];
   /** Where the next page starts; null after the last. */

@@ -2,24 +2,22 @@
 // shows them again. So a history for another deployment ends with the attributes by themselves.
 import type { Database, TableSchema } from "../../core/catalog/schema.ts";
 import type { DeviceAttributes } from "../../core/device.ts";
-import { deviceKey } from "../../core/device.ts";
+import { sortKeyOf } from "../../core/device-order.ts";
 import { tagNames } from "../../core/device-rows.ts";
 import { isUnique, NO_ROW, OLDEST, stampsOf } from "../../core/stamp.ts";
 import type { TableTablet } from "../../core/tablet.ts";
-import { hashText } from "../../storage/files/watermarks.ts";
 import { batchesOf, tableTablet } from "../../storage/scan/table-tablets.ts";
 
-/** The devices of a table whose hash leaves `part` when divided by `parts`. */
+/** The devices of a table from one sort key through another. */
 export interface AttributeStep {
   readonly table: string;
-  readonly part: number;
-  readonly parts: number;
+  readonly from: string;
+  readonly through: string;
   /** Its receiver was restored, and may have set some of them itself. */
   readonly isReturned?: true;
 }
 
-/** About how much of names and values goes into one step. */
-const PART_CHARACTERS = 200_000;
+export const ATTRIBUTE_STEP_DEVICES = 2048;
 
 export function hasAttributes({ columns }: TableSchema): boolean {
   return columns.some(({ category }) => category === "ATTRIBUTE");
@@ -33,26 +31,25 @@ function stampedOnly(devices: readonly DeviceAttributes[]): DeviceAttributes[] {
   });
 }
 
-export function planAttributes(
-  table: string,
+/** For a page of devices. Null when none of them has anything to send. */
+export function attributeStep(
+  { table, from }: Pick<AttributeStep, "table" | "from">,
   devices: readonly DeviceAttributes[],
-): AttributeStep[] {
-  const characters = stampedOnly(devices).reduce((sum, it) => sum + JSON.stringify(it).length, 0);
-  const parts = Math.ceil(characters / PART_CHARACTERS);
-  return Array.from({ length: parts }, (_, part) => ({ table, part, parts }));
+): AttributeStep | null {
+  const last = stampedOnly(devices).at(-1);
+  return last ? { table, from, through: sortKeyOf(last.device) } : null;
 }
 
 /** A device with a tag that `database` lacks is newer, and comes with the log. `time` only has to pass any TTL. */
 export function attributeTablets(
   database: Database,
-  { table, part, parts }: AttributeStep,
+  { table, through }: AttributeStep,
   devices: readonly DeviceAttributes[],
   time: bigint,
 ): TableTablet[] {
   const tags = tagNames(database.tables.find(({ name }) => name === table)?.columns ?? []);
   const own = stampedOnly(devices).filter(
-    ({ device }) =>
-      device.length <= tags.length + 1 && hashText(deviceKey(device)) % parts === part,
+    ({ device }) => device.length <= tags.length + 1 && sortKeyOf(device) <= through,
   );
   const rows = { timestamps: BigInt64Array.of(time), columns: [], stamps: stampsOf(NO_ROW) };
   return batchesOf(own.map(({ device: id }) => ({ id, tags, rows }))).map((batch) =>

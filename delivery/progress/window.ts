@@ -20,6 +20,7 @@ export interface History {
   readonly greatestProgress: number;
   /** The version of its database when the files were pinned. No barrier up to it follows them. */
   readonly catalogVersion: number;
+  /** An estimate while some of the plan is yet to be made, and then always beyond what is planned. */
   readonly stepCount: number;
   /** The private resume position: the next step, and the place within it. */
   readonly step: number;
@@ -56,6 +57,8 @@ export interface HistorySpan {
   readonly to: FileCursor | null;
   /** Of the step's file or deletion; 0 when the filter left nothing of it. */
   readonly progressIndex: number;
+  /** The lane's from here on, when this step has planned more of its history. */
+  readonly stepCount?: number;
 }
 
 /** A stretch of a lane, by which its content can be read again. */
@@ -97,7 +100,8 @@ export function pass<T>(window: Window<T>, span: Span): Window<T> {
     assert(lane.history?.step === span.step, "history is read step by step");
     const step = span.to === null ? span.step + 1 : span.step;
     const greatestProgress = Math.max(lane.history.greatestProgress, span.progressIndex);
-    const history = { ...lane.history, step, cursor: span.to, greatestProgress };
+    const { stepCount = lane.history.stepCount } = span;
+    const history = { ...lane.history, step, stepCount, cursor: span.to, greatestProgress };
     moved = past({ ...lane, history }, history.handover, history.handoverAt);
   }
   return { ...window, lanes: window.lanes.map((it) => (it === lane ? moved : it)) };

@@ -10,7 +10,12 @@ import { loadRange, overlaps, type TimeRange } from "../../core/time.ts";
 import { decodeTablet } from "../../formats/tablet/binary.ts";
 import { Conflicts, type Footprint, layoutsOf, type Winners } from "../../storage/conflicts.ts";
 import { survivingDevices } from "../../storage/files/attributes.ts";
-import type { FileRecord } from "../../storage/files/manifest.ts";
+import {
+  type FileKey,
+  type FilePage,
+  type FileRecord,
+  mayHoldDevice,
+} from "../../storage/files/manifest.ts";
 import type { RegionFiles } from "../../storage/files/region-files.ts";
 import type { RegionLog } from "../../storage/log/log.ts";
 import { BlockReader } from "../../storage/scan/blocks.ts";
@@ -28,6 +33,7 @@ export interface RegionContents {
 }
 
 const KEPT_BLOCK_BYTES = READ_BYTES_MAX;
+const FILES_PER_READ = 256;
 
 interface Summary {
   readonly range: TimeRange;
@@ -131,17 +137,24 @@ export class ConflictCheck {
       files.mayHold(id, conflicts.timesOf(key)),
     );
     if (exposed.length === 0) return null;
-    const manifest = files.manifest();
-    const reads = manifest.files.flatMap((file) => {
-      const range = loadRange(file.range);
-      const rivals = exposed.filter(
-        (it) => (file.clock ?? 0) >= it.clock && overlaps(range, it.range),
-      );
-      return rivals.length > 0 && !this.#readFiles.has(file.id) ? [{ file, rivals }] : [];
-    });
+    const reads: { file: FileRecord; rivals: Footprint[] }[] = [];
+    const range = exposed.map((it) => it.range).reduce(joinRanges);
+    let after: FileKey | null = null;
+    do {
+      const page: FilePage = files.page({ order: "start", range, after, limit: FILES_PER_READ });
+      for (const file of page.files.filter(({ id }) => !this.#readFiles.has(id))) {
+        const own = loadRange(file.range);
+        const rivals = exposed.filter(
+          (it) =>
+            (file.clock ?? 0) >= it.clock && overlaps(own, it.range) && mayHoldDevice(file, it.id),
+        );
+        if (rivals.length > 0) reads.push({ file, rivals });
+      }
+      after = page.next;
+    } while (after && reads.length < FILES_PER_READ);
     if (reads.length === 0) return null;
     const blocks = new BlockReader(files.bucket, KEPT_BLOCK_BYTES);
-    const deletions = Deletions.of(manifest.tombstones);
+    const deletions = Deletions.of(files.tombstones);
     return (async () => {
       for (const { file, rivals } of reads) await this.#meetFile(blocks, file, deletions, rivals);
     })();
@@ -155,12 +168,11 @@ export class ConflictCheck {
     const rivals = unflushedIndex.rivalsOf(conflicts.footprints);
     if (withAttributes.length + rivals.length === 0) return conflicts.winners();
 
-    const deletions = Deletions.of(files.manifest().tombstones);
+    const deletions = Deletions.of(files.tombstones);
     for (const { id, key } of withAttributes) {
-      const table = id[0] as string;
       const [stored] = survivingDevices(
         database,
-        files.attributes(table, [id]),
+        files.attributes([id]),
         deletions,
         files.flushedIndex,
       );

@@ -5,13 +5,16 @@ import { FLUSH_BYTES, READ_BYTES_MAX } from "../../core/limits.ts";
 import type { LogEntry } from "../../core/log-entry.ts";
 import type { RegionRef } from "../../core/region.ts";
 import type { Settings } from "../../core/settings.ts";
+import { treeDevicesOf } from "../../rpc/region-data.ts";
 import type { FileRecord, Tombstone } from "../../storage/files/manifest.ts";
 import { RegionSource } from "../../storage/scan/region-source.ts";
 import type { RegionContents } from "./conflict-check.ts";
+import type { SeriesStore } from "./series.ts";
 
 export interface CellsHost extends RegionContents {
   readonly ref: RegionRef;
   readonly settings: Settings;
+  readonly series: SeriesStore;
   readonly unflushedBytes: number;
 }
 
@@ -43,15 +46,20 @@ export function localSource(
   return new RegionSource({
     bucket: files.bucket,
     manifest: {
-      flushedIndex: manifest.flushedIndex,
-      files: manifest.files.filter(takes),
+      ...manifest,
+      files: manifest.files?.filter(takes) ?? null,
       tombstones: [...manifest.tombstones, ...(tombstone ? [tombstone] : [])],
     },
     database,
     precision: settings.precision,
     now: Date.now(),
     unflushed,
-    attributes: async (table) => files.attributes(table, null),
+    async filePage(query) {
+      const page = files.page(query);
+      return { ...page, files: page.files.filter(takes) };
+    },
+    devicePage: async (query) => files.devices(query),
+    treeDevices: treeDevicesOf(async (...query) => state.series.list(...query)),
     stamps: tombstone !== undefined,
   });
 }

@@ -4,7 +4,14 @@ import { READ_BYTES_MAX } from "../../core/limits.ts";
 import { type LogEntry, mayHaveClock } from "../../core/log-entry.ts";
 import type { Offer, Reader, WrittenRange } from "../../core/reader.ts";
 import { MAIN_LANE } from "../../core/reader.ts";
-import type { Beginning, PinnedFiles, ReadRequest, SeekTarget, Start } from "../../rpc/region.ts";
+import {
+  type Beginning,
+  HISTORY_PAGE_FILES,
+  type PinnedFiles,
+  type ReadRequest,
+  type SeekTarget,
+  type Start,
+} from "../../rpc/region.ts";
 import { mayConcern } from "./readers.ts";
 import type { RegionState } from "./state.ts";
 
@@ -46,7 +53,9 @@ export async function attach(
   }
   // The drop lies before its start, so a dropped database's files would come after the drop.
   const hasHistory = wantsHistory && !state.lastBarrier.dropsDatabase;
-  const handover = hasHistory ? files.pin(pinId(reader.id, MAIN_LANE)).flushedIndex : log.lastIndex;
+  const handover = hasHistory
+    ? files.pin(pinId(reader.id, MAIN_LANE), 0).flushedIndex
+    : log.lastIndex;
   const start = {
     next: handover + 1,
     hasHistory,
@@ -66,7 +75,7 @@ export async function pinnedFiles(
 ): Promise<PinnedFiles | null> {
   if (!state.readers.find(readerId)) return null;
   const { database } = state;
-  const manifest = state.files.pin(pinId(readerId, lane));
+  const manifest = state.files.pin(pinId(readerId, lane), HISTORY_PAGE_FILES);
   // The files do not need their log, so damage there must not keep them from being read.
   const handoverAt = await state.log.writtenAtOf(manifest.flushedIndex).catch(() => undefined);
   return { manifest, database, handoverAt };
@@ -84,7 +93,7 @@ export async function pinAnew(
   const { dropsDatabase } = state.lastBarrier;
   const pinned = await pinnedFiles(state, readerId, lane);
   if (!pinned || !dropsDatabase) return pinned;
-  const manifest = { ...pinned.manifest, files: [], tombstones: [] };
+  const manifest = { ...pinned.manifest, fileCount: 0, files: [], tombstones: [] };
   return { ...pinned, manifest, database: { ...pinned.database, tables: [] } };
 }
 

@@ -1,5 +1,6 @@
 import type { Retype } from "../../core/catalog/change.ts";
-import type { SeriesPage } from "../../core/catalog/series.ts";
+import type { Database } from "../../core/catalog/schema.ts";
+import type { SeriesOptions, SeriesPage } from "../../core/catalog/series.ts";
 import type { DeviceAttributes, DeviceId } from "../../core/device.ts";
 import { type Outcome, outcomeOf } from "../../core/errors.ts";
 import { ENTRY_BYTES_MAX } from "../../core/limits.ts";
@@ -8,6 +9,7 @@ import type { Offer, Reader, WrittenRange } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
 import type { Held } from "../../core/replication/marks.ts";
 import type { WriteOnce } from "../../core/write/once.ts";
+import type { DevicePage } from "../../formats/device-list.ts";
 import { Wakeup } from "../../platform/async.ts";
 import { StoredObject } from "../../platform/stored-object.ts";
 import { regionCatalog } from "../../rpc/catalog.ts";
@@ -20,7 +22,6 @@ import type {
   Beginning,
   FenceAnswer,
   FenceQuestion,
-  Files,
   FileView,
   PinnedFiles,
   ReadRequest,
@@ -34,6 +35,8 @@ import type {
   Start,
 } from "../../rpc/region.ts";
 import type { Served } from "../../rpc/stub.ts";
+import type { DeviceQuery } from "../../storage/files/device-store.ts";
+import type { FilePage, FileQuery, FileRecord } from "../../storage/files/manifest.ts";
 import { alterSeries } from "./altering.ts";
 import { Lifecycle, type OpenRegion } from "./lifecycle.ts";
 import { attach, locate, pinAnew, pinId, pinnedFiles, read, readersOf, rewind } from "./reading.ts";
@@ -209,10 +212,10 @@ export class Region extends StoredObject implements Served<RegionApi> {
     region: RegionRef,
     patterns: readonly string[],
     after: string | null,
-    byAlias?: boolean,
+    options?: SeriesOptions,
   ): Promise<Outcome<SeriesPage | null>> {
     return this.#with(region, ({ state }) => {
-      const page = state.series.list(patterns, after, byAlias);
+      const page = state.series.list(patterns, after, options);
       return { ...page, devices: state.withMounts(page.devices) };
     });
   }
@@ -227,27 +230,40 @@ export class Region extends StoredObject implements Served<RegionApi> {
 
   attributes(
     region: RegionRef,
-    table: string,
-    devices: readonly DeviceId[] | null,
+    devices: readonly DeviceId[],
   ): Promise<Outcome<DeviceAttributes[] | null>> {
-    return this.#with(region, ({ state }) => state.files.attributes(table, devices));
+    return this.#with(region, ({ state }) => state.files.attributes(devices));
   }
 
-  files(region: RegionRef): Promise<Outcome<Files | null>> {
-    return this.#with(region, ({ state }) => {
-      const { files, database, lastBarrier } = state;
-      return lastBarrier.dropsDatabase ? null : { manifest: files.manifest(), database };
-    });
+  devicePage(region: RegionRef, query: DeviceQuery): Promise<Outcome<DevicePage | null>> {
+    return this.#with(region, ({ state }) => state.files.devices(query));
+  }
+
+  filePage(region: RegionRef, query: FileQuery): Promise<Outcome<FilePage | null>> {
+    return this.#with(region, ({ state: { files, lastBarrier } }) =>
+      lastBarrier.dropsDatabase && query.edition === undefined ? null : files.page(query),
+    );
+  }
+
+  fileRecords(
+    region: RegionRef,
+    ids: readonly number[],
+    edition: number,
+  ): Promise<Outcome<FileRecord[] | null>> {
+    return this.#with(region, ({ state }) => state.files.records(ids, edition));
   }
 
   file(region: RegionRef, id: number): Promise<Outcome<FileView | null>> {
     return this.#with(region, ({ state: { files, database, lastBarrier } }) => {
-      const manifest = files.manifest();
-      const file = manifest.files.find((it) => it.id === id);
-      return file && !lastBarrier.dropsDatabase
-        ? { file, tombstones: manifest.tombstones, database }
-        : null;
+      const [file] = lastBarrier.dropsDatabase ? [] : files.records([id]);
+      return file ? { file, tombstones: files.tombstones, database } : null;
     });
+  }
+
+  database(region: RegionRef): Promise<Outcome<Database | null>> {
+    return this.#with(region, ({ state }) =>
+      state.lastBarrier.dropsDatabase ? null : state.database,
+    );
   }
 
   snapshot(region: RegionRef, request: SnapshotRequest): Promise<Outcome<Snapshot | null>> {
@@ -282,6 +298,7 @@ export class Region extends StoredObject implements Served<RegionApi> {
         flushedIndex: files.flushedIndex,
         safeDeleteIndex,
         hotBytes: log.hot.bytes,
+        fileBytes: files.bytes,
         writtenBytes,
         dropped: lastBarrier.dropsDatabase,
         load,

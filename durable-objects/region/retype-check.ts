@@ -1,5 +1,5 @@
 import type { Retype } from "../../core/catalog/change.ts";
-import { treeDevicePath } from "../../core/device.ts";
+import { treeDeviceId, treeDevicePath } from "../../core/device.ts";
 import { quoted } from "../../core/errors.ts";
 import { READ_BYTES_MAX } from "../../core/limits.ts";
 import { partPath } from "../../core/path.ts";
@@ -67,6 +67,7 @@ export class RetypeCheck {
       table,
       range: ALL_TIME,
       accepts: (id) => table !== null || treeDevicePath(id) === this.#owner,
+      among: table === null ? [treeDeviceId(this.#owner)] : undefined,
     })) {
       const scan = { fields: [this.#column], range: ALL_TIME, descending: false };
       for await (const stretch of device.stretches(scan)) {

@@ -1,28 +1,37 @@
-import { and, asc, eq, gt, gte, lt, sql } from "drizzle-orm";
+import { and, eq, gte, lt, sql } from "drizzle-orm";
 import { levelsOf, refuseSeriesAndDevice } from "../../core/catalog/path-claims.ts";
-import type { Database, DeviceSchema } from "../../core/catalog/schema.ts";
+import type { Database, DeviceSchema, SeriesSchema } from "../../core/catalog/schema.ts";
 import {
   compareSeries,
   type KnownDevice,
   type SeriesComparison,
+  type SeriesOptions,
   type SeriesPage,
 } from "../../core/catalog/series.ts";
 import { checkSeriesSize, isDecorated } from "../../core/catalog/series-edit.ts";
 import { mountOf } from "../../core/catalog/templates.ts";
+import { treeDeviceId } from "../../core/device.ts";
+import { sortKeyOf } from "../../core/device-order.ts";
 import { fail, quoted } from "../../core/errors.ts";
 import { DEVICE_BYTES_MAX } from "../../core/limits.ts";
-import { splitPath } from "../../core/path.ts";
-import { literalPrefixOf } from "../../core/pattern/path-pattern.ts";
+import { canonicalPattern } from "../../core/pattern/path-pattern.ts";
 import { scopeOfNames } from "../../core/pattern/scope.ts";
 import type { Db } from "../../platform/database.ts";
 import { devices } from "../../schema/region.ts";
+import { scanKeys } from "../../storage/key-scan.ts";
+import { shapeOf, walkOf } from "./series-walk.ts";
 
 /** About 15 MB, and more series than a region usually has. */
 const CACHED_SERIES_MAX = 120_000;
+const LISTED_SERIES_CACHED_MAX = CACHED_SERIES_MAX / 4;
 const PAGE_DEVICES = 2000;
 const PAGE_SERIES = 50_000;
+/** Series with long tags and attributes fill a page sooner. */
+const PAGE_CHARACTERS = 4 * 1024 * 1024;
 /** The paths below `prefix` sort between these two, since "/" follows "." in every order. */
 const below = (prefix: string): [string, string] => [`${prefix}.`, `${prefix}/`];
+
+type Row = { key: string; path: string; aligned: number; series: string };
 
 function prepare(db: Db) {
   const given = sql.placeholder;
@@ -59,6 +68,20 @@ export class SeriesStore {
     const row = this.#statements.device.get({ path });
     if (!row) return undefined;
     if (this.#cachedSeries > CACHED_SERIES_MAX) this.#forget();
+    return this.#remember(path, row);
+  }
+
+  /** A long listing must not push out what writes use. */
+  #seriesOf({ path, aligned, series: text }: Row): Iterable<SeriesSchema> {
+    const cached = this.#cache.get(path);
+    if (cached) return cached.series.values();
+    const series: SeriesSchema[] = JSON.parse(text);
+    if (this.#cachedSeries < LISTED_SERIES_CACHED_MAX)
+      this.#remember(path, { aligned: aligned === 1, series });
+    return series;
+  }
+
+  #remember(path: string, row: Omit<DeviceSchema, "device">): KnownDevice {
     const aliased = row.series.filter(({ alias }) => alias !== undefined);
     const device: KnownDevice = {
       aligned: row.aligned,
@@ -131,12 +154,14 @@ export class SeriesStore {
         for (const { name } of going) series.delete(name);
         const row = eq(devices.path, path);
         if (series.size === 0) this.#db.delete(devices).where(row).run();
-        else
+        else {
+          const left = [...series.values()];
           this.#db
             .update(devices)
-            .set({ series: [...series.values()] })
+            .set({ series: left, shape: shapeOf(left) })
             .where(row)
             .run();
+        }
         this.#cache.delete(path);
       }
       after = page.after;
@@ -144,33 +169,47 @@ export class SeriesStore {
   }
 
   /** One page of the series that match any of `patterns`, by device. */
-  list(patterns: readonly string[], after: string | null, byAlias = false): SeriesPage {
+  list(patterns: readonly string[], after: string | null, options: SeriesOptions = {}): SeriesPage {
+    const { byAlias, order, limit = PAGE_DEVICES } = options;
     const scope = scopeOfNames("tree", patterns);
-    const prefix = sharedDevicePrefix(patterns);
-    const from = after === null ? gte(devices.path, prefix) : gt(devices.path, after);
-    const rows = this.#db
-      .select({ path: devices.path })
-      .from(devices)
-      .where(and(from, lt(devices.path, below(prefix)[1])))
-      .orderBy(asc(devices.path))
-      .limit(PAGE_DEVICES)
-      .all();
+    const walk = walkOf(patterns.map(canonicalPattern), order);
+    const from = after ?? walk.first;
+    const isKeyed = order === "device" || order === "shape";
+    if (from === null || (isKeyed && this.#addSomeKeys())) return { devices: [], after: from };
+    const query = `SELECT ${walk.key} AS key, path, aligned, series FROM ${walk.rows}`;
     const found: DeviceSchema[] = [];
-    let count = 0;
-    for (const { path } of rows) {
-      const { aligned, series: all } = this.find(path) as KnownDevice;
-      const series = [...all.values()].filter(
-        ({ name, alias }) =>
-          scope.hasSeries(path, name) || (byAlias && alias && scope.hasSeries(path, alias)),
-      );
-      if (series.length > 0) found.push({ device: path, aligned, series });
-      count += series.length;
-      if (count >= PAGE_SERIES) return { devices: found, after: path };
+    let [count, characters] = [0, 0];
+    const next = scanKeys<Row>({
+      ...walk,
+      from,
+      read: (key, rows) => this.#db.$client.sql.exec<Row>(query, key, rows).toArray(),
+      charactersOf: ({ key, series }) => key.length + series.length,
+      take: (row) => {
+        const { path } = row;
+        const series = [...this.#seriesOf(row)].filter(
+          ({ name, alias }) =>
+            scope.hasSeries(path, name) || (byAlias && alias && scope.hasSeries(path, alias)),
+        );
+        if (series.length > 0) found.push({ device: path, aligned: row.aligned === 1, series });
+        count += series.length;
+        characters += row.series.length;
+        const hasRoom = count < PAGE_SERIES && characters < PAGE_CHARACTERS;
+        return hasRoom && found.length < Math.min(limit, PAGE_DEVICES);
+      },
+    });
+    return { devices: found, after: next };
+  }
+
+  /** Gives a page of release 0.1.0's rows their sort keys and shapes. False when all have them. */
+  #addSomeKeys(): boolean {
+    const { sql } = this.#db.$client;
+    const query = "SELECT path, series FROM devices WHERE sort_key IS NULL LIMIT ?";
+    const rows = sql.exec<Row>(query, PAGE_DEVICES).toArray();
+    for (const { path, series } of rows) {
+      const keys = [sortKeyOf(treeDeviceId(path)), shapeOf(JSON.parse(series))];
+      sql.exec("UPDATE devices SET sort_key = ?, shape = ? WHERE path = ?", ...keys, path);
     }
-    return {
-      devices: found,
-      after: rows.length < PAGE_DEVICES ? null : rows[rows.length - 1].path,
-    };
+    return rows.length > 0;
   }
 
   #put({ device: path, aligned, series: given }: DeviceSchema): void {
@@ -193,10 +232,11 @@ export class SeriesStore {
     if (new TextEncoder().encode(JSON.stringify(series)).length > DEVICE_BYTES_MAX) {
       fail("TOO_LARGE", `Device ${quoted(path)} cannot have ${series.length} series. Split it.`);
     }
+    const shape = shapeOf(series);
     this.#db
       .insert(devices)
-      .values({ path, aligned, series })
-      .onConflictDoUpdate({ target: devices.path, set: { series } })
+      .values({ path, aligned, series, shape, sortKey: sortKeyOf(treeDeviceId(path)) })
+      .onConflictDoUpdate({ target: devices.path, set: { series, shape } })
       .run();
     this.#cache.delete(path);
   }
@@ -205,15 +245,4 @@ export class SeriesStore {
     this.#cache.clear();
     this.#cachedSeries = 0;
   }
-}
-
-/** The longest path at or below which every matching device lies. */
-function sharedDevicePrefix(patterns: readonly string[]): string {
-  const prefixes = patterns.map((pattern) => {
-    const prefix = literalPrefixOf(pattern);
-    return prefix === pattern ? splitPath(prefix).slice(0, -1) : splitPath(prefix);
-  });
-  const [first = []] = prefixes;
-  const parting = first.findIndex((node, at) => prefixes.some((other) => other[at] !== node));
-  return (parting < 0 ? first : first.slice(0, parting)).join(".") || "root";
 }

@@ -1,8 +1,8 @@
 import { READ_BYTES_MAX } from "../../core/limits.ts";
 import { joinRanges } from "../../core/rows.ts";
+import { firstWhere } from "../../core/search.ts";
 import type { TabletHeader } from "../../core/tablet.ts";
 import { overlaps, TIME_MAX, TIME_MIN, type TimeRange } from "../../core/time.ts";
-import { encodeDeviceList } from "../../formats/device-list.ts";
 import { decodedSize, headersOfEntry, sizeOfEntry } from "../../formats/log-entry.ts";
 import { joinBytes } from "../../formats/text/pieces.ts";
 import type { Snapshot, SnapshotRequest } from "../../rpc/region.ts";
@@ -15,7 +15,7 @@ interface Outline {
   /** In memory, once decoded. */
   readonly bytes: number;
   readonly range: TimeRange;
-  /** The hashes of its tables and tree devices. A chance match costs a query only time. */
+  /** The hashes of its tables and tree devices, in order. A chance match costs a query only time. */
   readonly targets: readonly number[];
   /** Attributes belong to a device, whatever the time of the row that brought them. */
   readonly setsAttributes: boolean;
@@ -26,13 +26,22 @@ const hashOf = (target: string): number => hashText(target) >>> 2;
 const targetOf = (header: TabletHeader): string =>
   header.model === "table" ? header.table : header.device;
 
+/** It goes through whichever has fewer. */
+function meets(sorted: readonly number[], wanted: ReadonlySet<number>): boolean {
+  if (sorted.length <= wanted.size) return sorted.some((hash) => wanted.has(hash));
+  for (const hash of wanted) {
+    if (sorted[firstWhere(0, sorted.length - 1, (at) => sorted[at] >= hash)] === hash) return true;
+  }
+  return false;
+}
+
 function outlineOf(index: number, entry: Uint8Array): Outline {
   const headers = headersOfEntry(entry);
   return {
     index,
     bytes: decodedSize(sizeOfEntry(entry), headers),
     range: headers.map(({ range }) => range).reduce(joinRanges, { start: TIME_MAX, end: TIME_MIN }),
-    targets: [...new Set(headers.map((header) => hashOf(targetOf(header))))],
+    targets: [...new Set(headers.map((header) => hashOf(targetOf(header))))].sort((a, b) => a - b),
     setsAttributes: headers.some(({ columns }) =>
       columns.some((it) => it.category === "ATTRIBUTE"),
     ),
@@ -56,12 +65,12 @@ export class Snapshots {
 
   take(request: SnapshotRequest): Snapshot {
     const { files, database } = this.#state;
-    const { table, devices, range, held, heldLog } = request;
+    const { table, tags, firstDevices, range, held, heldLog } = request;
     const names = table === undefined ? request.paths : [table];
     const targets = names && new Set(names.map(hashOf));
     const needed = this.#unflushed().filter(
       (entry) =>
-        entry.targets.some((target) => targets?.has(target) ?? true) &&
+        (targets ? meets(entry.targets, targets) : entry.targets.length > 0) &&
         (entry.setsAttributes || overlaps(entry.range, range)),
     );
     const logBytes = needed.reduce((sum, { bytes }) => sum + bytes, 0);
@@ -73,13 +82,15 @@ export class Snapshots {
     const had = new Set(heldLog?.edition === logEdition ? heldLog.indexes : []);
     const edition = `${this.#life}/${files.revision}/${database.version}`;
     const isHeld = edition === held;
-    const sendsDevices = table !== undefined && (devices !== undefined || !isHeld);
+    const sendsDevices = table !== undefined && (tags !== undefined || !isHeld);
     return {
       logBytes,
       contents: {
         edition,
-        files: isHeld ? null : { manifest: files.manifest(), database },
-        devices: sendsDevices ? encodeDeviceList(files.attributes(table, devices ?? null)) : null,
+        files: isHeld ? null : { manifest: files.manifest(request.filesMax), database },
+        devices: sendsDevices
+          ? files.devices({ table, tags, from: "", limit: firstDevices })
+          : null,
         logEdition,
         indexes,
         entries: this.#read(indexes.filter((index) => !had.has(index))),

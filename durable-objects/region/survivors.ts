@@ -88,7 +88,7 @@ function resumed(
   return {
     async *devices(request) {
       const accepts = (id: DeviceId): boolean => order(id) >= 0 && request.accepts(id);
-      for await (const device of source.devices({ ...request, accepts })) {
+      for await (const device of source.devices({ ...request, accepts, from: done?.device })) {
         onDevice(device.id);
         const rest =
           done && order(device.id) === 0

@@ -1,10 +1,17 @@
-import type { DeviceId } from "../../core/device.ts";
+import { compareDevices, type DeviceId } from "../../core/device.ts";
 import type { DataType } from "../../core/tablet.ts";
 import type { TimeRange } from "../../core/time.ts";
 import { WRITTEN_VERSION } from "./codes.ts";
 import { DEVICE_READERS, type FileTable, type Footer, readFooter, type Version } from "./footer.ts";
 import { type ChunkGroup, hullOf, openGroups } from "./groups.ts";
-import { type IndexedSeries, leavesOf, readDeviceSeries, readSeriesSpan } from "./index-reader.ts";
+import {
+  type IndexEntry,
+  type IndexedSeries,
+  leavesOf,
+  readDeviceSeries,
+  readNode,
+  readSeriesSpan,
+} from "./index-reader.ts";
 import { type ByteSource, type Span, WindowedSource } from "./source.ts";
 
 export interface FileDevice {
@@ -82,7 +89,6 @@ export class TsFileReader {
     id: DeviceId;
     rank: number;
     readSeries(): Promise<IndexedSeries[]>;
-    seriesSpan(): Promise<Span>;
   }> {
     const { roots, dataEnd } = this.footer;
     const isWanted = (name: string | null): boolean => table === undefined || name === table;
@@ -104,7 +110,6 @@ export class TsFileReader {
               id,
               rank,
               readSeries: () => readDeviceSeries(this.#index, entry, dataEnd),
-              seriesSpan: () => readSeriesSpan(this.#index, entry),
             };
           }
           rank++;
@@ -112,6 +117,29 @@ export class TsFileReader {
       }
       this.#deviceCounts.set(root, rank - first);
     }
+  }
+
+  /** @internal The leaves of the device index, in order. */
+  async *leaves(): AsyncGenerator<readonly IndexEntry<DeviceId>[]> {
+    for (const { node } of this.footer.roots)
+      yield* leavesOf(this.#index, node, "device", DEVICE_READERS[this.version]);
+  }
+
+  /** @internal The one of `leaves` that starts with `first`. */
+  async leafOf(first: DeviceId): Promise<readonly IndexEntry<DeviceId>[]> {
+    const isBefore = ({ key }: IndexEntry<DeviceId>): boolean => compareDevices(key, first) <= 0;
+    let node = this.footer.roots.find(({ table }) => table === first[0])?.node;
+    while (node && !node.leaf) {
+      const entry = node.entries.findLast(isBefore) ?? node.entries[0];
+      const input = await this.#index.read(entry, "the index node");
+      node = readNode(input, "device", DEVICE_READERS[this.version]);
+    }
+    return node?.entries ?? [];
+  }
+
+  /** @internal Where the series of a leaf's device lie. */
+  seriesSpanOf(entry: IndexEntry<DeviceId>): Promise<Span> {
+    return readSeriesSpan(this.#index, entry);
   }
 
   #describe(series: readonly IndexedSeries[]): DeviceIndex {

@@ -9,7 +9,7 @@ function started<T>(work: Promise<T>): Promise<T> {
 
 /** Keeps up to `most` of the items' work under way. */
 export async function* mapAhead<T, R>(
-  items: AsyncIterable<T>,
+  items: AsyncIterable<T> | Iterable<T>,
   most: number,
   work: (item: T) => Promise<R>,
 ): AsyncGenerator<R, void> {

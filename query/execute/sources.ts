@@ -1,5 +1,6 @@
 import type { DataSource, DeviceScan, QueryReader } from "../../core/data-source.ts";
 import { type DeviceId, tableDeviceId } from "../../core/device.ts";
+import { joinTagValues, type TagValues } from "../../core/device-order.ts";
 import { hull, timeRangeOf, valuesAllowed } from "../expression/bounds.ts";
 import type { Plan, Scan, TreeData } from "../plan/plan.ts";
 import { scansIn } from "../plan/shape.ts";
@@ -7,6 +8,11 @@ import type { Sources } from "./run.ts";
 
 /** So many devices are likely to be spread over every region in any case. */
 const NAMED_DEVICES_MAX = 1024;
+
+/** What the scan's filter leaves of each tag. */
+export function tagsAllowed({ tags, filter }: Pick<Scan, "tags" | "filter">): TagValues {
+  return tags.map((tag) => valuesAllowed(filter, tag) as TagValues[number]);
+}
 
 /** Devices among which are all that the scan selects; null unless its filter settles every tag. */
 export function namedDevices(
@@ -55,6 +61,7 @@ export class OpenSources implements Sources {
         table,
         named.every((it) => it !== null) ? named.flat() : null,
         range,
+        joinTagValues(scans.map(tagsAllowed)),
       );
     };
     const source = this.#tables.get(key) ?? open();

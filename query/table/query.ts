@@ -1,5 +1,6 @@
 import type { TableSchema } from "../../core/catalog/schema.ts";
 import type { DeviceId } from "../../core/device.ts";
+import type { TagValues } from "../../core/device-order.ts";
 import { fail, quoted } from "../../core/errors.ts";
 import type {
   Expression,
@@ -11,10 +12,10 @@ import type {
 import { cellOf } from "../batch.ts";
 import type { Catalog } from "../context.ts";
 import { labelValues } from "../execute/devices.ts";
-import { namedDevices } from "../execute/sources.ts";
+import { namedDevices, tagsAllowed } from "../execute/sources.ts";
 import { bindCondition } from "../expression/bind.ts";
 import { compile } from "../expression/evaluate.ts";
-import { columnsIn, substitute, TRUE } from "../expression/typed.ts";
+import { columnsIn, isTrue, substitute, TRUE } from "../expression/typed.ts";
 import type { PlannedQuery } from "../plan/build.ts";
 import { labelsOf } from "../plan/shape.ts";
 import { Binders } from "./binders.ts";
@@ -92,6 +93,7 @@ export function planTableSelect({ query, database }: TableSelect, catalog: Catal
 export interface DeviceFilter {
   /** Devices among which are all that pass; null when they may be any. */
   readonly named: readonly DeviceId[] | null;
+  readonly tags: TagValues;
   passes(id: DeviceId, attributes: ReadonlyMap<string, string>): boolean;
 }
 
@@ -118,7 +120,9 @@ export function deviceFilter(
     );
   return {
     named: namedDevices({ ...scan, filter }, schema.name),
+    tags: tagsAllowed({ ...scan, filter }),
     passes: (id, attributes) =>
+      isTrue(filter) ||
       cellOf(
         compile(substitute(filter, labelValues(scan, id, attributes)))({
           length: 1,

@@ -69,6 +69,7 @@ export function planByDevice(
   select: TreeSelect,
   index: SeriesIndex,
   shared: Omit<TreeScope, "names">,
+  read?: ReadonlySet<string>,
 ): TreeQuery {
   const scopeOf = (device: string): TreeScope => ({ ...shared, names: index.on(device) });
   const matched = new Set(select.from.flatMap((pattern) => index.devicesMatching(pattern)));
@@ -161,7 +162,7 @@ export function planByDevice(
           : columns[selected.length + byValues.indexOf(key)],
     }),
   );
-  const devices = all.filter(({ kind }) => passing.has(kind));
+  const devices = all.filter(({ path, kind }) => passing.has(kind) && (read?.has(path) ?? true));
   if (order.find(isDevice)?.descending) devices.reverse();
   const isTop =
     !aggregates(select) && select.limit !== null && select.limit + select.offset <= TOP_ROWS_MAX;

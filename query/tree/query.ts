@@ -23,7 +23,14 @@ import { aggregates } from "./section.ts";
 import { fullPatterns, type Names, pathsIn, type Series, SeriesIndex } from "./series.ts";
 import { expand } from "./wildcards.ts";
 
-function namesIn({ items, where, groups, having, orderBy }: TreeSelect): string[] {
+/** Some of the devices that a query names, when those are enough. */
+export interface DevicePart {
+  readonly devices: readonly DeviceSchema[];
+  /** With ALIGN BY DEVICE, those that give rows. The others only add their columns. */
+  readonly read?: ReadonlySet<string>;
+}
+
+export function namesIn({ items, where, groups, having, orderBy }: TreeSelect): string[] {
   const control = groups && "control" in groups ? groups.control : null;
   const listed = [...items, ...orderBy].map(({ expression }) => expression);
   return [...listed, where, having, control].flatMap((expression) =>
@@ -31,7 +38,7 @@ function namesIn({ items, where, groups, having, orderBy }: TreeSelect): string[
   );
 }
 
-function check(select: TreeSelect): void {
+export function checkSelect(select: TreeSelect): void {
   const { items, groups, pooling, having, alignByDevice, into, columnPage } = select;
   const series = items.filter((item) => !isEndTime(item)).map(({ expression }) => expression);
   const fixed = series.find(
@@ -85,11 +92,11 @@ async function scopeOf(
   names: readonly string[],
   from: readonly string[],
   catalog: Catalog,
+  part?: DevicePart,
 ): Promise<[SeriesIndex, TreeScope]> {
-  const index = await SeriesIndex.load(
-    names.flatMap((name) => fullPatterns(name, from)),
-    catalog,
-  );
+  const patterns = new Set(names.flatMap((name) => fullPatterns(name, from)));
+  const named = part?.devices ?? (await catalog.series([...patterns]));
+  const index = await SeriesIndex.load(named, catalog);
   return [
     index,
     {
@@ -100,15 +107,19 @@ async function scopeOf(
   ];
 }
 
-export async function planTreeSelect(select: TreeSelect, catalog: Catalog): Promise<TreeQuery> {
-  check(select);
-  const [index, unbounded] = await scopeOf(namesIn(select), select.from, catalog);
+export async function planTreeSelect(
+  select: TreeSelect,
+  catalog: Catalog,
+  part?: DevicePart,
+): Promise<TreeQuery> {
+  checkSelect(select);
+  const [index, unbounded] = await scopeOf(namesIn(select), select.from, catalog, part);
   const scope = {
     ...unbounded,
     data: { ...unbounded.data, range: rangeOf(select, new SeriesRows(unbounded)) },
   };
   if (select.last) return planLast(select, scope);
-  if (select.alignByDevice) return planByDevice(select, index, scope);
+  if (select.alignByDevice) return planByDevice(select, index, scope, part?.read);
   return select.pooling?.kind === "tags"
     ? planByTags(select, select.pooling.keys, scope)
     : planByTime(select, index, scope);

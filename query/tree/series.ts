@@ -2,8 +2,6 @@
 
 import type { DeviceSchema, SeriesSchema } from "../../core/catalog/schema.ts";
 import { compareDevices, treeDeviceId } from "../../core/device.ts";
-import { fail } from "../../core/errors.ts";
-import { QUERY_SERIES_MAX } from "../../core/limits.ts";
 import { splitPath } from "../../core/path.ts";
 import { hasWildcard } from "../../core/pattern/automaton.ts";
 import { compilePattern, type PathPattern } from "../../core/pattern/path-pattern.ts";
@@ -42,16 +40,8 @@ export class SeriesIndex {
   readonly #matches = new Map<string, readonly string[]>();
 
   /** A view is left out unless all its sources exist and the user may read them. */
-  static async load(patterns: readonly string[], catalog: Catalog): Promise<SeriesIndex> {
+  static async load(named: readonly DeviceSchema[], catalog: Catalog): Promise<SeriesIndex> {
     const index = new SeriesIndex();
-    const named = await catalog.series([...new Set(patterns)]);
-    const count = named.reduce((sum, { series }) => sum + series.length, 0);
-    if (count > QUERY_SERIES_MAX) {
-      fail(
-        "TOO_LARGE",
-        `That is ${count} series, and a query takes at most ${QUERY_SERIES_MAX}. Narrow its paths.`,
-      );
-    }
     let wanted = index.#add(named, catalog);
     for (let depth = 0; wanted.length > 0 && depth < VIEW_DEPTH_MAX; depth++) {
       wanted = index.#add(await catalog.series(wanted), catalog);

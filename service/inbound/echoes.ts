@@ -125,7 +125,8 @@ async function markStored(env: Env, database: Database, all: readonly Marks[]): 
     const opened = await openSource(env, region, database.version, { stamps: true });
     for (const table of tables) {
       if (table !== null && !findTable(database, table)) continue;
-      for await (const device of opened?.source.devices({ table, accepts, range }) ?? []) {
+      const among = table === null ? ids : ids.filter((id) => id[0] === table);
+      for await (const device of opened?.source.devices({ table, accepts, among, range }) ?? []) {
         const parts = written.get(deviceKey(device.id))?.parts ?? [];
         await markDevice(all, parts, device, rangeOf(parts.map(({ at }) => tablets[at])));
       }

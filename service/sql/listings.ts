@@ -4,16 +4,20 @@ import { seesDatabase, treeScope } from "../../core/auth/checks.ts";
 import type { SeriesSchema } from "../../core/catalog/schema.ts";
 import { mountOf } from "../../core/catalog/templates.ts";
 import { ttlOfPath } from "../../core/catalog/ttl.ts";
+import { fail } from "../../core/errors.ts";
+import { QUERY_SERIES_MAX } from "../../core/limits.ts";
 import { partPath, splitPath } from "../../core/path.ts";
 import { compilePattern, narrowPattern } from "../../core/pattern/path-pattern.ts";
 import { scopeCovers } from "../../core/pattern/scope.ts";
 import type { ResultSet } from "../../core/result.ts";
+import type { Page } from "../../core/statement/select.ts";
 import type { ListingStatement, SchemaFilter } from "../../core/statement.ts";
 import type { DataType } from "../../core/tablet.ts";
 import { ALL_TIME, TIME_MIN } from "../../core/time.ts";
 import { DEFAULT_ENCODINGS } from "../../formats/tsfile/encodings/values.ts";
 import { schemaCatalog } from "../../rpc/catalog.ts";
-import { type FoundDevice, findSeries, keepSeries } from "../regions.ts";
+import { type FoundDevice, keepSeries } from "../regions.ts";
+import { type SeriesSearch, seriesPages } from "../series-pages.ts";
 import { lastTimes } from "./last-times.ts";
 import { type Executors, listing, type Session, ttlText } from "./session.ts";
 import { withViewTypes } from "./view-types.ts";
@@ -44,17 +48,18 @@ function templateOf({ database, device }: FoundDevice): string | null {
   return mountOf(database, device)?.template.name ?? null;
 }
 
-export async function visibleSeries(
+/** Some devices at a time. */
+export async function* visibleSeries(
   { env, principal, replica }: Session,
   patterns: readonly string[],
-  { byAlias = false } = {},
-): Promise<FoundDevice[]> {
+  search: SeriesSearch = {},
+): AsyncGenerator<FoundDevice[]> {
   const scope = treeScope(principal, "READ_SCHEMA");
   const databases = (await schemaCatalog(env).databases()).filter(({ model, name }) =>
     scope.mayTouch(model, name),
   );
-  const found = await findSeries(env, databases, patterns, replica, { byAlias });
-  return keepSeries(found, ({ name }, { device }) => scope.hasSeries(device, name));
+  for await (const found of seriesPages(env, databases, patterns, { ...search, replica }))
+    yield keepSeries(found, ({ name }, { device }) => scope.hasSeries(device, name));
 }
 
 /** `pathOf` gives what CONTAINS looks in, which ignores case. */
@@ -95,33 +100,91 @@ async function filtered(
   }
 }
 
-type Listed = { pattern: string; filter: SchemaFilter | null };
+type Listed = { pattern: string; filter: SchemaFilter | null } & Partial<Page>;
 
-async function listedSeries(session: Session, { pattern, filter }: Listed): Promise<FoundDevice[]> {
-  const found = await withViewTypes(
-    session,
-    await visibleSeries(session, [pattern], { byAlias: true }),
-  );
-  return filtered(session, found, filter, (device, name) => `${device}.${name}`);
+interface ListedSeries {
+  readonly path: string;
+  readonly database: string;
+  readonly series: SeriesSchema;
 }
 
-export async function listedDevices(
+/** How many rows it goes through, up to the last that it shows. */
+function endOf({ offset = 0, limit = null }: Partial<Page>): number {
+  return offset + (limit ?? Number.POSITIVE_INFINITY);
+}
+
+function requireRows(count: number): void {
+  if (count <= QUERY_SERIES_MAX) return;
+  fail(
+    "TOO_LARGE",
+    `A listing holds at most ${QUERY_SERIES_MAX} rows. Narrow its path, or page with LIMIT and OFFSET.`,
+  );
+}
+
+/** It holds nothing before the offset, and asks for nothing after the limit. */
+async function pageOf<T>(all: AsyncIterable<readonly T[]>, page: Partial<Page>): Promise<T[]> {
+  const kept: T[] = [];
+  let seen = 0;
+  for await (const some of all) {
+    const from = Math.max(0, (page.offset ?? 0) - seen);
+    for (const item of some.slice(from, endOf(page) - seen)) kept.push(item);
+    requireRows(kept.length);
+    seen += some.length;
+    if (seen >= endOf(page)) break;
+  }
+  return kept;
+}
+
+async function* mapped<T, R>(all: AsyncIterable<T>, change: (item: T) => R): AsyncGenerator<R> {
+  for await (const item of all) yield change(item);
+}
+
+async function* listedSeries(
   session: Session,
-  { pattern, filter }: Listed,
-): Promise<FoundDevice[]> {
-  const compiled = compilePattern(pattern);
-  const found = (await visibleSeries(session, [`${pattern}.*`])).filter(({ device }) =>
-    compiled.matches(device),
-  );
-  return filtered(session, found, filter, (device) => device);
+  listed: Listed,
+  order?: SeriesSearch["order"],
+): AsyncGenerator<FoundDevice[]> {
+  const search = { byAlias: true, order, limit: endOf(listed) };
+  for await (const page of visibleSeries(session, [listed.pattern], search)) {
+    const found = await withViewTypes(session, page);
+    yield await filtered(session, found, listed.filter, (device, name) => `${device}.${name}`);
+  }
 }
 
-function eachSeries(
-  found: readonly FoundDevice[],
-): { path: string; database: string; series: SeriesSchema }[] {
+async function* devicePages(session: Session, listed: Listed): AsyncGenerator<FoundDevice[]> {
+  const { pattern, filter } = listed;
+  const compiled = compilePattern(pattern);
+  for await (const page of visibleSeries(session, [`${pattern}.*`], { limit: endOf(listed) })) {
+    const found = page.filter(({ device }) => compiled.matches(device));
+    yield await filtered(session, found, filter, (device) => device);
+  }
+}
+
+/** Without their series. */
+export function listedDevices(session: Session, listed: Listed): Promise<FoundDevice[]> {
+  const bare = (found: FoundDevice[]): FoundDevice[] => found.map((it) => ({ ...it, series: [] }));
+  return pageOf(mapped(devicePages(session, listed), bare), listed);
+}
+
+function eachSeries(found: readonly FoundDevice[]): ListedSeries[] {
   return found.flatMap(({ device, database, series: all }) =>
     all.map((series) => ({ path: `${device}.${series.name}`, database: database.name, series })),
   );
+}
+
+/** Those that were written to last come first. */
+async function latestSeries(session: Session, listed: Listed): Promise<ListedSeries[]> {
+  let best: (ListedSeries & { time: bigint })[] = [];
+  for await (const found of listedSeries(session, { ...listed, limit: null })) {
+    const times = await lastTimes(session, found, ALL_TIME);
+    const timed = eachSeries(found).map((it) => ({
+      ...it,
+      time: times.get(it.path) ?? TIME_MIN - 1n,
+    }));
+    best = [...best, ...timed].sort((a, b) => Number(b.time - a.time)).slice(0, endOf(listed));
+    requireRows(best.length);
+  }
+  return best.slice(listed.offset);
 }
 
 /** The nodes that match `pattern`, in order, each with IoTDB's word for what it is. */
@@ -156,19 +219,23 @@ async function nodesMatching(
   }
   // Only a database that the pattern reaches into is asked for its series.
   const inner = databases.flatMap(({ name }) => narrowPattern(pattern, name));
-  const found = await visibleSeries(
-    session,
-    inner.flatMap((it) => [it, `${it}.**`]),
-  );
-  for (const { device } of found) add(device, "DEVICE", "INTERNAL");
-  for (const { path } of eachSeries(found))
-    if (compiled.matches(path)) nodes.set(path, "TIMESERIES");
+  const patterns = inner.flatMap((it) => [it, `${it}.**`]);
+  for await (const found of visibleSeries(session, patterns)) {
+    for (const { device } of found) add(device, "DEVICE", "INTERNAL");
+    for (const { path } of eachSeries(found))
+      if (compiled.matches(path)) nodes.set(path, "TIMESERIES");
+    requireRows(nodes.size);
+    passed.clear();
+  }
   return [...nodes].sort(([a], [b]) => (a < b ? -1 : 1));
 }
 
-/** How many of `paths` lie at or below each node of `level`. */
-function countByLevel(paths: readonly string[], level: number): Map<string, bigint> {
-  const counts = new Map<string, bigint>();
+/** Adds to `counts` how many of `paths` lie at or below each node of `level`. */
+function countByLevel(
+  paths: readonly string[],
+  level: number,
+  counts = new Map<string, bigint>(),
+): Map<string, bigint> {
   for (const nodes of paths.map(splitPath)) {
     const prefix = nodes.slice(0, level + 1).join(".");
     if (nodes.length > level) counts.set(prefix, (counts.get(prefix) ?? 0n) + 1n);
@@ -182,14 +249,12 @@ function counted(what: string, count: number): ResultSet {
 
 export const listingExecutors: Executors<ListingStatement["kind"]> = {
   async "show-series"(statement, session) {
-    const found = await listedSeries(session, statement);
-    const all = eachSeries(found);
-    if (statement.order === "descending") all.reverse();
-    if (statement.order === "latest") {
-      const times = await lastTimes(session, found, ALL_TIME);
-      const timeOf = ({ path }: { path: string }): bigint => times.get(path) ?? TIME_MIN - 1n;
-      all.sort((a, b) => Number(timeOf(b) - timeOf(a)));
-    }
+    const order = statement.order === "descending" ? "descending" : "path";
+    const inOrder = (found: FoundDevice[]): ListedSeries[] =>
+      found.flatMap((it) => (order === "path" ? eachSeries([it]) : eachSeries([it]).reverse()));
+    const all = await (statement.order === "latest"
+      ? latestSeries(session, statement)
+      : pageOf(mapped(listedSeries(session, statement, order), inOrder), statement));
     const rows = all.map(({ path, database, series }) => [
       path,
       series.alias ?? null,
@@ -201,17 +266,18 @@ export const listingExecutors: Executors<ListingStatement["kind"]> = {
       null,
       series.view ? "VIEW" : "BASE",
     ]);
-    return listing(SERIES_COLUMNS, rows, statement);
+    return listing(SERIES_COLUMNS, rows);
   },
 
   async "show-series-views"(statement, session) {
-    const rows = eachSeries(await listedSeries(session, statement)).flatMap(
-      ({ path, database, series }) =>
+    const pages = mapped(listedSeries(session, statement), (found) =>
+      eachSeries(found).flatMap(({ path, database, series }) =>
         series.view
           ? [[path, database, series.type, ...shownLabels(series), "VIEW", series.view]]
           : [],
+      ),
     );
-    return listing(VIEW_COLUMNS, rows, statement);
+    return listing(VIEW_COLUMNS, await pageOf(pages, statement));
   },
 
   async "show-devices"(statement, session) {
@@ -226,21 +292,27 @@ export const listingExecutors: Executors<ListingStatement["kind"]> = {
     return listing(
       ["Device", ...(withDatabase ? ["Database"] : []), "IsAligned", "Template", "TTL(ms)"],
       rows,
-      statement,
     );
   },
 
   async "count-series"(statement, session) {
-    const paths = eachSeries(await listedSeries(session, statement)).map(({ path }) => path);
-    if (statement.level === null) return counted("timeseries", paths.length);
-    return listing(
-      ["Column", { name: "count(timeseries)", type: "INT64" }],
-      [...countByLevel(paths, statement.level)],
-    );
+    const { level } = statement;
+    const counts = new Map<string, bigint>();
+    let total = 0;
+    for await (const found of listedSeries(session, statement)) {
+      const paths = eachSeries(found).map(({ path }) => path);
+      total += paths.length;
+      if (level !== null) requireRows(countByLevel(paths, level, counts).size);
+    }
+    if (level === null) return counted("timeseries", total);
+    return listing(["Column", { name: "count(timeseries)", type: "INT64" }], [...counts]);
   },
 
-  "count-devices": async (statement, session) =>
-    counted("devices", (await listedDevices(session, statement)).length),
+  async "count-devices"(statement, session) {
+    let total = 0;
+    for await (const found of devicePages(session, statement)) total += found.length;
+    return counted("devices", total);
+  },
 
   "show-child-paths": async ({ pattern }, session) =>
     listing(["ChildPaths", "NodeTypes"], await nodesMatching(session, `${pattern}.*`)),

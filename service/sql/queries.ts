@@ -1,7 +1,7 @@
 import { MIB } from "../../core/limits.ts";
 import { settingsOf } from "../../core/settings.ts";
 import type { QueryStatement } from "../../core/statement.ts";
-import { analyzeQuery, explainQuery, planSelect, streamQuery } from "../../query/select.ts";
+import { analyzeQuery, explainQuery, planSelect, runSelect } from "../../query/select.ts";
 import { insertSelect, selectInto } from "./into.ts";
 import { endingWith, queryContext } from "./query-context.ts";
 import { type Executors, listing } from "./session.ts";
@@ -11,7 +11,7 @@ export const queryExecutors: Executors<QueryStatement["kind"]> = {
     if (select.model === "tree" && select.into) return selectInto(select, select.into, session);
     const context = await queryContext(session);
     try {
-      const result = streamQuery(await planSelect(select, context), context);
+      const result = await runSelect(select, context);
       const batches = endingWith(result.batches, context);
       return {
         ...result,

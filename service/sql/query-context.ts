@@ -3,10 +3,12 @@ import { INFORMATION_SCHEMA, requireDatabase, requireTable } from "../../core/ca
 import { expiryOf } from "../../core/catalog/ttl.ts";
 import { fail } from "../../core/errors.ts";
 import { QUERY_SERIES_MAX, UNREAD_MS_MAX } from "../../core/limits.ts";
+import { scopeCovers } from "../../core/pattern/scope.ts";
 import { isolateMemory } from "../../platform/budget.ts";
 import type { QueryContext } from "../../query/context.ts";
 import { schemaCatalog } from "../../rpc/catalog.ts";
-import { findSeries, keepSeries } from "../regions.ts";
+import { type FoundDevice, keepSeries } from "../regions.ts";
+import { type SeriesSearch, seriesPages } from "../series-pages.ts";
 import { QueryGovernor } from "./governor.ts";
 import { informationTable } from "./information-schema.ts";
 import { QueryMemory } from "./query-memory.ts";
@@ -16,6 +18,9 @@ import { clockOf, type Session } from "./session.ts";
 export interface RunningQuery extends QueryContext {
   readonly governor: QueryGovernor;
   readonly memory: QueryMemory;
+  readonly reader: RegionReader;
+  /** As `series`, some devices at a time. */
+  seriesPages(patterns: readonly string[]): AsyncGenerator<FoundDevice[]>;
   /** Gives back the isolate's memory. Due however the query ends, once it has read anything. */
   end(): void;
 }
@@ -67,6 +72,40 @@ export async function queryContext(session: Session): Promise<RunningQuery> {
   const databases = all.filter(({ model, name }) => scope.mayTouch(model, name));
   const reader = new RegionReader(env, databases, replica);
   const memory = new QueryMemory(reader.reads);
+  async function* readable(
+    patterns: readonly string[],
+    search: SeriesSearch = {},
+  ): AsyncGenerator<FoundDevice[]> {
+    const all = seriesPages(env, databases, patterns, { ...search, replica, byAlias: true });
+    for await (const found of all)
+      yield keepSeries(found, ({ name }, { device }) => scope.hasSeries(device, name));
+  }
+  async function listed(
+    patterns: readonly string[],
+    search: SeriesSearch = {},
+  ): Promise<FoundDevice[]> {
+    const { limit = Number.POSITIVE_INFINITY } = search;
+    const devices: FoundDevice[] = [];
+    let total = 0;
+    for await (const page of readable(patterns, search)) {
+      const found = page.slice(0, limit - devices.length);
+      const count = found.reduce((sum, { series }) => sum + series.length, 0);
+      total += count;
+      if (total > QUERY_SERIES_MAX) {
+        fail(
+          "TOO_LARGE",
+          `That is ${total} series or more, and a query takes at most ${QUERY_SERIES_MAX}. Narrow its paths.`,
+        );
+      }
+      await memory.holdList(
+        count * SERIES_BYTES + found.length * DEVICE_BYTES,
+        "The list of series",
+      );
+      for (const device of found) devices.push(device);
+      if (devices.length === limit) break;
+    }
+    return devices;
+  }
   return {
     ...clock,
     user: principal.name,
@@ -77,16 +116,14 @@ export async function queryContext(session: Session): Promise<RunningQuery> {
       memory.end();
       reader.close();
     },
-    async series(patterns) {
-      const found = await findSeries(env, databases, patterns, replica, { byAlias: true });
-      const count = found.reduce((sum, { series }) => sum + series.length, 0);
-      // Past the limit on series, the planner has the more useful error.
-      if (count <= QUERY_SERIES_MAX)
-        await memory.holdList(
-          count * SERIES_BYTES + found.length * DEVICE_BYTES,
-          "The list of series",
-        );
-      return keepSeries(found, ({ name }, { device }) => scope.hasSeries(device, name));
+    series: listed,
+    seriesPages: readable,
+    async firstSeries(patterns, count, order) {
+      // To a user who sees only some of their series, devices of one shape may differ.
+      if (order === "shape" && !patterns.every((pattern) => scopeCovers(scope, pattern)))
+        return { devices: [], isAll: false };
+      const devices = await listed(patterns, { order, limit: count + 1 });
+      return { devices: devices.slice(0, count), isAll: devices.length <= count };
     },
     table(database, table) {
       if (database === INFORMATION_SCHEMA && !isShadowed) return informationTable(table, session);

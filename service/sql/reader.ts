@@ -1,7 +1,8 @@
 import { requireDatabase } from "../../core/catalog/lookup.ts";
 import type { Database } from "../../core/catalog/schema.ts";
 import type { DataSource, DeviceScan, QueryReader, Reads } from "../../core/data-source.ts";
-import { compareDevices, type DeviceId, deviceKey, treeDeviceId } from "../../core/device.ts";
+import { type DeviceId, deviceKey, treeDeviceId } from "../../core/device.ts";
+import { type TagValues, tagValuesOf } from "../../core/device-order.ts";
 import { isUnder } from "../../core/path.ts";
 import { type RegionRef, regionOf } from "../../core/region.ts";
 import type { TimeRange } from "../../core/time.ts";
@@ -10,7 +11,7 @@ import { QueriedRegions } from "../../rpc/region-queries.ts";
 import { inDeviceOrder } from "../../storage/scan/device-walk.ts";
 import { regionsOf } from "../regions.ts";
 
-/** A region is not told of more devices than this, and then sends what it has of all. */
+/** A region is not told of more tree devices than this, and then sends the log of all. */
 const NAMED_DEVICES_MAX = 1000;
 
 const NO_DATA: DeviceScan = { async *stretches() {} };
@@ -47,30 +48,30 @@ export class RegionReader implements QueryReader {
     table: string,
     devices: readonly DeviceId[] | null,
     range: TimeRange,
+    tags?: TagValues,
   ): Promise<DataSource> {
     const database = requireDatabase(this.#databases, "table", name);
     const regions = await regionsOf(this.#env, database, this.#replica);
     const request = { catalogVersion: database.version, table, range };
     const named = devices && new Map(devices.map((id) => [deviceKey(id), { id }]));
-    const sources = await this.#regions.open(
-      named
-        ? byRegion(regions, database, [...named.values()]).map(({ region, own }) => ({
-            ...request,
-            region,
-            devices:
-              own.length > NAMED_DEVICES_MAX
-                ? undefined
-                : own.map(({ id }) => id).sort(compareDevices),
-          }))
-        : regions.map((region) => ({ ...request, region })),
-    );
+    const filter = tags?.some((values) => values) ? tags : undefined;
+    const queries = named
+      ? byRegion(regions, database, [...named.values()]).map(({ region, own }) => ({
+          ...request,
+          region,
+          tags: tagValuesOf(own.map(({ id }) => id)),
+        }))
+      : regions.map((region) => ({ ...request, region, tags: filter }));
+    const sources = await this.#regions.open(queries);
     return {
-      async *devices(scan) {
+      devices(scan) {
         const accepts = (id: DeviceId): boolean =>
           (named?.has(deviceKey(id)) ?? true) && scan.accepts(id);
-        const request = { table, accepts, range: scan.range };
-        const lists = sources.flatMap((source) => source?.tableDevices(request) ?? []);
-        for (const device of inDeviceOrder(await Promise.all(lists))) yield device;
+        const lists = sources.flatMap(
+          (source, at) =>
+            source?.devices({ table, accepts, range: scan.range, tags: queries[at].tags }) ?? [],
+        );
+        return lists.length === 1 ? lists[0] : inDeviceOrder(lists);
       },
     };
   }
@@ -94,10 +95,37 @@ export class RegionReader implements QueryReader {
     );
     const scans = new Map<string, () => DeviceScan>();
     shares.forEach(({ own }, at) => {
-      const scanOf = sources[at]?.treeScans({ range, accepts: () => true });
+      const scanOf = sources[at]?.treeScans(
+        range,
+        own.map(({ path }) => path),
+      );
       if (scanOf) for (const { path, id } of own) scans.set(path, () => scanOf(id));
     });
     return (path) => scans.get(path)?.() ?? NO_DATA;
+  }
+
+  /** As `tree`, for any device of `databases`, so that no list of them need be held. */
+  async wholeTree(
+    databases: readonly Database[],
+    range: TimeRange,
+  ): Promise<(path: string, database: Database) => DeviceScan> {
+    const ofDatabases = databases.map(async (database) =>
+      (await regionsOf(this.#env, database, this.#replica)).map((region) => ({
+        region,
+        catalogVersion: database.version,
+        range,
+      })),
+    );
+    const queries = (await Promise.all(ofDatabases)).flat();
+    const sources = await this.#regions.open(queries);
+    const scans = new Map(queries.map(({ region }, at) => [region, sources[at]?.treeScans(range)]));
+    const regions = [...scans.keys()];
+    return (path, database) => {
+      const id = treeDeviceId(path);
+      const own = regions.filter(({ databaseId }) => databaseId === database.id);
+      const [share] = byRegion(own, database, [{ id }]);
+      return (share && scans.get(share.region)?.(id)) ?? NO_DATA;
+    };
   }
 
   close(): void {

@@ -27,10 +27,16 @@ async function* devicesIn(
   selection: Selection,
 ): AsyncGenerator<StoredDevice> {
   const { database, table, where } = selection;
-  const { named, passes } = deviceFilter(where, database, schemaOf(context, selection), context);
-  const source = await context.reader.table(database, table, named, ALL_TIME);
+  const { named, tags, passes } = deviceFilter(
+    where,
+    database,
+    schemaOf(context, selection),
+    context,
+  );
+  const source = await context.reader.table(database, table, named, ALL_TIME, tags);
   for await (const device of source.devices({ table, accepts: () => true, range: ALL_TIME })) {
-    await context.governor.pace();
+    const pause = context.governor.pace();
+    if (pause) await pause;
     if (passes(device.id, device.attributes)) yield device;
   }
 }
@@ -53,10 +59,12 @@ export async function showDevices(
     ({ category }) => category !== "FIELD",
   );
   const tags = columns.filter(({ category }) => category === "TAG");
-  const wanted = statement.offset + (statement.limit ?? Number.POSITIVE_INFINITY);
+  const wanted = statement.limit ?? Number.POSITIVE_INFINITY;
+  let skipped = 0;
   const rows: (string | null)[][] = [];
   try {
     for await (const { id, attributes } of devicesIn(context, statement)) {
+      if (skipped++ < statement.offset) continue;
       const row = columns.map(
         (it) =>
           (it.category === "TAG" ? id[tags.indexOf(it) + 1] : attributes.get(it.name)) ?? null,
@@ -73,7 +81,7 @@ export async function showDevices(
   return listing(
     columns.map(({ name, type }) => ({ name, type })),
     rows,
-    statement,
+    { ...statement, offset: 0 },
   );
 }
 

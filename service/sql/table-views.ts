@@ -38,9 +38,9 @@ async function measurementTypes(
 ): Promise<Map<string, Set<DataType>>> {
   const depth = splitPath(prefix).length + tagCount;
   const types = new Map<string, Set<DataType>>();
-  for (const { device, series } of await visibleSeries(session, [`${prefix}.**`])) {
-    if (splitPath(device).length > depth) continue;
-    for (const { name, type, view } of series) {
+  for await (const found of visibleSeries(session, [`${prefix}.**`])) {
+    const near = found.filter(({ device }) => splitPath(device).length <= depth);
+    for (const { name, type, view } of near.flatMap(({ series }) => series)) {
       if (!view) types.set(name, (types.get(name) ?? new Set<DataType>()).add(type));
     }
   }

@@ -1,6 +1,6 @@
-import type { DeviceSchema } from "../../core/catalog/schema.ts";
+import type { Database, SeriesSchema } from "../../core/catalog/schema.ts";
 import { parseValue } from "../../core/convert.ts";
-import type { Stretch } from "../../core/data-source.ts";
+import type { DeviceScan, Stretch } from "../../core/data-source.ts";
 import { fail, quoted } from "../../core/errors.ts";
 import { COLUMNS_MAX } from "../../core/limits.ts";
 import { canonicalDevice, canonicalName } from "../../core/path.ts";
@@ -20,9 +20,13 @@ import { flatten, vectorIn } from "../../query/batch.ts";
 import { runQuery } from "../../query/select.ts";
 import { planSeries } from "../../query/tree/query.ts";
 import type { Caller } from "../caller.ts";
+import { type FoundDevice, keepSeries } from "../regions.ts";
 import { endingWith, queryContext, type RunningQuery } from "../sql/query-context.ts";
 
 // Each export checks all that can be refused before it gives its header, after which the status is sent.
+
+/** More devices are listed a second time, once the header is known. */
+const HELD_DEVICES_MAX = 1000;
 
 interface Export {
   readonly context: RunningQuery;
@@ -77,30 +81,33 @@ async function* exportTable(
 }
 
 /** Views store nothing, and are left out. */
-async function storedSeries({ context }: Export, pattern: string): Promise<DeviceSchema[]> {
-  const found = (await context.series([pattern])).flatMap((device) => {
-    const series = device.series.filter(({ view }) => view === undefined);
-    return series.length > 0 ? { ...device, series } : [];
-  });
-  if (found.length > 0) return found;
-  fail("SERIES_NOT_FOUND", `No series that you may read matches ${quoted(pattern)}.`);
+async function* storedSeries({ context }: Export, pattern: string): AsyncGenerator<FoundDevice> {
+  let isEmpty = true;
+  for await (const page of context.seriesPages([pattern])) {
+    const found = keepSeries(page, ({ view }) => view === undefined);
+    isEmpty &&= found.length === 0;
+    yield* found;
+  }
+  if (isEmpty) fail("SERIES_NOT_FOUND", `No series that you may read matches ${quoted(pattern)}.`);
 }
 
-function requireWidth(columns: readonly ColumnSchema[], remedy: string): void {
-  if (columns.length <= COLUMNS_MAX) return;
-  fail("TOO_LARGE", `That is ${columns.length} columns, and the most is ${COLUMNS_MAX}. ${remedy}`);
+function requireWidth(columns: number, remedy: string): void {
+  if (columns <= COLUMNS_MAX) return;
+  fail(
+    "TOO_LARGE",
+    `That is ${columns} columns or more, and the most is ${COLUMNS_MAX}. ${remedy}`,
+  );
 }
 
 async function* exportByTime(request: Export, pattern: string): AsyncGenerator<string> {
-  const found = await storedSeries(request, pattern);
-  const header = found.flatMap(({ device, series }) =>
-    series.map(({ name, type }) => ({
-      name: `${device}.${name}`,
-      type,
-      category: "FIELD" as const,
-    })),
-  );
-  requireWidth(header, "Give layout=device or a narrower path.");
+  const found: FoundDevice[] = [];
+  const header: ColumnSchema[] = [];
+  for await (const device of storedSeries(request, pattern)) {
+    found.push(device);
+    for (const { name, type } of device.series)
+      header.push({ name: `${device.device}.${name}`, type, category: "FIELD" });
+    requireWidth(header.length, "Give layout=device or a narrower path.");
+  }
   yield headerLine(["Time"], header, "tree", request.style);
   const query = planSeries(found, request.range, request.context);
   for await (const batch of runQuery(query, request.context)) {
@@ -114,20 +121,30 @@ async function* exportByTime(request: Export, pattern: string): AsyncGenerator<s
 
 async function* exportByDevice(request: Export, pattern: string): AsyncGenerator<string> {
   const { style, range, context } = request;
-  const found = await storedSeries(request, pattern);
   // Where devices give one name different types, each type has a column.
   const distinct = new Map<string, ColumnSchema>();
-  for (const { name, type } of found.flatMap(({ series }) => series)) {
-    distinct.set(style.types ? `${name} ${type}` : name, { name, type, category: "FIELD" });
+  const keyOf = ({ name, type }: SeriesSchema): string => (style.types ? `${name} ${type}` : name);
+  const databases = new Set<Database>();
+  const first: FoundDevice[] = [];
+  for await (const found of storedSeries(request, pattern)) {
+    for (const it of found.series)
+      distinct.set(keyOf(it), { name: it.name, type: it.type, category: "FIELD" });
+    requireWidth(distinct.size, "Give a narrower path.");
+    databases.add(found.database);
+    if (first.length <= HELD_DEVICES_MAX) first.push(found);
   }
   const header = [...distinct.values()];
-  requireWidth(header, "Give a narrower path.");
   yield headerLine(["Time", "Device"], header, "tree", style);
-  const open = await context.reader.tree(
-    found.map(({ device }) => device),
-    range,
-  );
-  for (const { device, series } of found) {
+  const isHeld = first.length <= HELD_DEVICES_MAX;
+  const open: (path: string, database: Database) => DeviceScan = isHeld
+    ? await context.reader.tree(
+        first.map(({ device }) => device),
+        range,
+      )
+    : await context.reader.wholeTree([...databases], range);
+  for await (const { device, series, database } of isHeld
+    ? first
+    : storedSeries(request, pattern)) {
     const contentsOf = (columns: ReadonlyMap<string, Column>): ColumnContent[] => [
       { cell: headerCell(device) },
       ...header.map(({ name, type }) => {
@@ -135,9 +152,10 @@ async function* exportByDevice(request: Export, pattern: string): AsyncGenerator
         return !style.types || column?.type === type ? column : undefined;
       }),
     ];
-    const fields = series.map(({ name }) => name);
+    // A series that was made after the header has no column.
+    const fields = series.flatMap((it) => (distinct.has(keyOf(it)) ? it.name : []));
     yield* linesOf(
-      open(device).stretches({ fields, range, descending: false }),
+      open(device, database).stretches({ fields, range, descending: false }),
       contentsOf,
       request,
       withoutEmptyRows,

@@ -2,10 +2,17 @@ import { readScope } from "../../core/auth/checks.ts";
 import { fail, quoted } from "../../core/errors.ts";
 import { settingsOf } from "../../core/settings.ts";
 import { ALL_TIME } from "../../core/time.ts";
+import { mapAhead } from "../../query/execute/read-ahead.ts";
 import type { LiveRegion } from "../../rpc/catalog.ts";
 import { regionAt } from "../../rpc/region.ts";
 import { watchForDamage } from "../../rpc/region-data.ts";
-import { fileName, inFlushOrder } from "../../storage/files/manifest.ts";
+import {
+  type FileKey,
+  type FilePage,
+  fileKeyOf,
+  fileName,
+  PAGE_FILES_MAX,
+} from "../../storage/files/manifest.ts";
 import { exportFile, tabletsToTsFile } from "../../storage/scan/export.ts";
 import type { Caller } from "../caller.ts";
 import { visibleRegions } from "../status/regions.ts";
@@ -17,20 +24,54 @@ async function readableRegions(call: Caller): Promise<LiveRegion[]> {
   );
 }
 
-/** Each region's in the order in which later values come last. */
-export async function listFiles(
+/** The regions whose first pages are asked for at once, and the size of those. */
+const REGIONS_AHEAD = 16;
+const FIRST_PAGE_FILES = 128;
+
+export const FILE_CURSOR = /^(.+):(\d{1,16}):(\d{1,16})$/;
+
+export interface ListedFile {
+  readonly region: string;
+  readonly id: number;
+  readonly name: string;
+  /** As `after`, it gives the files that follow this one. */
+  readonly cursor: string;
+}
+
+/** Each region's as of one moment, in the order in which later values come last. */
+export async function* listFiles(
   call: Caller,
-  { database: wanted, replica }: { database?: string; replica?: string },
-): Promise<{ region: string; id: number; name: string }[]> {
+  { database: wanted, replica, after }: { database?: string; replica?: string; after?: string },
+): AsyncGenerator<ListedFile> {
   const regions = (await readableRegions(call)).filter(
     ({ model, database, ref }) =>
       ref.replica === replica &&
       (!wanted || database === (model === "table" ? wanted.toLowerCase() : wanted)),
   );
-  const files = await Promise.all(
-    regions.map(async ({ id, ref, database, model }) => {
-      const listed = await regionAt(call.env, ref).files(ref);
-      return inFlushOrder(listed?.manifest.files ?? []).map((file) => ({
+  const [, resumed, ...key] = after?.match(FILE_CURSOR) ?? [];
+  const from = resumed ? regions.findIndex(({ id }) => id === resumed) : 0;
+  if (from < 0)
+    fail("INVALID_REQUEST", `${quoted(resumed)} is not among these regions. List from the start.`);
+  const pageOf = (
+    { ref }: LiveRegion,
+    after: FileKey | null,
+    edition?: number,
+  ): Promise<FilePage | null> => {
+    const limit = edition === undefined ? FIRST_PAGE_FILES : PAGE_FILES_MAX;
+    return regionAt(call.env, ref).filePage(ref, { order: "flush", after, limit, edition });
+  };
+  const firstPages = mapAhead(regions.slice(from), REGIONS_AHEAD, async (region) => ({
+    region,
+    first: await pageOf(region, region.id === resumed ? key : null),
+  }));
+  for await (const { region, first } of firstPages) {
+    const { id, database, model } = region;
+    for (
+      let page = first;
+      page;
+      page = page.next && (await pageOf(region, page.next, page.edition))
+    ) {
+      yield* page.files.map((file) => ({
         region: id,
         database,
         model,
@@ -43,10 +84,10 @@ export async function listFiles(
         endTime: BigInt(file.range.end),
         origin: file.origin,
         id: file.id,
+        cursor: [id, ...fileKeyOf(file, "flush")].join(":"),
       }));
-    }),
-  );
-  return files.flat();
+    }
+  }
 }
 
 /** Without what has been deleted, or what the user may not read. */

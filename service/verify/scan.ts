@@ -125,7 +125,13 @@ async function* steps(env: Env, request: ScanRequest): AsyncGenerator<Step> {
         const opened = await openSource(env, region, database.version, request);
         const accepts = (id: DeviceId): boolean =>
           compareDevices(id, from.device) >= 0 && (!wanted || compareDevices(id, wanted) === 0);
-        const devices = opened?.source.devices({ table: table?.name ?? null, accepts, range });
+        const devices = opened?.source.devices({
+          table: table?.name ?? null,
+          accepts,
+          range,
+          from: from.device,
+          among: wanted && [wanted],
+        });
         for await (const device of devices ?? []) {
           const through = compareDevices(device.id, from.device) === 0 ? from.through : null;
           const start = { ...place, device: [...device.id], through };

@@ -1,12 +1,14 @@
 import { findTable, tagNames } from "../../core/catalog/lookup.ts";
 import type { Database } from "../../core/catalog/schema.ts";
+import type { Deletion } from "../../core/deletion.ts";
 import type { Attribute, DeviceAttributes } from "../../core/device.ts";
-import { compareDevices, type DeviceId, deviceKey } from "../../core/device.ts";
+import { type DeviceId, deviceKey } from "../../core/device.ts";
+import { joinTagValues, type TagValues } from "../../core/device-order.ts";
 import { compareStamps, greaterStamp, OLDEST, type Stamp } from "../../core/stamp.ts";
 import { Deletions } from "../scan/deletions.ts";
 import type { GatheredDevice } from "../scan/devices.ts";
+import type { DeviceChange, DeviceList, DeviceQuery, DeviceStore } from "./device-store.ts";
 import type { Tombstone } from "./manifest.ts";
-import type { FileStore } from "./store.ts";
 import { hashText } from "./watermarks.ts";
 
 /** The most rows that a flush writes for attributes that were written again with the same value. */
@@ -31,6 +33,20 @@ export function survivingDevices(
   });
 }
 
+/** Takes every device that the deletion can touch. */
+function tagsSelectedBy(deletion: Deletion & { model: "table" }, database: Database): TagValues {
+  const table = findTable(database, deletion.table);
+  const tags = table && !deletion.devices ? tagNames(table) : [];
+  return joinTagValues(
+    deletion.clauses.map((clause) =>
+      tags.map((tag) => {
+        const tested = clause.tags.find(([name]) => name === tag);
+        return tested ? [tested[1]] : null;
+      }),
+    ),
+  );
+}
+
 interface Bucket {
   /** By device and attribute. */
   readonly stamps: Map<string, Stamp>;
@@ -43,34 +59,35 @@ interface Bucket {
  * that a flush writes a device's own row only when a value changes. The greater stamp counts.
  */
 export class AttributeStore {
-  readonly #store: FileStore;
+  readonly #store: DeviceStore;
   /** Only a cache, to be dropped with a transaction that fails. */
   readonly #buckets = new Map<number, Bucket>();
 
-  constructor(store: FileStore) {
+  constructor(store: DeviceStore) {
     this.#store = store;
   }
 
-  /** Null asks for every known device of the table, in `compareDevices` order. */
-  find(table: string, ids: readonly DeviceId[] | null): DeviceAttributes[] {
-    const store = this.#store;
-    const stored = ids
-      ? ids.flatMap((id) => store.device(id) ?? [])
-      : store.devices(table).sort((a, b) => compareDevices(a.device, b.device));
-    return stored.map((it) => {
-      if (it.values.length === 0) return it;
-      const key = deviceKey(it.device);
-      const { stamps } = this.#bucket(bucketOf(key));
-      const values = it.values.map(
-        ([name, value, stamp = OLDEST]): Attribute => [
-          name,
-          value,
-          greaterStamp(stamp, stamps.get(key + name) ?? OLDEST),
-        ],
-      );
-      return { device: it.device, values };
-    });
+  find(ids: readonly DeviceId[]): DeviceAttributes[] {
+    return ids.flatMap((id) => this.#store.find(id) ?? []).map(this.#withLatestStamps);
   }
+
+  page(query: DeviceQuery): DeviceList {
+    return this.#store.page(query, query.stamps ? this.#withLatestStamps : undefined);
+  }
+
+  readonly #withLatestStamps = (stored: DeviceAttributes): DeviceAttributes => {
+    if (stored.values.length === 0) return stored;
+    const key = deviceKey(stored.device);
+    const { stamps } = this.#bucket(bucketOf(key));
+    const values = stored.values.map(
+      ([name, value, stamp = OLDEST]): Attribute => [
+        name,
+        value,
+        greaterStamp(stamp, stamps.get(key + name) ?? OLDEST),
+      ],
+    );
+    return { device: stored.device, values };
+  };
 
   /**
    * Brings the stored devices up to the end of a flush. The flushed deletions come first: `written`
@@ -80,38 +97,43 @@ export class AttributeStore {
     database: Database,
     tombstones: readonly Tombstone[],
     written: readonly GatheredDevice[],
+    change: DeviceChange,
   ): void {
     try {
-      for (const tombstone of tombstones) this.#erase(database, tombstone);
-      const changed = new Set(written.flatMap((device) => this.#write(device)));
-      for (const number of changed)
-        this.#store.putAttributeStamps(number, [...this.#bucket(number).stamps]);
+      for (const tombstone of tombstones) this.#erase(database, tombstone, change);
+      const changed = new Set(written.flatMap((device) => this.#write(device, change)));
+      for (const number of changed) this.#store.putStamps(number, [...this.#bucket(number).stamps]);
     } catch (error) {
       this.#buckets.clear();
       throw error;
     }
   }
 
-  #erase(database: Database, tombstone: Tombstone): void {
+  #erase(database: Database, tombstone: Tombstone, change: DeviceChange): void {
     const { deletion } = tombstone;
     if (deletion.model !== "table" || tombstone.into) return;
     if (!deletion.devices && !deletion.forgets && deletion.column === undefined) return;
     const { table } = deletion;
     const deletions = new Deletions([tombstone]);
     if (deletions.dropsTable(table, 0)) {
-      this.#store.deleteDevices(table);
+      this.#store.removeAll(table, change);
       return;
     }
-    for (const before of this.find(table, null)) {
-      const [after] = survivingDevices(database, [before], deletions, 0);
-      if (!after) this.#store.deleteDevice(before.device);
-      else if (after.values.length < before.values.length) this.#store.putDevice(after);
+    const tags = tagsSelectedBy(deletion, database);
+    for (let from: string | null = ""; from !== null; ) {
+      const { devices, next }: DeviceList = this.page({ table, tags, from, stamps: true });
+      for (const before of devices) {
+        const [after] = survivingDevices(database, [before], deletions, 0);
+        if (!after) this.#store.remove(before.device, change);
+        else if (after.values.length < before.values.length) this.#store.replace(after, change);
+      }
+      from = next;
     }
   }
 
   /** Gives the bucket that it has changed, if any. */
-  #write({ id, attributes }: GatheredDevice): number[] {
-    const stored = this.#store.device(id);
+  #write({ id, attributes }: GatheredDevice, change: DeviceChange): number[] {
+    const stored = this.#store.find(id);
     const values = new Map(stored?.values.map((it) => [it[0], it]));
     const written = [...(attributes?.values() ?? [])];
     if (stored && written.every(([name, value]) => values.get(name)?.[1] === value)) {
@@ -123,7 +145,9 @@ export class AttributeStore {
       if (newer.every((it) => this.#noteStamp(key, it))) return [bucketOf(key)];
     }
     for (const attribute of written) values.set(attribute[0], attribute);
-    this.#store.putDevice({ device: id, values: [...values.values()] });
+    const device = { device: id, values: [...values.values()] };
+    if (stored) this.#store.replace(device, change);
+    else this.#store.add(device, change);
     return [];
   }
 
@@ -141,7 +165,7 @@ export class AttributeStore {
   #bucket(number: number): Bucket {
     let bucket = this.#buckets.get(number);
     if (!bucket) {
-      const stored = this.#store.attributeStamps(number);
+      const stored = this.#store.stamps(number);
       const characters = stored.reduce((sum, [key]) => sum + charactersOf(key), 0);
       bucket = { stamps: new Map(stored), characters };
       this.#buckets.set(number, bucket);

@@ -2,10 +2,11 @@ import type { Database } from "../../core/catalog/schema.ts";
 import { ttlsOf } from "../../core/catalog/ttl.ts";
 import { MIB } from "../../core/limits.ts";
 import { type Precision, TICKS_PER_MS } from "../../core/time.ts";
+import type { CommittedEntry } from "./file-table.ts";
 import type { FileRecord } from "./manifest.ts";
 import { inFlushOrder } from "./manifest.ts";
 import { OriginNumbers } from "./outputs.ts";
-import type { CommittedEntry, TombstoneEntry } from "./store.ts";
+import type { TombstoneEntry } from "./store.ts";
 import { isPendingFor } from "./version-set.ts";
 import { hashText } from "./watermarks.ts";
 

@@ -7,19 +7,14 @@ import { ticksOf } from "../../core/time.ts";
 import { logFailure } from "../../platform/log.ts";
 import { r2Failed } from "../bucket.ts";
 import { readBlocks } from "../scan/blocks.ts";
-import {
-  bestRun,
-  foldingFrom,
-  inspectionSchedule,
-  mergeableRuns,
-  ttlSettingsOf,
-} from "./compaction-plan.ts";
+import { bestRun, ttlSettingsOf } from "./compaction-plan.ts";
+import { CompactionSchedule } from "./compaction-schedule.ts";
 import type { FileJobs } from "./file-jobs.ts";
-import type { FileRecord } from "./manifest.ts";
+import type { CommittedEntry, Inspection } from "./file-table.ts";
+import { type FileRecord, positionOf } from "./manifest.ts";
 import { holdsDeadData, mergeFiles, type Snapshot } from "./merge-files.ts";
 import { OUTPUT_BYTES_MAX } from "./outputs.ts";
-import type { CommittedEntry, Inspection } from "./store.ts";
-import { deletableAt, isPendingFor, type VersionSet } from "./version-set.ts";
+import { deletableAt, isPendingFor, startOf, type VersionSet } from "./version-set.ts";
 
 /** Automatic work that found no room, or failed, is due again after this. */
 const RETRY_MS = 5000;
@@ -29,11 +24,26 @@ const TURN_WAIT_MS = 2000;
 const MERGE_WORKING_BYTES = 8 * MIB;
 /** R2's ceiling on one bulk delete. */
 const DELETE_KEYS_MAX = 1000;
+/** The next to be deleted is among the first few that fell out of use, or not much sooner. */
+const UNUSED_LOOKED_AT = 16;
+/** COMPACT lets other calls in after this many windows of files. */
+const WINDOWS_PER_TURN = 16;
+
+function mayHoldDeadData(entry: CommittedEntry, snapshot: Snapshot): boolean {
+  const { tombstones, database, precision, now } = snapshot;
+  const start = BigInt(entry.file.range.start);
+  return (
+    !entry.damaged &&
+    (tombstones.some((tombstone) => isPendingFor(entry, tombstone)) ||
+      ttlsOf(database).some((ttl) => start < ticksOf(now - ttl, precision)))
+  );
+}
 
 /** Looks after the files that a region has: merges them, drops dead data, and deletes the unused. */
 export class Compactor {
   readonly #jobs: FileJobs;
   readonly #versions: VersionSet;
+  readonly #schedule: CompactionSchedule;
   readonly #queue = new Mutex();
   #due: { revision: number; version: number; at: number; until: number } | undefined;
   #retryAt = 0;
@@ -41,10 +51,7 @@ export class Compactor {
   constructor(jobs: FileJobs) {
     this.#jobs = jobs;
     this.#versions = jobs.versions;
-  }
-
-  get #generationsMin(): number {
-    return this.#jobs.options.tuning.mergeGenerations;
+    this.#schedule = new CompactionSchedule(jobs);
   }
 
   /** Settles once the work under way has ended. */
@@ -54,8 +61,9 @@ export class Compactor {
 
   /** Compaction passes over the file until `compact` finds it restored. */
   noteDamage(id: number): void {
-    const isNews = this.#versions.currentFiles().some((entry) => entry.id === id && !entry.damaged);
-    if (isNews) this.#versions.annotate(id, { damaged: true });
+    const entry = this.#jobs.platform.store.files.find(id);
+    if (entry?.file && entry.removed === undefined && !entry.damaged)
+      this.#versions.annotate(id, { damaged: true });
   }
 
   /** Merges all that can be merged, and folds in pending deletions and expired data. */
@@ -63,45 +71,49 @@ export class Compactor {
     return this.#queue.runExclusive(async () => {
       const versions = this.#versions;
       // A damaged file may have been restored.
-      for (const { file } of versions.currentFiles().filter(({ damaged }) => damaged)) {
+      for (const entry of this.#jobs.platform.store.files.damaged()) {
         await this.#passingOverDamage(async () => {
-          await readBlocks(this.#jobs.options.bucket, file);
-          versions.annotate(file.id, { damaged: false });
+          await readBlocks(this.#jobs.options.bucket, entry.file);
+          this.#schedule.readmit(entry);
+          versions.annotate(entry.id, { damaged: false });
           return true;
         });
       }
-      // Files and deletions that come meanwhile are left for later, so that this ends.
-      const { lastVersion } = versions.state();
-      const candidates = (): CommittedEntry[] =>
-        versions.currentFiles().filter(({ file }) => file.version <= lastVersion);
-      const mergeAll = async (): Promise<void> => {
-        for (
-          let run = bestRun(candidates(), Infinity, this.#generationsMin);
-          run;
-          run = bestRun(candidates(), Infinity, this.#generationsMin)
-        ) {
-          const { files } = run;
-          await this.#jobs.force((waitMs) => this.#rewrite(files, waitMs));
-        }
-      };
       if (this.#jobs.isClosed) return;
-      await mergeAll();
-      for (const entry of candidates()) {
-        if (this.#mayHoldDeadData(entry))
-          await this.#jobs.force((waitMs) => this.#inspect(entry.file, waitMs));
+      // Files and deletions that come meanwhile are left for later, so that this ends.
+      const { lastVersion, flushedIndex } = versions.state();
+      for (let from: number | null = 0, windows = 1; from !== null; windows++) {
+        from = await this.#compactWindow(from, lastVersion);
+        if (windows % WINDOWS_PER_TURN === 0) await this.#jobs.platform.sleep(0);
       }
-      await mergeAll();
+      this.#schedule.noteClear(flushedIndex);
     });
   }
 
-  #mayHoldDeadData(entry: CommittedEntry): boolean {
-    const { tombstones, database, precision, now } = this.#jobs.snapshot();
-    const start = BigInt(entry.file.range.start);
-    return (
-      !entry.damaged &&
-      (tombstones.some((tombstone) => isPendingFor(entry, tombstone)) ||
-        ttlsOf(database).some((ttl) => start < ticksOf(now - ttl, precision)))
-    );
+  /** Further files move into the window as it is merged. Gives the start of the next one. */
+  async #compactWindow(from: number, lastVersion: number): Promise<number | null> {
+    const jobs = this.#jobs;
+    const inspected = new Set<number>();
+    for (let first = from; ; ) {
+      const { entries, next } = this.#versions.window(first);
+      first = startOf(entries, first);
+      const candidates = entries.filter(({ file }) => file.version <= lastVersion);
+      const run = bestRun(candidates, Infinity, jobs.options.tuning.mergeGenerations);
+      if (run) {
+        await jobs.force((waitMs) => this.#rewrite(run.files, waitMs));
+        continue;
+      }
+      // Counted by position, which a file that is written anew keeps.
+      const snapshot = jobs.snapshot();
+      const doubtful = candidates.filter(
+        (it) => !inspected.has(positionOf(it.file)) && mayHoldDeadData(it, snapshot),
+      );
+      if (doubtful.length === 0) return next;
+      for (const { file } of doubtful) {
+        inspected.add(positionOf(file));
+        await jobs.force((waitMs) => this.#inspect(file, waitMs));
+      }
+    }
   }
 
   /** When `maintain` next has something to do. */
@@ -115,11 +127,9 @@ export class Compactor {
       this.#due.version !== version ||
       this.#due.until <= now
     ) {
-      const until = this.#foldingAfter(now) ?? Infinity;
-      const files = this.#versions.currentFiles();
-      let at = files.map(this.#schedule(now)).reduce((a, b) => Math.min(a, b), until);
-      for (const run of mergeableRuns(files, this.#generationsMin)) at = Math.min(at, run.dueAt);
-      for (const entry of this.#jobs.unused()) at = Math.min(at, deletableAt(entry));
+      const until = this.#schedule.foldingAfter(now) ?? Infinity;
+      const unused = this.#jobs.unused(UNUSED_LOOKED_AT);
+      const at = Math.min(until, this.#schedule.dueAt(now), ...unused.map(deletableAt));
       this.#due = { revision, version, at, until };
     }
     return this.#due.at === Infinity ? null : Math.max(this.#due.at, this.#retryAt);
@@ -139,36 +149,15 @@ export class Compactor {
   }
 
   async #maintainOnce(now: number): Promise<boolean> {
-    const spent = this.#jobs
-      .unused()
-      .filter((entry) => deletableAt(entry) <= now)
-      .slice(0, DELETE_KEYS_MAX);
+    const spent = this.#jobs.unused(DELETE_KEYS_MAX).filter((it) => deletableAt(it) <= now);
     if (spent.length > 0) {
       await this.#jobs.options.bucket.delete(spent.map(({ key }) => key)).catch(r2Failed);
-      this.#versions.forget(spent.map(({ id }) => id));
+      this.#versions.forget(spent);
       return true;
     }
-    const files = this.#versions.currentFiles();
-    const run = bestRun(files, now, this.#generationsMin);
-    if (run) return this.#rewrite(run.files);
-    const dueAtOf = this.#schedule(now);
-    const due = files.find((entry) => dueAtOf(entry) <= now);
-    return due ? this.#inspect(due.file) : true;
-  }
-
-  /** When deletions first need a look, if that is later than `now`. */
-  #foldingAfter(now: number): number | null {
-    const from = foldingFrom(this.#jobs.platform.store.oldestTombstone());
-    return from > now ? from : null;
-  }
-
-  #schedule(now: number): (entry: CommittedEntry) => number {
-    const { precision } = this.#jobs.options;
-    return inspectionSchedule(
-      this.#foldingAfter(now) === null ? this.#versions.currentTombstones() : [],
-      this.#jobs.options.database(),
-      precision,
-    );
+    const work = this.#schedule.next(now);
+    if (!work) return true;
+    return "merge" in work ? this.#rewrite(work.merge) : this.#inspect(work.inspect);
   }
 
   /** What holds for a file once all that is dead as of `snapshot` is known to be out of it. */

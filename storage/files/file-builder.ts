@@ -26,6 +26,8 @@ export interface BuiltFile {
   readonly range: TimeRange;
   /** The first and the last table that it declares. Absent in the tree model. */
   readonly tables?: readonly [string, string];
+  /** The first and the last that it was given. */
+  readonly devices: readonly [DeviceId, DeviceId];
   /** No stamp in it has a greater clock. Absent when it holds no stamps. */
   readonly clock?: number;
 }
@@ -57,6 +59,8 @@ export class FileBuilder {
   #stampBytes = 0;
   #clock = 0;
   #pending: Pending | undefined;
+  #first: DeviceId | undefined;
+  #last: DeviceId = [];
   #chunks = 0;
   #points = 0;
   #range: TimeRange = { start: TIME_MAX, end: TIME_MIN };
@@ -86,6 +90,8 @@ export class FileBuilder {
   add(device: DeviceId, aligned: boolean, rows: Rows): void {
     const rowCount = rows.timestamps.length;
     if (rowCount === 0) return;
+    this.#first ??= device;
+    this.#last = device;
     const bytes = sizeOfRows(rows);
     const open = this.#pending;
     if (open) {
@@ -105,6 +111,8 @@ export class FileBuilder {
   /** In the same order as `add`. */
   copy(device: DeviceId, { group, segment, clock }: CopiedGroup): void {
     this.#drain();
+    this.#first ??= device;
+    this.#last = device;
     this.#keepStamps(device, segment, clock);
     this.#writer.copy(device, group);
     this.#chunks += group.chunks.length;
@@ -162,6 +170,14 @@ export class FileBuilder {
     const stamps = byRank ? encodeFileStamps(byRank.map(([, segments]) => segments)) : undefined;
     const bytes = this.#writer.finish(stamps);
     const clock = stamps && this.#clock;
-    return { bytes, points: this.#points, range: this.#range, tables: this.#tables, clock };
+    const devices = [this.#first ?? [], this.#last] as const;
+    return {
+      bytes,
+      points: this.#points,
+      range: this.#range,
+      tables: this.#tables,
+      devices,
+      clock,
+    };
   }
 }

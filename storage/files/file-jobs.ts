@@ -7,13 +7,17 @@ import { type Precision, storeRange } from "../../core/time.ts";
 import type { MemoryBudget } from "../../platform/budget.ts";
 import { r2Failed } from "../bucket.ts";
 import { checksumsOf } from "../scan/blocks.ts";
+import type { UnusedEntry } from "./file-table.ts";
 import type { Snapshot } from "./merge-files.ts";
 import { Outputs } from "./outputs.ts";
-import type { FileEntry, FileStore } from "./store.ts";
+import type { FileStore } from "./store.ts";
 import { VersionSet } from "./version-set.ts";
 
 /** How long work that has been asked for waits for other flushes and merges in its isolate. */
 const ROOM_WAIT_MS = 20_000;
+
+/** Longer names of its first and last device are left out of a file's record. */
+const DEVICES_CHARACTERS_MAX = 500;
 
 export interface FileOptions {
   readonly bucket: R2Bucket;
@@ -57,8 +61,11 @@ export class FileJobs {
     return this.versions.revision + this.#stepsEnded;
   }
 
-  unused(): FileEntry[] {
-    return this.versions.unused().filter(({ id }) => !this.#writing.has(id));
+  /** The `limit` or so that have been so for longest. */
+  unused(limit: number): UnusedEntry[] {
+    const writing = this.#writing;
+    const found = this.platform.store.files.unused(limit + writing.size);
+    return found.filter(({ id }) => !writing.has(id)).slice(0, limit);
   }
 
   snapshot(): Snapshot {
@@ -91,7 +98,7 @@ export class FileJobs {
     const reserved: number[] = [];
     const outputs = new Outputs(
       tuning.groupCells,
-      async ({ bytes, range, points, tables, clock }, source) => {
+      async ({ bytes, range, points, tables, devices, clock }, source) => {
         const { id, key } = this.versions.reserve(prefix, this.platform.now());
         reserved.push(id);
         this.#writing.add(id);
@@ -109,6 +116,7 @@ export class FileJobs {
           deletionsThrough,
           ...contents,
           ...(tables && { tables }),
+          ...(JSON.stringify(devices).length <= DEVICES_CHARACTERS_MAX && { devices }),
           clock,
           sealedAt,
         };

@@ -1,8 +1,9 @@
 import type { Deletion } from "../../core/deletion.ts";
+import { compareDevices, type DeviceId } from "../../core/device.ts";
 import type { Origin } from "../../core/log-entry.ts";
 import type { Stamp } from "../../core/stamp.ts";
 import type { DataType } from "../../core/tablet.ts";
-import type { StoredRange } from "../../core/time.ts";
+import type { StoredRange, TimeRange } from "../../core/time.ts";
 import { loadRange, overlaps } from "../../core/time.ts";
 
 /** A region's record of one of its TsFiles. Plain JSON. */
@@ -31,6 +32,8 @@ export interface FileRecord {
   readonly checksums: string;
   /** The first and the last table that it declares, by name. Absent in the tree model. */
   readonly tables?: readonly [first: string, last: string];
+  /** The first and the last device in it. Absent when they are long, and in a file of release 0.1.0. */
+  readonly devices?: readonly [first: DeviceId, last: DeviceId];
   /** No stamp in it has a greater clock. Absent in a file of release 0.1.0, which holds no stamps. */
   readonly clock?: number;
 }
@@ -53,10 +56,43 @@ export interface Tombstone {
 
 /** A region's files at one moment. They hold exactly the log up to `flushedIndex`. */
 export interface Manifest {
+  /** Names the moment, for the pages of its files and devices. */
+  readonly edition: number;
   readonly flushedIndex: number;
-  readonly files: readonly FileRecord[];
+  readonly fileCount: number;
+  /** In flush order. Null when they are many, and so are to be read in pages. */
+  readonly files: readonly FileRecord[] | null;
   readonly tombstones: readonly Tombstone[];
 }
+
+/** By "start" the earliest come first, and by "end" the latest. */
+export type FileOrder = "flush" | "progress" | "start" | "end";
+
+/** A file's place in an order: integers as decimal text, the last of them its id. */
+export type FileKey = readonly string[];
+
+export interface FileQuery {
+  /** Absent for the files of the present. */
+  readonly edition?: number;
+  readonly order: FileOrder;
+  readonly after: FileKey | null;
+  /** How many files to look at. A page has those of them that pass `table` and `overriding`. */
+  readonly limit: number;
+  /** Only in an order of time: the files that overlap it. */
+  readonly range?: TimeRange;
+  readonly table?: string;
+  readonly overriding?: Pick<FileRecord, "sequence" | "version">;
+}
+
+export interface FilePage {
+  readonly edition: number;
+  readonly files: readonly FileRecord[];
+  /** The next page's `after`; null when there is none. */
+  readonly next: FileKey | null;
+}
+
+/** With the checksums of the largest files, a page of so many takes 2 MB. */
+export const PAGE_FILES_MAX = 1024;
 
 /** A place in a file's (device, time) order, from which reading can resume. Plain JSON. */
 export interface FileCursor {
@@ -72,6 +108,28 @@ export function fileName(file: FileRecord): string {
 
 export function mayHoldTable(file: FileRecord, table: string): boolean {
   return file.tables === undefined || (file.tables[0] <= table && table <= file.tables[1]);
+}
+
+export function mayHoldDevice({ devices }: FileRecord, id: DeviceId): boolean {
+  return !devices || (compareDevices(devices[0], id) <= 0 && compareDevices(id, devices[1]) <= 0);
+}
+
+/** Beyond every version. The index of files in `schema/region-files.ts` has the same number. */
+export const FIRST_UNSEQUENCE_POSITION = 2 ** 40;
+
+/** Rises in flush order. Files that share one come of one merge, and share no cell. */
+export function positionOf({
+  sequence,
+  version,
+}: Pick<FileRecord, "sequence" | "version">): number {
+  return version + (sequence ? 0 : FIRST_UNSEQUENCE_POSITION);
+}
+
+export function fileKeyOf(file: FileRecord, order: FileOrder): FileKey {
+  const inFlush = [positionOf(file), file.id];
+  if (order === "flush") return inFlush.map(String);
+  if (order === "progress") return [file.progressIndex, ...inFlush].map(String);
+  return [file.range[order], String(file.id)];
 }
 
 function compareFlushOrder(a: FileRecord, b: FileRecord): number {
@@ -98,14 +156,16 @@ export function inProgressOrder(files: readonly FileRecord[]): FileRecord[] {
   return files.toSorted((a, b) => a.progressIndex - b.progressIndex || compareFlushOrder(a, b));
 }
 
+/** A sequence file overwrites nothing, and files that share a version share no cell. */
+export function mayOverride(
+  other: FileRecord,
+  file: NonNullable<FileQuery["overriding"]>,
+): boolean {
+  return !other.sequence && positionOf(other) > positionOf(file);
+}
+
 /** Those of `files` that may hold a later value for a cell of `file`. */
 export function filesThatOverride(file: FileRecord, files: readonly FileRecord[]): FileRecord[] {
   const range = loadRange(file.range);
-  // A sequence file overwrites nothing, and files that share a version share no cell.
-  return files.filter(
-    (other) =>
-      !other.sequence &&
-      (file.sequence || other.version > file.version) &&
-      overlaps(range, loadRange(other.range)),
-  );
+  return files.filter((it) => mayOverride(it, file) && overlaps(range, loadRange(it.range)));
 }

@@ -1,15 +1,18 @@
 import { Mutex } from "async-mutex";
 import type { DeviceAttributes, DeviceId } from "../../core/device.ts";
 import { assert, fail } from "../../core/errors.ts";
-import { FLUSH_BYTES, FLUSH_MEMORY_FACTOR } from "../../core/limits.ts";
+import { FLUSH_BYTES, FLUSH_MEMORY_FACTOR, QUERY_MS_MAX } from "../../core/limits.ts";
+import { type DevicePage, encodeDeviceList } from "../../formats/device-list.ts";
+import { earliest } from "../../platform/alarm.ts";
 import { r2Failed } from "../bucket.ts";
 import { describeDamage } from "../scan/blocks.ts";
 import { Deletions } from "../scan/deletions.ts";
 import { AttributeStore } from "./attributes.ts";
 import { Compactor } from "./compactor.ts";
+import type { DeviceQuery } from "./device-store.ts";
 import { FileJobs, type FileOptions, type Platform } from "./file-jobs.ts";
 import { writeEntries } from "./flush.ts";
-import type { FileRecord, Manifest, Tombstone } from "./manifest.ts";
+import type { FilePage, FileQuery, FileRecord, Manifest, Tombstone } from "./manifest.ts";
 import type { VersionSet } from "./version-set.ts";
 import { Watermarks } from "./watermarks.ts";
 
@@ -26,13 +29,15 @@ export class RegionFiles {
   readonly #flushes = new Mutex();
   /** As of the last flush. */
   #marks: Watermarks | null = null;
+  /** When the oldest replaced row of a device may go. Undefined until that has been looked up. */
+  #devicesDueAt: number | null | undefined;
 
   constructor(options: FileOptions, platform: Platform) {
     this.#jobs = new FileJobs(options, platform);
     this.#platform = platform;
     this.#versions = this.#jobs.versions;
     this.#compactor = new Compactor(this.#jobs);
-    this.#attributes = new AttributeStore(platform.store);
+    this.#attributes = new AttributeStore(platform.store.devices);
   }
 
   get bucket(): R2Bucket {
@@ -71,17 +76,36 @@ export class RegionFiles {
   }
 
   describeDamage(): string | null {
-    const entry = this.#versions.currentFiles().find(({ damaged }) => damaged);
+    const [entry] = this.#platform.store.files.damaged(1);
     return entry ? describeDamage(entry.file, "a read of it failed its check") : null;
   }
 
-  manifest(): Manifest {
-    return this.#versions.manifest();
+  /** Of the current files. */
+  get bytes(): number {
+    return this.#versions.state().fileBytes;
+  }
+
+  /** It lists its files only if they are no more than `filesMax`. */
+  manifest(filesMax?: number): Manifest {
+    return this.#versions.manifest(filesMax);
+  }
+
+  get tombstones(): readonly Tombstone[] {
+    return this.#versions.tombstonesAt();
+  }
+
+  page(query: FileQuery): FilePage {
+    return this.#versions.page(query);
+  }
+
+  /** Those of `ids` that are current, or were at `edition`. */
+  records(ids: readonly number[], edition?: number): FileRecord[] {
+    return this.#versions.records(ids, edition);
   }
 
   /** Keeps today's files and tombstones. The same id gives the same manifest until unpinned. */
-  pin(id: string): Manifest {
-    return this.#versions.pin(id);
+  pin(id: string, filesMax?: number): Manifest {
+    return this.#versions.pin(id, filesMax);
   }
 
   unpin(id: string): void {
@@ -96,14 +120,15 @@ export class RegionFiles {
     return this.#platform.store.pins().length > 0;
   }
 
-  /** A current file, or a retired one that is still kept. */
-  file(id: number): FileRecord | undefined {
-    return this.#versions.file(id);
+  /** As of `flushedIndex`. */
+  attributes(devices: readonly DeviceId[]): DeviceAttributes[] {
+    return this.#attributes.find(devices);
   }
 
-  /** As of `flushedIndex`. Null asks for every known device of the table. */
-  attributes(table: string, devices: readonly DeviceId[] | null): DeviceAttributes[] {
-    return this.#attributes.find(table, devices);
+  devices(query: DeviceQuery): DevicePage {
+    if (query.edition !== undefined) this.#versions.requireDevicesAt(query.edition);
+    const { devices, next } = this.#attributes.page(query);
+    return { devices: encodeDeviceList(devices, query.stamps), next };
   }
 
   /** Either gets that far or fails, since callers repeat it until it has. */
@@ -139,11 +164,15 @@ export class RegionFiles {
       const marks = this.#storedMarks();
       const deletions = new Deletions(tombstones);
       const { last, devices } = await writeEntries(entries, database, deletions, marks, outputs);
-      this.#versions.commitFlush(await outputs.finish(), last, this.#platform.now(), () => {
+      const files = await outputs.finish();
+      const now = this.#platform.now();
+      this.#versions.commitFlush(files, last, now, (edition) => {
         for (const row of marks.changedRows()) store.putWatermarks(row);
         this.#marks = null;
         const flushed = tombstones.filter(({ index }) => index >= from && index <= last);
-        if (database.model === "table") this.#attributes.update(database, flushed, devices);
+        if (database.model === "tree") return;
+        this.#attributes.update(database, flushed, devices, { edition, now });
+        this.#devicesDueAt = undefined;
       });
     });
   }
@@ -153,11 +182,25 @@ export class RegionFiles {
   }
 
   dueAt(): number | null {
-    return this.#compactor.dueAt();
+    return earliest(this.#compactor.dueAt(), this.#forgetDevicesAt());
   }
 
-  maintain(): Promise<void> {
-    return this.#compactor.maintain();
+  /** A replaced row outlives every query that may have begun with it. */
+  #forgetDevicesAt(): number | null {
+    if (this.#jobs.isClosed) return null;
+    if (this.#devicesDueAt === undefined) {
+      const oldest = this.#platform.store.devices.oldestReplacement();
+      this.#devicesDueAt = oldest ? oldest.now + QUERY_MS_MAX : null;
+    }
+    return this.#devicesDueAt;
+  }
+
+  async maintain(): Promise<void> {
+    const isDue = (this.#forgetDevicesAt() ?? Infinity) <= this.#platform.now();
+    if (!isDue) return this.#compactor.maintain();
+    this.#devicesDueAt = undefined;
+    const oldest = this.#platform.store.devices.oldestReplacement();
+    if (oldest) this.#versions.forgetDevices(oldest.edition);
   }
 
   /** Removes every object under the prefix, once the work under way has ended. */
@@ -172,6 +215,6 @@ export class RegionFiles {
         await bucket.delete(page.objects.map(({ key }) => key)).catch(r2Failed);
       cursor = page.truncated ? page.cursor : undefined;
     } while (cursor !== undefined);
-    this.#versions.forget();
+    this.#versions.forgetAll();
   }
 }

@@ -1,46 +1,49 @@
-import type { DeviceAttributes, DeviceId } from "../../core/device.ts";
-import type { Stamp } from "../../core/stamp.ts";
-import type { FileRecord, Tombstone } from "./manifest.ts";
-import type { Marks, WatermarkRow } from "./watermarks.ts";
+import type { DeviceStore } from "./device-store.ts";
+import type { FileTable, Lifetime } from "./file-table.ts";
+import type { Tombstone } from "./manifest.ts";
+import type { StoredMarks, WatermarkRow } from "./watermarks.ts";
 
-/** Counters that never go back. */
+/** What is known of some files without reading their records again. */
+export interface Findings {
+  /** No tombstone up to this log index is pending for any of them that is sound. */
+  readonly clearThrough: number;
+  /** When the first of them is to be looked at for expired data, under `ttlSettings`. */
+  readonly expiresAt: number | null;
+  /** Null when they changed while the files were being gone through. */
+  readonly ttlSettings: number | null;
+}
+
+/** The files that compaction no longer looks at after every change: see `compaction-schedule.ts`. */
+export interface OlderFiles {
+  /** The position at which the recent files start, of the sequence and of the unsequence class. */
+  readonly before: readonly number[];
+  readonly findings: Findings;
+  /** When the last pass over them ended. */
+  readonly passedAt: number;
+  /** The pass under way: where it goes on, and what it has found before there. */
+  readonly pass?: { readonly from: number; readonly findings: Findings };
+}
+
+/** The one row about a region's files as a whole. */
 export interface FileState {
   /** The format of everything in the store. */
   readonly format: 1;
-  /** Counts the changes to the sets of files and tombstones. */
+  /** Counts the changes to the sets of files, tombstones and devices. */
   readonly edition: number;
   readonly flushedIndex: number;
   readonly lastId: number;
   readonly lastVersion: number;
   readonly lastTime: number;
+  /** Of the current files. */
+  readonly fileCount: number;
+  readonly fileBytes: number;
+  /** An earlier edition has lost some of its files, unless it is pinned. */
+  readonly filesKeptFrom?: number;
+  /** An earlier edition has lost some of its devices. */
+  readonly devicesKeptFrom?: number;
+  /** Absent while the files are few. */
+  readonly older?: OlderFiles;
 }
-
-/** Part of each edition from `added` up to but not including `removed`. */
-export interface Lifetime {
-  readonly added: number;
-  readonly removed?: number;
-}
-
-/** What has been found to take nothing from a file, so that nobody looks again. */
-export interface Inspection {
-  readonly deletionsThrough: number;
-  /** A hash of the TTL settings under which nothing in the file had expired `at` that time. */
-  readonly ttlSettings: number;
-  readonly at: number;
-}
-
-/** A key that may exist in R2. Without `file`, its put has not been committed. */
-export interface FileEntry extends Lifetime {
-  readonly id: number;
-  readonly key: string;
-  readonly file?: FileRecord;
-  /** When the key was reserved, or the file last stopped being current or pinned. */
-  readonly releasedAt: number;
-  readonly inspection?: Inspection;
-  readonly damaged?: boolean;
-}
-
-export type CommittedEntry = FileEntry & { readonly file: FileRecord };
 
 export interface TombstoneEntry extends Lifetime {
   readonly tombstone: Tombstone;
@@ -51,9 +54,8 @@ export interface Pin {
   readonly id: string;
   readonly edition: number;
   readonly flushedIndex: number;
+  readonly fileCount: number;
 }
-
-export type AttributeStamps = readonly (readonly [deviceAndName: string, stamp: Stamp])[];
 
 /** What a region keeps about its files. Every method is synchronous and durable. */
 export interface FileStore {
@@ -61,9 +63,8 @@ export interface FileStore {
   transaction<T>(work: () => T): T;
   state(): FileState | undefined;
   putState(state: FileState): void;
-  files(): FileEntry[];
-  putFile(entry: FileEntry): void;
-  deleteFile(id: number): void;
+  readonly files: FileTable;
+  readonly devices: DeviceStore;
   /** In log order. */
   tombstones(): TombstoneEntry[];
   /** The first that is not removed. */
@@ -73,13 +74,6 @@ export interface FileStore {
   pins(): Pin[];
   putPin(pin: Pin): void;
   deletePin(id: string): void;
-  watermarks(bucket: number, partition: string): Marks;
+  watermarks(bucket: number, partition: string): StoredMarks | undefined;
   putWatermarks(row: WatermarkRow): void;
-  device(device: DeviceId): DeviceAttributes | undefined;
-  devices(table: string): DeviceAttributes[];
-  putDevice(device: DeviceAttributes): void;
-  deleteDevice(device: DeviceId): void;
-  deleteDevices(table: string): void;
-  attributeStamps(bucket: number): AttributeStamps;
-  putAttributeStamps(bucket: number, stamps: AttributeStamps): void;
 }

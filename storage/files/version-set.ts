@@ -1,24 +1,23 @@
-import { requireFormat } from "../../core/errors.ts";
+import { fail, requireFormat } from "../../core/errors.ts";
 import { QUERY_MS_MAX } from "../../core/limits.ts";
 import { mayAffect } from "../scan/deletions.ts";
-import type { FileRecord, Manifest, Tombstone } from "./manifest.ts";
-import { inFlushOrder } from "./manifest.ts";
-import type {
-  CommittedEntry,
-  FileEntry,
-  FileState,
-  FileStore,
-  Inspection,
-  Lifetime,
-  Pin,
-  TombstoneEntry,
-} from "./store.ts";
+import type { CommittedEntry, FileEntry, Inspection, Lifetime, UnusedEntry } from "./file-table.ts";
+import type { FilePage, FileQuery, FileRecord, Manifest, Tombstone } from "./manifest.ts";
+import {
+  FIRST_UNSEQUENCE_POSITION,
+  fileKeyOf,
+  mayHoldTable,
+  mayOverride,
+  PAGE_FILES_MAX,
+  positionOf,
+} from "./manifest.ts";
+import type { FileState, FileStore, OlderFiles, Pin, TombstoneEntry } from "./store.ts";
 
 /** How long an object outlives its use: for reads under way, and for a late put. */
 export const GRACE_MS = 60_000;
 
 /** A file that was replaced outlives every query that may have begun with it. */
-export function deletableAt({ file, releasedAt }: FileEntry & { releasedAt: number }): number {
+export function deletableAt({ file, releasedAt }: UnusedEntry): number {
   return releasedAt + (file ? QUERY_MS_MAX : GRACE_MS);
 }
 
@@ -29,7 +28,27 @@ const EMPTY: FileState = {
   lastId: 0,
   lastVersion: 0,
   lastTime: 0,
+  fileCount: 0,
+  fileBytes: 0,
 };
+
+/** Compaction looks at this many neighbouring files at a time. */
+export const WINDOW_FILES = 128;
+/** Windows overlap, so that a merge is found wherever it lies. */
+const WINDOW_STEP_SHARE = 0.75;
+const CLASSES = [0, FIRST_UNSEQUENCE_POSITION];
+
+/** Current files in flush order. It has all the files of a position, or none. */
+export interface FileWindow {
+  readonly entries: readonly CommittedEntry[];
+  /** The position at which the next window starts; null when this one reaches the end. */
+  readonly next: number | null;
+}
+
+/** Where a window is best read again: past the rows of the files that have gone from its start. */
+export function startOf(entries: FileWindow["entries"], from: number): number {
+  return entries.length > 0 ? positionOf(entries[0].file) : from;
+}
 
 /** A file that is in R2 and has no name yet. */
 export type UnnamedFile = Omit<FileRecord, "time" | "version" | "inner" | "cross">;
@@ -42,8 +61,14 @@ function isHeld(lifetime: Lifetime, pins: readonly Pin[]): boolean {
   return pins.some((pin) => isIn(pin.edition, lifetime));
 }
 
-function isCommitted(entry: FileEntry): entry is CommittedEntry {
-  return entry.file !== undefined;
+const bytesOf = (files: readonly UnnamedFile[]): number =>
+  files.reduce((sum, { bytes }) => sum + bytes, 0);
+
+function refuseLapsed(): never {
+  fail(
+    "QUERY_TIMEOUT",
+    `The read began over ${QUERY_MS_MAX / 60_000} minutes ago, and the region no longer keeps what it held then. Read less at a time.`,
+  );
 }
 
 export function isPendingFor(entry: CommittedEntry, tombstone: Tombstone): boolean {
@@ -52,14 +77,13 @@ export function isPendingFor(entry: CommittedEntry, tombstone: Tombstone): boole
 }
 
 /**
- * Which files and tombstones a region has, now and at each pin. Only the files are cached: a
- * deletion or a pin may be part of a caller's transaction, which may yet be rolled back.
+ * Which files and tombstones a region has, now, at each pin, and at the editions that queries may
+ * still read. The files may be millions, so they stay in SQLite and are read a page at a time.
  */
 export class VersionSet {
   /** Rises with every change, so that what is derived from the versions can be kept. */
   revision = 0;
   readonly #store: FileStore;
-  #cache: Map<number, FileEntry> | undefined;
   #flushedIndex: number | undefined;
   /** The list that the last manifest had. It is given again, so that it is prepared only once. */
   #listed: { edition: number; revision: number; tombstones: readonly Tombstone[] } | undefined;
@@ -81,26 +105,17 @@ export class VersionSet {
     return state;
   }
 
-  #entries(): Map<number, FileEntry> {
-    this.#cache ??= new Map(this.#store.files().map((entry) => [entry.id, entry]));
-    return this.#cache;
-  }
-
-  #put(entry: FileEntry): void {
-    this.#store.putFile(entry);
-    this.#entries().set(entry.id, entry);
-  }
-
   #change<T>(work: () => T): T {
     this.revision++;
     try {
       return this.#store.transaction(work);
-    } catch (error) {
-      this.#cache = undefined;
-      throw error;
     } finally {
       this.#flushedIndex = undefined;
     }
+  }
+
+  #update(changes: Partial<FileState>): void {
+    this.#store.putState({ ...this.state(), ...changes });
   }
 
   #nextEdition(changes: Partial<FileState> = {}): number {
@@ -109,32 +124,65 @@ export class VersionSet {
     return state.edition + 1;
   }
 
-  #committed(): CommittedEntry[] {
-    return [...this.#entries().values()].filter(isCommitted);
+  /** Up to, but not including, the position `end`. */
+  window(from: number, end = Number.MAX_SAFE_INTEGER): FileWindow {
+    const { files } = this.#store;
+    const found = files.current(from, end, WINDOW_FILES + 1);
+    if (found.length <= WINDOW_FILES) return { entries: found, next: null };
+    const [first, cut] = [found[0], found[WINDOW_FILES]].map(({ file }) => positionOf(file));
+    if (first === cut) return { entries: files.current(cut, cut + 1), next: cut + 1 };
+    const entries = found.filter(({ file }) => positionOf(file) < cut);
+    const { file } = entries[Math.floor(WINDOW_STEP_SHARE * entries.length)];
+    return { entries, next: Math.max(positionOf(file), first + 1) };
   }
 
-  currentFiles(): CommittedEntry[] {
-    return this.#committed().filter((entry) => entry.removed === undefined);
+  /** Where each class of files stops being older. */
+  recentFrom(): readonly number[] {
+    return this.state().older?.before ?? CLASSES;
+  }
+
+  /** For each class, the first of the files that are not older. */
+  recent(): FileWindow[] {
+    return this.recentFrom().map((from, fileClass) => this.windowOfClass(fileClass, from));
+  }
+
+  windowOfClass(fileClass: number, from: number): FileWindow {
+    return this.window(from, CLASSES[fileClass + 1]);
+  }
+
+  setOlder(older: OlderFiles): void {
+    this.#change(() => {
+      this.#update({ older });
+      this.#dropTombstones();
+    });
   }
 
   currentTombstones(): TombstoneEntry[] {
     return this.#store.tombstones().filter((entry) => entry.removed === undefined);
   }
 
-  file(id: number): FileRecord | undefined {
-    return this.#entries().get(id)?.file;
+  /** The files with these ids that the edition has. */
+  records(ids: readonly number[], edition = this.state().edition): FileRecord[] {
+    return ids.flatMap((id) => {
+      const entry = this.#store.files.find(id);
+      return entry?.file && isIn(edition, entry) ? entry.file : [];
+    });
   }
 
-  manifest({ edition, flushedIndex }: Omit<Pin, "id"> = this.state()): Manifest {
-    const files = this.#committed().filter((entry) => isIn(edition, entry));
+  /** It lists its files only if they are no more than `filesMax`. */
+  manifest(filesMax = PAGE_FILES_MAX, at: Omit<Pin, "id"> = this.state()): Manifest {
+    const { edition, flushedIndex, fileCount } = at;
+    const all = { order: "flush", after: null, limit: filesMax } as const;
     return {
+      edition,
       flushedIndex,
-      files: inFlushOrder(files.map((entry) => entry.file)),
-      tombstones: this.#tombstonesAt(edition),
+      fileCount,
+      files: fileCount > filesMax ? null : this.#store.files.list(edition, all),
+      tombstones: this.tombstonesAt(edition),
     };
   }
 
-  #tombstonesAt(edition: number): readonly Tombstone[] {
+  tombstonesAt(edition = this.state().edition): readonly Tombstone[] {
     const { revision } = this;
     if (this.#listed?.edition !== edition || this.#listed.revision !== revision) {
       const entries = this.#store.tombstones().filter((entry) => isIn(edition, entry));
@@ -143,18 +191,46 @@ export class VersionSet {
     return this.#listed.tombstones;
   }
 
+  page(query: FileQuery): FilePage {
+    const { edition: current, filesKeptFrom = 0 } = this.state();
+    const { edition = current, order, table, overriding } = query;
+    const isKept = edition >= filesKeptFrom && edition <= current;
+    if (!isKept && !this.#store.pins().some((pin) => pin.edition === edition)) refuseLapsed();
+    const limit = Math.min(query.limit, PAGE_FILES_MAX);
+    const seen = this.#store.files.list(edition, { ...query, limit });
+    const files = seen.filter(
+      (file) =>
+        (table === undefined || mayHoldTable(file, table)) &&
+        (!overriding || mayOverride(file, overriding)),
+    );
+    return { edition, files, next: seen.length < limit ? null : fileKeyOf(seen[limit - 1], order) };
+  }
+
+  requireDevicesAt(edition: number): void {
+    const { edition: current, devicesKeptFrom = 0 } = this.state();
+    if (edition < devicesKeptFrom || edition > current) refuseLapsed();
+  }
+
+  /** Deletes some of the devices' rows that were replaced in `edition`. */
+  forgetDevices(edition: number): void {
+    this.#store.transaction(() => {
+      this.#store.devices.forget(edition);
+      this.#update({ devicesKeptFrom: edition });
+    });
+  }
+
   recordDeletion(tombstone: Tombstone, now: number): void {
     this.#change(() => {
       this.#store.putTombstone({ tombstone, recordedAt: now, added: this.#nextEdition() });
     });
   }
 
-  pin(id: string): Manifest {
+  pin(id: string, filesMax?: number): Manifest {
     const known = this.#store.pins().find((pin) => pin.id === id);
-    if (known) return this.manifest(known);
-    const { edition, flushedIndex } = this.state();
-    this.#change(() => this.#store.putPin({ id, edition, flushedIndex }));
-    return this.manifest();
+    if (known) return this.manifest(filesMax, known);
+    const { edition, flushedIndex, fileCount } = this.state();
+    this.#change(() => this.#store.putPin({ id, edition, flushedIndex, fileCount }));
+    return this.manifest(filesMax);
   }
 
   unpin(matches: (id: string) => boolean, now: number): void {
@@ -166,9 +242,7 @@ export class VersionSet {
       lifetime.removed !== undefined && isHeld(lifetime, gone) && !isHeld(lifetime, left);
     this.#change(() => {
       for (const pin of gone) this.#store.deletePin(pin.id);
-      for (const entry of this.#committed().filter(isFreed)) {
-        this.#put({ ...entry, releasedAt: now });
-      }
+      this.#store.files.releaseUnpinned(now);
       for (const { tombstone } of this.#store.tombstones().filter(isFreed)) {
         this.#store.deleteTombstone(tombstone.index);
       }
@@ -182,13 +256,14 @@ export class VersionSet {
       const id = state.lastId + 1;
       const entry = { id, key: `${prefix}${id}.tsfile`, added: 0, releasedAt: now };
       this.#store.putState({ ...state, lastId: id });
-      this.#put(entry);
+      this.#store.files.put(entry);
       return entry;
     });
   }
 
   #add(file: FileRecord, added: number, inspection?: Inspection): void {
-    this.#put({ id: file.id, key: file.key, file, added, releasedAt: file.sealedAt, inspection });
+    const { id, key, sealedAt: releasedAt } = file;
+    this.#store.files.put({ id, key, file, added, releasedAt, inspection });
   }
 
   /** Names the files of a flush and makes them current, in one transaction with `alongside`. */
@@ -196,17 +271,25 @@ export class VersionSet {
     files: readonly UnnamedFile[],
     flushedIndex: number,
     now: number,
-    alongside: () => void,
+    alongside: (edition: number) => void,
   ): void {
     this.#change(() => {
-      let { lastTime, lastVersion } = this.state();
+      let { lastTime, lastVersion, fileCount, fileBytes } = this.state();
+      fileCount += files.length;
+      fileBytes += bytesOf(files);
       const named = files.map((file) => {
         lastTime = Math.max(now, lastTime + 1);
         return { ...file, time: lastTime, version: ++lastVersion, inner: 0, cross: 0 };
       });
-      const edition = this.#nextEdition({ flushedIndex, lastTime, lastVersion });
+      const edition = this.#nextEdition({
+        flushedIndex,
+        lastTime,
+        lastVersion,
+        fileCount,
+        fileBytes,
+      });
       for (const file of named) this.#add(file, edition);
-      alongside();
+      alongside(edition);
       this.#dropTombstones(edition);
     });
   }
@@ -219,15 +302,23 @@ export class VersionSet {
     now: number,
   ): void {
     this.#change(() => {
-      const { time, version, cross } = inputs[inputs.length - 1];
-      const ids = new Set(inputs.map((file) => file.id));
-      const edition = this.#nextEdition();
+      const { files } = this.#store;
+      const newest = inputs[inputs.length - 1];
+      const { time, version, cross } = newest;
+      const state = this.state();
+      const fileCount = state.fileCount + outputs.length - inputs.length;
+      const edition = this.#nextEdition({
+        fileCount,
+        fileBytes: state.fileBytes + bytesOf(outputs) - bytesOf(inputs),
+        older: 2 * fileCount > WINDOW_FILES ? state.older : undefined,
+      });
       // Results share a time and a version, so the inner count alone tells their names apart.
-      let inner = 0;
-      for (const entry of this.currentFiles()) {
-        const isInput = ids.has(entry.id);
-        if (isInput || entry.file.version === version) inner = Math.max(inner, entry.file.inner);
-        if (isInput) this.#put({ ...entry, removed: edition, releasedAt: now });
+      const namesakes = files.current(positionOf(newest), positionOf(newest) + 1);
+      let inner = Math.max(...[...inputs, ...namesakes.map((it) => it.file)].map((it) => it.inner));
+      const pins = this.#store.pins();
+      for (const { id } of inputs) {
+        const entry = files.find(id) as FileEntry;
+        files.put({ ...entry, removed: edition, releasedAt: isHeld(entry, pins) ? null : now });
       }
       for (const file of outputs) {
         this.#add({ ...file, time, version, inner: ++inner, cross }, edition, inspection);
@@ -238,19 +329,23 @@ export class VersionSet {
 
   annotate(id: number, note: Pick<FileEntry, "inspection" | "damaged">): void {
     this.#change(() => {
-      const entry = this.#entries().get(id);
-      if (entry) this.#put({ ...entry, ...note });
+      const entry = this.#store.files.find(id);
+      if (entry) this.#store.files.put({ ...entry, ...note });
       this.#dropTombstones();
     });
   }
 
   /** Removes the tombstones that neither the unflushed log nor a current file needs. */
   #dropTombstones(edition?: number): void {
-    const { flushedIndex } = this.state();
-    const files = this.currentFiles();
-    const spent = this.currentTombstones().filter(
-      ({ tombstone }) =>
-        tombstone.index <= flushedIndex && !files.some((entry) => isPendingFor(entry, tombstone)),
+    const { flushedIndex, older } = this.state();
+    const through = Math.min(flushedIndex, older?.findings.clearThrough ?? flushedIndex);
+    const flushed = this.currentTombstones().filter(({ tombstone }) => tombstone.index <= through);
+    if (flushed.length === 0) return;
+    const recent = this.recent();
+    if (recent.some(({ next }) => next !== null)) return;
+    const files = [...recent.flatMap(({ entries }) => entries), ...this.#store.files.damaged()];
+    const spent = flushed.filter(
+      ({ tombstone }) => !files.some((entry) => isPendingFor(entry, tombstone)),
     );
     if (spent.length === 0) return;
     const removed = edition ?? this.#nextEdition();
@@ -261,22 +356,20 @@ export class VersionSet {
     }
   }
 
-  /** Keys that were never committed, and retired files that no pin holds. */
-  unused(): FileEntry[] {
-    const idle = [...this.#entries().values()].filter(
-      (entry) => !entry.file || entry.removed !== undefined,
-    );
-    const pins = idle.length > 0 ? this.#store.pins() : [];
-    return idle.filter((entry) => !entry.file || !isHeld(entry, pins));
+  /** Call it once the objects are gone from R2. */
+  forget(entries: readonly FileEntry[]): void {
+    this.#change(() => {
+      for (const { id } of entries) this.#store.files.delete(id);
+      const ends = entries.map(({ removed = 0 }) => removed);
+      this.#update({ filesKeptFrom: Math.max(this.state().filesKeptFrom ?? 0, ...ends) });
+    });
   }
 
-  /** Call it once the objects are gone from R2. */
-  forget(ids: readonly number[] = [...this.#entries().keys()]): void {
+  forgetAll(): void {
     this.#change(() => {
-      for (const id of ids) {
-        this.#store.deleteFile(id);
-        this.#entries().delete(id);
-      }
+      this.#store.files.deleteAll();
+      const filesKeptFrom = this.state().edition + 1;
+      this.#nextEdition({ fileCount: 0, fileBytes: 0, filesKeptFrom, older: undefined });
     });
   }
 }

@@ -1,5 +1,6 @@
 import { type DeviceId, deviceKey } from "../../core/device.ts";
 import { lowerBound } from "../../core/rows.ts";
+import { firstWhere } from "../../core/search.ts";
 import { filterRows, type Rows } from "../../core/tablet.ts";
 import { type Precision, ticksOf } from "../../core/time.ts";
 
@@ -11,24 +12,94 @@ const PARTITION_MS = 7 * 86_400_000;
 const PARTITIONS = 4096n;
 /** The most rows that a flush writes for one partition. */
 const BUCKETS = 16;
-/** Keeps a row under SQLite's ceiling. Further devices of the bucket share one mark. */
+/** Bounds the memory of a partition's marks. Further devices of the bucket share one mark. */
 const MARKS_PER_ROW_MAX = 50_000;
-const SHARED = "*";
+/** In place of a device's hash: the mark of all that have none of their own. */
+const SHARED = 0;
+const TIME_BYTES = BigInt64Array.BYTES_PER_ELEMENT;
+const MARK_BYTES = TIME_BYTES + Uint32Array.BYTES_PER_ELEMENT;
 
-export type Marks = readonly (readonly [device: string, time: string])[];
+/** Times, and then their devices' hashes in ascending order. Release 0.1.0 stored JSON pairs. */
+export type StoredMarks = ArrayBuffer | string;
 
 export interface WatermarkRow {
   readonly bucket: number;
   readonly partition: string;
-  readonly marks: Marks;
+  readonly marks: ArrayBuffer;
+}
+
+/** One row's marks. They are used as they are stored, since a million as objects fill an isolate. */
+class Marks {
+  readonly buffer: ArrayBuffer;
+  readonly #times: BigInt64Array;
+  readonly #hashes: Uint32Array;
+
+  constructor(buffer = new ArrayBuffer(0)) {
+    const count = buffer.byteLength / MARK_BYTES;
+    this.buffer = buffer;
+    this.#times = new BigInt64Array(buffer, 0, count);
+    this.#hashes = new Uint32Array(buffer, count * TIME_BYTES, count);
+  }
+
+  static load(stored: StoredMarks | undefined): Marks {
+    if (typeof stored !== "string") return new Marks(stored);
+    const pairs: [name: string, time: string][] = JSON.parse(stored);
+    return new Marks().raisedTo(
+      pairs.map(([name, time]) => [
+        name === "*" ? SHARED : Number.parseInt(name, 36),
+        BigInt(time),
+      ]),
+    );
+  }
+
+  #placeOf(hash: number): number {
+    return firstWhere(0, this.#hashes.length - 1, (at) => this.#hashes[at] >= hash);
+  }
+
+  #own(hash: number): bigint | undefined {
+    const at = this.#placeOf(hash);
+    return this.#hashes[at] === hash ? this.#times[at] : undefined;
+  }
+
+  of(hash: number): bigint | undefined {
+    return this.#own(hash) ?? this.#own(SHARED);
+  }
+
+  raisedTo(raised: Iterable<readonly [hash: number, time: bigint]>): Marks {
+    const changed = new Map<number, bigint>();
+    let count = this.#hashes.length;
+    for (const [device, time] of raised) {
+      const hash = count < MARKS_PER_ROW_MAX || this.#own(device) !== undefined ? device : SHARED;
+      const before = changed.get(hash) ?? this.#own(hash);
+      if (before === undefined) count++;
+      if (time >= (before ?? time)) changed.set(hash, time);
+    }
+    const marks = new Marks(new ArrayBuffer(count * MARK_BYTES));
+    let [from, to] = [0, 0];
+    const copyUpTo = (end: number): void => {
+      marks.#hashes.set(this.#hashes.subarray(from, end), to);
+      marks.#times.set(this.#times.subarray(from, end), to);
+      [from, to] = [end, to + end - from];
+    };
+    for (const hash of Uint32Array.from(changed.keys()).sort()) {
+      copyUpTo(this.#placeOf(hash));
+      if (this.#hashes[from] === hash) from++;
+      marks.#hashes[to] = hash;
+      marks.#times[to++] = changed.get(hash) as bigint;
+    }
+    copyUpTo(this.#hashes.length);
+    return marks;
+  }
 }
 
 interface LoadedRow {
   readonly bucket: number;
   readonly partition: string;
-  readonly stored: ReadonlyMap<string, string>;
-  readonly raised: Map<string, bigint>;
+  readonly stored: Marks;
+  readonly raised: Map<number, bigint>;
 }
+
+type Load = (bucket: number, partition: string) => StoredMarks | undefined;
 
 /** FNV-1a. What is stored depends on it, so it never changes. */
 export function hashText(text: string): number {
@@ -43,11 +114,11 @@ function partitionOf(time: bigint, ticks: bigint): bigint {
 
 /** The greatest time flushed for each device and time partition, as one flush sees and raises it. */
 export class Watermarks {
-  readonly #load: (bucket: number, partition: string) => Marks;
+  readonly #load: Load;
   readonly #partitionTicks: bigint;
   readonly #rows = new Map<string, LoadedRow>();
 
-  constructor(precision: Precision, load: (bucket: number, partition: string) => Marks) {
+  constructor(precision: Precision, load: Load) {
     this.#load = load;
     this.#partitionTicks = ticksOf(PARTITION_MS, precision);
   }
@@ -55,7 +126,6 @@ export class Watermarks {
   /** Of ascending rows, those later than all that earlier flushes wrote are in sequence. */
   split(device: DeviceId, rows: Rows): { sequence: boolean; rows: Rows }[] {
     const hash = hashText(deviceKey(device));
-    const name = hash.toString(36);
     const { timestamps } = rows;
     const ticks = this.#partitionTicks;
     let late: Uint8Array | undefined;
@@ -64,11 +134,11 @@ export class Watermarks {
       const partition = partitionOf(time, ticks);
       const end = lowerBound(timestamps, (partition + 1n) * ticks, start);
       const row = this.#row(hash % BUCKETS, partition);
-      const mark = row.stored.get(name) ?? row.stored.get(SHARED);
-      const fresh = mark ? lowerBound(timestamps, BigInt(mark) + 1n, start, end) : start;
+      const mark = row.stored.of(hash);
+      const fresh = mark === undefined ? start : lowerBound(timestamps, mark + 1n, start, end);
       if (fresh > start) late = (late ?? new Uint8Array(timestamps.length)).fill(1, start, fresh);
       const last = timestamps[end - 1];
-      if (fresh < end && last >= (row.raised.get(name) ?? last)) row.raised.set(name, last);
+      if (fresh < end && last >= (row.raised.get(hash) ?? last)) row.raised.set(hash, last);
       start = end;
     }
     if (!late) return [{ sequence: true, rows }];
@@ -86,9 +156,8 @@ export class Watermarks {
     for (const time of times) {
       if (free.start <= time && time <= free.end) continue;
       const partition = partitionOf(time, ticks);
-      const { stored } = this.#row(hash % BUCKETS, partition);
-      const mark = stored.get(hash.toString(36)) ?? stored.get(SHARED);
-      if (mark && time <= BigInt(mark)) return true;
+      const mark = this.#row(hash % BUCKETS, partition).stored.of(hash);
+      if (mark !== undefined && time <= mark) return true;
       free = { start: time, end: (partition + 1n) * ticks - 1n };
     }
     return false;
@@ -102,7 +171,7 @@ export class Watermarks {
       row = {
         bucket,
         partition,
-        stored: new Map(this.#load(bucket, partition)),
+        stored: Marks.load(this.#load(bucket, partition)),
         raised: new Map(),
       };
       this.#rows.set(key, row);
@@ -113,13 +182,7 @@ export class Watermarks {
   /** The rows to store along with the flush's files. */
   *changedRows(): Generator<WatermarkRow> {
     for (const { bucket, partition, stored, raised } of this.#rows.values()) {
-      if (raised.size === 0) continue;
-      const marks = new Map(stored);
-      for (const [device, time] of raised) {
-        const name = marks.has(device) || marks.size < MARKS_PER_ROW_MAX ? device : SHARED;
-        if (time >= BigInt(marks.get(name) ?? time)) marks.set(name, time.toString());
-      }
-      yield { bucket, partition, marks: [...marks] };
+      if (raised.size > 0) yield { bucket, partition, marks: stored.raisedTo(raised).buffer };
     }
   }
 }

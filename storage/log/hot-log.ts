@@ -1,10 +1,10 @@
 import { and, asc, between, desc, eq, gt, isNotNull, lte, sql } from "drizzle-orm";
 import { assert } from "../../core/errors.ts";
+import { firstWhere } from "../../core/search.ts";
 import { countTablets, sizeOfEntry } from "../../formats/log-entry.ts";
 import type { Db } from "../../platform/database.ts";
 import { Document } from "../../platform/documents.ts";
 import { log } from "../../schema/region.ts";
-import { firstWhere } from "./retention.ts";
 
 /** An entry's place in the log, without its bytes. */
 export interface Mark {

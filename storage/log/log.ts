@@ -3,6 +3,7 @@ import { fail, isDamage } from "../../core/errors.ts";
 import { READ_BYTES_MAX } from "../../core/limits.ts";
 import type { LogEntry } from "../../core/log-entry.ts";
 import type { Offer } from "../../core/reader.ts";
+import { firstWhere } from "../../core/search.ts";
 import type { Tuning } from "../../core/settings.ts";
 import { checkEntry, decodeEntry, unpackEntry } from "../../formats/log-entry.ts";
 import { decodeSegmentTable, encodeSegment, segmentTableBytes } from "../../formats/log-segment.ts";
@@ -13,7 +14,6 @@ import { r2Failed, readRange } from "../bucket.ts";
 import { GRACE_MS } from "../files/version-set.ts";
 import { LogDamage } from "./damage.ts";
 import { HotLog } from "./hot-log.ts";
-import { firstWhere } from "./retention.ts";
 
 type Segment = typeof segments.$inferSelect;
 

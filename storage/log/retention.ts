@@ -2,15 +2,3 @@
 export function safeDeleteIndex(flushedIndex: number, readerIndexes: readonly number[]): number {
   return readerIndexes.reduce((least, index) => Math.min(least, index), flushedIndex);
 }
-
-/** The first of `low` to `high` that passes `test`, else `high + 1`. All later ones pass too. */
-export function firstWhere(low: number, high: number, test: (index: number) => boolean): number {
-  let from = low;
-  let to = high + 1;
-  while (from < to) {
-    const middle = Math.floor((from + to) / 2);
-    if (test(middle)) to = middle;
-    else from = middle + 1;
-  }
-  return from;
-}

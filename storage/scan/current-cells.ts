@@ -1,6 +1,6 @@
 import type { Database } from "../../core/catalog/schema.ts";
 import type { DataSource, StoredDevice } from "../../core/data-source.ts";
-import { deviceKey, treeDeviceId } from "../../core/device.ts";
+import { type DeviceId, deviceKey, treeDeviceId } from "../../core/device.ts";
 import { rowsByDevice, tagNames } from "../../core/device-rows.ts";
 import { canRetype, leadsTo, retypeValue } from "../../core/retype.ts";
 import { hasValues, joinRanges, lowerBound, occupiedRows } from "../../core/rows.ts";
@@ -190,8 +190,9 @@ async function compare(
       }
     }
     const range = ofTable.map(({ tablet }) => timeRangeOf(tablet.timestamps)).reduce(joinRanges);
-    const devices = source.devices({ table, range, accepts: (id) => claims.has(deviceKey(id)) });
-    for await (const device of devices) {
+    const among = Array.from(claims.keys(), (key): DeviceId => JSON.parse(key));
+    const accepts = (id: DeviceId): boolean => claims.has(deviceKey(id));
+    for await (const device of source.devices({ table, range, accepts, among })) {
       const ofDevice = claims.get(deviceKey(device.id)) as Claim[];
       for (const { verdict, row } of ofDevice) verdict.attributes[row] = device.attributes;
       await checkDevice(device, ofDevice, match);

@@ -1,5 +1,5 @@
 import { compareDevices, type DeviceId } from "../../core/device.ts";
-import { firstWhere } from "../log/retention.ts";
+import { firstWhere } from "../../core/search.ts";
 
 interface Identified {
   readonly id: DeviceId;
@@ -66,20 +66,20 @@ export async function takeDevice<T extends Identified>(
 }
 
 /** The devices of all `sources`, each of which has its own in `compareDevices` order. */
-export function* inDeviceOrder<T extends Identified>(
-  sources: readonly Iterator<T>[],
-): Generator<T> {
+export async function* inDeviceOrder<T extends Identified>(
+  sources: readonly AsyncIterator<T>[],
+): AsyncGenerator<T> {
   /** The next device of each source, the first of them last. */
-  const heads: { device: T; source: Iterator<T> }[] = [];
-  const advance = (source: Iterator<T>): void => {
-    const { done, value: device } = source.next();
+  const heads: { device: T; source: AsyncIterator<T> }[] = [];
+  const advance = async (source: AsyncIterator<T>): Promise<void> => {
+    const { done, value: device } = await source.next();
     if (done) return;
     const isBefore = (at: number): boolean => compareDevices(heads[at].device.id, device.id) < 0;
     heads.splice(firstWhere(0, heads.length - 1, isBefore), 0, { device, source });
   };
-  sources.forEach(advance);
+  await Promise.all(sources.map(advance));
   for (let head = heads.pop(); head; head = heads.pop()) {
     yield head.device;
-    advance(head.source);
+    await advance(head.source);
   }
 }

@@ -32,6 +32,9 @@ export interface GatheredDevice {
   attributes?: Map<string, Attribute>;
 }
 
+/** As `rowsByDevice` gives them. */
+export type PickedRows = Iterable<readonly [key: string, rows: { id: DeviceId; picks: number[] }]>;
+
 function lastValue(
   tablet: Tablet,
   column: Column,
@@ -45,20 +48,20 @@ function lastValue(
 /** Sorts tablets out by device without copying a value, unless a deletion touches it. */
 export class DeviceGatherer {
   readonly layouts = new TableLayouts();
-  readonly #schemas: ReadonlyMap<string, TableSchema>;
+  readonly #schemas: ReadonlyMap<string, Pick<TableSchema, "columns">>;
   readonly #deletions: Deletions;
   readonly #devices = new Map<string, GatheredDevice>();
   #partCount = 0;
 
-  constructor(tables: readonly TableSchema[], deletions: Deletions) {
+  constructor(tables: readonly Pick<TableSchema, "name" | "columns">[], deletions: Deletions) {
     this.#schemas = new Map(tables.map((table) => [table.name, table]));
     this.#deletions = deletions;
   }
 
-  /** Tablets come in the order of their log `index`. */
-  add(tablet: Tablet, index: number, origin: number): void {
+  /** Tablets come in the order of their log `index`. Of a table's, it takes `only` these rows. */
+  add(tablet: Tablet, index: number, origin: number, only?: PickedRows): void {
     if (tablet.timestamps.length === 0) return;
-    if (tablet.model === "table") this.#addTable(tablet, index, origin);
+    if (tablet.model === "table") this.#addTable(tablet, index, origin, only);
     else {
       const device = this.#device(tablet.device, () => treeDeviceId(tablet.device));
       device.aligned = tablet.aligned;
@@ -66,7 +69,7 @@ export class DeviceGatherer {
     }
   }
 
-  #addTable(tablet: TableTablet, index: number, origin: number): void {
+  #addTable(tablet: TableTablet, index: number, origin: number, only?: PickedRows): void {
     const { table, timestamps, stamps } = tablet;
     if (this.#deletions.dropsTable(table, index)) return;
     const columns = tablet.columns.filter(
@@ -84,7 +87,7 @@ export class DeviceGatherer {
       columns: columns.filter((c) => c.category === "FIELD"),
     };
     const attributes = columns.filter((column) => column.category === "ATTRIBUTE");
-    const devices = rowsByDevice({ ...tablet, columns }, tags);
+    const devices = only ?? rowsByDevice({ ...tablet, columns }, tags);
     const hasNonRows = stamps?.includes(NO_ROW[0]);
     for (const [key, { id, picks }] of devices) {
       if (this.#deletions.dropsDevice(id, tags, index)) continue;

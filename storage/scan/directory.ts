@@ -1,9 +1,10 @@
 import { compareDevices, type DeviceId, deviceKey } from "../../core/device.ts";
 import { tagNames } from "../../core/device-rows.ts";
+import { firstWhere } from "../../core/search.ts";
 import type { TsFileReader } from "../../formats/tsfile/index.ts";
+import type { IndexEntry } from "../../formats/tsfile/index-reader.ts";
 import type { Span } from "../../formats/tsfile/source.ts";
 import { hashText } from "../files/watermarks.ts";
-import { firstWhere } from "../log/retention.ts";
 
 /** A device, prepared for being looked up in many files. */
 export interface SoughtDevice {
@@ -25,8 +26,8 @@ interface Entries {
   readonly places: Uint32Array;
   /** The rank of the first. */
   readonly first: number;
-  /** How many the whole file has. */
-  readonly total: number;
+  /** The device that follows the last; null at the end of the file. */
+  readonly next: DeviceId | null;
 }
 
 const PLACES = 3;
@@ -46,21 +47,27 @@ export class Directory {
     this.dataEnd = dataEnd;
   }
 
-  static async of(reader: TsFileReader, declaresTables: boolean): Promise<Directory> {
+  /** Of `devices`, which are a run of the file's and by default all of them. */
+  static async of(
+    reader: TsFileReader,
+    declaresTables: boolean,
+    devices: readonly IndexEntry<DeviceId>[],
+    { first, next }: Pick<Entries, "first" | "next"> = { first: 0, next: null },
+  ): Promise<Directory> {
     const keys: string[] = [];
     const places: number[] = [];
     let keyAt = 0;
-    for await (const { id, seriesSpan } of reader.entries()) {
-      const { start, end } = await seriesSpan();
+    for (const entry of devices) {
+      const { start, end } = await reader.seriesSpanOf(entry);
       places.push(keyAt, start, end);
-      keys.push(deviceKey(id));
+      keys.push(deviceKey(entry.key));
       keyAt += keys[keys.length - 1].length;
     }
     const hashes = Int32Array.from(keys, hashText);
     const entries = { keys: keys.join(""), hashes, places: Uint32Array.from(places) };
     const tables = declaresTables ? reader.tables : [];
     const tags = new Map(tables.map(({ name, columns }) => [name, tagNames(columns)]));
-    return new Directory({ ...entries, first: 0, total: keys.length }, tags, reader.footer.dataEnd);
+    return new Directory({ ...entries, first, next }, tags, reader.footer.dataEnd);
   }
 
   get bytes(): number {
@@ -68,10 +75,6 @@ export class Directory {
     let bytes = FIXED_BYTES + 2 * keys.length + hashes.byteLength + places.byteLength;
     for (const tags of this.tags.values()) bytes += TAG_BYTES * (2 + tags.length);
     return bytes;
-  }
-
-  *keys(): Generator<string> {
-    for (let at = 0; at < this.#entries.hashes.length; at++) yield this.#keyAt(at);
   }
 
   #keyAt(at: number): string {
@@ -85,14 +88,12 @@ export class Directory {
 
   /** The device's rank; -1 if the file does not have it, and undefined if this run cannot tell. */
   rankOf({ id, key, hash }: SoughtDevice): number | undefined {
-    const { keys, hashes, places, first, total } = this.#entries;
+    const { keys, hashes, places, first, next } = this.#entries;
     for (let at = hashes.indexOf(hash); at >= 0; at = hashes.indexOf(hash, at + 1)) {
       if (keys.startsWith(key, places[PLACES * at])) return first + at;
     }
     if (first > 0 && this.#compare(0, id) > 0) return undefined;
-    return first + hashes.length < total && this.#compare(hashes.length - 1, id) < 0
-      ? undefined
-      : -1;
+    return next && compareDevices(next, id) <= 0 ? undefined : -1;
   }
 
   /** Undefined for a rank outside this run. */
@@ -104,17 +105,24 @@ export class Directory {
       : undefined;
   }
 
-  /** Of a whole directory: a run of about `bytes` that can tell of `id`, and of those after it. */
+  /** Of one that can tell of `id`: a run of about `bytes` that can too, and of those after it. */
   runFrom(id: DeviceId, bytes: number): Directory {
     if (this.bytes <= bytes) return this;
-    const { hashes, places, total } = this.#entries;
+    const { hashes, places } = this.#entries;
+    const total = hashes.length;
     const first = Math.max(0, firstWhere(0, total - 1, (at) => this.#compare(at, id) >= 0) - 1);
     const end = Math.min(total, first + 2 + Math.floor((total * bytes) / this.bytes));
     // Joined anew, since a slice of a string keeps all of it.
     const keys = Array.from({ length: end - first }, (_, at) => this.#keyAt(first + at)).join("");
     const own = places.slice(PLACES * first, PLACES * end);
     for (let at = 0; at < own.length; at += PLACES) own[at] -= places[PLACES * first];
-    const entries = { keys, hashes: hashes.slice(first, end), places: own, first, total };
+    const entries = {
+      keys,
+      hashes: hashes.slice(first, end),
+      places: own,
+      first: this.#entries.first + first,
+      next: end < total ? JSON.parse(this.#keyAt(end)) : this.#entries.next,
+    };
     return new Directory(entries, this.tags, this.dataEnd);
   }
 }

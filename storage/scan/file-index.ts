@@ -1,7 +1,9 @@
+import { compareDevices, type DeviceId, deviceKey } from "../../core/device.ts";
+import { firstWhere } from "../../core/search.ts";
 import { ByteReader } from "../../formats/tsfile/bytes.ts";
 import { type GroupChunks, groupChunks } from "../../formats/tsfile/groups.ts";
 import { TsFileReader } from "../../formats/tsfile/index.ts";
-import { readSomeSeries } from "../../formats/tsfile/index-reader.ts";
+import { type IndexEntry, readSomeSeries } from "../../formats/tsfile/index-reader.ts";
 import type { Span } from "../../formats/tsfile/source.ts";
 import type { FileRecord } from "../files/manifest.ts";
 import { BLOCK_BYTES } from "./blocks.ts";
@@ -22,10 +24,21 @@ export interface IndexedDevice {
   readonly tags: readonly string[] | null;
 }
 
+/** A leaf of a file's device index, by its first device. */
+interface Leaf {
+  readonly id: DeviceId;
+  readonly rank: number;
+}
+
 interface Opened {
-  readonly directory: Directory;
+  /** For a file of many devices only its leaves, each of which has a directory of its own. */
+  readonly index: Directory | readonly Leaf[];
   readonly serial: number;
 }
+
+/** A whole directory of more would take too long to make for one device. */
+const DIRECTORY_DEVICES_MAX = 1024;
+const LEAF_BYTES = 120;
 
 /**
  * One query's way into the index of one file. Devices are looked up, in any order. It keeps only its
@@ -39,6 +52,7 @@ export class FileIndex {
   readonly #context: ScanContext;
   #directory: Directory | undefined;
   #opening: Promise<Opened> | undefined;
+  #lastLeaf: { readonly at: number; readonly directory: Promise<Directory> } | undefined;
   /** Index entries, and where they start in the file. */
   #window = new ByteReader(new Uint8Array(0), "");
   #windowAt = 0;
@@ -50,11 +64,37 @@ export class FileIndex {
     context.reads.files++;
   }
 
-  async directory(): Promise<Directory> {
-    const kept = this.#context.cache.lists.get(this.#identity) as Opened | undefined;
-    const { directory, serial } = kept ?? (await this.#openOnce());
+  /** One that can tell of the device. */
+  async #directoryFor(id: DeviceId): Promise<Directory> {
+    const { cache, gets } = this.#context;
+    const kept = cache.lists.get(this.#identity) as Opened | undefined;
+    const { index, serial } = kept ?? (await this.#openOnce());
     this.serial ||= serial;
+    if (index instanceof Directory) return index;
+    const at = firstWhere(1, index.length - 1, (it) => compareDevices(index[it].id, id) > 0) - 1;
+    const key = `leaf ${at}/${this.#identity}`;
+    const known = cache.data.get(key) as Directory | undefined;
+    if (known) return known;
+    // Devices that are read side by side mostly share a leaf.
+    if (this.#lastLeaf?.at === at) return this.#lastLeaf.directory;
+    const loading = { at, directory: gets.runExclusive(() => this.#readLeaf(index, at)) };
+    this.#lastLeaf = loading;
+    const directory = await loading.directory.finally(() => {
+      if (this.#lastLeaf === loading) this.#lastLeaf = undefined;
+    });
+    cache.data.set(key, directory, directory.bytes);
     return directory;
+  }
+
+  #reader(): Promise<TsFileReader> {
+    return TsFileReader.openOwn(this.#context.blocks.sourceOf(this.#record));
+  }
+
+  async #readLeaf(leaves: readonly Leaf[], at: number): Promise<Directory> {
+    const reader = await this.#reader();
+    const { id, rank: first } = leaves[at];
+    const run = { first, next: leaves.at(at + 1)?.id ?? null };
+    return Directory.of(reader, this.#record.tables !== undefined, await reader.leafOf(id), run);
   }
 
   #openOnce(): Promise<Opened> {
@@ -67,12 +107,22 @@ export class FileIndex {
   }
 
   async #open(): Promise<Opened> {
-    const { blocks, cache } = this.#context;
-    const record = this.#record;
-    const reader = await TsFileReader.openOwn(blocks.sourceOf(record));
-    const directory = await Directory.of(reader, record.tables !== undefined);
-    const opened = { directory, serial: cache.nextSerial() };
-    cache.lists.set(this.#identity, opened, directory.bytes);
+    const { cache } = this.#context;
+    const reader = await this.#reader();
+    const leaves: Leaf[] = [];
+    const few: IndexEntry<DeviceId>[] = [];
+    let [rank, bytes] = [0, 0];
+    for await (const entries of reader.leaves()) {
+      leaves.push({ id: entries[0].key, rank });
+      rank += entries.length;
+      bytes += LEAF_BYTES + 2 * deviceKey(entries[0].key).length;
+      if (rank <= DIRECTORY_DEVICES_MAX) few.push(...entries);
+    }
+    const whole =
+      rank <= DIRECTORY_DEVICES_MAX &&
+      (await Directory.of(reader, this.#record.tables !== undefined, few));
+    const opened = { index: whole || leaves, serial: cache.nextSerial() };
+    cache.lists.set(this.#identity, opened, whole ? whole.bytes : bytes);
     return opened;
   }
 
@@ -92,7 +142,7 @@ export class FileIndex {
     const { placeBytes, blocks, gets } = this.#context;
     let directory = this.#directory;
     if (directory?.rankOf(device) === undefined) {
-      directory = (await this.directory()).runFrom(device.id, placeBytes);
+      directory = (await this.#directoryFor(device.id)).runFrom(device.id, placeBytes);
       this.#directory = directory;
     }
     const rank = directory.rankOf(device) as number;

@@ -26,7 +26,7 @@ export interface FilePartRequest extends CellRequest {
   /** When given, exactly `[from, to)` is read and `maxBytes` is ignored. Null is the end. */
   readonly to?: FileCursor | null;
   readonly maxBytes: number;
-  attributes(table: string, devices: readonly DeviceId[]): Promise<readonly DeviceAttributes[]>;
+  attributes(devices: readonly DeviceId[]): Promise<readonly DeviceAttributes[]>;
 }
 
 export interface FilePart {
@@ -85,7 +85,7 @@ export async function readFilePart(request: FilePartRequest): Promise<FilePart> 
   );
   for (const batch of batchesOf(tableRows)) {
     const devices = [...new Map(batch.map(({ id }) => [deviceKey(id), id])).values()];
-    const attributes = await request.attributes(batch[0].id[0] as string, devices);
+    const attributes = await request.attributes(devices);
     tablets.push(tableTablet(request.database, batch, attributes));
   }
   return { tablets, next };

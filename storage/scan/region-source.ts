@@ -1,44 +1,55 @@
+import type { DeviceSchema } from "../../core/catalog/schema.ts";
 import { type Expiry, expiryOf } from "../../core/catalog/ttl.ts";
-import type { DataSource, DeviceScan, StoredDevice } from "../../core/data-source.ts";
+import type {
+  DataSource,
+  DeviceScan,
+  DevicesRequest,
+  StoredDevice,
+} from "../../core/data-source.ts";
 import {
   type Attribute,
   compareDevices,
-  type DeviceAttributes,
   type DeviceId,
-  deviceKey,
+  treeDeviceId,
+  treeDevicePath,
 } from "../../core/device.ts";
-import {
-  intersectRanges,
-  loadRange,
-  overlaps,
-  type Precision,
-  type TimeRange,
-} from "../../core/time.ts";
+import { sortKeyOf, tagValuesOf } from "../../core/device-order.ts";
+import { intersectRanges, type Precision, type TimeRange } from "../../core/time.ts";
+import { type DevicePage, decodeDeviceList } from "../../formats/device-list.ts";
 import { survivingDevices } from "../files/attributes.ts";
-import { type FileRecord, inFlushOrder, type Manifest, mayHoldTable } from "../files/manifest.ts";
+import type { DeviceQuery } from "../files/device-store.ts";
+import { type FileRecord, mayHoldDevice } from "../files/manifest.ts";
 import { Deletions } from "./deletions.ts";
-import { mapFewAtOnce } from "./device-walk.ts";
 import type { GatheredDevice } from "./devices.ts";
 import { sought } from "./directory.ts";
 import type { Wanted } from "./pieces.ts";
 import { ScanContext } from "./scan-context.ts";
 import { ScannedFile } from "./scanned-file.ts";
 import { aliveRange } from "./stored-file.ts";
-import { type Candidate, stretchesOf } from "./stretches.ts";
+import { stretchesOf } from "./stretches.ts";
+import { type PagedFiles, Timeline } from "./timeline.ts";
+import { unflushedPieces } from "./unflushed.ts";
 import {
-  type DevicesRequest,
   type LoggedRegion,
-  unflushedDevices,
-  unflushedPieces,
-} from "./unflushed.ts";
+  unflushedTableDevices,
+  unflushedTreeDevices,
+} from "./unflushed-devices.ts";
 import { WindowReader } from "./windows.ts";
 
-export interface RegionView extends LoggedRegion {
+/** How a reader gets what a region has too much of to hand over at once. */
+export interface RegionPages extends Pick<PagedFiles, "filePage"> {
+  /** Of the devices that have been flushed to a table. */
+  devicePage(query: DeviceQuery): Promise<DevicePage>;
+  /** The tree's devices as they are now, or those at `paths`, in the order of their sort keys. */
+  treeDevices(from: string, paths?: readonly string[]): AsyncIterable<DeviceSchema>;
+}
+
+export interface RegionView extends LoggedRegion, RegionPages {
   readonly bucket: R2Bucket;
   readonly precision: Precision;
   readonly now: number;
-  /** Every device that has been flushed to the table, in `compareDevices` order. */
-  attributes(table: string): Promise<Iterable<DeviceAttributes>>;
+  /** The part of a reader's memory for pages that is this region's. All, by default. */
+  readonly share?: number;
   /** Whether rows come with their stamps. */
   readonly stamps?: boolean;
   /** That of the query, when it reads several regions or shares a cache. */
@@ -46,34 +57,14 @@ export interface RegionView extends LoggedRegion {
   onReadFailure?(error: unknown): Promise<void>;
 }
 
-interface ListedFile extends Candidate {
-  readonly record: FileRecord;
-}
+/** What one reader holds of its regions' devices at first, and once it has shown that it goes on. */
+const FIRST_PAGE_DEVICES = 1024;
+const LATER_PAGE_DEVICES = 16_384;
+const PAGE_DEVICES_MIN = 32;
 
-/** The files that a scan may need, in the order in which each direction comes to them. */
-interface Timeline {
-  readonly ascending: readonly ListedFile[];
-  readonly descending: readonly ListedFile[];
-}
-
-/** A manifest that an isolate keeps is sorted once, and not for each query. */
-const timelines = new WeakMap<Manifest, Timeline>();
-
-function timelineOf(manifest: Manifest): Timeline {
-  let timeline = timelines.get(manifest);
-  if (!timeline) {
-    const files = inFlushOrder(manifest.files).map((record, precedence) => ({
-      record,
-      precedence,
-      range: loadRange(record.range),
-    }));
-    timeline = {
-      ascending: files.toSorted((a, b) => Number(a.range.start - b.range.start)),
-      descending: files.toSorted((a, b) => Number(b.range.end - a.range.end)),
-    };
-    timelines.set(manifest, timeline);
-  }
-  return timeline;
+export function pageDevices(share: number, isFirst: boolean): number {
+  const devices = share * (isFirst ? FIRST_PAGE_DEVICES : LATER_PAGE_DEVICES);
+  return Math.max(PAGE_DEVICES_MIN, Math.floor(devices));
 }
 
 /** One consistent view of a region's files and unflushed log, for one request. */
@@ -83,8 +74,9 @@ export class RegionSource implements DataSource {
   readonly #deletions: Deletions;
   readonly #expiry: Expiry;
   readonly #windows: WindowReader;
-  readonly #files = new Map<FileRecord, ScannedFile>();
-  /** The most files that any of its scans may read. */
+  /** A file is let go with its record, so a scan of many holds only those of its pages. */
+  readonly #files = new WeakMap<FileRecord, ScannedFile>();
+  /** The most files that any of its scans may read side by side. */
   #mostFiles = 0;
 
   constructor(view: RegionView) {
@@ -96,25 +88,15 @@ export class RegionSource implements DataSource {
     this.#windows = new WindowReader(isTable, view.stamps, this.#context.keptPieces);
   }
 
-  async *devices(request: DevicesRequest): AsyncGenerator<StoredDevice> {
+  devices(request: DevicesRequest): AsyncGenerator<StoredDevice> {
     const { table } = request;
-    if (table === null) yield* this.#treeDevices(request);
-    else yield* await this.tableDevices({ ...request, table });
+    return table === null ? this.#treeDevices(request) : this.#tableDevices(table, request);
   }
 
-  /** In `compareDevices` order. No file is opened: the region knows each device that they hold. */
-  async tableDevices(
-    request: DevicesRequest & { table: string },
-  ): Promise<Generator<StoredDevice>> {
-    return this.#tableDevices(request, await this.#view.attributes(request.table));
-  }
-
-  *#tableDevices(
-    request: DevicesRequest & { table: string },
-    flushed: Iterable<DeviceAttributes>,
-  ): Generator<StoredDevice> {
-    const { table, accepts } = request;
-    const { database, manifest, stamps } = this.#view;
+  /** No file is opened: the region knows each device that they hold. */
+  async *#tableDevices(table: string, request: DevicesRequest): AsyncGenerator<StoredDevice> {
+    const { accepts, among, tags = among && tagValuesOf(among) } = request;
+    const { database, manifest, stamps, share = 1 } = this.#view;
     const range = aliveRange(request.range, this.#expiry, "table", [table]);
     const timeline = this.#timeline(table, range);
     const deviceOf = (
@@ -133,82 +115,68 @@ export class RegionSource implements DataSource {
         stretches: this.#scanOf(id, timeline, range, log),
       };
     };
-    const logged = [...unflushedDevices(this.#view, this.#deletions, request).values()];
-    let next = 0;
-    for (const stored of flushed) {
-      if (!accepts(stored.device)) continue;
-      const [known] =
-        manifest.tombstones.length > 0
-          ? survivingDevices(database, [stored], this.#deletions, manifest.flushedIndex)
-          : [stored];
-      if (!known) continue;
-      const order = (): number =>
-        next < logged.length ? compareDevices(logged[next].id, known.device) : 1;
-      for (; order() < 0; next++) yield deviceOf(logged[next].id, [], logged[next]);
-      yield deviceOf(known.device, known.values, order() === 0 ? logged[next++] : undefined);
+    const first = sortKeyOf(request.from ?? []);
+    const wanted = { table, tags, from: first };
+    const log = unflushedTableDevices(this.#view, this.#deletions, this.#context.cache, wanted);
+    const nextLogged = (): GatheredDevice | undefined => {
+      for (let step = log.next(); !step.done; step = log.next())
+        if (accepts(step.value.id)) return step.value;
+      return undefined;
+    };
+    let logged = nextLogged();
+    for (let from: string | null = first; from !== null; ) {
+      const limit = pageDevices(share, from === first);
+      const query: DeviceQuery = { ...wanted, from, limit, stamps, edition: manifest.edition };
+      const page: DevicePage = await this.#view.devicePage(query);
+      for (const stored of decodeDeviceList(page.devices)) {
+        if (!accepts(stored.device)) continue;
+        const [known] =
+          manifest.tombstones.length > 0
+            ? survivingDevices(database, [stored], this.#deletions, manifest.flushedIndex)
+            : [stored];
+        if (!known) continue;
+        for (; logged && compareDevices(logged.id, known.device) < 0; logged = nextLogged())
+          yield deviceOf(logged.id, [], logged);
+        const own = logged && compareDevices(logged.id, known.device) === 0 ? logged : undefined;
+        yield deviceOf(known.device, known.values, own);
+        if (own) logged = nextLogged();
+      }
+      from = page.next;
     }
-    for (const log of logged.slice(next)) yield deviceOf(log.id, [], log);
+    for (; logged; logged = nextLogged()) yield deviceOf(logged.id, [], logged);
   }
 
-  /** Gives any tree device that the request accepts, which is looked up in each file that it needs. */
-  treeScans(request: Omit<DevicesRequest, "table">): (id: DeviceId) => DeviceScan {
-    const timeline = this.#timeline(null, request.range);
-    const logged = unflushedDevices(this.#view, this.#deletions, { ...request, table: null });
+  /** Gives any tree device, or any of `paths`, which is looked up in each file that it needs. */
+  treeScans(range: TimeRange, paths?: readonly string[]): (id: DeviceId) => DeviceScan {
+    const timeline = this.#timeline(null, range);
+    const logOf = unflushedTreeDevices(this.#view, this.#deletions, range, paths);
     return (id) => {
-      const range = aliveRange(request.range, this.#expiry, "tree", id);
-      const log = logged.size > 0 ? logged.get(deviceKey(id)) : undefined;
-      return { stretches: this.#scanOf(id, timeline, range, log) };
+      const alive = aliveRange(range, this.#expiry, "tree", id);
+      return { stretches: this.#scanOf(id, timeline, alive, logOf(id)) };
     };
   }
 
+  /** Those that have something left in the range. A device with data always has series. */
   async *#treeDevices(request: DevicesRequest): AsyncGenerator<StoredDevice> {
-    const timeline = this.#timeline(null, request.range);
-    const logged = unflushedDevices(this.#view, this.#deletions, request);
-    const keys = new Set(logged.keys());
-    const listing = mapFewAtOnce(timeline.ascending, async ({ record }) => {
-      for (const key of (await this.#open(record).index.directory()).keys()) keys.add(key);
-    });
-    await this.#watch(listing);
-    const ids = Array.from(keys, (key): DeviceId => JSON.parse(key)).filter((id) =>
-      request.accepts(id),
-    );
-    for (const id of ids.sort(compareDevices)) {
-      const range = aliveRange(request.range, this.#expiry, "tree", id);
-      const log = logged.get(deviceKey(id));
-      const aligned = log?.parts.length
-        ? log.aligned
-        : await this.#watch(this.#alignment(id, timeline, range));
-      if (aligned === undefined) continue;
+    const { range, accepts, among, from = [] } = request;
+    const named = among?.map(treeDevicePath);
+    const scanOf = this.treeScans(range, named);
+    for await (const { device, aligned } of this.#view.treeDevices(sortKeyOf(from), named)) {
+      const id = treeDeviceId(device);
+      if (!accepts(id)) continue;
+      const { stretches } = scanOf(id);
+      const scan = stretches({ fields: null, range, descending: true })[Symbol.asyncIterator]();
+      if ((await scan.next()).done) continue;
       const stampedAttributes = this.#view.stamps ? [] : undefined;
-      const stretches = this.#scanOf(id, timeline, range, log);
       yield { id, aligned, attributes: new Map(), stampedAttributes, stretches };
     }
   }
 
-  /** Undefined when nothing is left in `range`. Deleted series may have had another alignment. */
-  async #alignment(
-    id: DeviceId,
-    timeline: Timeline,
-    range: TimeRange,
-  ): Promise<boolean | undefined> {
-    const device = sought(id);
-    for (const { record } of timeline.descending.toSorted((a, b) => b.precedence - a.precedence)) {
-      const file = this.#open(record);
-      if ((await file.pieces(device, { range })).length === 0) continue;
-      return (await file.index.find(device, undefined))?.groups[0].time !== null;
-    }
-    return undefined;
-  }
-
   #timeline(table: string | null, range: TimeRange): Timeline {
-    const all = timelineOf(this.#view.manifest);
-    const matters = (file: ListedFile): boolean =>
-      overlaps(file.range, range) && (table === null || mayHoldTable(file.record, table));
-    const ascending = all.ascending.filter(matters);
-    this.#context.files += Math.max(0, ascending.length - this.#mostFiles);
-    this.#mostFiles = Math.max(this.#mostFiles, ascending.length);
-    if (ascending.length === all.ascending.length) return all;
-    return { ascending, descending: all.descending.filter(matters) };
+    return new Timeline(this.#view, table, range, (files) => {
+      this.#context.files += Math.max(0, files - this.#mostFiles);
+      this.#mostFiles = Math.max(this.#mostFiles, files);
+    });
   }
 
   #open(record: FileRecord): ScannedFile {
@@ -240,7 +208,8 @@ export class RegionSource implements DataSource {
       const device = sought(id);
       return stretchesOf(
         {
-          files: descending ? timeline.descending : timeline.ascending,
+          list: timeline.within(wanted.range, descending),
+          mayBeIn: ({ record }) => mayHoldDevice(record, id),
           piecesOf: ({ record }) => this.#open(record).pieces(device, wanted),
           unflushed: log ? unflushedPieces(log.parts, database.model === "table", wanted) : [],
           read: (window) => this.#windows.rows(window),

@@ -20,7 +20,7 @@ const summaryOfChunk = ({ name, type, statistics }: FieldChunk): FieldSummary =>
 
 /** One of a region's files, as one query reads it: any device, through the isolate's cache. */
 export class ScannedFile {
-  readonly index: FileIndex;
+  readonly #index: FileIndex;
   readonly #record: FileRecord;
   readonly #deletions: Deletions;
   readonly #chunks: FileChunks;
@@ -29,14 +29,14 @@ export class ScannedFile {
   constructor(record: FileRecord, deletions: Deletions, context: ScanContext) {
     this.#record = record;
     this.#deletions = deletions;
-    this.index = new FileIndex(record, context);
-    this.#chunks = new FileChunks(record, this.index, context);
+    this.#index = new FileIndex(record, context);
+    this.#chunks = new FileChunks(record, this.#index, context);
     this.#segmentOf = segmentReader(record, context.blocks.sourceOf(record));
   }
 
   /** The device's chunk groups that may hold something wanted. It waits only when it must. */
   pieces(device: SoughtDevice, wanted: Wanted): Piece[] | Promise<Piece[]> {
-    const found = this.index.find(device, wanted.field);
+    const found = this.#index.find(device, wanted.field);
     if (found instanceof Promise) return found.then((it) => this.#piecesOf(device, it, wanted));
     return this.#piecesOf(device, found, wanted);
   }

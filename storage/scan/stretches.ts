@@ -9,9 +9,17 @@ export interface Candidate {
   readonly precedence: number;
 }
 
-export interface DeviceFiles<File extends Candidate> {
-  /** By their start, or for a descending scan by their end, the latest first. */
+/** By their start, or for a descending scan by their end, the latest first. */
+export interface FileList<File> {
   readonly files: readonly File[];
+  /** The next page, if there is one. */
+  readonly more?: () => Promise<FileList<File>>;
+}
+
+export interface DeviceFiles<File extends Candidate> {
+  readonly list: FileList<File>;
+  /** False when the file's record rules the device out. */
+  mayBeIn(file: File): boolean;
   piecesOf(file: File): Piece[] | Promise<Piece[]>;
   /** They win over those of every file. */
   readonly unflushed: readonly Piece[];
@@ -22,6 +30,7 @@ export interface DeviceFiles<File extends Candidate> {
 
 const FILES_AT_FIRST = 2;
 const FILES_GROWTH = 4;
+const FILES_AT_ONCE_MAX = 256;
 
 function stretchOf(window: Window, device: Pick<DeviceFiles<never>, "read" | "watch">): Stretch {
   const { range, pieces } = window;
@@ -52,16 +61,19 @@ export async function* stretchesOf<File extends Candidate>(
   range: TimeRange,
   descending: boolean,
 ): AsyncGenerator<Stretch> {
-  const { files } = device;
+  let { files, more } = device.list;
   let open = device.unflushed.map((piece) => ({ piece, precedence: Number.MAX_SAFE_INTEGER }));
   let left = range;
-  for (let next = 0, count = FILES_AT_FIRST; left.start <= left.end; count *= FILES_GROWTH) {
+  for (let next = 0, count = FILES_AT_FIRST; left.start <= left.end; ) {
     const batch: File[] = [];
-    for (; next < files.length; next++) {
-      if (!overlaps(files[next].range, left)) continue;
+    for (; ; next++) {
+      for (; next === files.length && more; next = 0) ({ files, more } = await more());
+      if (next === files.length) break;
+      if (!overlaps(files[next].range, left) || !device.mayBeIn(files[next])) continue;
       if (batch.length === count) break;
       batch.push(files[next]);
     }
+    count = Math.min(FILES_AT_ONCE_MAX, count * FILES_GROWTH);
     const asked = batch.map((file) => device.piecesOf(file));
     const mustWait = asked.some((it) => it instanceof Promise);
     const found = mustWait ? await device.watch(Promise.all(asked)) : (asked as Piece[][]);

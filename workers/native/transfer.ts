@@ -10,17 +10,18 @@ import {
   parseTypes,
   TIME_UNITS,
 } from "../../formats/csv/options.ts";
+import { stringifyJson } from "../../formats/json/stringify.ts";
 import type { Pieces } from "../../formats/text/pieces.ts";
 import { FILE_FORMATS } from "../../formats/text/sniff.ts";
 import { through } from "../../formats/through.ts";
 import { encodeUtf8 } from "../../formats/utf8.ts";
 import { logFailure } from "../../platform/log.ts";
 import { exportCsv } from "../../service/transfer/export.ts";
-import { listFiles, readFile } from "../../service/transfer/files.ts";
+import { FILE_CURSOR, type ListedFile, listFiles, readFile } from "../../service/transfer/files.ts";
 import { importFile } from "../../service/transfer/import.ts";
 import { streamOf } from "../../service/transfer/streams.ts";
 import { admitUpload, bodyPieces } from "../http/body.ts";
-import { type App, BYTES, route } from "../http/route.ts";
+import { type App, BYTES, jsonResponse, route } from "../http/route.ts";
 import { hasWriteId, keyOf } from "../http/write-id.ts";
 import { DIALECT, WRITTEN } from "./shapes.ts";
 
@@ -170,6 +171,31 @@ export function tsFileResponse(bytes: Uint8Array): Response {
   return new Response(bytes, { headers });
 }
 
+const FILES_PER_PIECE = 2000;
+
+/** With a `limit`, it also says where the rest begins. */
+async function* fileListing(
+  files: AsyncIterable<ListedFile>,
+  limit?: number,
+): AsyncGenerator<Uint8Array> {
+  let text = '{"files":[';
+  let count = 0;
+  let [last, next]: (string | null)[] = [null, null];
+  for await (const { id, cursor, ...file } of files) {
+    if (count === limit) {
+      next = last;
+      break;
+    }
+    const url = `/v1/files/${file.region}/${id}/${file.name}`;
+    text += (count++ > 0 ? "," : "") + stringifyJson({ ...file, url });
+    last = cursor;
+    if (count % FILES_PER_PIECE > 0) continue;
+    yield encodeUtf8(text);
+    text = "";
+  }
+  yield encodeUtf8(`${text}]${limit ? `,"next":${JSON.stringify(next)}` : ""}}`);
+}
+
 export function fileRoutes(app: App): void {
   route(
     app,
@@ -177,8 +203,14 @@ export function fileRoutes(app: App): void {
       method: "get",
       path: "/v1/files",
       summary: "The TsFiles, each region's in the order in which later values come last",
-      query: z.object({ database: z.string().optional(), replica: z.string().optional() }),
+      query: z.object({
+        database: z.string().optional(),
+        replica: z.string().optional(),
+        limit: z.coerce.number().int().positive().optional(),
+        after: z.string().regex(FILE_CURSOR, "Give the `next` of an earlier reply").optional(),
+      }),
       reply: z.object({
+        next: z.string().nullable().optional(),
         files: z.array(
           z.looseObject({
             region: z.string(),
@@ -190,12 +222,16 @@ export function fileRoutes(app: App): void {
         ),
       }),
     },
-    async (call) => ({
-      files: (await listFiles(call, call.query)).map(({ id, ...file }) => ({
-        ...file,
-        url: `/v1/files/${file.region}/${id}/${file.name}`,
-      })),
-    }),
+    async (call) => {
+      const pieces = fileListing(listFiles(call, call.query), call.query.limit);
+      // Until the first piece is whole, a failure still has its status.
+      const first = await pieces.next();
+      async function* all(): Pieces {
+        yield first.value;
+        yield* pieces;
+      }
+      return jsonResponse(streamOf(all()));
+    },
   );
 
   route(

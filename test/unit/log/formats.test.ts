@@ -1,12 +1,13 @@
 import { crc32 } from "node:zlib";
 import { describe, expect, test } from "vitest";
+import { firstWhere } from "../../../core/search.ts";
 import { decodeEntry, encodeEntry } from "../../../formats/log-entry.ts";
 import { encodeSegment } from "../../../formats/log-segment.ts";
 import { encodeOneWrite } from "../../../formats/stamps/frames.ts";
 import { decodeTablet, encodeTablet } from "../../../formats/tablet/binary.ts";
 import { tabletFromJson } from "../../../formats/tablet/json.ts";
 import { readSegment } from "../../../storage/log/log.ts";
-import { firstWhere, safeDeleteIndex } from "../../../storage/log/retention.ts";
+import { safeDeleteIndex } from "../../../storage/log/retention.ts";
 import { MemoryBucket } from "../storage/harness.ts";
 
 const hex = (bytes) => Buffer.from(bytes).toString("hex");

@@ -177,9 +177,7 @@ test.for(["tree", "table"])(
             }
           }
         }
-        for (const { device, values } of model === "table"
-          ? region.files.attributes("t", null)
-          : []) {
+        for (const { device, values } of model === "table" ? region.devicesOf("t") : []) {
           for (const [name, value, stamp] of values)
             found[`${deviceKey(device)}||${name}`] = [value, ...stamp];
         }
@@ -205,11 +203,13 @@ test("attributes that come again unchanged cost a flush no row for each device",
         clock,
       ),
     );
-    region.store.writes.length = 0;
+    region.tables.statements.length = 0;
     await region.flush();
   }
-  expect(region.store.writes.filter((key) => key.startsWith("device/"))).toEqual([]);
-  expect(region.files.attributes("t", [["t", "d7"]])[0].values).toEqual([["note", "d7", [2, 1]]]);
+  expect(region.tables.statements.filter((it) => /(INTO|UPDATE) table_devices/.test(it))).toEqual(
+    [],
+  );
+  expect(region.files.attributes([["t", "d7"]])[0].values).toEqual([["note", "d7", [2, 1]]]);
 });
 
 test.for([

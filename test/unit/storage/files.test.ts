@@ -59,7 +59,7 @@ describe("flush", () => {
       "1000001-2-0-0.tsfile",
       "1000002-3-0-0.tsfile",
     ]);
-    expect(region.store.writes.filter((key) => key.startsWith("marks/")).length).toBe(1);
+    expect(region.tables.statements.filter((it) => it.includes("INTO watermarks")).length).toBe(1);
   });
 
   test("a flush that finds no memory gives up, and a later one succeeds", async () => {
@@ -130,6 +130,7 @@ describe("compaction", () => {
   test("left to itself it waits a minute, and keeps retired files for the longest query", async () => {
     const region = await flushed(...count(4, (time) => point(time)));
     const [first] = filesOf(region);
+    const { edition } = region.files.manifest();
     expect(region.files.dueAt()).toBe(region.now + 60_000);
     region.now += 59_999;
     await region.files.maintain();
@@ -137,10 +138,10 @@ describe("compaction", () => {
     region.now += 1;
     await region.files.maintain();
     expect(filesOf(region).length).toBe(1);
-    expect(region.files.file(first.id)).toEqual(first);
+    expect(region.files.records([first.id], edition)).toEqual([first]);
     expect(region.files.dueAt()).toBe(region.now + QUERY_MS_MAX);
     await region.settle();
-    expect(region.files.file(first.id)).toBeUndefined();
+    expect(region.files.records([first.id], edition)).toEqual([]);
   });
 
   test("a run with no room for another file does not wait", async () => {

@@ -1,13 +1,24 @@
-import { deviceKey, tableDeviceId, treeDevicePath } from "../../../core/device.ts";
+import { readdirSync, readFileSync } from "node:fs";
+import { drizzle } from "drizzle-orm/durable-sqlite";
+import {
+  compareDevices,
+  deviceKey,
+  tableDeviceId,
+  treeDeviceId,
+  treeDevicePath,
+} from "../../../core/device.ts";
 import { DEFAULT_TUNING } from "../../../core/settings.ts";
 import { cellAt, columnOf } from "../../../core/tablet.ts";
 import { ALL_TIME } from "../../../core/time.ts";
+import { decodeDeviceList } from "../../../formats/device-list.ts";
 import { encodeTablet } from "../../../formats/tablet/binary.ts";
 import { bytesSource, TsFileReader } from "../../../formats/tsfile/index.ts";
 import { MemoryBudget } from "../../../platform/budget.ts";
 import { RegionFiles } from "../../../storage/files/region-files.ts";
+import { SqliteFileStore } from "../../../storage/files/sqlite-store.ts";
 import { readFilePart } from "../../../storage/scan/file-part.ts";
 import { RegionSource } from "../../../storage/scan/region-source.ts";
+import { Sqlite } from "../../sim/platform/sqlite.ts";
 
 export const EVERYTHING = { mayTouch: () => true, hasSeries: () => true, hasTable: () => true };
 
@@ -46,57 +57,36 @@ export class MemoryBucket {
   }
 }
 
-/** Rows are JSON, as in SQLite, and a transaction that throws is undone. */
-class MemoryStore {
-  rows = new Map();
-  writes = [];
+const MIGRATIONS = new URL("../../../schema/migrations/region/", import.meta.url);
 
-  #put(key, value) {
-    this.writes.push(key);
-    this.rows.set(key, JSON.stringify(value));
-  }
-  #get = (key) => (this.rows.has(key) ? JSON.parse(this.rows.get(key)) : undefined);
-  #keys = (prefix) => [...this.rows.keys()].filter((key) => key.startsWith(prefix));
-  #all = (prefix) => this.#keys(prefix).map(this.#get);
+/** The statements of each of a region's migrations. */
+export function regionMigrations() {
+  const names = readdirSync(MIGRATIONS).filter((name) => name.endsWith(".sql"));
+  return names
+    .sort()
+    .map((name) =>
+      readFileSync(new URL(name, MIGRATIONS), "utf8").split("--> statement-breakpoint"),
+    );
+}
 
-  transaction(work) {
-    const before = new Map(this.rows);
-    try {
-      return work();
-    } catch (error) {
-      this.rows = before;
-      throw error;
-    }
-  }
-  state = () => this.#get("state");
-  putState = (state) => this.#put("state", state);
-  files = () => this.#all("file/");
-  putFile = (entry) => this.#put(`file/${entry.id}`, entry);
-  deleteFile = (id) => this.rows.delete(`file/${id}`);
-  tombstones = () => this.#all("tombstone/");
-  oldestTombstone = () => this.tombstones().find(({ removed }) => removed === undefined);
-  putTombstone = (entry) => this.#put(`tombstone/${entry.tombstone.index}`, entry);
-  deleteTombstone = (index) => this.rows.delete(`tombstone/${index}`);
-  pins = () => this.#all("pin/");
-  putPin = (pin) => this.#put(`pin/${pin.id}`, pin);
-  deletePin = (id) => this.rows.delete(`pin/${id}`);
-  watermarks = (bucket, partition) => this.#get(`marks/${bucket}/${partition}`) ?? [];
-  putWatermarks = (row) => this.#put(`marks/${row.bucket}/${row.partition}`, row.marks);
-  device = (id) => this.#get(`device/${id[0]}/${deviceKey(id)}`);
-  devices = (table) => this.#all(`device/${table}/`);
-  putDevice = (row) => this.#put(`device/${row.device[0]}/${deviceKey(row.device)}`, row);
-  attributeStamps = (bucket) => this.#get(`attribute-stamps/${bucket}`) ?? [];
-  putAttributeStamps = (bucket, stamps) => this.#put(`attribute-stamps/${bucket}`, stamps);
-  deleteDevice = (id) => this.rows.delete(`device/${id[0]}/${deviceKey(id)}`);
-  deleteDevices(table) {
-    for (const key of this.#keys(`device/${table}/`)) this.rows.delete(key);
-  }
+/** A region's tables in real SQLite. `statements` lists what has been run on them since. */
+export function regionDatabase(migrations = regionMigrations()) {
+  const sqlite = new Sqlite();
+  for (const statement of migrations.flat()) sqlite.exec(statement);
+  const statements = [];
+  const exec = (query, ...values) => {
+    statements.push(query);
+    return sqlite.exec(query, ...values);
+  };
+  const db = drizzle({ sql: { exec }, transactionSync: (work) => sqlite.transaction(work) });
+  return { sqlite, db, statements };
 }
 
 /** A log, a clock and a bucket around the real keeper of files. */
 export class TestRegion {
   bucket = new MemoryBucket();
-  store = new MemoryStore();
+  tables = regionDatabase();
+  store = new SqliteFileStore(this.tables.db);
   memory = new MemoryBudget();
   log = [];
   now = 1_000_000;
@@ -170,11 +160,29 @@ export class TestRegion {
     return { bucket: this.bucket, database: this.database, precision: "ms", now: this.now };
   }
 
+  /** Given a `pageLimit`, it reads files and devices in pages of so many. */
   source(context) {
-    const manifest = this.files.manifest();
-    const unflushed = this.log.slice(manifest.flushedIndex);
-    const attributes = async (table) => this.files.attributes(table, null);
-    return new RegionSource({ ...this.context, manifest, unflushed, attributes, context });
+    const { files } = this;
+    const manifest = files.manifest(this.pageLimit && 0);
+    const headers = this.log.flatMap(({ frames = [] }) => frames.map(({ header }) => header));
+    return new RegionSource({
+      ...this.context,
+      manifest,
+      unflushed: this.log.slice(manifest.flushedIndex),
+      context,
+      filePage: async (query) => files.page({ ...query, limit: this.pageLimit ?? query.limit }),
+      devicePage: async (query) =>
+        files.devices({ ...query, limit: this.pageLimit ?? query.limit }),
+      treeDevices: () =>
+        [...new Map(headers.map((it) => [it.device, it])).values()].sort((a, b) =>
+          compareDevices(treeDeviceId(a.device), treeDeviceId(b.device)),
+        ),
+    });
+  }
+
+  /** Those that have been flushed. */
+  devicesOf(table) {
+    return [...decodeDeviceList(this.files.devices({ table, from: "", stamps: true }).devices)];
   }
 
   fileRequest(file, changes = {}) {
@@ -186,7 +194,7 @@ export class TestRegion {
       range: ALL_TIME,
       from: null,
       maxBytes: 1 << 20,
-      attributes: async (table, devices) => this.files.attributes(table, devices),
+      attributes: async (devices) => this.files.attributes(devices),
       ...changes,
     };
   }

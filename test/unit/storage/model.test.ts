@@ -274,6 +274,7 @@ const runs = ["tree", "table"].flatMap((model) =>
 test.for(runs)("$model storage agrees with a map of cells, seed $seed", async ({ model, seed }) => {
   const world = new World(model, seed);
   const { region } = world;
+  if (seed % 2 === 1) region.pageLimit = 2;
   for (let step = 0; step < 90; step++) await world.step();
   await world.checkQuery();
 
@@ -293,6 +294,7 @@ test.for(runs)("$model storage agrees with a map of cells, seed $seed", async ({
   const { files } = region.files.manifest();
   expect(files.length).toBeLessThanOrEqual(2 * ORIGINS.length);
   expect([...region.bucket.objects.keys()].sort()).toEqual(files.map(({ key }) => key).sort());
-  expect(region.store.files().length).toBe(files.length);
+  expect(region.tables.sqlite.exec("SELECT id FROM files").toArray()).toHaveLength(files.length);
+  expect(region.files.bytes).toBe(files.reduce((sum, { bytes }) => sum + bytes, 0));
   expect(region.store.tombstones()).toEqual([]);
 });

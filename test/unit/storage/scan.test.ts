@@ -18,7 +18,7 @@ const name = (device) => `d${String(device).padStart(4, "0")}`;
 /** One query. */
 function queryOf(region, cache = new ScanCache(), range = ALL_TIME) {
   const context = new ScanContext(region.bucket, cache);
-  const scans = region.source(context).treeScans({ range, accepts: () => true });
+  const scans = region.source(context).treeScans(range);
   const before = region.bucket.gets;
   const scan = (device, request) =>
     scans(treeDeviceId(`root.db.${device}`)).stretches({
