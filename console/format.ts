@@ -1,46 +1,26 @@
-import type { Cell, DataType } from "../clients/typescript/index.ts";
-import { formatInstant } from "../core/calendar.ts";
-import type { Precision } from "../core/time.ts";
-import type { Attributes } from "./api.ts";
-
-const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+const EXACT = new Intl.NumberFormat("en");
+const RATE = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
-const BLOB_BYTES_SHOWN = 64;
 
-export function compact(count: number): string {
-  return COMPACT.format(count);
+/** Every digit, since people compare counts. */
+export function count(value: number | bigint): string {
+  return EXACT.format(value);
 }
 
-export function plural(count: number, noun: string): string {
-  return `${compact(count)} ${noun}${count === 1 ? "" : "s"}`;
+export function plural(value: number, noun: string, nouns = `${noun}s`): string {
+  return `${count(value)} ${value === 1 ? noun : nouns}`;
 }
 
-export function bytes(count: number): string {
-  const power = Math.floor(Math.log2(Math.max(count, 1)) / 10);
-  return `${(count / 1024 ** power).toFixed(power > 0 ? 1 : 0)} ${BYTE_UNITS[power]}`;
+/** Something that happens is never shown as 0. */
+export function rate(perSecond: number): string {
+  return perSecond > 0 && perSecond < 0.05 ? "< 0.1" : RATE.format(perSecond);
 }
 
-export function moment(epochMs: number): string {
-  return new Date(epochMs).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
+export function bytes(size: number): string {
+  const power = Math.min(Math.floor(Math.log2(Math.max(size, 1)) / 10), BYTE_UNITS.length - 1);
+  return `${(size / 1024 ** power).toFixed(power > 0 ? 1 : 0)} ${BYTE_UNITS[power]}`;
 }
 
 export function sum<T>(items: readonly T[], of: (item: T) => number): number {
   return items.reduce((total, item) => total + of(item), 0);
-}
-
-export function cellText(cell: Cell, type: DataType, precision: Precision): string {
-  if (type === "TIMESTAMP" && typeof cell === "bigint") return formatInstant(cell, precision);
-  if (!(cell instanceof Uint8Array)) return String(cell);
-  const shown = cell.subarray(0, BLOB_BYTES_SHOWN);
-  const hex = Array.from(shown, (byte) => byte.toString(16).padStart(2, "0")).join("");
-  return `0x${hex}${cell.length > shown.length ? "…" : ""}`;
-}
-
-export function sinkOf(sink: Attributes): string {
-  return sink.sink ?? sink.connector ?? "iotdb-thrift-sink";
-}
-
-/** Leaves out what the service sets by itself. */
-export function ownEntries(attributes: Attributes): [string, string][] {
-  return Object.entries(attributes).filter(([key]) => !key.startsWith("__system."));
 }

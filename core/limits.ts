@@ -308,3 +308,8 @@ assert(FAILURES_PER_USER_MAX < FAILURES_PER_CLIENT_MAX, "one user cannot lock ou
  * allows 16, which leaves room for a pipe's hop to another deployment, and for Workers in front.
  */
 export const CALL_DEPTH_MAX = 10;
+
+/** A console's login lasts a working day of any length, and a forgotten one does not last. */
+export const SESSION_MS = 24 * 3_600_000;
+/** A user's further login ends its oldest, so that logins cannot fill the accounts' storage. */
+export const SESSIONS_PER_USER_MAX = 100;

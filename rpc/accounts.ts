@@ -33,8 +33,11 @@ export type Proof =
   | { readonly kind: "token"; readonly digest: string };
 
 export interface AccountsApi {
-  /** Applies all of `changes` or none, and answers once every pipe and subscription obeys them. */
-  change(changes: readonly AuthChange[], options: ChangeOptions): Promise<void>;
+  /**
+   * Applies all of `changes` or none, and answers once every pipe and subscription obeys them.
+   * The `session` that asks for them outlives a change of its own password.
+   */
+  change(changes: readonly AuthChange[], options: ChangeOptions, session?: string): Promise<void>;
   /** The Worker checks the password, since hashing would hold up this one thread. */
   login(name: string): Promise<{ verifier: string; principal: Principal } | null>;
   bearer(digest: string): Promise<Principal | null>;
@@ -42,6 +45,11 @@ export interface AccountsApi {
   ticket(proof: Proof): Promise<string>;
   /** Who holds each ticket, with the privileges of now. Null for one that does not hold. */
   holders(tickets: readonly string[]): Promise<(Principal | null)[]>;
+  /** A console's login, stored under a digest of its cookie. It also ends as a ticket does. */
+  openSession(digest: string, proof: Proof): Promise<void>;
+  /** Null once the session has ended. */
+  sessionHolder(digest: string): Promise<Principal | null>;
+  closeSession(digest: string): Promise<void>;
   /** What a pipe's or a subscription's user may do now, which is nothing once it is dropped. */
   owner(id: UserId): Promise<Principal>;
   list(): Promise<AuthState>;

@@ -3,6 +3,6 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { buildConsole, CONSOLE_DIR } from "../cli/serve/console.ts";
 
-const { texts } = await buildConsole();
+const { output } = await buildConsole();
 mkdirSync(CONSOLE_DIR, { recursive: true });
-for (const [name, text] of texts) writeFileSync(join(CONSOLE_DIR, name), text);
+for (const [name, text] of Object.entries(output)) writeFileSync(join(CONSOLE_DIR, name), text);

@@ -155,6 +155,10 @@ export const ROWS: readonly (readonly [of: string, atMost: string])[] = [
   ["A Java consumer's hold on a message", "{CONSUMER_HOLD_MS_MAX} ms"],
   ["A Thrift connection's prepared statements", "{PREPARED_CHARACTERS_MAX} characters"],
   [
+    "A console's login; such logins of one user",
+    "{SESSION_MS} ms; {SESSIONS_PER_USER_MAX}, then the oldest ends",
+  ],
+  [
     "[Failed logins](#failed-logins)",
     "{FAILURES_PER_CREDENTIAL_MAX}, {FAILURES_PER_USER_MAX} and {FAILURES_PER_CLIENT_MAX} a minute. Then 429.",
   ],

@@ -30,7 +30,8 @@ export const app: App = new OpenAPIHono();
 
 app.use(observeRequest);
 
-// Any page may call, since credentials travel in a header that it must set itself, never in a cookie.
+// Any page may call, with credentials that it sets itself. Never allow `credentials` here: that
+// would let other sites use the console's cookie.
 const allowBrowsers = cors({ exposeHeaders: ["Retry-After", REQUEST_ID_HEADER], maxAge: 86_400 });
 app.use((context, next) => (context.req.header("Origin") ? allowBrowsers(context, next) : next()));
 

@@ -2,6 +2,7 @@
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build, type Plugin } from "esbuild";
+import { type Built, cachedBuild } from "./build-cache.ts";
 import { PROJECT_DIR } from "./config.ts";
 
 /** Where the Worker's imports point. Only wrangler needs the files to be there. */
@@ -9,13 +10,15 @@ export const CONSOLE_DIR: string = join(PROJECT_DIR, ".cache", "console");
 
 export const CONSOLE_NAMESPACE = "console";
 
-interface ConsoleBuild {
-  /** By file name in `CONSOLE_DIR`. */
-  texts: Map<string, string>;
-  inputs: string[];
+/** The texts by their file name in `CONSOLE_DIR`. */
+type ConsoleBuild = Built<Record<string, string>>;
+
+/** Cached by itself, so that a change to the Worker does not build the console again. */
+export function buildConsole(): Promise<ConsoleBuild> {
+  return cachedBuild(CONSOLE_NAMESPACE, buildAfresh);
 }
 
-export async function buildConsole(): Promise<ConsoleBuild> {
+async function buildAfresh(): Promise<ConsoleBuild> {
   const { outputFiles, metafile } = await build({
     absWorkingDir: PROJECT_DIR,
     entryPoints: ["console/main.tsx", "console/style.css"],
@@ -24,13 +27,15 @@ export async function buildConsole(): Promise<ConsoleBuild> {
     minify: true,
     format: "esm",
     target: "es2023",
-    tsconfigRaw: { compilerOptions: { jsx: "react-jsx", jsxImportSource: "preact" } },
+    tsconfigRaw: { compilerOptions: { jsx: "react-jsx" } },
     metafile: true,
     write: false,
     logLevel: "silent",
   });
   return {
-    texts: new Map(outputFiles.map(({ path, text }) => [`${basename(path)}.txt`, text])),
+    output: Object.fromEntries(
+      outputFiles.map(({ path, text }) => [`${basename(path)}.txt`, text]),
+    ),
     inputs: [...Object.keys(metafile.inputs), fileURLToPath(import.meta.url)],
   };
 }
@@ -50,7 +55,7 @@ export function embedConsole(inputs: string[]): Plugin {
           inputs.push(...built.inputs);
           return built;
         });
-        return { contents: (await building).texts.get(path), loader: "text" };
+        return { contents: (await building).output[path], loader: "text" };
       });
     },
   };

@@ -1,55 +1,71 @@
-import type { ComponentChildren, JSX } from "preact";
-import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { useAction } from "../hooks.ts";
-import { Alert } from "./layout.tsx";
+import {
+  type ComponentProps,
+  type Context,
+  createContext,
+  type JSX,
+  type ReactNode,
+  useContext,
+  useId,
+  useState,
+} from "react";
+import { type Outcome, useAction } from "./action.ts";
+import { Button } from "./button.tsx";
+import { Icon } from "./icon.tsx";
+import { Notice } from "./layout.tsx";
 
-interface FieldProps {
+/** Closes the dialog around a form. Null outside one. */
+export const CloseContext: Context<(() => void) | null> = createContext<(() => void) | null>(null);
+
+interface FieldProps extends ComponentProps<"input"> {
   label: string;
-  /** By which a form's submit handler reads it. */
-  name: string;
-  type?: "text" | "password" | "datetime-local";
-  initial?: string;
-  placeholder?: string;
-  autocomplete?: string;
-  optional?: boolean;
+  hint?: ReactNode;
 }
 
-export function Field(props: FieldProps): JSX.Element {
-  const { label, name, type = "text", initial, placeholder, optional } = props;
+/** Required unless it says otherwise. A form reads it by its `name`. */
+export function Field({ label, hint, ...input }: FieldProps): JSX.Element {
+  const id = useId();
   return (
-    <label class="field">
-      {label}
+    <div className="field">
+      <label htmlFor={id}>{label}</label>
       <input
-        {...{ name, placeholder }}
-        type={type as "text"}
-        defaultValue={initial}
-        required={!optional}
-        autocomplete={props.autocomplete ?? (type === "password" ? "new-password" : "off")}
-        autocapitalize="off"
-        spellcheck={false}
+        id={id}
+        required
+        autoComplete={input.type === "password" ? "new-password" : "off"}
+        autoCapitalize="off"
+        spellCheck={false}
+        aria-describedby={hint ? `${id}-hint` : undefined}
+        {...input}
       />
-    </label>
+      {hint && <small id={`${id}-hint`}>{hint}</small>}
+    </div>
   );
 }
+
+export type Option<Value> = Value | { readonly value: Value; readonly title: string };
 
 export function Select<Value extends string>(props: {
   label: string;
   value: Value;
-  options: readonly Value[];
+  options: readonly Option<Value>[];
   onChange: (value: Value) => void;
+  /** The label stands beside it, as in a toolbar. */
+  isInline?: boolean;
 }): JSX.Element {
   const id = useId();
+  const options = props.options.map((it) =>
+    typeof it === "string" ? { value: it, title: it } : it,
+  );
   return (
-    <div class="field">
-      <label for={id}>{props.label}</label>
+    <div className={props.isInline ? "field inline" : "field"}>
+      <label htmlFor={id}>{props.label}</label>
       <select
         id={id}
         value={props.value}
         onChange={(event) => props.onChange(event.currentTarget.value as Value)}
       >
-        {props.options.map((option) => (
-          <option key={option} value={option}>
-            {option}
+        {options.map(({ value, title }) => (
+          <option key={value} value={value}>
+            {title}
           </option>
         ))}
       </select>
@@ -57,101 +73,59 @@ export function Select<Value extends string>(props: {
   );
 }
 
-export type Submit = (field: (name: string) => string) => Promise<unknown>;
+export function Search(props: {
+  label: string;
+  value: string;
+  onChange: (value: string) => void;
+}): JSX.Element {
+  return (
+    <div className="search">
+      <Icon name="search" />
+      <input
+        type="search"
+        aria-label={props.label}
+        placeholder={props.label}
+        autoCapitalize="off"
+        spellCheck={false}
+        value={props.value}
+        onChange={(event) => props.onChange(event.currentTarget.value)}
+      />
+    </div>
+  );
+}
 
+export type Submit = (field: (name: string) => string) => Promise<Outcome>;
+
+/** Submits once at a time and shows a refusal in place. In a dialog, a success closes that. */
 export function Form(props: {
   verb: string;
   isDangerous?: boolean;
+  staysOpen?: boolean;
   onSubmit: Submit;
-  children?: ComponentChildren;
+  children?: ReactNode;
 }): JSX.Element {
-  const action = useAction();
-  const submit = (event: Event): void => {
+  const closeDialog = useContext(CloseContext);
+  const close = props.staysOpen ? null : closeDialog;
+  const [failure, setFailure] = useState<string | null>(null);
+  const { isBusy, run } = useAction(setFailure);
+  const submit: ComponentProps<"form">["onSubmit"] = (event) => {
     event.preventDefault();
-    const data = new FormData(event.currentTarget as HTMLFormElement);
-    void action.run(() => props.onSubmit((name) => String(data.get(name) ?? "")));
+    // React would pass it on to a form around this one's dialog.
+    event.stopPropagation();
+    const data = new FormData(event.currentTarget);
+    setFailure(null);
+    void run(() => props.onSubmit((name) => String(data.get(name) ?? "")), close ?? undefined);
   };
   return (
     <form method="post" onSubmit={submit}>
       {props.children}
-      <Alert error={action.error} />
-      <button
-        type="submit"
-        class={props.isDangerous ? "danger" : "primary"}
-        aria-busy={action.isBusy}
-      >
-        {props.verb}
-      </button>
+      {failure && <Notice tone="bad">{failure}</Notice>}
+      <footer className="actions">
+        <Button type="submit" kind={props.isDangerous ? "danger" : "primary"} isBusy={isBusy}>
+          {props.verb}
+        </Button>
+        {close && <Button onClick={close}>Cancel</Button>}
+      </footer>
     </form>
-  );
-}
-
-/** The browser's own modal, which holds the focus, closes on Escape and hands the focus back. */
-function Dialog(props: {
-  title: string;
-  onClosed: () => void;
-  children: (close: () => void) => ComponentChildren;
-}): JSX.Element {
-  const dialog = useRef<HTMLDialogElement>(null);
-  useLayoutEffect(() => {
-    dialog.current?.showModal();
-    dialog.current?.querySelector<HTMLElement>("input, select")?.focus();
-  }, []);
-  const close = (): void => dialog.current?.close();
-  return (
-    <dialog ref={dialog} aria-label={props.title} onClose={props.onClosed}>
-      <header>
-        <h2>{props.title}</h2>
-        <button type="button" onClick={close}>
-          Close
-        </button>
-      </header>
-      {props.children(close)}
-    </dialog>
-  );
-}
-
-interface Opener {
-  label: string;
-  title: string;
-  isPrimary?: boolean;
-  /** After the dialog has closed, for whatever reason. */
-  onClosed?: () => void;
-}
-
-export function DialogButton(
-  props: Opener & { children: (close: () => void) => ComponentChildren },
-): JSX.Element {
-  const [isOpen, setOpen] = useState(false);
-  const closed = (): void => {
-    setOpen(false);
-    props.onClosed?.();
-  };
-  return (
-    <>
-      <button type="button" class={props.isPrimary ? "primary" : ""} onClick={() => setOpen(true)}>
-        {props.label}
-      </button>
-      {isOpen && (
-        <Dialog title={props.title} onClosed={closed}>
-          {props.children}
-        </Dialog>
-      )}
-    </>
-  );
-}
-
-/** For what cannot be undone: says what follows, and asks first. */
-export function ConfirmButton(
-  props: Opener & { onConfirm: () => Promise<unknown>; children: ComponentChildren },
-): JSX.Element {
-  return (
-    <DialogButton {...props}>
-      {(close) => (
-        <Form verb={props.label} isDangerous onSubmit={() => props.onConfirm().then(close)}>
-          <p>{props.children}</p>
-        </Form>
-      )}
-    </DialogButton>
   );
 }

@@ -1,120 +1,135 @@
-import type { ComponentChildren, JSX } from "preact";
-import type { Attributes } from "../api.ts";
-import { ownEntries } from "../format.ts";
-import type { Load } from "../hooks.ts";
+import { type JSX, type ReactNode, useEffect } from "react";
+import { href, useParams, usePath } from "../address.ts";
+import { count } from "../format.ts";
+import { useZone } from "../zone.ts";
+import { Icon } from "./icon.tsx";
 
 export type Tone = "good" | "warn" | "bad" | "idle";
 
-export interface Health {
-  readonly tone: Tone;
-  readonly label: string;
+interface PageProps {
+  title: string;
+  about?: ReactNode;
+  /** The list that this page is one item of. */
+  parent?: { readonly title: string; readonly href: string };
+  badges?: ReactNode;
+  actions?: ReactNode;
+  children: ReactNode;
 }
 
-interface Titled {
-  title: ComponentChildren;
-  actions?: ComponentChildren;
-  children: ComponentChildren;
-}
-
-export function Page({ title, about, actions, children }: Titled & { about: string }): JSX.Element {
+export function Page({ title, about, parent, badges, actions, children }: PageProps): JSX.Element {
+  useEffect(() => {
+    document.title = `${title} · Headrace`;
+  }, [title]);
   return (
     <>
-      <header class="page-head">
+      <header className="page-head">
         <div>
-          <h1 tabIndex={-1}>{title}</h1>
-          <p class="muted">{about}</p>
+          {parent && (
+            <a className="parent" href={parent.href}>
+              <Icon name="left" />
+              {parent.title}
+            </a>
+          )}
+          <div className="page-title">
+            <h1 tabIndex={-1}>{title}</h1>
+            {badges}
+          </div>
+          {about && <p className="muted">{about}</p>}
         </div>
-        <div class="actions">{actions}</div>
+        {actions && <div className="actions">{actions}</div>}
       </header>
       {children}
     </>
   );
 }
 
-export function Card({ title, actions, children }: Titled): JSX.Element {
+/** As after a real navigation, the keyboard and screen readers start from the page's heading. */
+export function focusHeading(): void {
+  document.querySelector("h1")?.focus({ preventScroll: true });
+}
+
+export function Card(props: {
+  title?: ReactNode;
+  actions?: ReactNode;
+  /** For prose and forms. Lists and charts reach the edges. */
+  isPadded?: boolean;
+  children: ReactNode;
+}): JSX.Element {
+  const { title, actions, isPadded, children } = props;
   return (
-    <section class="card">
-      <header>
-        <h2>{title}</h2>
-        <div class="actions">{actions}</div>
-      </header>
-      {children}
+    <section className="card">
+      {title && (
+        <header>
+          <h2>{title}</h2>
+          {actions && <div className="actions">{actions}</div>}
+        </header>
+      )}
+      {isPadded ? <div className="card-body">{children}</div> : children}
     </section>
   );
 }
 
-export function Badge({ tone, label }: Health): JSX.Element {
-  return <span class={`badge ${tone}`}>{label}</span>;
+export function Badge({ tone, children }: { tone: Tone; children: ReactNode }): JSX.Element {
+  return <span className={`badge ${tone}`}>{children}</span>;
 }
 
-export function Empty({ children }: { children: ComponentChildren }): JSX.Element {
-  return <p class="empty">{children}</p>;
+/** A quiet label beside a name, such as its dialect. */
+export function Tag({ children }: { children: ReactNode }): JSX.Element {
+  return <span className="tag">{children}</span>;
 }
 
-export function Alert({ error }: { error?: string | null }): JSX.Element | null {
-  return error ? (
-    <p class="alert" role="alert">
-      {error}
-    </p>
-  ) : null;
-}
-
-export function Warning({ text }: { text: string | null }): JSX.Element | null {
-  return text ? (
-    <p class="alert warn" role="status">
-      {text}
-    </p>
-  ) : null;
-}
-
-/** The loading and error states of whatever `load` brings. */
-export function Loaded<T>(props: {
-  load: Load<T>;
-  children: (data: T) => ComponentChildren;
+/** A message in the flow of the page. Screen readers interrupt for a bad one. */
+export function Notice(props: {
+  tone: Tone;
+  action?: ReactNode;
+  children: ReactNode;
 }): JSX.Element {
-  const { data, error, reload } = props.load;
+  const { tone, action, children } = props;
   return (
-    <>
-      {error && (
-        <div class="alert" role="alert">
-          <span>
-            {error} {data !== undefined && "What is shown is out of date."}
-          </span>
-          <button type="button" onClick={reload}>
-            Try again
-          </button>
-        </div>
-      )}
-      {data !== undefined && props.children(data)}
-      {data === undefined && !error && (
-        <p class="empty loading" role="status">
-          Loading…
-        </p>
-      )}
-    </>
+    <div className={`notice ${tone}`} role={tone === "bad" ? "alert" : "status"}>
+      {tone !== "idle" && <Icon name={tone === "good" ? "check" : "warning"} />}
+      <div>{children}</div>
+      {action}
+    </div>
   );
 }
 
-export function AttributeList({ attributes }: { attributes: Attributes }): JSX.Element {
-  const entries = ownEntries(attributes);
-  if (entries.length === 0) return <span class="muted">defaults</span>;
+export interface Tab<Id extends string> {
+  readonly id: Id;
+  readonly title: string;
+  readonly count?: number;
+}
+
+/** Links that set the address's `param`, which the page reads with `useChoice`. */
+export function Tabs<Id extends string>(props: {
+  label: string;
+  param: string;
+  tabs: readonly Tab<Id>[];
+  current: Id;
+}): JSX.Element {
+  const [path] = usePath();
+  const params = Object.fromEntries(useParams());
   return (
-    <ul class="attributes">
-      {entries.map(([key, value]) => (
-        <li key={key}>
-          <span class="muted">{key}=</span>
-          {value}
-        </li>
+    <nav className="tabs" aria-label={props.label}>
+      {props.tabs.map((tab) => (
+        <a
+          key={tab.id}
+          href={href(path, { ...params, [props.param]: tab.id })}
+          aria-current={tab.id === props.current}
+        >
+          {tab.title} {tab.count !== undefined && <Tag>{count(tab.count)}</Tag>}
+        </a>
       ))}
-    </ul>
+    </nav>
   );
 }
 
-export function Logo(): JSX.Element {
+/** A time of the service's own clock, in the chosen zone. */
+export function Moment({ at }: { at: number }): JSX.Element {
+  const zone = useZone();
   return (
-    <span class="logo">
-      <img src="/console/icon.svg" alt="" width={26} height={26} />
-      Headrace
-    </span>
+    <time dateTime={new Date(at).toISOString()} title={zone.name}>
+      {zone.moment(at)}
+    </time>
   );
 }

@@ -39,6 +39,8 @@ export interface Principal {
   readonly grants: Grants;
   /** The id of the token that it came with, if it did. */
   readonly tokenId?: string;
+  /** Set where a console's cookie was shown in place of credentials. */
+  readonly sessionId?: string;
 }
 
 export const ROOT: Principal = { id: "root", name: "root", root: true, grants: [] };

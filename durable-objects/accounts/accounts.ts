@@ -19,6 +19,7 @@ import type { AccountsApi, Proof, Token } from "../../rpc/accounts.ts";
 import { accountLog, type ChangeOptions } from "../../rpc/catalog.ts";
 import type { Served } from "../../rpc/stub.ts";
 import { AccountStore } from "./account-store.ts";
+import { Sessions } from "./sessions.ts";
 import { Tickets } from "./tickets.ts";
 
 /** A change that has been checked, and may or may not be in the catalog's log. */
@@ -42,8 +43,13 @@ export class Accounts extends StoredObject implements Served<AccountsApi> {
   #backoff: Backoff | null = null;
   #store = new AccountStore(this.ctx.storage);
   readonly #tickets = new Tickets(this.ctx.storage, () => settingsOf(this.env).rootPassword);
+  readonly #sessions = new Sessions(this.ctx.storage, this.#tickets);
 
-  change(given: readonly AuthChange[], options: ChangeOptions): Promise<Outcome<void>> {
+  change(
+    given: readonly AuthChange[],
+    options: ChangeOptions,
+    session?: string,
+  ): Promise<Outcome<void>> {
     return outcomeOf(async () => {
       await this.#mutex.runExclusive(async () => {
         await this.#catchUp();
@@ -51,7 +57,9 @@ export class Accounts extends StoredObject implements Served<AccountsApi> {
         const sequence = Math.max(Date.now(), this.#last.sequence + 1);
         this.#setLast({ sequence, changes, options });
         await this.ctx.storage.setAlarm(Date.now() + HEAD_START_MS);
+        const asker = session && this.#sessions.holder(session, this.#store);
         await this.#finishPending();
+        if (asker) this.#sessions.keepThrough(session, changes);
       });
       // Outside the mutex, since the readers come here for their privileges.
       if (given.length > 0) await accountLog(this.env).refreshReaders();
@@ -80,6 +88,18 @@ export class Accounts extends StoredObject implements Served<AccountsApi> {
 
   holders(tickets: readonly string[]): Promise<Outcome<(Principal | null)[]>> {
     return this.#with((store) => tickets.map((ticket) => this.#tickets.holder(ticket, store)));
+  }
+
+  openSession(digest: string, proof: Proof): Promise<Outcome<void>> {
+    return this.#with((store) => this.#sessions.open(digest, proof, store));
+  }
+
+  sessionHolder(digest: string): Promise<Outcome<Principal | null>> {
+    return this.#with((store) => this.#sessions.holder(digest, store));
+  }
+
+  closeSession(digest: string): Promise<Outcome<void>> {
+    return this.#with(() => this.#sessions.close(digest));
   }
 
   owner(id: UserId): Promise<Outcome<Principal>> {

@@ -23,7 +23,9 @@ async function change(
   requireMayChange(principal, change);
   const { env, key } = session;
   await key?.claim([], { points: 0 });
-  await accountsOf(env).change([change], { once: key?.once }).finally(expireLogins);
+  await accountsOf(env)
+    .change([change], { once: key?.once }, principal.sessionId)
+    .finally(expireLogins);
 }
 
 async function list(

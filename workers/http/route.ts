@@ -6,11 +6,13 @@ import { stringifyJson } from "../../formats/json/stringify.ts";
 import { plainUtf8 } from "../../formats/text/encoding.ts";
 import type { Env } from "../../platform/env.ts";
 import { authenticate } from "../../service/accounts/authenticate.ts";
+import { resumeSession } from "../../service/accounts/sessions.ts";
 import { type Caller, type Connection, checked, type Schema } from "../../service/caller.ts";
 import { type Attempt, serve } from "../../service/write/rejections.ts";
 import { readBody, releaseBody } from "./body.ts";
 import { addressOf, clientOf, credentialsOf, reporterOf } from "./client.ts";
 import { isInsert } from "./refused-writes.ts";
+import { sessionCookieOf } from "./session-cookie.ts";
 import { WRITE_ID_HEADERS } from "./write-id.ts";
 
 export type App = OpenAPIHono<{ Bindings: Env }>;
@@ -79,9 +81,13 @@ export function route<Body = undefined, Query = undefined>(
         (spec.mayInsert === true && isInsert(req.raw, bytes)),
     };
     const answer = async (): Promise<Response> => {
-      attempt.credentials =
-        spec.credentials?.(context) ?? credentialsOf(req.header("Authorization"));
-      attempt.principal = await authenticate(env, attempt.credentials, clientOf(context));
+      const cookie = sessionCookieOf(context);
+      if (cookie !== null) attempt.principal = await resumeSession(env, cookie);
+      else {
+        attempt.credentials =
+          spec.credentials?.(context) ?? credentialsOf(req.header("Authorization"));
+        attempt.principal = await authenticate(env, attempt.credentials, clientOf(context));
+      }
       bytes = spec.body ? await readBody(req.raw) : NO_BYTES;
       const result = await handle({
         env,
@@ -104,8 +110,12 @@ export function connectionOf({ env, context }: Call<unknown, unknown>): Connecti
   return {
     signal: req.raw.signal,
     waitUntil: reporterOf(context).waitUntil,
-    reauthenticate: () =>
-      authenticate(env, credentialsOf(req.header("Authorization")), clientOf(context)),
+    reauthenticate() {
+      const cookie = sessionCookieOf(context);
+      return cookie === null
+        ? authenticate(env, credentialsOf(req.header("Authorization")), clientOf(context))
+        : resumeSession(env, cookie);
+    },
   };
 }
 

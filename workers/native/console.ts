@@ -5,7 +5,10 @@ import style from "../../.cache/console/style.css.txt";
 import { PRECISIONS } from "../../core/time.ts";
 import { version } from "../../package.json";
 import { describeCaller } from "../../service/accounts/authenticate.ts";
+import { closeSession, openSession } from "../../service/accounts/sessions.ts";
+import { credentialsOf } from "../http/client.ts";
 import { type App, route } from "../http/route.ts";
+import { sessionCookieReply } from "../http/session-cookie.ts";
 
 const PAGE = `<!doctype html>
 <html lang="en">
@@ -73,5 +76,24 @@ export function consoleRoutes(app: App): void {
       }),
     },
     async (call) => ({ ...describeCaller(call), version }),
+  );
+
+  route(
+    app,
+    {
+      method: "post",
+      path: "/v1/session",
+      summary: "Log a console in: trade these credentials for a cookie",
+    },
+    ({ env, context }) =>
+      sessionCookieReply(context, () =>
+        openSession(env, credentialsOf(context.req.header("Authorization"))),
+      ),
+  );
+
+  route(
+    app,
+    { method: "delete", path: "/v1/session", summary: "Log a console out, and end its cookie" },
+    (call) => sessionCookieReply(call.context, () => closeSession(call).then(() => null)),
   );
 }
