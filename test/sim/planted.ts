@@ -1,6 +1,6 @@
 /** Bugs that `npm run sim -- --planted` puts into the product one at a time, to show that it finds them. */
 import type { Violation } from "../workload/checker.ts";
-import type { Plan, ReaderPlan } from "../workload/plan.ts";
+import type { Plan, ReaderPlan, Writer } from "../workload/plan.ts";
 import type { SitesPlan, Step } from "../workload/sites/plan.ts";
 import type { Edit } from "./program.ts";
 import { readersSetupOf, type Setup, sitesSetupOf } from "./setup.ts";
@@ -26,6 +26,8 @@ const isPlainGroup = (it: ReaderPlan): boolean =>
   it.destination !== "webhook" && it.selection === "all";
 const hasHistory = (it: ReaderPlan): boolean =>
   it.start === "late" || it.selection === "discovered";
+const hasWriter = ({ plan }: Setup<Plan>, writer: Writer): boolean =>
+  plan.models.some(({ writers }) => writers.includes(writer));
 const hasTree = ({ plan }: Setup<Plan>): boolean =>
   plan.models.some(({ model }) => model === "tree");
 
@@ -90,10 +92,45 @@ const OF_READERS: readonly BugIn<Plan>[] = [
   {
     name: "A region forgets the keys of its writes",
     shows: "stale",
-    needs: (it) => it.faults.has("repeated"),
+    needs: (it) => it.faults.has("repeated") && hasWriter(it, "other"),
     file: "durable-objects/region/writing.ts",
     from: "const earlier = once && state.applied.recall(once);",
     to: 'const earlier = once && once.kind !== "key" && state.applied.recall(once);',
+  },
+  {
+    name: "The earlier of the writes that share an entry wins",
+    shows: "stale",
+    needs: (it) => hasWriter(it, "fleet"),
+    file: "durable-objects/region/state.ts",
+    from: "tablets: joinBytes(parts),",
+    to: "tablets: joinBytes(parts.toReversed()),",
+  },
+  {
+    name: "A group gets only the first of the writes that share an entry",
+    shows: "lost",
+    needs: (it) => hasWriter(it, "fleet") && hasReader(it, isPlainGroup),
+    file: "delivery/subscriptions/shared-entries.ts",
+    from: "it === lease ? parts : it",
+    to: "it === lease ? parts[0] : it",
+  },
+  {
+    name: "A sequence below a stored one is taken for a repeat",
+    shows: "lost",
+    needs: (it) => hasWriter(it, "fleet"),
+    file: "core/write/producers.ts",
+    from: "const { first, last, checksum } = wanted;",
+    to: "const { first, last, checksum } = wanted; for (const run of runs) if (run.first > last) return run.range;",
+  },
+  {
+    name: "A region that restarts forgets the sequences since its checkpoint",
+    shows: "stale",
+    needs: (it) =>
+      it.faults.has("eviction") &&
+      it.faults.has("repeated") &&
+      (hasWriter(it, "fleet") || hasWriter(it, "steady")),
+    file: "durable-objects/region/applied-writes.ts",
+    from: "of soundOf(ids)) addTo(",
+    to: 'of soundOf(ids)) if (id.kind === "key") addTo(',
   },
   {
     name: "Regions append before all agree on types",

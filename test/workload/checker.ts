@@ -174,8 +174,8 @@ function* checkCommits({ events }: Reader): Generator<Finding> {
   for (const event of events) {
     if (event.kind === "seeking") return;
     if ((event.kind !== "committed" && event.kind !== "delivered") || !event.span) continue;
-    const { region, first, last } = event.span;
-    const message = `region ${region}: ${first} to ${last}, for ${event.consumer}`;
+    const { region, first, last, version = "" } = event.span;
+    const message = `region ${region}: ${first} to ${last}${version && ` (${version})`}, for ${event.consumer}`;
     if (event.kind === "committed") committed.add(message);
     else if (committed.has(message)) yield ["commit went back", `${message}, came again`];
   }

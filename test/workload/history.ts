@@ -48,6 +48,8 @@ export interface Span {
   region: string;
   first: number;
   last: number;
+  /** Tells apart the messages of writes that share an entry. */
+  version?: string;
 }
 
 export interface Delivery {

@@ -9,8 +9,11 @@ export const SHARED = { tree: "root.shared", table: "shared" };
 export const SCRATCH = { tree: "root.scratch", table: "scratch" };
 export const REPLICA = "apac";
 
-/** Each writer has a path or a table of its own name. `careless` uses no key and never repeats. */
-export const WRITERS = ["steady", "other", "dropping", "careless"] as const;
+/**
+ * Each writer has a path or a table of its own name. `steady` and `fleet` repeat their writes as
+ * producers, `other` and `dropping` under keys, and `careless` never does.
+ */
+export const WRITERS = ["steady", "other", "dropping", "fleet", "careless"] as const;
 export type Writer = (typeof WRITERS)[number];
 
 export interface ReaderPlan {

@@ -60,9 +60,9 @@ function cellsOf({ patterns, range, database, table, clauses, column = "" }: Jso
 }
 
 export function deliveryOf(message: Json): Delivery {
-  const { region, firstIndex: first, lastIndex: last } = message;
+  const { region, firstIndex: first, lastIndex: last, version } = message;
   return {
-    span: typeof first === "number" ? { region, first, last } : null,
+    span: typeof first === "number" ? { region, first, last, version } : null,
     region,
     points: pointsOf(message.tablets),
     deleted: message.delete && cellsOf(message.delete),

@@ -5,6 +5,8 @@ import type { Plan } from "./plan.ts";
 import { Session } from "./session.ts";
 import type { Stage } from "./stage.ts";
 
+type Send = (value: number) => Promise<Omit<Write, "kind"> & { place?: number }>;
+
 export class Run extends Session {
   readonly history: History = {
     changes: [],
@@ -16,6 +18,7 @@ export class Run extends Session {
   readonly stage: Stage;
   readonly plan: Plan;
   readonly #unanswered = new Set<number>();
+  readonly #sequences = new Map<string, number>();
 
   constructor(stage: Stage, plan: Plan) {
     const { source: client, patienceMs, hopelessMs } = stage;
@@ -30,13 +33,28 @@ export class Run extends Session {
   }
 
   /** Gives `send` the number of a new write, and records what comes of it. */
-  async write(send: (value: number) => Promise<Omit<Write, "kind">>): Promise<void> {
-    const value = this.serial();
-    this.#unanswered.add(value);
-    const write = await send(value);
-    this.#unanswered.delete(value);
-    this.history.changes.push({ kind: "write", ...write });
-    this.count(`writes ${write.outcome}`);
+  write(send: Send): Promise<void> {
+    return this.writeAtOnce([send]);
+  }
+
+  /** As `write` for each. They take effect in the order of their `place`. */
+  async writeAtOnce(sends: readonly Send[]): Promise<void> {
+    const values = sends.map(() => this.serial());
+    for (const value of values) this.#unanswered.add(value);
+    const writes = await Promise.all(sends.map((send, at) => send(values[at])));
+    for (const value of values) this.#unanswered.delete(value);
+    for (const { points, outcome } of writes.sort((a, b) => (a.place ?? 0) - (b.place ?? 0))) {
+      this.history.changes.push({ kind: "write", points, outcome });
+      this.count(`writes ${outcome}`);
+    }
+  }
+
+  /** A POST that is repeated under the producer's next sequence. */
+  sequenced(producer: string, path: string, body: unknown, alsoFine?: number[]): Promise<Reply> {
+    const sequence = this.#sequences.get(producer) ?? 0;
+    this.#sequences.set(producer, sequence + 1);
+    const headers = { "Producer-Id": producer, "Producer-Sequence": String(sequence) };
+    return this.insist(["POST", path, body, { headers }], alsoFine);
   }
 
   /** A POST that is repeated under one idempotency key. */

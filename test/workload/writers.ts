@@ -1,5 +1,6 @@
 /** Writers. Each has series of its own and waits for each answer, so the model knows their order. */
 import type { Json } from "../support/client.ts";
+import { fleetWriter } from "./fleet.ts";
 import type { Model } from "./history.ts";
 import { type ModelPlan, REPLICA, SCRATCH, SHARED, type Writer } from "./plan.ts";
 import {
@@ -28,10 +29,18 @@ function createDatabase(run: Run, model: Model, name: string, more = ""): Promis
   return run.sql(model, sql);
 }
 
-function write(run: Run, tabletsOf: (value: number) => Json[], isValid = true): Promise<void> {
+function write(
+  run: Run,
+  tabletsOf: (value: number) => Json[],
+  isValid = true,
+  producer?: string,
+): Promise<void> {
   return run.write(async (value) => {
     const tablets = tabletsOf(value);
-    const { status } = await run.keyed("/v1/write", { tablets }, isValid ? [] : [400]);
+    const alsoFine = isValid ? [] : [400];
+    const { status } = await (producer
+      ? run.sequenced(producer, "/v1/write", { tablets }, alsoFine)
+      : run.keyed("/v1/write", { tablets }, alsoFine));
     if (!isValid && status < 300) run.history.surprises.push(`Write ${value} was not refused.`);
     return { points: pointsOf(tablets), outcome: status < 300 ? "acknowledged" : "refused" };
   });
@@ -45,7 +54,9 @@ export async function prepare(run: Run, { model, writers, hasReplica }: ModelPla
 }
 
 export function keepWriting(run: Run, random: Random, model: Model, writer: Writer): Promise<void> {
-  return (writer === "careless" ? carelessWriter : keyedWriter)(run, random, plotOf(model, writer));
+  const plot = plotOf(model, writer);
+  if (writer === "fleet") return fleetWriter(run, random, plot);
+  return (writer === "careless" ? carelessWriter : repeatingWriter)(run, random, plot);
 }
 
 function tabletsFor(plot: Plot, random: Random, value: number, time: () => number): Json[] {
@@ -61,8 +72,9 @@ function tabletsFor(plot: Plot, random: Random, value: number, time: () => numbe
   });
 }
 
-async function keyedWriter(run: Run, random: Random, plot: Plot): Promise<void> {
+async function repeatingWriter(run: Run, random: Random, plot: Plot): Promise<void> {
   const { removalPercent } = run.plan;
+  const producer = plot.name === "steady" ? `${plot.model} steady` : undefined;
   for (let now = 0; run.isStorming; now += random.below(2)) {
     const time = (): number => now + random.below(TIME_SPREAD);
     const violation = random.percent(8) ? [anchorOf(plot.model, "TEXT", "x")] : [];
@@ -70,7 +82,7 @@ async function keyedWriter(run: Run, random: Random, plot: Plot): Promise<void> 
       ...tabletsFor(plot, random, value, time),
       ...violation,
     ];
-    await write(run, tabletsOf, violation.length === 0);
+    await write(run, tabletsOf, violation.length === 0, producer);
     // Only after a stored write is there sure to be something to remove.
     if (violation.length > 0) continue;
     if (random.percent(removalPercent))

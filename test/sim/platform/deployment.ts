@@ -7,7 +7,7 @@ import { Actor, type Machine, platformError } from "../scheduler.ts";
 import { Bucket } from "./bucket.ts";
 import { D1 } from "./d1.ts";
 import type { Disk } from "./disk.ts";
-import type { Request, Response } from "./http.ts";
+import { hasWriteId, type Request, type Response } from "./http.ts";
 import { copyOf, type Image } from "./image.ts";
 import { Namespace } from "./namespace.ts";
 import type { DurableObject } from "./object.ts";
@@ -138,8 +138,7 @@ export class Deployment implements Machine {
 
   serve(request: Request, depth = FIRST_DEPTH): Promise<Response> {
     const { scheduler, faults } = this.#world;
-    const isRepeatable =
-      request.headers.has("Idempotency-Key") || REPEATABLE_PATH.test(request.url);
+    const isRepeatable = hasWriteId(request) || REPEATABLE_PATH.test(request.url);
     const { actor, env } = this.#place(`${this.#name}:request ${++this.#requests}`, isRepeatable);
     actor.depth = depth;
     actor.afterTurn = () => {

@@ -1,7 +1,7 @@
 /** Points the clock, chance and the network of this process at a world, for the product and its clients. */
 import type { Turn } from "../scheduler.ts";
 import { seededCrypto } from "./crypto.ts";
-import { FixedLengthStream, type Init, Request, Response } from "./http.ts";
+import { FixedLengthStream, hasWriteId, type Init, Request, Response } from "./http.ts";
 import { socketPair } from "./sockets.ts";
 import type { World } from "./world.ts";
 
@@ -19,7 +19,7 @@ function fetchIn(world: World, url: string | URL, init: Init = {}): Promise<Resp
     what: `${request.method} ${pathname}`,
     details:
       isJson && init.body instanceof Uint8Array ? Buffer.from(init.body).toString() : init.body,
-    isRepeatable: pathname === REPEATABLE_PATH || request.headers.has("Idempotency-Key"),
+    isRepeatable: pathname === REPEATABLE_PATH || hasWriteId(request),
     signal: init.signal,
     mishap: world.partitionBetween(caller, origin),
   } as const;

@@ -141,3 +141,8 @@ export class FixedLengthStream {
     this.writable = { getWriter: () => writer };
   }
 }
+
+/** Such a request must bear being repeated. */
+export function hasWriteId({ headers }: Request): boolean {
+  return headers.has("Idempotency-Key") || headers.has("Producer-Id");
+}
