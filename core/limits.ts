@@ -138,6 +138,8 @@ export const PRODUCER_HISTORY_MS_MAX = 120_000;
 export const PRODUCER_WRITES_MIN = 5;
 /** Those whose messages are gathered into one write. Each takes about 110 bytes in its entry's row. */
 export const PRODUCERS_PER_WRITE_MAX = 2048;
+/** Writes up to this size share rows and calls. For a larger one, those are a small part of the price. */
+export const SMALL_WRITE_BYTES = 8 * KIB;
 /** Longer settings are cut to this, since a write that waits holds its request and its memory. */
 export const GATHER_MS_MAX = 1000;
 /** Writers wait for the flush from here on, and a query's snapshot stays within one call. */

@@ -5,10 +5,16 @@ import { fail, quoted } from "./errors.ts";
 
 /** Clients keep these across an upgrade, so each starts with its format. */
 const FORMAT_VERSION = 1;
+const ASCII = /^[ -~]*$/;
 const FORM = /^([1-9]\d?)\.(.*)$/;
 
 export function toOpaque(value: unknown): string {
-  return `${FORMAT_VERSION}.${toBase64Url(new TextEncoder().encode(JSON.stringify(value)))}`;
+  const json = JSON.stringify(value);
+  // Every write gets a receipt, and ASCII is its own UTF-8.
+  const content = ASCII.test(json)
+    ? urlSafe(btoa(json))
+    : toBase64Url(new TextEncoder().encode(json));
+  return `${FORMAT_VERSION}.${content}`;
 }
 
 /** Undefined for text that `toOpaque` did not make. The caller checks the shape. */
@@ -27,7 +33,11 @@ export function fromOpaque(text: string): unknown {
 export function toBase64Url(bytes: Uint8Array): string {
   let binary = "";
   for (const byte of bytes) binary += String.fromCharCode(byte);
-  return btoa(binary).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+  return urlSafe(btoa(binary));
+}
+
+function urlSafe(base64: string): string {
+  return base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
 }
 
 export function fromBase64Url(text: string): Uint8Array<ArrayBuffer> {

@@ -22,6 +22,7 @@ import type { SeriesEdit } from "../core/catalog/series-edit.ts";
 import type { Deletion } from "../core/deletion.ts";
 import type { DeviceAttributes, DeviceId } from "../core/device.ts";
 import type { TagValues } from "../core/device-order.ts";
+import type { Outcome } from "../core/errors.ts";
 import type { Load } from "../core/load.ts";
 import type { Origin } from "../core/log-entry.ts";
 import type { Offer, Reader, WrittenRange } from "../core/reader.ts";
@@ -230,6 +231,8 @@ export interface Start {
 /** For the write path and the catalog. */
 export interface RegionWrites {
   append(request: AppendRequest): Promise<AppendResult>;
+  /** As `append` for each. They are for this one region, and each is stored or refused by itself. */
+  appendAll(requests: readonly AppendRequest[]): Promise<Outcome<AppendResult>[]>;
   settle(request: SettleRequest): Promise<SettleResult>;
   alterSeries(request: AlterRequest): Promise<AlterResult>;
   /**

@@ -56,7 +56,10 @@ export const ROWS: readonly (readonly [of: string, atMost: string])[] = [
     "One region, before its database should [grow](monitoring.md#load)",
     "About {OBJECT_REQUESTS_PER_SECOND_MAX} calls and {REGION_BYTES_PER_SECOND_MAX} of log a second, and {OBJECT_BYTES_MAX} in SQLite",
   ],
-  ["`HEADRACE_WRITE_GATHER_MS`", "{GATHER_MS_MAX}. A longer one is cut to that."],
+  [
+    "A write that [shares a row](writing.md#small-writes); its wait, if set longer",
+    "{SMALL_WRITE_BYTES} in binary form; {GATHER_MS_MAX} ms",
+  ],
   ["An `Idempotency-Key`", "{IDEMPOTENCY_KEY_CHARACTERS_MAX} characters"],
   [
     "A `Producer-Id`; producers whose messages are stored as one write",

@@ -20,6 +20,6 @@ export const rows: Section = {
     };
     const against = { name: BARE, samples: await withBare(measure) };
     const ours = { name: "Headrace", samples: await withHeadrace(measure) };
-    return [{ name: "single rows in", unit: "requests/s", ours, against, target: { atLeast: 1 } }];
+    return [{ name: "single rows in", unit: "requests/s", ours, against, target: { atLeast: 2 } }];
   },
 };

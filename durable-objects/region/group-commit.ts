@@ -8,7 +8,7 @@
  * Each is checked by itself, and has a stamp, an id and a receipt of its own.
  */
 
-import { KIB } from "../../core/limits.ts";
+import { KIB, SMALL_WRITE_BYTES } from "../../core/limits.ts";
 import { Linger } from "../../core/write/linger.ts";
 import { isWriteId, type Sequences } from "../../core/write/once.ts";
 import { overlap } from "../../core/write/producers.ts";
@@ -17,8 +17,6 @@ import type { AppendRequest, AppendResult } from "../../rpc/region.ts";
 import type { RegionState } from "./state.ts";
 import { Admitted, type Postponed } from "./writing.ts";
 
-/** For a larger write, a row of its own is a small part of the price. */
-const SMALL_WRITE_BYTES = 8 * KIB;
 /** An entry is the least that a reader takes, and the least that it can fail on. */
 const SHARED_ENTRY_BYTES = 128 * KIB;
 /** More company saves little, and with this many writers some are always on their way. */

@@ -53,12 +53,12 @@ export class Region extends StoredObject implements Served<RegionApi> {
   #following: Promise<void> | null = null;
 
   append(request: AppendRequest): Promise<Outcome<AppendResult>> {
-    return this.#write(request, ({ state, groupCommit }) =>
-      groupCommit.add(
-        request,
-        () => this.#fenced(state) ?? admit(state, request, () => this.#sync(state)),
-      ),
-    );
+    return this.#append(request, this.#lifecycle.open(request.region));
+  }
+
+  appendAll(requests: readonly AppendRequest[]): Promise<Outcome<AppendResult>[]> {
+    const opening = this.#lifecycle.open(requests[0].region);
+    return Promise.all(requests.map((request) => this.#append(request, opening)));
   }
 
   settle(request: SettleRequest): Promise<Outcome<SettleResult>> {
@@ -344,12 +344,23 @@ export class Region extends StoredObject implements Served<RegionApi> {
     return outcome.ok ? { ok: true, value: undefined } : outcome;
   }
 
+  #append(
+    request: AppendRequest,
+    opening: Promise<OpenRegion | null>,
+  ): Promise<Outcome<AppendResult>> {
+    return this.#write(request, opening, ({ state, groupCommit }) => {
+      const sync = (): Promise<void> => this.#sync(state);
+      return groupCommit.add(request, () => this.#fenced(state) ?? admit(state, request, sync));
+    });
+  }
+
   #write<T>(
     request: Addressed,
+    opening: Promise<OpenRegion | null>,
     attempt: (open: OpenRegion) => Promise<T | Postponed>,
   ): Promise<Outcome<T | { status: "stale" }>> {
     return outcomeOf(async () => {
-      const open = await this.#lifecycle.open(request.region);
+      const open = await opening;
       if (!open) return { status: "stale" };
       const { state, maintenance } = open;
       // A write that knows of a barrier belongs after it.
@@ -368,7 +379,7 @@ export class Region extends StoredObject implements Served<RegionApi> {
     request: Addressed,
     work: (state: RegionState) => T | Postponed,
   ): Promise<Outcome<T | { status: "stale" }>> {
-    return this.#write<T>(request, async ({ state }) => {
+    return this.#write<T>(request, this.#lifecycle.open(request.region), async ({ state }) => {
       await this.#gather();
       return this.#fenced(state) ?? work(state);
     });

@@ -30,12 +30,15 @@ import { onceOfProducers, type Produced } from "./producer.ts";
 import { noteExpired } from "./rejections.ts";
 import { cachedDatabases, freshDatabases } from "./schema-cache.ts";
 import { conformToKnown, rememberSeries } from "./series-cache.ts";
+import { appendInCompany } from "./shared-calls.ts";
 
 export interface IngestOptions {
   readonly principal: Principal;
   readonly key?: WriteKey;
   /** Instead of a key. A region takes its part for a repeat if it has all of these, and refuses a mix. */
   readonly producers?: readonly Produced[];
+  /** Given by a request of the Worker, whose write may then share a call with those of others. */
+  readonly waitUntil?: (work: Promise<unknown>) => void;
   /** The times were accepted once already, as a backup's were. What a pipe brings always is. */
   readonly trustsTimes?: boolean;
   /** Asked of each plan before it is carried out. If it answers true, nothing is stored. */
@@ -282,7 +285,7 @@ class Write {
   }
 
   async #append(shares: readonly Share[], entries: readonly PackedTablets[][]): Promise<boolean> {
-    const { key, stamped } = this.#options;
+    const { key, stamped, waitUntil } = this.#options;
     const results = await allSettled(
       shares.map(async (share, at) => {
         const once = key?.once ?? this.#producers ?? (await this.#options.once?.(share.region));
@@ -290,7 +293,9 @@ class Write {
         const clocks = stamped && clockRangeOf(share.tablets.flatMap(allStampsOf));
         const clock = Math.max(address.clock, clocks?.greatest ?? 0);
         const request = { ...address, clock, oldest: clocks?.least, entries: entries[at], once };
-        const result = await regionAt(this.#env, share.region).append(request);
+        const result = await (waitUntil
+          ? appendInCompany(this.#env, request, waitUntil)
+          : regionAt(this.#env, share.region).append(request));
         if (result.status === "stored") {
           const { first, last, writtenAt, clock, superseded = 0 } = result;
           this.#stored.set(share.region.id, { first, last, writtenAt, clock });

@@ -53,18 +53,18 @@ export async function parseBySchema(
 export async function writeLines(
   caller: Caller,
   given: Lines,
-  newId: () => Promise<Pick<IngestOptions, "key" | "producers">>,
+  newOptions: () => Promise<IngestOptions>,
   isAllOrNothing = false,
 ): Promise<ParsedLines> {
-  const { env, principal } = caller;
+  const { env } = caller;
   const lines = { ...given, database: canonicalName(given.database, "database") };
   const write = async (schema: SchemaView): Promise<ParsedLines> => {
     const judged = await parseBySchema(caller, schema, lines, true);
     const parsed = isAllOrNothing && judged.badCount > 0 ? { ...judged, tablets: [] } : judged;
-    const id = await newId();
-    if (parsed.tablets.length > 0) await schema.ingest(parsed.tablets, { principal, ...id });
+    const options = await newOptions();
+    if (parsed.tablets.length > 0) await schema.ingest(parsed.tablets, options);
     // With nothing to store the key stays free, but its use for another body is still refused.
-    else await id.key?.earlierReply();
+    else await options.key?.earlierReply();
     noteBadLines(caller, parsed.bad);
     return parsed;
   };

@@ -5,8 +5,10 @@ import { z } from "@hono/zod-openapi";
 import type { Context } from "hono";
 import { fail } from "../../core/errors.ts";
 import type { Caller } from "../../service/caller.ts";
+import type { IngestOptions } from "../../service/write/ingest.ts";
 import { WriteKey } from "../../service/write/key.ts";
 import { checkProduced, type Produced } from "../../service/write/producer.ts";
+import { reporterOf } from "./client.ts";
 
 type Request = Caller & { readonly context: Context };
 
@@ -59,16 +61,29 @@ export function hasWriteId(call: Request): boolean {
  * in for it, for work that is more than one write, or that no region does.
  */
 export function keyOf(call: Request, bytes: Uint8Array, part = 0): Promise<WriteKey> | undefined {
-  const key = producedBy(call) ?? call.context.req.header("Idempotency-Key");
+  return keyFrom(call, producedBy(call) ?? call.context.req.header("Idempotency-Key"), bytes, part);
+}
+
+function keyFrom(
+  call: Request,
+  key: string | Produced | undefined,
+  bytes: Uint8Array,
+  part = 0,
+): Promise<WriteKey> | undefined {
   if (key === undefined) return undefined;
   return WriteKey.of(call.env, call.principal.id, key, routeOf(call), bytes, part);
 }
 
 /** For a request that is one call of `ingest`. */
-export async function writeIdOf(
-  call: Request,
-  bytes: Uint8Array,
-): Promise<{ key?: WriteKey; producers?: Produced[] }> {
+export async function ingestOptionsOf(call: Request, bytes: Uint8Array): Promise<IngestOptions> {
   const producers = producersOf(call, bytes);
-  return producers ? { producers } : { key: await keyOf(call, bytes) };
+  const key = producers
+    ? undefined
+    : await keyFrom(call, call.context.req.header("Idempotency-Key"), bytes);
+  return {
+    principal: call.principal,
+    key,
+    producers,
+    waitUntil: reporterOf(call.context).waitUntil,
+  };
 }

@@ -11,7 +11,7 @@ import { readBody } from "../http/body.ts";
 import { credentialsOf } from "../http/client.ts";
 import { errorResponse, errorsAs } from "../http/errors.ts";
 import { type App, type Call, jsonResponse, route } from "../http/route.ts";
-import { writeIdOf } from "../http/write-id.ts";
+import { ingestOptionsOf } from "../http/write-id.ts";
 import { startUpQuery } from "./query.ts";
 import { type ApiVersion, badLinesReply, influxError, influxPing } from "./replies.ts";
 
@@ -87,7 +87,7 @@ async function write(
     unit: unit ?? "ns",
     unitFrom: unit ? "writer" : "default",
   } as const;
-  const parsed = await writeLines(call, lines, () => writeIdOf(call, body), isAllOrNothing);
+  const parsed = await writeLines(call, lines, () => ingestOptionsOf(call, body), isAllOrNothing);
   if (parsed.badCount > 0) return badLinesReply(version, parsed, isAllOrNothing);
   return new Response(null, { status: 204 });
 }

@@ -14,7 +14,7 @@ import { ingest } from "../../service/write/ingest.ts";
 import { readBody } from "../http/body.ts";
 import { errorsAs } from "../http/errors.ts";
 import { type App, jsonResponse, route, zoneOf } from "../http/route.ts";
-import { keyOf, producersOf, writeIdOf } from "../http/write-id.ts";
+import { ingestOptionsOf, keyOf, producersOf } from "../http/write-id.ts";
 import { EXPIRED_ROWS } from "../native/shapes.ts";
 import { iotdbError } from "./errors.ts";
 
@@ -57,10 +57,8 @@ function insertRoute(app: App, path: string, tabletsOf: (bytes: Uint8Array) => T
     },
     async (call) => {
       const bytes = await readBody(call.context.req.raw);
-      const written = await ingest(call.env, tabletsOf(plainUtf8(bytes)), {
-        principal: call.principal,
-        ...(await writeIdOf(call, bytes)),
-      });
+      const tablets = tabletsOf(plainUtf8(bytes));
+      const written = await ingest(call.env, tablets, await ingestOptionsOf(call, bytes));
       return jsonResponse(success(written));
     },
   );

@@ -8,7 +8,7 @@ import { ingest } from "../../service/write/ingest.ts";
 import { writeReadings } from "../../service/write/readings.ts";
 import { readBody } from "../http/body.ts";
 import { type App, BYTES, type Call, jsonResponse, route } from "../http/route.ts";
-import { writeIdOf } from "../http/write-id.ts";
+import { ingestOptionsOf } from "../http/write-id.ts";
 import { READING, TABLET, WRITTEN } from "./shapes.ts";
 
 export const READING_OPTIONS = z.object({
@@ -23,9 +23,9 @@ export const READING_OPTIONS = z.object({
 });
 
 async function write(call: Call<undefined, z.infer<typeof READING_OPTIONS>>): Promise<Written> {
-  const { env, principal, context } = call;
+  const { env, context } = call;
   const bytes = await readBody(context.req.raw);
-  const options = { principal, ...(await writeIdOf(call, bytes)) };
+  const options = await ingestOptionsOf(call, bytes);
   const isBinary = context.req.header("Content-Type")?.startsWith(BINARY_TYPE) ?? false;
   const form = { isBinary, strings: call.query.strings, aligned: call.query.aligned === "true" };
   const content = readWriteBody(bytes, form, ticksOf(Date.now(), settingsOf(env).precision));

@@ -73,15 +73,13 @@ test.for([false, true])(
     const device = `root.${name}.d`;
     await service.write(series(device, [0]));
     const post = await subscribe(name, `root.${name}.**`, { maxAttempts: 2, ordered });
-    const rounds = range(3).map((round) => range(WRITES, round * WRITES));
     const replies = [];
-    for (const times of rounds) {
-      replies.push(
-        ...(await writeTogether(
-          service,
-          times.map((time) => series(device, [time])),
-        )),
-      );
+    // A group is busy only with writes that follow each other within a second.
+    for (let quick = 0; quick < 3; ) {
+      const start = Date.now();
+      const tablets = range(WRITES, replies.length).map((time) => series(device, [time]));
+      replies.push(...(await writeTogether(service, tablets)));
+      quick = Date.now() - start < 500 ? quick + 1 : 0;
     }
     const isBad = (value) => value % 4 === 3;
     const [committed, sizes] = [[], []];
@@ -98,7 +96,7 @@ test.for([false, true])(
         await service.evict("CommitState");
     }
     expect(Math.max(...sizes)).toBeGreaterThan(1);
-    const all = rounds.flat();
+    const all = range(replies.length);
     expect(committed.sort((a, b) => a - b)).toEqual(all.filter((it) => !isBad(it)));
     expect(await statesOf(replies)).toEqual(all.map((it) => (isBad(it) ? "parked" : "done")));
   },
