@@ -93,9 +93,9 @@ const OF_READERS: readonly BugIn<Plan>[] = [
     name: "A region forgets the keys of its writes",
     shows: "stale",
     needs: (it) => it.faults.has("repeated") && hasWriter(it, "other"),
-    file: "durable-objects/region/writing.ts",
-    from: "const earlier = once && state.applied.recall(once);",
-    to: 'const earlier = once && once.kind !== "key" && state.applied.recall(once);',
+    file: "durable-objects/region/applied-writes.ts",
+    from: "return stored === undefined ? this.#recent.keys.get(name) : decodeRange(stored);",
+    to: "return undefined;",
   },
   {
     name: "The earlier of the writes that share an entry wins",
