@@ -9,6 +9,7 @@ import { CACHE_DIR } from "../test/interop/support/tools.ts";
 import { printResults, type Result, resultOf } from "./report.ts";
 import type { Effort, Rounds, Section } from "./section.ts";
 import { billing } from "./sections/billing.ts";
+import { catalog } from "./sections/catalog.ts";
 import { catchUp } from "./sections/catch-up.ts";
 import { devices } from "./sections/devices.ts";
 import { idleGroups } from "./sections/idle-groups.ts";
@@ -47,6 +48,7 @@ const SECTIONS: readonly Section[] = [
   queryScaling,
   queryFiles,
   devices,
+  catalog,
   billing,
   scaling,
   tsFile,

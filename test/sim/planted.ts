@@ -234,12 +234,18 @@ const OF_SITES: readonly BugIn<SitesPlan>[] = [
     to: "return { tablets, superseded: 0 };",
   },
   {
-    name: "The metadata log is trimmed of a deletion that no later one supersedes",
+    name: "The metadata log is trimmed of deletions that pipes have yet to send",
     shows: "revived",
-    needs: (it) => isTwoWay(it) && it.plan.deletionPercent > 0 && it.isSmall,
+    needs: (it) =>
+      it.isSmall &&
+      it.plan.deletionPercent > 25 &&
+      it.plan.paceMs > 300 &&
+      (hasStep(it, "partition") || hasStep(it, "stop")),
     file: "durable-objects/catalog/trimming.ts",
-    from: "log.file(version, subject);",
-    to: 'if (change.kind === "delete" && version < log.version) log.remove(version); else log.file(version, subject);',
+    from: "const passed = Math.min(end, slowest?.version ?? end);",
+    to: `const passed = Math.min(end, slowest?.version ?? end);
+      for (const { change, version } of log.after(passed, end))
+        if (change.kind === "delete" && version < end) log.remove(version);`,
   },
   {
     name: "A pipe that selects part of a database sends its drop whole",

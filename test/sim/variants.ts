@@ -11,7 +11,7 @@ const SMALL: Tuning = {
   skipsPerLook: 2,
   gatherBeyondEntries: 3,
   pageItems: 2,
-  trimChanges: 2,
+  trimChanges: 1,
   flushEntries: 6,
   flushTablets: 12,
   checkpointIds: 3,

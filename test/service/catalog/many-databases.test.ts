@@ -6,7 +6,7 @@ import {
   startRecorder,
   startService,
 } from "../../support/service.ts";
-import { eventsOf, point, sinkTo } from "../pipes/support.ts";
+import { eventsOf, point, row, sinkTo, TABLE } from "../pipes/support.ts";
 import { costOf, expectNoMore } from "./support.ts";
 
 const SUBSCRIPTION = "/v1/groups/g/subscriptions/everything";
@@ -49,6 +49,30 @@ test("under a pipe and a subscription, the 25th database costs what the third do
   const late = await costOf(service, next);
   expectNoMore(late, early);
   expect(new Set(await poll(100)).size).toBe(25);
+});
+
+test("under a pipe, the 25th table takes the calls and rows of the third", async () => {
+  await service.table("CREATE DATABASE wide");
+  await service.ok("POST", "/v1/pipes", {
+    name: "tables",
+    source: { ...TABLE, inclusion: "all" },
+    sink: { ...sinkTo(recorder, "tables"), "batch.enable": "false" },
+  });
+  let count = 0;
+  const next = async () => {
+    const table = `t${++count}`;
+    await service.table(`CREATE TABLE ${table} (id STRING TAG, s INT32 FIELD)`, "wide");
+    await service.write(row("wide", table, "d", 1, 1));
+    await eventually(() =>
+      expect(eventsOf(recorder, "tables").map((it) => it.tablet?.table)).toContain(table),
+    );
+  };
+  while (count < 2) await next();
+  const early = await costOf(service, next);
+  while (count < 22) await next();
+  const late = await costOf(service, next);
+  // A Worker's cache fetches a database with all its tables, so the bytes do grow.
+  expectNoMore({ ...late, bytes: 0 }, early);
 });
 
 test("a poller finds a new database although an old one always has messages", async () => {
