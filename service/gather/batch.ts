@@ -80,10 +80,9 @@ export async function writeBatch<M extends Message>(
     if (sender) read(protocol, share, sender);
     return sender;
   });
-  const wasSuspect = (sender: Sender): boolean => suspects.size > 0 && suspects.has(nameOf(sender));
   const groups = groupsOf(
     senders.filter((it) => it !== undefined),
-    wasSuspect,
+    (sender) => suspects.has(nameOf(sender)),
   );
   const writer = new GroupWriter(reporter, protocol.repliesOf !== undefined);
   await Promise.all(groups.map((group) => writer.write(group)));
@@ -91,7 +90,7 @@ export async function writeBatch<M extends Message>(
     if (!sender) return verdictOfStranger(protocol.attemptOf(shares[at]));
     if (sender.failure) return { failure: failureOf(sender.failure) };
     if (sender.isSuspect) suspects.set(nameOf(sender), true);
-    else if (wasSuspect(sender)) suspects.delete(nameOf(sender));
+    else suspects.delete(nameOf(sender));
     return verdictOf(sender, protocol.repliesOf?.(sender, shares[at]));
   });
 }
