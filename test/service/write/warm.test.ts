@@ -2,13 +2,15 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { type Gateway, startGateway } from "../../../cli/gateway/gateway.ts";
 import { encodeWrite } from "../../../clients/typescript/tablets.ts";
+import { encodeBatch } from "../../../formats/batch.ts";
 import { BINARY_TYPE } from "../../../formats/message.ts";
 import type { Client } from "../../support/client.ts";
 import { Device, reading } from "../../support/mqtt.ts";
 import { type Service, startService } from "../../support/service.ts";
 import { ThriftClient } from "../../support/thrift.ts";
 import { StreamDevice } from "../../support/write-stream.ts";
-import { series, stored, tableRows } from "./support.ts";
+import { eventsOf } from "../../unit/sinks/support.ts";
+import { range, series, stored, tableRows } from "./support.ts";
 
 /** Aligned, with one series `v` of INT32: no write of untyped values would guess either. */
 const DEVICE = "root.warm.d";
@@ -96,6 +98,13 @@ const TREE_ROUTES: Route[] = [
     (time) => thrift.ask("insertStringRecord", { ...record(time), values: [`${time}`] }),
   ],
   ["Thrift's INSERT", (time) => thrift.sql(treeInsert(time))],
+  [
+    "another deployment's pipe",
+    (time) => {
+      const events = eventsOf([series(DEVICE, [time])], time);
+      return post("/v1/replicate", encodeBatch({ precision: "ms", stream: "s", events }));
+    },
+  ],
   ["an IoTDB pipe", (time) => binary("/v1/inbound/tablets?sender=s", time), "PipeRegistry.list"],
 ];
 
@@ -149,6 +158,22 @@ test.for([...TREE_ROUTES, ...TABLE_ROUTES])("a warm write by %s is one append", 
     ? service.tree(`SELECT v FROM ${DEVICE} WHERE time = ${time}`)
     : service.table(`SELECT time, v FROM warm.t WHERE time = ${time}`));
   expect(rows).toEqual([[time, time]]);
+});
+
+test("a warm write to two regions is an append to each, which in the tree model agree on types first", async () => {
+  await service.table("CREATE DATABASE wide WITH (DATA_REGION_GROUP_NUM=2)");
+  await service.tree("CREATE DATABASE root.wide WITH DATA_REGION_GROUP_NUM=2");
+  const callsOf = async (...tablets: unknown[]) => {
+    await service.write(...tablets);
+    await service.resetCounters();
+    await service.write(...tablets);
+    return (await calls()).join().replaceAll("Region.", "");
+  };
+  const rows = range(20).map((at) => [1, `d${at}`, at]);
+  const devices = range(20).map((at) => series(`root.wide.d${at}`, [1]));
+  expect(await callsOf(tableRows("wide", "t", rows))).toBe("append,append");
+  expect(await callsOf(...devices)).toBe("append,append,settle,settle");
+  expect(await callsOf(devices[0])).toBe("append");
 });
 
 type Text = (client: Client, name: string, time: number, value: string) => Promise<unknown>;
