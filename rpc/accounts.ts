@@ -50,6 +50,8 @@ export interface AccountsApi {
   /** Null once the session has ended. */
   sessionHolder(digest: string): Promise<Principal | null>;
   closeSession(digest: string): Promise<void>;
+  /** Changes whenever a password, a token or a ticket may have ended, or come to allow something else. */
+  edition(): Promise<string>;
   /** What a pipe's or a subscription's user may do now, which is nothing once it is dropped. */
   owner(id: UserId): Promise<Principal>;
   list(): Promise<AuthState>;

@@ -5,6 +5,7 @@ import type { Token } from "../../rpc/accounts.ts";
 const USER = "user:";
 const ROLE = "role:";
 const TOKEN = "token:";
+const EDITION = "edition";
 
 /** Users, roles and tokens, a row each. */
 export class AccountStore {
@@ -23,12 +24,18 @@ export class AccountStore {
     return this.#state;
   }
 
+  /** Random, so that a store which is put back never repeats the edition of other contents. */
+  get edition(): string {
+    return loadDocument(this.#storage, EDITION) ?? "";
+  }
+
   /** A dropped user's tokens go with it, so that they are not valid for its successor. */
   save(state: AuthState): void {
     const dropped = this.#saveChanged(USER, this.#state.users, state.users);
     this.#saveChanged(ROLE, this.#state.roles, state.roles);
     if (dropped.length > 0) this.removeTokens(({ user }) => dropped.includes(user));
     this.#state = state;
+    this.#renewEdition();
   }
 
   token(digest: string): Token | undefined {
@@ -47,7 +54,12 @@ export class AccountStore {
   removeTokens(goes: (token: Token) => boolean): number {
     const going = listDocuments<Token>(this.#storage, TOKEN).filter(([, token]) => goes(token));
     for (const [digest] of going) this.#storage.kv.delete(TOKEN + digest);
+    if (going.length > 0) this.#renewEdition();
     return going.length;
+  }
+
+  #renewEdition(): void {
+    saveDocument(this.#storage, EDITION, crypto.randomUUID());
   }
 
   /** Gives the names that are gone. */

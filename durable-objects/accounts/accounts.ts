@@ -102,6 +102,10 @@ export class Accounts extends StoredObject implements Served<AccountsApi> {
     return this.#with(() => this.#sessions.close(digest));
   }
 
+  edition(): Promise<Outcome<string>> {
+    return this.#with((store) => store.edition);
+  }
+
   owner(id: UserId): Promise<Outcome<Principal>> {
     return this.#with(({ state }) => ownerById(state, id));
   }

@@ -17,9 +17,10 @@ export type Credentials =
 
 interface Login {
   readonly principal: Principal;
-  /** The verifier that the password was found to match, so that hashing is done once and not every 5 s. */
+  /** The verifier that the password was found to match, so that hashing is not repeated for each edition. */
   readonly verifier?: string;
-  readonly checkedAt: number;
+  /** That of the accounts, read before this was. It holds for as long as they keep it. */
+  readonly edition: string;
 }
 
 /** A revocation reaches every isolate within this time. */
@@ -30,10 +31,20 @@ const holders = new QuickLRU<string, Login>({ maxSize: 5000 });
 /** The pairs of a client and credentials that have logged in. */
 const familiar = new QuickLRU<string, true>({ maxSize: 10000 });
 
+let latest: { readonly edition: string; readonly checkedAt: number } | null = null;
+
 /** The isolate that changed an account need not wait for its own cache. */
 export function expireLogins(): void {
-  holders.clear();
-  for (const [key, login] of [...logins]) logins.set(key, { ...login, checkedAt: 0 });
+  latest = null;
+}
+
+/** One call vouches for all logins, so a fleet with a token for each device costs no call a write. */
+async function currentEdition(env: Env): Promise<string> {
+  const checkedAt = Date.now();
+  if (latest && checkedAt - latest.checkedAt < LOGIN_LIFETIME_MS) return latest.edition;
+  const edition = await accountsOf(env).edition();
+  latest = { edition, checkedAt };
+  return edition;
 }
 
 export function requireRootPassword(env: Env): string {
@@ -86,19 +97,19 @@ async function logIn(
   key: string,
   beforeHashing: () => void,
 ): Promise<Principal | null> {
+  const edition = await currentEdition(env);
   const known = logins.get(key);
-  const checkedAt = Date.now();
-  if (known && checkedAt - known.checkedAt < LOGIN_LIFETIME_MS) return known.principal;
+  if (known?.edition === edition) return known.principal;
   const login =
     "token" in credentials
       ? await checkToken(env, credentials.token)
       : await checkPassword(env, credentials, key, beforeHashing);
-  if (login) logins.set(key, { ...login, checkedAt });
+  if (login) logins.set(key, { ...login, edition });
   else logins.delete(key);
   return login?.principal ?? null;
 }
 
-async function checkToken(env: Env, token: string): Promise<Omit<Login, "checkedAt"> | null> {
+async function checkToken(env: Env, token: string): Promise<Omit<Login, "edition"> | null> {
   const principal = await accountsOf(env).bearer(await digestOf(token));
   return principal && { principal };
 }
@@ -108,7 +119,7 @@ async function checkPassword(
   { user, password }: { readonly user: string; readonly password: string },
   key: string,
   beforeHashing: () => void,
-): Promise<Omit<Login, "checkedAt"> | null> {
+): Promise<Omit<Login, "edition"> | null> {
   const login = await accountsOf(env).login(user);
   // Requests that arrived together have all waited here, and those ahead have been judged by now.
   if (login && login.verifier === logins.get(key)?.verifier) return login;
@@ -173,26 +184,25 @@ export async function proofOf(env: Env, credentials: Credentials): Promise<Proof
   fail("CREDENTIALS_WRONG", "The user and password are not valid.");
 }
 
-/** Who holds those of `tickets` that still hold. However many they are, this takes one call at most. */
+/** Who holds those of `tickets` that still hold. However many they are, this takes two calls at most. */
 export async function holdersOf(
   env: Env,
   tickets: readonly string[],
 ): Promise<Map<string, Principal>> {
   requireRootPassword(env);
-  const checkedAt = Date.now();
+  const edition = await currentEdition(env);
   const found = new Map<string, Principal>();
   const unknown: string[] = [];
   for (const ticket of new Set(tickets)) {
     const known = holders.get(ticket);
-    if (known && checkedAt - known.checkedAt < LOGIN_LIFETIME_MS)
-      found.set(ticket, known.principal);
+    if (known?.edition === edition) found.set(ticket, known.principal);
     else unknown.push(ticket);
   }
   const principals = unknown.length > 0 ? await accountsOf(env).holders(unknown) : [];
   for (const [at, principal] of principals.entries()) {
     if (!principal) continue;
     found.set(unknown[at], principal);
-    holders.set(unknown[at], { principal, checkedAt });
+    holders.set(unknown[at], { principal, edition });
   }
   return found;
 }

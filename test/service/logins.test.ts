@@ -1,5 +1,5 @@
 import { get } from "node:http";
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { FAILURE_WINDOW_MS } from "../../core/auth/failures.ts";
 import {
   FAILURES_PER_CLIENT_MAX,
@@ -162,4 +162,30 @@ describe("with no header to trust", () => {
     });
     expect(await statusOf({ token }, {})).toBe(200);
   });
+});
+
+test("one call vouches for a fleet's tokens, and a revocation still reaches another isolate", async () => {
+  const site = await startService({ secondIsolate: true });
+  onTestFinished(() => site.stop());
+  await site.tree(`CREATE USER gateway '${GATEWAY.password}'`);
+  const tokens = [];
+  while (tokens.length < 20) tokens.push(await site.ok("POST", "/v1/tokens", { user: "gateway" }));
+  const statuses = async () => {
+    await site.advanceClock(5000);
+    await site.resetCounters();
+    const seen = [];
+    for (const { token } of tokens)
+      seen.push((await site.second.request("GET", "/v1/session", undefined, { auth: { token } })).status);
+    return seen;
+  };
+  await statuses();
+  await site.evict("Accounts");
+  expect(await statuses()).toEqual(Array(20).fill(200));
+  const { calls } = (await site.counters()).objects.find((it) => it.className === "Accounts");
+  expect(Object.keys(calls)).toEqual(["edition"]);
+  expect(calls.edition).toBeLessThan(3);
+  await site.ok("DELETE", `/v1/tokens/${tokens[7].id}`);
+  expect(await statuses()).toEqual(Array(20).fill(200).with(7, 401));
+  await site.tree("DROP USER gateway");
+  expect(await statuses()).toEqual(Array(20).fill(401));
 });
