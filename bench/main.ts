@@ -12,6 +12,7 @@ import { billing } from "./sections/billing.ts";
 import { catalog } from "./sections/catalog.ts";
 import { catchUp } from "./sections/catch-up.ts";
 import { devices } from "./sections/devices.ts";
+import { fleet, fleetGrowth } from "./sections/fleet.ts";
 import { idleGroups } from "./sections/idle-groups.ts";
 import { latency } from "./sections/latency.ts";
 import { lineProtocol } from "./sections/line-protocol.ts";
@@ -50,6 +51,8 @@ const SECTIONS: readonly Section[] = [
   devices,
   catalog,
   billing,
+  fleet,
+  fleetGrowth,
   scaling,
   tsFile,
   memory,

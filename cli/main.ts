@@ -2,6 +2,7 @@
 import { Command, CommanderError } from "commander";
 import manifest from "../package.json" with { type: "json" };
 import { addBackup } from "./commands/backup.ts";
+import { addCost } from "./commands/cost.ts";
 import { addExport } from "./commands/export.ts";
 import { addGateway } from "./commands/gateway.ts";
 import { addGroup } from "./commands/group.ts";
@@ -30,6 +31,7 @@ addGlobalOptions(program);
 addServe(program);
 addGateway(program);
 addStatus(program);
+addCost(program);
 addSql(program);
 addTail(program);
 addPipe(program);

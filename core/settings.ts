@@ -41,6 +41,9 @@ export const DEFAULT_TUNING = {
   objectRequestsPerSecond: OBJECT_REQUESTS_PER_SECOND_MAX,
 };
 
+/** IoTDB's own default: a quiet region still gets its files, and few small ones. */
+export const FLUSH_AGE_MS = 600_000;
+
 export type Tuning = Readonly<typeof DEFAULT_TUNING>;
 
 export interface Settings {

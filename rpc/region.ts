@@ -19,6 +19,7 @@ import type { Retype } from "../core/catalog/change.ts";
 import type { Database, DeviceSchema } from "../core/catalog/schema.ts";
 import type { SeriesOptions, SeriesPage } from "../core/catalog/series.ts";
 import type { SeriesEdit } from "../core/catalog/series-edit.ts";
+import type { Arrival, CountedTraffic } from "../core/cost/traffic.ts";
 import type { Deletion } from "../core/deletion.ts";
 import type { DeviceAttributes, DeviceId } from "../core/device.ts";
 import type { TagValues } from "../core/device-order.ts";
@@ -61,6 +62,7 @@ export interface AppendRequest extends Addressed {
   /** The least clock in them, when they are stamped already. */
   readonly oldest?: number;
   readonly once?: WriteOnce;
+  readonly arrival?: Arrival;
 }
 
 export interface SettleRequest extends Addressed {
@@ -324,6 +326,7 @@ export interface RegionData {
   /** Others read the files, so it is they who find one damaged. */
   noteDamagedFile(region: RegionRef, id: number): Promise<void>;
   status(region: RegionRef): Promise<RegionStatus | null>;
+  traffic(region: RegionRef): Promise<CountedTraffic | null>;
 }
 
 export type RegionApi = RegionWrites & RegionReads & RegionTails & RegionData;

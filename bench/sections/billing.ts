@@ -1,5 +1,5 @@
 import type { Counters } from "../../test/support/worker/protocol.ts";
-import type { Comparison, Effort, Section, Table } from "../section.ts";
+import type { Comparison, Section, Table } from "../section.ts";
 import {
   BATCH_BOUNDS,
   BATCHES_PER_SECOND,
@@ -9,11 +9,8 @@ import {
   requestsOf,
   withMeter,
 } from "../support/billed.ts";
-import { writeRates } from "../support/contender.ts";
-import { monthOf, type Workload } from "../support/cost.ts";
-import { withHeadrace } from "../support/headrace.ts";
 import { percentile } from "../support/measure.ts";
-import { jsonTablets, SENSORS } from "../support/sensors.ts";
+import { jsonTablets } from "../support/sensors.ts";
 
 const BATCHES = 1000;
 const QUICK_BATCHES = 100;
@@ -25,24 +22,22 @@ const REGIONS = 16;
 const DEVICES = 96;
 const SPREAD_BATCHES = 5 * DEVICES;
 
-interface Stream extends Omit<Workload, "pointsPerSecond" | "regionRate" | "fanOutCalls"> {
+interface Stream {
+  readonly perBatch: Bill;
   readonly pollCalls: number;
+  readonly lone: Bill;
+  readonly idle: Bill;
 }
 
-function countStream(rows: number, batches: number): Promise<Stream & { lone: Bill; idle: Bill }> {
+function countStream(rows: number, batches: number): Promise<Stream> {
   const source = jsonTablets(rows);
   return withMeter(1, async (meter) => {
     // The first batch makes the region and its series, which no later one pays for.
     await meter.stream(source, 1);
     const counters = await meter.stream(source, batches);
-    const objects = counters.objects.filter(({ className }) => className === "KeyShard");
-    const batchPoints = rows * SENSORS;
     return {
-      batchPoints,
       perBatch: billOf(counters, batches),
       pollCalls: pollCallsOf(counters) / batches,
-      keyShardMs: billOf({ objects, r2: {} }, batches).activeMs,
-      fileBytesPerPoint: (await meter.fileBytes()) / (batches * batchPoints),
       lone: billOf(await meter.loneBatches(source, LONE_BATCHES), LONE_BATCHES),
       idle: billOf(await meter.idleDay()),
     };
@@ -81,11 +76,6 @@ function callsByObject({ objects }: Counters, batches: number): [Comparison, Tab
   ];
 }
 
-async function measureRegionRate(effort: Effort): Promise<number> {
-  const rates = await withHeadrace((it) => writeRates(it, jsonTablets(), { ...effort, rounds: 3 }));
-  return 1e6 * percentile(rates, 50);
-}
-
 export const billing: Section = {
   name: "billing",
   summary: `batches written with a key, consumed by one group and trimmed, ${BATCHES_PER_SECOND} a second`,
@@ -97,8 +87,6 @@ export const billing: Section = {
     const spreadBatches = effort.quick ? DEVICES : SPREAD_BATCHES;
     const spread = await countSpread(spreadBatches);
     const pollCalls = pollCallsOf(spread) / spreadBatches;
-    const fanOutCalls = Math.max(0, pollCalls - small.pollCalls);
-    const regionRate = await measureRegionRate(effort);
     const bounded = (meter: keyof typeof BATCH_BOUNDS, unit: string): Comparison => ({
       name: `${unit} for each batch`,
       unit,
@@ -109,8 +97,6 @@ export const billing: Section = {
       against: { name: "the bound", samples: [BATCH_BOUNDS[meter]] },
       target: { atMost: 1 },
     });
-    const month = (pointsPerSecond: number, stream: Stream): Record<string, number> =>
-      monthOf({ ...stream, pointsPerSecond, regionRate, fanOutCalls });
     return [
       bounded("rowsWritten", "rows written"),
       bounded("objectRequests", "object requests"),
@@ -132,14 +118,6 @@ export const billing: Section = {
         target: { atMost: 1.5 },
       },
       ...callsByObject(spread, spreadBatches),
-      {
-        name: "a model, not a measurement: US dollars a month (see bench/README.md)",
-        rows: {
-          "1,000 points/s": month(1e3, small),
-          "100,000 points/s": month(1e5, large),
-          "10 million points/s": month(1e7, large),
-        },
-      },
     ];
   },
 };

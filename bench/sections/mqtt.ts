@@ -5,10 +5,10 @@ import { PROJECT_DIR } from "../../cli/serve/config.ts";
 import { eventually } from "../../test/support/eventually.ts";
 import type { Comparison, Effort, Measurement, Section } from "../section.ts";
 import { type Contender, checked, expectPoints, withDataDir } from "../support/contender.ts";
-import { withFleet } from "../support/fleet.ts";
 import { Headrace } from "../support/headrace.ts";
 import { IOTDB, withIotdb } from "../support/iotdb.ts";
 import { inRounds, stepsPerSecond } from "../support/measure.ts";
+import { withMqttDevices } from "../support/mqtt-devices.ts";
 import { DATABASE } from "../support/sensors.ts";
 import { ROW_WRITERS } from "./rows.ts";
 
@@ -101,7 +101,7 @@ function publishAll(
   target: number | string,
   untilStored?: () => Promise<void>,
 ): Promise<number[]> {
-  return withFleet(target, DEVICES, ({ publish }) =>
+  return withMqttDevices(target, DEVICES, ({ publish }) =>
     sendAll(effort, contender, DEVICES, publish, untilStored),
   );
 }

@@ -77,7 +77,7 @@ export class Meter {
       const ahead = start + (1000 * sent) / BATCHES_PER_SECOND - (await this.#service.now());
       if (ahead > 0) await this.#service.advanceClock(ahead);
     }
-    await this.#settle();
+    await settle(this.#service);
     return this.#service.counters();
   }
 
@@ -86,7 +86,7 @@ export class Meter {
     await this.#service.resetCounters();
     for (let sent = 0; sent < batches; sent++) {
       await this.#deliver(source(0));
-      await this.#settle();
+      await settle(this.#service);
     }
     return this.#service.counters();
   }
@@ -98,11 +98,6 @@ export class Meter {
     return this.#service.counters();
   }
 
-  async fileBytes(): Promise<number> {
-    const { files } = await this.#service.ok("GET", "/v1/files");
-    return sumOf(files.map(({ bytes }: { bytes: number }) => bytes));
-  }
-
   async #deliver(batch: Batch): Promise<void> {
     const [{ points, commit }] = await Promise.all([
       this.#headrace.poll(this.#subscription, TRIP_MS_MAX),
@@ -111,23 +106,23 @@ export class Meter {
     expectPoints(points, batch.points, "delivered");
     await commit();
   }
+}
 
-  /** Moves the clock on until the logs are empty and no object has anything left to do. */
-  #settle(): Promise<void> {
-    let before = -1;
-    return eventually(async () => {
-      await this.#service.advanceClock(SETTLE_STEP_MS);
-      const logs = await Promise.all(
-        this.#service
-          .objects("Region")
-          .map((region) => this.#service.objectSql(region, "SELECT 1 FROM log LIMIT 1")),
-      );
-      const { objectRequests } = billOf(await this.#service.counters());
-      const isQuiet = objectRequests === before;
-      before = objectRequests;
-      if (!isQuiet || logs.flat().length > 0) throw new Error("The log has not been trimmed.");
-    }, TRIP_MS_MAX);
-  }
+/** Moves the clock on until the logs are empty and no object has anything left to do. */
+export function settle(service: Service): Promise<void> {
+  let before = -1;
+  return eventually(async () => {
+    await service.advanceClock(SETTLE_STEP_MS);
+    const logs = await Promise.all(
+      service
+        .objects("Region")
+        .map((region) => service.objectSql(region, "SELECT 1 FROM log LIMIT 1")),
+    );
+    const { objectRequests } = billOf(await service.counters());
+    const isQuiet = objectRequests === before;
+    before = objectRequests;
+    if (!isQuiet || logs.flat().length > 0) throw new Error("The log has not been trimmed.");
+  }, TRIP_MS_MAX);
 }
 
 export async function withMeter<T>(

@@ -7,7 +7,9 @@
 // for a while, batches then close as soon as that many have come.
 
 /** Fewer writes than this are not worth waiting for. */
-const COMPANY_MIN = 4;
+export const COMPANY_MIN = 4;
+/** More company saves little, and with this many writers some are always on their way. */
+export const FULL_WRITES = 32;
 /** The mean gap between writes follows about this many of them. */
 const GAPS_AVERAGED = 8;
 /** A first try is given up after a silence of this many mean gaps. */

@@ -9,7 +9,7 @@
  */
 
 import { KIB, SMALL_WRITE_BYTES } from "../../core/limits.ts";
-import { Linger } from "../../core/write/linger.ts";
+import { FULL_WRITES, Linger } from "../../core/write/linger.ts";
 import { isWriteId, type Sequences } from "../../core/write/once.ts";
 import { overlap } from "../../core/write/producers.ts";
 import { unpackedSize } from "../../formats/tablet/pack.ts";
@@ -19,8 +19,6 @@ import { Admitted, type Postponed } from "./writing.ts";
 
 /** An entry is the least that a reader takes, and the least that it can fail on. */
 const SHARED_ENTRY_BYTES = 128 * KIB;
-/** More company saves little, and with this many writers some are always on their way. */
-const FULL_WRITES = 32;
 /** About what a row needs to name one key, or one run of a producer. */
 const ID_BYTES = 128;
 
@@ -94,6 +92,7 @@ export class GroupCommit {
   add(request: AppendRequest, check: Check): Promise<AppendResult | Postponed> {
     const now = Date.now();
     const bytes = sharedBytesOf(request);
+    this.#state.traffic.noteAppend(request.once?.kind === "key", request.arrival);
     if (bytes === null) this.#isUrgent = true;
     else this.#dueAt = this.#linger.add(now);
     if (this.#isUrgent) this.#dueAt = now;

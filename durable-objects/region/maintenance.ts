@@ -7,13 +7,12 @@ import {
   WRITE_BYTES_MAX,
 } from "../../core/limits.ts";
 import { type Backoff, backOff, delayedBy } from "../../core/retry.ts";
+import { FLUSH_AGE_MS } from "../../core/settings.ts";
 import { earliest } from "../../platform/alarm.ts";
 import { logFailure } from "../../platform/log.ts";
 import { mayConcern, type ReaderRecord } from "./readers.ts";
 import type { RegionState } from "./state.ts";
 
-/** IoTDB's own default: a quiet region still gets its files, and few small ones. */
-const FLUSH_AGE_MS = 600_000;
 /** A writer waits for more log to leave than it can add, but not for a whole outage's backlog. */
 const FLUSHES_PER_WRITE_MAX = WRITE_BYTES_MAX / FLUSH_BYTES + 1;
 /** How soon an offer that may have been lost is made again. */

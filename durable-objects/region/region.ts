@@ -1,6 +1,7 @@
 import type { Retype } from "../../core/catalog/change.ts";
 import type { Database } from "../../core/catalog/schema.ts";
 import type { SeriesOptions, SeriesPage } from "../../core/catalog/series.ts";
+import type { CountedTraffic } from "../../core/cost/traffic.ts";
 import type { DeviceAttributes, DeviceId } from "../../core/device.ts";
 import { type Outcome, outcomeOf } from "../../core/errors.ts";
 import { ENTRY_BYTES_MAX } from "../../core/limits.ts";
@@ -43,6 +44,7 @@ import { attach, locate, pinAnew, pinId, pinnedFiles, read, readersOf, rewind } 
 import { RetypeCheck } from "./retype-check.ts";
 import type { RegionState } from "./state.ts";
 import { hasNewerCells } from "./survivors.ts";
+import { trafficOf } from "./traffic.ts";
 import { admit, Postponed, replicate, settle } from "./writing.ts";
 
 /** One region of a database: its log, its readers, its series and its files. */
@@ -270,6 +272,7 @@ export class Region extends StoredObject implements Served<RegionApi> {
     return this.#with(region, async ({ state, maintenance }) => {
       if (state.database.version < request.catalogVersion) await this.#sync(state);
       while (maintenance.isBehind) await maintenance.flush();
+      state.traffic.noteQuery(1 / state.database.regionCount);
       return state.snapshots.take(request);
     });
   }
@@ -310,6 +313,10 @@ export class Region extends StoredObject implements Served<RegionApi> {
         lostEntries: log.damage.lost,
       };
     });
+  }
+
+  traffic(region: RegionRef): Promise<Outcome<CountedTraffic | null>> {
+    return this.#with(region, ({ state }) => trafficOf(state, this.ctx.storage.sql.databaseSize));
   }
 
   override alarm(): Promise<void> {

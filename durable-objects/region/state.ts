@@ -3,6 +3,7 @@ import type { Barrier } from "../../core/catalog/metadata-log.ts";
 import type { Change, Database, DeviceSchema, SeriesChange } from "../../core/catalog/schema.ts";
 import { inGroups, type SeriesPage } from "../../core/catalog/series.ts";
 import { mountOf } from "../../core/catalog/templates.ts";
+import { TrafficMeter } from "../../core/cost/traffic.ts";
 import { assert, hasCode } from "../../core/errors.ts";
 import { LoadMeter } from "../../core/load.ts";
 import type { LogEntry, LoggedChange, Origin } from "../../core/log-entry.ts";
@@ -107,6 +108,7 @@ export class RegionState {
   readonly fence: Fence;
   readonly survivors: Survivors;
   readonly load: LoadMeter;
+  readonly traffic: TrafficMeter;
   readonly unflushedIndex: UnflushedIndex = new UnflushedIndex(this);
   readonly snapshots: Snapshots = new Snapshots(this);
   readonly #storage: DurableObjectStorage;
@@ -132,6 +134,7 @@ export class RegionState {
       idsAfter: (index) => this.log.hot.idsAfter(Math.max(index, this.files.flushedIndex)),
       checkpointIds: this.settings.tuning.checkpointIds,
     });
+    this.traffic = new TrafficMeter(Date.now(), this.log.lastIndex);
     this.fence = new Fence(ctx.storage);
     this.survivors = new Survivors(ctx.storage, this);
     this.series = new SeriesStore(db);

@@ -71,6 +71,7 @@ async function writeParts(
   const written = await ingest(env, tabletsOf(env, parts), {
     principal,
     producers: runsOf(parts),
+    messages: parts.length,
     isObsolete: async ({ expired }) => {
       isDeclined = !mayExpire && expired.count > 0;
       return isDeclined;

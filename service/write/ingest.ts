@@ -2,6 +2,7 @@ import { hasCommon, requirePattern, requireTable, treeScope } from "../../core/a
 import type { Principal } from "../../core/auth/grants.ts";
 import type { Database, DeviceSchema } from "../../core/catalog/schema.ts";
 import { extensionsFor } from "../../core/catalog/templates.ts";
+import { arrivalOf } from "../../core/cost/traffic.ts";
 import { type ErrorCode, fail, HeadraceError, messageOf, quoted } from "../../core/errors.ts";
 import type { Origin } from "../../core/log-entry.ts";
 import type { WrittenRange } from "../../core/reader.ts";
@@ -39,6 +40,8 @@ export interface IngestOptions {
   readonly producers?: readonly Produced[];
   /** Given by a request of the Worker, whose write may then share a call with those of others. */
   readonly waitUntil?: (work: Promise<unknown>) => void;
+  /** How many messages were gathered into this write. The cost estimate counts them. */
+  readonly messages?: number;
   /** The times were accepted once already, as a backup's were. What a pipe brings always is. */
   readonly trustsTimes?: boolean;
   /** Asked of each plan before it is carried out. If it answers true, nothing is stored. */
@@ -285,14 +288,22 @@ class Write {
   }
 
   async #append(shares: readonly Share[], entries: readonly PackedTablets[][]): Promise<boolean> {
-    const { key, stamped, waitUntil } = this.#options;
+    const { key, stamped, waitUntil, messages = 0 } = this.#options;
+    const arrival = arrivalOf(messages, shares.length);
     const results = await allSettled(
       shares.map(async (share, at) => {
         const once = key?.once ?? this.#producers ?? (await this.#options.once?.(share.region));
         const address = this.#address(share);
         const clocks = stamped && clockRangeOf(share.tablets.flatMap(allStampsOf));
         const clock = Math.max(address.clock, clocks?.greatest ?? 0);
-        const request = { ...address, clock, oldest: clocks?.least, entries: entries[at], once };
+        const request = {
+          ...address,
+          clock,
+          oldest: clocks?.least,
+          entries: entries[at],
+          once,
+          arrival,
+        };
         const result = await (waitUntil
           ? appendInCompany(this.#env, request, waitUntil)
           : regionAt(this.#env, share.region).append(request));

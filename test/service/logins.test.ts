@@ -175,7 +175,9 @@ test("one call vouches for a fleet's tokens, and a revocation still reaches anot
     await site.resetCounters();
     const seen = [];
     for (const { token } of tokens)
-      seen.push((await site.second.request("GET", "/v1/session", undefined, { auth: { token } })).status);
+      seen.push(
+        (await site.second.request("GET", "/v1/session", undefined, { auth: { token } })).status,
+      );
     return seen;
   };
   await statuses();

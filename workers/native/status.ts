@@ -1,6 +1,8 @@
 import { z } from "@hono/zod-openapi";
+import { METERS } from "../../core/cost/prices.ts";
 import type { ErrorCode } from "../../core/errors.ts";
 import { IOTDB_CODES } from "../../formats/iotdb-codes.ts";
+import { estimateCost } from "../../service/status/cost.ts";
 import { BY_URGENCY, receiptStatus, regionStatuses } from "../../service/status/regions.ts";
 import { listRejections, noteRefusedElsewhere } from "../../service/write/rejections.ts";
 import { type App, route } from "../http/route.ts";
@@ -42,6 +44,31 @@ export function regionRoutes(app: App): void {
       }),
     },
     regionStatuses,
+  );
+
+  route(
+    app,
+    {
+      method: "get",
+      path: "/v1/cost",
+      summary: "A model of a month's bill on Cloudflare, if the latest traffic goes on",
+      reply: z.object({
+        isModel: z.literal(true),
+        dollars: z.number(),
+        meters: z.array(
+          z.object({
+            meter: z.enum(METERS),
+            name: z.string(),
+            used: z.number(),
+            dollars: z.number(),
+          }),
+        ),
+        regions: z
+          .array(z.looseObject({ region: z.string(), database: z.string(), seconds: z.number() }))
+          .describe("What each was asked in a second, on average over its last `seconds`"),
+      }),
+    },
+    estimateCost,
   );
 
   route(
