@@ -176,7 +176,9 @@ function rehearse({ name, r2_buckets, d1_databases }: WorkerConfig): void {
 }
 
 const { dryRun } = new Command("npm run deploy --")
-  .description("Create what the Cloudflare account lacks, and deploy. See docs/operations.md.")
+  .description(
+    "Create what the Cloudflare account lacks, and deploy. See docs/guides/operations.md.",
+  )
   .option("--dry-run", "show the plan and build the Worker, without contacting Cloudflare")
   .parse()
   .opts();

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import * as limits from "../core/limits.ts";
 
-export const PAGE = "docs/operations.md";
+export const PAGE = "docs/guides/operations.md";
 const TABLE = /^\| of .*\n(?:\|.*\n)+/m;
 
 /** What is limited, and to how much. `{NAME}` stands for a limit's value. */
@@ -87,7 +87,7 @@ export const ROWS: readonly (readonly [of: string, atMost: string])[] = [
   ["A LIKE pattern", "{LIKE_CHARACTERS_MAX} characters"],
   [
     "A statement",
-    "{TOKENS_MAX} tokens, {INSERT_CELLS_MAX} values in an INSERT, {DELETE_CLAUSES_MAX} alternatives in a DELETE, and {FILTER_TESTS_MAX} comparisons in a query. See [SQL](sql.md#errors-and-limits).",
+    "{TOKENS_MAX} tokens, {INSERT_CELLS_MAX} values in an INSERT, {DELETE_CLAUSES_MAX} alternatives in a DELETE, and {FILTER_TESTS_MAX} comparisons in a query. See [SQL](../reference/sql.md#errors-and-limits).",
   ],
   [
     "An expression; a query",

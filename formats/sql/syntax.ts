@@ -141,7 +141,7 @@ export function flag(words: string, test?: (peek: Peek) => boolean): Syntax<bool
 }
 
 export function notSupported(construct: string): never {
-  fail("NOT_SUPPORTED", `${construct} is not supported. See docs/sql.md for what is.`);
+  fail("NOT_SUPPORTED", `${construct} is not supported. See docs/reference/sql.md for what is.`);
 }
 
 /** Valid SQL that we do not offer, known by how it starts. */

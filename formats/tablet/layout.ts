@@ -1,7 +1,7 @@
 import { fail } from "../../core/errors.ts";
 import { type Category, DATA_TYPES, type DataType } from "../../core/tablet.ts";
 
-// Version 1 of the binary tablet, as docs/formats.md specifies it. Logs hold these bytes for years:
+// Version 1 of the binary tablet, as docs/reference/formats.md specifies it. Logs hold these bytes for years:
 // a change to anything here is a new version, and the old one stays readable.
 
 /** "HT", read as a little-endian integer. */

@@ -1,4 +1,4 @@
-/** Two real deployments under load and faults, held against a model. See docs/reliability.md. */
+/** Two real deployments under load and faults, held against a model. See docs/internals/reliability.md. */
 import { randomInt } from "node:crypto";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";

@@ -72,6 +72,6 @@ print(connect().sql("SELECT v FROM root.a.d").to_pandas()["Time"][0])`;
 });
 
 test("the manual's examples run", async () => {
-  const code = examplesOf("docs/clients.md", "python", service.url).join("\n");
+  const code = examplesOf("docs/guides/clients.md", "python", service.url).join("\n");
   expect(await python("-c", code)).toBe("[7.5]\nWriterTotals(points=1000, expired_rows=0)\n");
 });

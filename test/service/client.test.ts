@@ -30,7 +30,10 @@ test.for([
   { at: 0, expected: [5, 7] },
   { at: 1, expected: { points: 1000, expiredRows: 0 } },
 ])("the manual's example $at runs", async ({ at, expected }) => {
-  const code = examplesOf("docs/clients.md", "ts", service.url)[at].replace(/^import .*/, "");
+  const code = examplesOf("docs/guides/clients.md", "ts", service.url)[at].replace(
+    /^import .*/,
+    "",
+  );
   const printed = [];
   const example = new Function("Headrace", "console", `return (async () => {${code}})()`);
   await example(Headrace, { log: (value) => printed.push(value) });

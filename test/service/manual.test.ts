@@ -6,7 +6,9 @@ import { examplesOf, readPage, runShell } from "../support/manual.ts";
 import { eventually, startRecorder, startService } from "../support/service.ts";
 import { walkThrough } from "../support/walk-through.ts";
 
-const PAGES = readdirSync(join(PROJECT_DIR, "docs")).filter((name) => name.endsWith(".md"));
+const PAGES = readdirSync(join(PROJECT_DIR, "docs"), { recursive: true, encoding: "utf8" }).filter(
+  (name) => name.endsWith(".md"),
+);
 
 async function emptyService(options?) {
   const service = await startService(options);
@@ -50,7 +52,7 @@ test.for([
 ])("the commands of $page work", async ({ page, result, expected }) => {
   const service = await emptyService();
   writeFileSync(join(service.dataDir, "pumps.csv"), "time,id,rpm\n2026-01-02 03:04:05,p1,1450.5\n");
-  const blocks = examplesOf(`docs/${page}`, "sh", service.url);
+  const blocks = examplesOf(`docs/guides/${page}`, "sh", service.url);
   await runShell(blocks.filter((block) => block.startsWith("curl")).join(""), service.dataDir);
   expect(await result(service)).toEqual(expected);
 });
@@ -74,7 +76,7 @@ test("a pipe keeps its secret through the rotation in operations.md", async () =
 
   await service.restart({ HEADRACE_SECRET_KEY: "NEW,OLD" });
   await delivers(1);
-  const [alter] = examplesOf("docs/operations.md", "sql", service.url);
+  const [alter] = examplesOf("docs/guides/operations.md", "sql", service.url);
   await service.tree(alter.replace("...", sink.secret));
   await service.restart({ HEADRACE_SECRET_KEY: "NEW" });
   await delivers(2);

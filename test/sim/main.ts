@@ -1,4 +1,4 @@
-/** The product's own code under a seeded scheduler, held against a model. See docs/reliability.md. */
+/** The product's own code under a seeded scheduler, held against a model. See docs/internals/reliability.md. */
 import { availableParallelism } from "node:os";
 import { inspect } from "node:util";
 import { Command, Option } from "commander";

@@ -90,7 +90,9 @@ test("the manual's table is what the model gives", () => {
     { route: "mqtt", pipes: 1 },
     { route: "mqtt", queriesPerMinute: 60 },
   ];
-  const rows = [...readPage("docs/cost.md").matchAll(/^\| ([\d,]+) +\| (\d+)([sm]) +\|(.*)\|$/gm)];
+  const rows = [
+    ...readPage("docs/guides/cost.md").matchAll(/^\| ([\d,]+) +\| (\d+)([sm]) +\|(.*)\|$/gm),
+  ];
   expect(rows.length).toBeGreaterThan(5);
   const numberOf = (text) => Number(text.replaceAll(",", ""));
   for (const [line, devices, count, unit, cells] of rows) {

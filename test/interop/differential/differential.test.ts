@@ -8,7 +8,10 @@ import { TABLE_SCRIPT } from "./table-script.ts";
 import { TREE_SCRIPT } from "./tree-script.ts";
 
 const SCRIPT = [...TREE_SCRIPT, ...TABLE_SCRIPT];
-const PAGE = readFileSync(new URL("../../../docs/iotdb-compatibility.md", import.meta.url), "utf8");
+const PAGE = readFileSync(
+  new URL("../../../docs/reference/iotdb-compatibility.md", import.meta.url),
+  "utf8",
+);
 
 let service: Service;
 const replies = new Map();

@@ -1,7 +1,7 @@
 import type { Auth } from "../../support/client.ts";
 
 export interface Difference {
-  /** The first cell of its row in docs/iotdb-compatibility.md. */
+  /** The first cell of its row in docs/reference/iotdb-compatibility.md. */
   matter: string;
   /** What each side answers: a code, or "rows" for a result, or "html" for an error page. */
   iotdb: Answer;

@@ -22,7 +22,10 @@ let recipes: string[];
 beforeAll(async () => {
   await run("go", ["install", "-tags", TAGS, MODULE], { env: { GOBIN } });
   service = await startService();
-  const manual = await readFile(new URL("../../../docs/influxdb.md", import.meta.url), "utf8");
+  const manual = await readFile(
+    new URL("../../../docs/guides/influxdb.md", import.meta.url),
+    "utf8",
+  );
   recipes = Array.from(manual.matchAll(/```toml\n(.*?)```/gs), ([, toml]) => toml);
 });
 afterAll(() => service?.stop());

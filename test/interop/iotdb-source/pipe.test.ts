@@ -374,20 +374,23 @@ test("what cannot be stored is shown at both ends, and comes once it can", async
   await expectSame("SELECT v FROM root.plant.p");
 });
 
-test("the steps of docs/migrating.md move both models, and the way back does not echo", async () => {
+test("the steps of docs/guides/migrating.md move both models, and the way back does not echo", async () => {
   await createBoth();
   await atIotdb(`${treeWrites(0)}\nFLUSH\nDELETE FROM root.site.north.long.v WHERE time < 10`);
   await atIotdb(tableWrites(0), "plant");
   const { service } = pair.headrace;
-  const [account, inward, back, ending] = examplesOf("docs/migrating.md", "sql", service.url).map(
-    (block) =>
-      block
-        .replaceAll("headrace.example.com:6667", `127.0.0.1:${pair.tap.port}`)
-        .replaceAll("iotdb.example.com:6667", `127.0.0.1:${pair.server.thriftPort}`)
-        .replace(/\s+/g, " ")
-        .replace(/; ?/g, "\n"),
+  const [account, inward, back, ending] = examplesOf(
+    "docs/guides/migrating.md",
+    "sql",
+    service.url,
+  ).map((block) =>
+    block
+      .replaceAll("headrace.example.com:6667", `127.0.0.1:${pair.tap.port}`)
+      .replaceAll("iotdb.example.com:6667", `127.0.0.1:${pair.server.thriftPort}`)
+      .replace(/\s+/g, " ")
+      .replace(/; ?/g, "\n"),
   );
-  const [command] = examplesOf("docs/migrating.md", "sh", service.url).filter((it) =>
+  const [command] = examplesOf("docs/guides/migrating.md", "sh", service.url).filter((it) =>
     it.includes("verify"),
   );
   const verify = () =>
@@ -400,7 +403,7 @@ test("the steps of docs/migrating.md move both models, and the way back does not
     }, PIPE_MS);
   await atHeadrace(account);
   const inText = (start: string) =>
-    readPage("docs/migrating.md")
+    readPage("docs/guides/migrating.md")
       .split("`")
       .find((it) => it.startsWith(start)) ?? "";
   await atHeadrace(inText("GRANT ALL ON ANY"), "");

@@ -14,7 +14,7 @@ import { batchOf, insert, MemoryBucket, openSink } from "../../unit/r2-sink/supp
 import { pythonWith, run } from "../support/tools.ts";
 
 const READ = fileURLToPath(new URL("read.py", import.meta.url));
-const MANUAL = new URL("../../../docs/lake.md", import.meta.url);
+const MANUAL = new URL("../../../docs/guides/lake.md", import.meta.url);
 const ROWS = 400;
 const START_MS = 1_767_225_600_000n;
 

@@ -97,7 +97,7 @@ describe("mosquitto's clients", () => {
   });
 
   test("run the manual's commands", async () => {
-    const blocks = examplesOf("docs/mqtt.md", "sh", service.url).filter((it) =>
+    const blocks = examplesOf("docs/guides/mqtt.md", "sh", service.url).filter((it) =>
       it.startsWith("mosquitto_pub"),
     );
     await runShell(

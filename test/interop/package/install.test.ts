@@ -87,7 +87,7 @@ test.for([
   expect(await (await fetch(url)).text()).toContain("<title>");
 
   // Left out are the commands that never end: the demo is running, and the relay has its own tests.
-  const commands = examplesOf("docs/cli.md", "sh", url)
+  const commands = examplesOf("docs/reference/cli.md", "sh", url)
     .flatMap((block) => block.split("\n"))
     .filter((line) => !/headrace (serve|gateway|relay|tail)/.test(line));
   const setUp = `export HEADRACE_URL=${url} PATH="$PWD/node_modules/.bin:$PATH"`;
@@ -97,12 +97,12 @@ test.for([
   );
 
   // The demo has data of its own, which the manual's example must not meet.
-  const [clientExample] = examplesOf("docs/clients.md", "ts", url);
+  const [clientExample] = examplesOf("docs/guides/clients.md", "ts", url);
   await writeFile(
     join(cwd, "client.ts"),
     clientExample.replaceAll("farm", "installed").replace("headrace-client", "headrace/client"),
   );
-  await writeFile(join(cwd, "tsfile.ts"), examplesOf("docs/tsfile.md", "ts", url)[0]);
+  await writeFile(join(cwd, "tsfile.ts"), examplesOf("docs/reference/tsfile.md", "ts", url)[0]);
   await writeFile(join(cwd, "misuse.ts"), MISUSE);
   await compile(cwd, "client.ts", "tsfile.ts", "misuse.ts");
   expect(await node(cwd, "client.js")).toBe("[ 5, 7 ]\n");
@@ -121,7 +121,7 @@ test("the client installs without the server, and runs its examples", async () =
 
   const service = await startService();
   onTestFinished(() => service.stop());
-  const [manual] = examplesOf("docs/clients.md", "ts", service.url);
+  const [manual] = examplesOf("docs/guides/clients.md", "ts", service.url);
   const [readme] = examplesOf("clients/typescript/README.md", "ts", service.url);
   await writeFile(join(cwd, "manual.ts"), `${manual}\n// @ts-expect-error\n() => client.sql(1);`);
   await writeFile(join(cwd, "readme.ts"), readme);

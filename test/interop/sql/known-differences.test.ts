@@ -55,7 +55,7 @@ describe.for(KNOWN_DIFFERENCES)(
     });
 
     test("the manual lists it", () => {
-      expect(readPage("docs/iotdb-compatibility.md").includes(name), name).toBe(true);
+      expect(readPage("docs/reference/iotdb-compatibility.md").includes(name), name).toBe(true);
     });
   },
 );

@@ -5,7 +5,7 @@
 import type { Cell, Question } from "./engines/engine.ts";
 
 export interface KnownDifference {
-  /** As docs/iotdb-compatibility.md has it. */
+  /** As docs/reference/iotdb-compatibility.md has it. */
   name: string;
   reason: string;
   dialects: Question["dialect"][];

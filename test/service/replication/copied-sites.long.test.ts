@@ -518,7 +518,7 @@ test("the manual's two-way recipe joins two sites that both hold data", async ()
     [a, b],
     [b, a],
   ]) {
-    const [recipe] = examplesOf("docs/replication.md", "sql", from.url);
+    const [recipe] = examplesOf("docs/guides/replication.md", "sql", from.url);
     await from.tree(recipe.replace("https://other.example.com", to.url).replace("'...'", "'root'"));
   }
   await drained(a, b);

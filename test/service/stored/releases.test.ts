@@ -25,7 +25,7 @@ import {
 import { eventually, type Recorder, type Service, startRecorder } from "../../support/service.ts";
 import { downloaded, MINUTE } from "../write/support.ts";
 
-// A failure here means that stored data no longer opens: see docs/stored-forms.md.
+// A failure here means that stored data no longer opens: see docs/internals/stored-forms.md.
 
 async function expectReplies(service: Service, exchanges: readonly Exchange[]) {
   for (const { method, path, body, options, reply } of exchanges) {

@@ -426,7 +426,8 @@ describe("tail", () => {
 });
 
 test("the manual's commands and its stream example run", async () => {
-  const example = (language) => examplesOf("docs/subscriptions.md", language, service.url)[0];
+  const example = (language) =>
+    examplesOf("docs/guides/subscriptions.md", language, service.url)[0];
   const stdout = await runShell(example("sh"), service.dataDir);
   expect(stdout).toContain('"timestamps":[10]');
   const { token } = await service.ok("POST", "/v1/tokens", {});

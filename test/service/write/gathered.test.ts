@@ -193,7 +193,7 @@ describe("a write stream", () => {
   });
 
   test("works as the manual's example shows", async () => {
-    const [code] = examplesOf("docs/write-stream.md", "js", service.url);
+    const [code] = examplesOf("docs/guides/write-stream.md", "js", service.url);
     const run = new Function("WebSocket", "console", code.replace(/^import .*/, ""));
     const printed = await new Promise((log) => run(WebSocket, { log }));
     expect(printed).toMatchObject({ type: "stored", sequence: 1, points: 1 });

@@ -1,4 +1,4 @@
-"""Version 1 of the binary tablet and poll reply, as docs/formats.md specifies them."""
+"""Version 1 of the binary tablet and poll reply, as docs/reference/formats.md specifies them."""
 
 import json
 import struct
