@@ -45,6 +45,7 @@ export type ErrorCode =
   | "TEMPLATE_IN_USE"
   | "TOPIC_EXISTS"
   | "TOPIC_IN_USE"
+  | "GROWTH_UNDER_WAY"
   | "PIPE_EXISTS"
   | "USER_EXISTS"
   | "ROLE_EXISTS"

@@ -36,6 +36,11 @@ export type Reader = Editioned & {
 export type SubscriptionReader = Extract<Reader, { kind: "subscription" }>;
 export type PipeReader = Extract<Reader, { kind: "pipe" }>;
 
+/** Whether it is the system pipe that feeds a replica. */
+export function isConsensus(reader: Reader): boolean {
+  return reader.kind === "pipe" && reader.replica !== undefined;
+}
+
 /** Where one write stands with one reader. */
 export type DeliveryState = "pending" | "done" | "parked";
 
@@ -43,6 +48,14 @@ export type DeliveryState = "pending" | "done" | "parked";
 export interface IndexRange {
   readonly first: number;
   readonly last: number;
+}
+
+/**
+ * Stands, in a region that a growth has added, for entries of a region that its devices came from.
+ * Their indexes are negated, so that they meet none of its own.
+ */
+export function inEarlierRegion(range: IndexRange): IndexRange {
+  return range.first < 0 ? range : { first: -range.last, last: -range.first };
 }
 
 /**

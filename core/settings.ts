@@ -35,6 +35,8 @@ export const DEFAULT_TUNING = {
   mergeGenerations: 4,
   /** Rows times columns of one chunk group in a region's files. */
   groupCells: GROUP_CELLS_MAX,
+  /** Of files or of log, what a growth copies in one step. */
+  copyBytes: 2 * MIB,
   /** How long a query's reply is held back, so that a failure can still set its status. */
   wholeReplyMs: 10_000,
   /** What a region's load is reckoned against. */

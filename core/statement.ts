@@ -29,10 +29,12 @@ export type DatabaseStatement =
       ifNotExists: boolean;
     }
   | {
-      kind: "set-database-ttl";
+      kind: "alter-database";
       model: Model;
       database: string;
-      ttlMs: number | null;
+      /** What is absent stays as it is. */
+      ttlMs?: number | null;
+      regionCount?: number;
       ifExists: boolean;
     }
   /** `databases` are patterns in the tree model, and one name in the table model. */

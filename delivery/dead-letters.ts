@@ -9,7 +9,7 @@
  */
 
 import { crc32 } from "node:zlib";
-import { and, asc, count, eq, gt, gte, isNotNull, isNull, lte, type SQL } from "drizzle-orm";
+import { and, asc, count, eq, gt, gte, isNotNull, isNull, lte, or, type SQL } from "drizzle-orm";
 import { MIB } from "../core/limits.ts";
 import type { DeliveryState, IndexRange } from "../core/reader.ts";
 import { joinBytes } from "../formats/text/pieces.ts";
@@ -181,7 +181,13 @@ export class DeadLetters<Details extends LetterDetails> {
     window: Window<unknown>,
     isOfOthers?: (key: number) => boolean,
   ): DeliveryState {
-    const overlapping = and(lte(rows.firstIndex, range.last), gte(rows.lastIndex, range.first));
+    // A history holds what was written in an earlier region too.
+    const inHistory =
+      range.first < 0 ? and(eq(rows.firstIndex, 0), gt(rows.lastIndex, 0)) : undefined;
+    const overlapping = or(
+      and(lte(rows.firstIndex, range.last), gte(rows.lastIndex, range.first)),
+      inHistory,
+    );
     const holdsSome = (where: SQL): boolean => {
       const letters = this.#select(and(overlapping, where), isOfOthers ? INSPECTED_MAX : 1);
       return letters.length === INSPECTED_MAX || letters.some(({ key }) => !isOfOthers?.(key));

@@ -1,4 +1,9 @@
 import type { Attributes } from "../core/attributes/keys.ts";
+import { findTable } from "../core/catalog/lookup.ts";
+import type { Database } from "../core/catalog/schema.ts";
+import type { DeviceId } from "../core/device.ts";
+import { tagNames } from "../core/device-rows.ts";
+import { MIB } from "../core/limits.ts";
 import type { TabletFrame } from "../core/log-entry.ts";
 import { settingsOf } from "../core/settings.ts";
 import type { Tablet } from "../core/tablet.ts";
@@ -6,8 +11,10 @@ import { decodeTablet } from "../formats/tablet/binary.ts";
 import { isolateMemory } from "../platform/budget.ts";
 import { loadLongText, saveLongText } from "../platform/documents.ts";
 import type { Env } from "../platform/env.ts";
+import { deviceOfKey } from "../plugins/processors/device-states.ts";
 import { configureProcessor } from "../plugins/processors/index.ts";
 import type { Overflow, Processor, ProcessorSetup } from "../plugins/processors/processor.ts";
+import type { MovedStates } from "../rpc/readers.ts";
 import type { Feed } from "./feed/feed.ts";
 
 type Input = Pick<Feed<unknown>, "spec" | "position" | "isDone">;
@@ -113,6 +120,34 @@ export class Processing {
     return dueAt === null ? output : [...output, ...processor.emitDue(dueAt)];
   }
 
+  /** Puts the states of devices that have moved away among the overflow, where they give no output. */
+  setAside(database: Database, hasMoved: (device: DeviceId) => boolean): void {
+    this.step(() => {
+      const leaving = this.#processor.release?.((key) => hasMoved(deviceIn(database, key))) ?? [];
+      for (const [key, text] of leaving) this.#opened?.overflow.put(key, text);
+    });
+  }
+
+  /** A page of those. It reads only what is stored, so it may be called amid a step. */
+  setAsideStates(
+    database: Database,
+    after: string | null,
+    isWanted: (device: DeviceId) => boolean,
+  ): MovedStates {
+    const page =
+      this.#saved === "" ? { states: [], after: null } : overflowAfter(this.#storage, after);
+    const states = page.states.filter(([key]) => isWanted(deviceIn(database, key)));
+    return { heading: this.#heading, states, after: page.after };
+  }
+
+  adopt({ heading, states }: MovedStates): void {
+    if (heading !== this.#heading || states.length === 0) return;
+    this.step(() => {
+      for (const [key, text] of states)
+        this.#processor.adopt?.(key, text, this.#database, Date.now());
+    });
+  }
+
   reset(): void {
     this.#opened = null;
     this.#store("");
@@ -136,6 +171,29 @@ export class Processing {
 
 const PREFIX = "processor-overflow:";
 const PAGE = 128;
+/** Each page that is taken in saves the whole state, so they are few and large. */
+const MOVED_CHARACTERS = 2 * MIB;
+
+function deviceIn(database: Database, key: string): DeviceId {
+  return deviceOfKey(key, (name) => tagNames(findTable(database, name)?.columns ?? []));
+}
+
+function overflowAfter(
+  storage: DurableObjectStorage,
+  after: string | null,
+): Omit<MovedStates, "heading"> {
+  const states: [key: string, text: string][] = [];
+  let characters = 0;
+  for (const [name] of storage.kv.list({ prefix: PREFIX, startAfter: PREFIX + (after ?? "") })) {
+    // The further rows of a long text end in a number, and no key does.
+    if (/\d$/.test(name)) continue;
+    const [key, text] = [name.slice(PREFIX.length), loadLongText(storage, name) ?? ""];
+    states.push([key, text]);
+    characters += key.length + text.length;
+    if (characters >= MOVED_CHARACTERS) return { states, after: key };
+  }
+  return { states, after: null };
+}
 
 /** A processor's state beyond its memory limit, a row for each key. Only `save` writes. */
 export class StoredOverflow implements Overflow {

@@ -4,38 +4,67 @@ import type { NamedRegion, RegionRef } from "../core/region.ts";
 import { allSettled } from "../platform/async.ts";
 import { Document } from "../platform/documents.ts";
 import type { Env } from "../platform/env.ts";
+import type { Registration } from "../rpc/catalog.ts";
+import type { TaskPlace } from "../rpc/readers.ts";
 import { taskOf } from "../rpc/readers.ts";
 import { regionAt } from "../rpc/region.ts";
 import type { Feed } from "./feed/feed.ts";
+import type { HandoverHost } from "./handover.ts";
+import { Handover } from "./handover.ts";
 
-type FeedView = Pick<Feed<unknown>, "spec" | "isBehind" | "isSettled">;
+type FeedView = Pick<Feed<unknown>, "spec" | "window" | "isBehind" | "isSettled">;
 
 /** What a task has beside its feed. */
-export interface SuccessionHost {
+export interface SuccessionHost extends HandoverHost {
   /** Whether it has nothing of its own left to deliver, such as a processor's output. */
   isEmpty(): boolean;
-  /** Learns where the log ends, and passes over what it would not deliver. */
-  catchUp(): Promise<unknown>;
 }
 
 /**
- * Does `work` for every region, and for a region's predecessors first. Tasks are made in this
- * order, so a predecessor that has no task has been closed, and is not just late.
+ * Does `work` for every region, and for a region's predecessors and sources first. Tasks are made in
+ * this order, so one of those that has no task has been closed, and is not just late.
  */
 export async function inSuccession(
   regions: readonly NamedRegion[],
-  work: (region: NamedRegion, predecessors: NamedRegion[]) => Promise<void>,
+  work: (place: Required<TaskPlace>) => Promise<void>,
 ): Promise<void> {
   const started = new Map<string, Promise<void>>();
-  for (const region of regions.toSorted((a, b) => a.databaseId - b.databaseId)) {
-    const predecessors = predecessorsOf(region, regions);
-    const ready = Promise.all(predecessors.map(({ id }) => started.get(id)));
+  for (const region of regions.toSorted(
+    (a, b) => a.databaseId - b.databaseId || a.number - b.number,
+  )) {
+    const place = placeAmong(region, regions);
+    const earlier = [...place.predecessors, ...place.sources].map(({ id }) => started.get(id));
     started.set(
       region.id,
-      ready.then(() => work(region, predecessors)),
+      Promise.all(earlier).then(() => work(place)),
     );
   }
   await allSettled([...started.values()]);
+}
+
+function placeAmong(region: NamedRegion, regions: readonly NamedRegion[]): Required<TaskPlace> {
+  const { databaseId, addedTo = 0 } = region;
+  const sources = regions.filter((it) => it.databaseId === databaseId && it.number < addedTo);
+  return { region, predecessors: predecessorsOf(region, regions), sources };
+}
+
+/**
+ * Starts a reader's tasks in the regions that a growth has just added. Call it before any task is
+ * told of a change: what the reader gains by that must be backfilled where the devices are now.
+ */
+export async function inheritTasks(
+  env: Env,
+  reader: Pick<Reader, "id" | "kind">,
+  { regions, growth }: Registration,
+): Promise<void> {
+  const added = regions.filter(({ id }) => growth?.added.includes(id));
+  const places = added.map((region) => placeAmong(region, regions));
+  await allSettled(
+    places
+      // The others' database has been dropped, and those before them have closed.
+      .filter(({ sources }) => sources.length > 0)
+      .map((place) => taskOf(env, reader, place.region).inherit(reader, place)),
+  );
 }
 
 /**
@@ -44,6 +73,8 @@ export async function inSuccession(
  * it is. So nobody polls. The owner runs the asynchronous methods one at a time.
  */
 export class Succession {
+  /** The same for the regions of one database, when it has grown. */
+  readonly handover: Handover;
   readonly #env: Env;
   readonly #feed: FeedView;
   readonly #host: SuccessionHost;
@@ -55,17 +86,18 @@ export class Succession {
     this.#env = env;
     this.#feed = feed;
     this.#host = host;
+    this.handover = new Handover(storage, env, feed, host);
     this.#successors = new Document<readonly RegionRef[]>(storage, "heirs", []);
   }
 
   /** Whether a predecessor has yet to say that it is drained. */
   get isWaiting(): boolean {
-    return this.#awaited.length > 0;
+    return this.#awaited.length > 0 || this.handover.isWaiting;
   }
 
   /** When `wakeSuccessors` has work. */
   get dueAt(): number | null {
-    return this.#successors.value.length > 0 && this.#seemsDrained ? Date.now() : null;
+    return this.#owesWake || this.handover.isDue ? Date.now() : null;
   }
 
   /** As a successor. After a no, the task is woken when it is worth asking again. */
@@ -75,12 +107,13 @@ export class Succession {
       if (!(await taskOf(this.#env, reader, predecessor).isDrainedFor(region))) return false;
       this.#drained.add(predecessor.id);
     }
-    return true;
+    return this.handover.mayDeliver();
   }
 
   /** For after a seek, which may have given the predecessors work again. */
   forget(): void {
     this.#drained.clear();
+    this.handover.forget();
   }
 
   /** As a predecessor. The caller then arms the alarm by `dueAt`. */
@@ -93,10 +126,15 @@ export class Succession {
   }
 
   async wakeSuccessors(): Promise<void> {
-    if (this.dueAt === null || !(await this.#isDrained())) return;
+    await this.handover.wakeSuccessors();
+    if (!this.#owesWake || !(await this.#isDrained())) return;
     const { reader } = this.#feed.spec;
     await allSettled(this.#successors.value.map((it) => taskOf(this.#env, reader, it).wake()));
     this.#successors.set([]);
+  }
+
+  get #owesWake(): boolean {
+    return this.#successors.value.length > 0 && this.#seemsDrained;
   }
 
   get #awaited(): RegionRef[] {

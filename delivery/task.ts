@@ -1,6 +1,6 @@
 import { Mutex } from "async-mutex";
-import { HeadraceError, type Outcome, outcomeOf } from "../core/errors.ts";
-import type { DeliveryState, Offer, WrittenRange } from "../core/reader.ts";
+import { HeadraceError, type Outcome, outcomeOf, unwrap } from "../core/errors.ts";
+import type { DeliveryState, Offer, Reader, WrittenRange } from "../core/reader.ts";
 import type { RegionRef } from "../core/region.ts";
 import { type Backoff, backOff, delayedBy } from "../core/retry.ts";
 import { settingsOf } from "../core/settings.ts";
@@ -10,9 +10,11 @@ import type { Env } from "../platform/env.ts";
 import { type LogFields, logFailure } from "../platform/log.ts";
 import { StoredObject } from "../platform/stored-object.ts";
 import { SinkError } from "../plugins/sinks/sink.ts";
-import type { ReaderTaskApi } from "../rpc/readers.ts";
+import type { MovedStates, ReaderTaskApi, TaskPlace } from "../rpc/readers.ts";
+import { taskOf } from "../rpc/readers.ts";
 import type { Served } from "../rpc/stub.ts";
 import type { DeadLetters } from "./dead-letters.ts";
+import { NO_STATES } from "./handover.ts";
 import type { Succession } from "./succession.ts";
 
 /**
@@ -88,7 +90,7 @@ const WATCHDOG_MS = 2000;
 /** Progress is reported in batches, since each report is a billed call and a row. */
 export const REPORT_DELAY_MS = 2000;
 
-export abstract class Task<Spec, J extends Job<Spec>>
+export abstract class Task<Spec extends object, J extends Job<Spec>>
   extends StoredObject
   implements Served<ReaderTaskApi>
 {
@@ -155,6 +157,33 @@ export abstract class Task<Spec, J extends Job<Spec>>
     return outcomeOf(
       async () => (await this.withJob((job) => job.succession?.isDrainedFor(successor))) ?? true,
     );
+  }
+
+  /** It never waits for the job, which may itself be calling the successor. */
+  handOver(successor: RegionRef, after: string | null): Promise<Outcome<MovedStates | null>> {
+    return outcomeOf(async () => {
+      const running = this.#running;
+      const handover = running?.job.succession?.handover;
+      const view = await handover?.viewFor(successor);
+      if (!handover || !view || this.#running !== running) return NO_STATES;
+      if (!handover.request(successor, view) && !this.#mutex.isLocked())
+        await this.withJob(() => handover.catchUp());
+      if (this.#running !== running) return NO_STATES;
+      const states = handover.statesFor(successor, view, after);
+      await this.#arm();
+      return states;
+    });
+  }
+
+  spec(): Spec | null {
+    return this.#running?.spec ?? null;
+  }
+
+  inherit(reader: Pick<Reader, "id" | "kind">, place: Required<TaskPlace>): Promise<Outcome<void>> {
+    return outcomeOf(async () => {
+      const spec = !this.#running && (await taskOf(this.env, reader, place.sources[0]).spec());
+      if (spec) unwrap(await this.configure({ ...spec, ...place } as Spec));
+    });
   }
 
   async stateOf(range: WrittenRange): Promise<DeliveryState> {

@@ -9,6 +9,7 @@ import type {
   CommitStatus,
   Ended,
   FileSource,
+  MovedMessage,
   PollRequest,
   PollResult,
   WatchRequest,
@@ -129,11 +130,19 @@ export class CommitState
     return this.#serve(({ queue }) => queue.contents.deletionOf(sequence));
   }
 
-  resend(deletion: Deletion): Promise<Outcome<null>> {
+  resend(deletion: Deletion): Promise<Outcome<boolean | null>> {
     return this.#serve(async ({ queue }) => {
       await queue.contents.restoreAfter(deletion);
       void this.notify();
-      return null;
+      return true;
+    });
+  }
+
+  adopt(message: MovedMessage): Promise<Outcome<boolean | null>> {
+    return this.#serve(async ({ queue }) => {
+      queue.contents.adopt(message);
+      void this.notify();
+      return true;
     });
   }
 

@@ -2,7 +2,7 @@ import { fail, type Outcome, outcomeOf } from "../core/errors.ts";
 import { KEY_LIFETIME_MS } from "../core/write/once.ts";
 import { OnceStore } from "../platform/once.ts";
 import { StoredObject } from "../platform/stored-object.ts";
-import type { Claim, KeyShardApi } from "../rpc/key-shard.ts";
+import type { Claim, KeyShardApi, Standing } from "../rpc/key-shard.ts";
 import type { Served } from "../rpc/stub.ts";
 
 /**
@@ -16,11 +16,11 @@ export class KeyShard extends StoredObject implements Served<KeyShardApi> {
     return outcomeOf(() => this.#find(digest, fingerprint));
   }
 
-  claim(digest: string, given: Claim): Promise<Outcome<{ claim: Claim; isFirst: boolean }>> {
+  claim(digest: string, given: Claim): Promise<Outcome<Standing>> {
     return outcomeOf(async () => {
       const earlier = this.#claims.recall({ kind: "key", digest });
       if (earlier && !earlier.isReleased)
-        return { claim: requireSame(earlier, given.fingerprint), isFirst: false };
+        return { claim: requireSame(earlier, given.fingerprint), isFirst: false, isNew: false };
       // An attempt under a released claim may have been stored, and regions know it by that time.
       const claim = { ...given, claimedAt: earlier ? earlier.claimedAt : Date.now() };
       this.#claims.remember({ kind: "key", digest }, claim);
@@ -29,14 +29,31 @@ export class KeyShard extends StoredObject implements Served<KeyShardApi> {
       if (((await this.ctx.storage.getAlarm()) ?? 0) < expiry) {
         await this.ctx.storage.setAlarm(expiry + KEY_LIFETIME_MS);
       }
-      return { claim, isFirst: true };
+      return { claim, isFirst: true, isNew: !earlier };
     });
   }
 
   redirect(digest: string, claim: Claim): void {
     const earlier = this.#find(digest, claim.fingerprint);
-    if (earlier)
-      this.#claims.remember({ kind: "key", digest }, { ...claim, claimedAt: earlier.claimedAt });
+    if (!earlier) return;
+    const kept = earlier.regions.filter(
+      (old) =>
+        claim.regions.some(({ databaseId }) => databaseId === old.databaseId) &&
+        !claim.regions.some(({ id }) => id === old.id),
+    );
+    const regions = [...claim.regions, ...kept];
+    this.#claims.remember(
+      { kind: "key", digest },
+      { ...claim, regions, claimedAt: earlier.claimedAt },
+    );
+  }
+
+  conclude(digest: string, fingerprint: string, regionIds: readonly string[]): void {
+    const claim = this.#find(digest, fingerprint);
+    const regions = claim?.regions.filter(({ id }) => regionIds.includes(id)) ?? [];
+    // With none, the claim is of a database that has been made anew meanwhile.
+    if (claim && regions.length > 0)
+      this.#claims.remember({ kind: "key", digest }, { ...claim, regions });
   }
 
   release(digest: string): void {

@@ -1,6 +1,9 @@
 import { fail, isDamage, type Outcome, outcomeOf } from "../core/errors.ts";
+import type { IndexRange } from "../core/reader.ts";
 import type { RegionRef } from "../core/region.ts";
+import type { Refill } from "../core/replication/marks.ts";
 import type { PageRequest, ParkedPage } from "../delivery/dead-letters.ts";
+import type { CapturedEvent } from "../delivery/pipes/captured-event.ts";
 import {
   type BarrierPosition,
   type ParkedEvent,
@@ -91,6 +94,14 @@ export class PipeTask extends Task<TaskSpec, PipeJob> implements Served<PipeTask
     return this.#thenWake((job) => job?.sender?.receiver.doubt());
   }
 
+  adoptEvent(event: CapturedEvent, range: IndexRange): Promise<Outcome<boolean>> {
+    return this.#inRegionJob((job) => job.sender.adopt(event, range));
+  }
+
+  refillMoved(refill: Refill): Promise<Outcome<boolean>> {
+    return this.#inRegionJob((job) => job.refillMoved(refill));
+  }
+
   async clearGap(): Promise<void> {
     await this.withJob((job) => job.sender?.receiver.clearGap());
     await this.wake();
@@ -144,6 +155,18 @@ export class PipeTask extends Task<TaskSpec, PipeJob> implements Served<PipeTask
         this.#pace = addWork(this.#pace, events, Date.now() - startedAt);
       };
     };
+  }
+
+  /** Gives whether there is such a job. */
+  #inRegionJob(change: (job: RegionJob) => void): Promise<Outcome<boolean>> {
+    return outcomeOf(async () => {
+      const isDone = await this.withJob((job) => {
+        if (job instanceof RegionJob) change(job);
+        void this.notify();
+        return true;
+      });
+      return isDone ?? false;
+    });
   }
 
   /** `change` is synchronous, so it need not wait for a step's turn. */

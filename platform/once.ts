@@ -1,5 +1,6 @@
 import { fail } from "../core/errors.ts";
 import type { Held } from "../core/replication/marks.ts";
+import type { StreamPlace } from "../core/write/once.ts";
 import { KEY_LIFETIME_MS, type Once } from "../core/write/once.ts";
 import { loadDocument, saveDocument } from "./documents.ts";
 
@@ -12,6 +13,11 @@ interface Remembered<T> {
   readonly value: T;
   readonly nonce?: string;
   readonly progress?: number;
+}
+
+function valueFor<T>(held: Remembered<T>, nonce: string | undefined): T {
+  if (nonce === undefined || nonce === held.nonce) return held.value;
+  fail("STREAM_MISMATCH", "Another batch has had this place in the stream.");
 }
 
 function rowOf(once: Once): string {
@@ -42,8 +48,7 @@ export class OnceStore<T> {
       fail("STREAM_MISMATCH", "This object lacks events that it has acknowledged.");
     }
     if (!last || last.id < position) return undefined;
-    if (nonce === undefined || nonce === last.nonce) return last.value;
-    fail("STREAM_MISMATCH", "Another batch has had this place in the stream.");
+    return valueFor(last, nonce);
   }
 
   checkpointOf(stream: string): Held | null {
@@ -51,7 +56,22 @@ export class OnceStore<T> {
     return last ? { position: last.id, progress: last.progress ?? 0, nonce: last.nonce } : null;
   }
 
-  remember(once: Once, value: T): void {
+  /** Of the places of a stream that were kept and `count`, the first that is at or after this one. */
+  recallKept(
+    { stream, position, nonce }: StreamPlace,
+    counts: (value: T) => boolean,
+  ): T | undefined {
+    const held = this.#places(stream).findLast((it) => counts(it.value) && it.id >= position);
+    return held && valueFor(held, nonce);
+  }
+
+  /** The last position of a stream among those that were kept and `count`. */
+  positionKept(stream: string, counts: (value: T) => boolean): string | undefined {
+    return this.#places(stream).find(({ value }) => counts(value))?.id;
+  }
+
+  /** A stream's new place takes that of the one before, unless it `keeps` that. */
+  remember(once: Once, value: T, keeps: (value: T) => boolean = () => false): void {
     const remembered: Remembered<T>[] =
       once.kind === "key"
         ? [...this.#others(once), { id: once.digest, until: Date.now() + KEY_LIFETIME_MS, value }]
@@ -63,12 +83,18 @@ export class OnceStore<T> {
               nonce: once.nonce,
               progress: once.progress,
             },
+            ...this.#places(once.stream).filter((it) => keeps(it.value)),
           ];
     saveDocument(this.#storage, rowOf(once), remembered);
   }
 
   #lastOf(stream: string): Remembered<T> | undefined {
-    return this.#alive({ kind: "stream", stream, position: "" })[0];
+    return this.#places(stream)[0];
+  }
+
+  /** The latest first. */
+  #places(stream: string): Remembered<T>[] {
+    return this.#alive({ kind: "stream", stream, position: "" });
   }
 
   #others(once: Once & { kind: "key" }): Remembered<T>[] {

@@ -42,6 +42,11 @@ export class Outbox<Step> {
     return this.#load(key)?.step;
   }
 
+  /** Why the step's last attempt has failed, while it is still to be done. */
+  failureOf(key: string): string | null {
+    return this.#load(key)?.backoff?.message ?? null;
+  }
+
   keys(prefix: string): string[] {
     return listDocuments(this.#storage, PREFIX + prefix).map(([rest]) => prefix + rest);
   }

@@ -37,6 +37,7 @@ import type { Topic } from "../core/topic.ts";
 import type { Once } from "../core/write/once.ts";
 import type { Env } from "../platform/env.ts";
 import type { Removal } from "../storage/removals.ts";
+import type { GrowthCatalog, ReaderGrowth } from "./growth.ts";
 import { remote } from "./stub.ts";
 
 export interface ChangeOptions extends Leniency {
@@ -90,6 +91,8 @@ export interface RegionView {
   /** Null once it is dropped. */
   readonly database: Database | null;
   readonly barriers: readonly Barrier[];
+  /** For a new region: those that start at its switch, if that is among the barriers. */
+  readonly readers?: readonly Reader[];
 }
 
 export interface RegistrationOptions {
@@ -107,6 +110,7 @@ export interface Registration {
   readonly under?: string;
   /** What its discovery lists; null when it has none. */
   readonly names: readonly string[] | null;
+  readonly growth?: ReaderGrowth;
 }
 
 export interface DiscoveredList extends Editioned {
@@ -219,6 +223,7 @@ export interface AccountLog {
 
 /** Which regions exist. */
 export interface RegionCatalog {
+  /** Without those that a growth is still filling. */
   regions(databaseId?: number): Promise<LiveRegion[]>;
   /** The living regions among `ids`, and those whose database has been dropped. It never had the others. */
   locateRegions(ids: readonly string[]): Promise<Map<string, RegionRef | "dropped">>;
@@ -297,6 +302,7 @@ export type CatalogApi = SchemaCatalog &
   ChangeLog &
   AccountLog &
   RegionCatalog &
+  GrowthCatalog &
   ReaderCatalog &
   TopicCatalog &
   IdentityCatalog &
@@ -309,6 +315,7 @@ export const schemaCatalog: (env: Env) => SchemaCatalog = catalogOf;
 export const changeLog: (env: Env) => ChangeLog = catalogOf;
 export const accountLog: (env: Env) => AccountLog = catalogOf;
 export const regionCatalog: (env: Env) => RegionCatalog = catalogOf;
+export const growthCatalog: (env: Env) => GrowthCatalog = catalogOf;
 export const readerCatalog: (env: Env) => ReaderCatalog = catalogOf;
 export const topicCatalog: (env: Env) => TopicCatalog = catalogOf;
 export const identityCatalog: (env: Env) => IdentityCatalog = catalogOf;

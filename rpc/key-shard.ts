@@ -20,13 +20,25 @@ export interface Claim {
   readonly expiredRows?: number;
 }
 
+export interface Standing {
+  /** With the `claimedAt` that all attempts under the key must use. */
+  readonly claim: Claim;
+  readonly isFirst: boolean;
+  /** It is the first, and no claim was released before it. */
+  readonly isNew: boolean;
+}
+
 /** Each method refuses a key that has been claimed with another fingerprint. */
 export interface KeyShardApi {
   find(digest: string, fingerprint: string): Promise<Claim | null>;
-  /** Gives the claim that stands, with the `claimedAt` that all attempts under the key must use. */
-  claim(digest: string, claim: Claim): Promise<{ claim: Claim; isFirst: boolean }>;
-  /** The write goes to other regions than were claimed, since its database was made anew. */
+  claim(digest: string, claim: Claim): Promise<Standing>;
+  /**
+   * The write goes to other regions than were claimed, since its database was made anew or has grown.
+   * Those of the same database stay claimed: they may have a part, and this call may be a late one.
+   */
   redirect(digest: string, claim: Claim): Promise<void>;
+  /** The whole write is stored, in these of the claimed regions. */
+  conclude(digest: string, fingerprint: string, regionIds: readonly string[]): Promise<void>;
   /** Frees the key of a write that was refused, so that it can be corrected and sent again. */
   release(digest: string): Promise<void>;
 }

@@ -18,8 +18,31 @@ import type { DeliveryState, Offer, Reader, WrittenRange } from "../core/reader.
 import type { RegionRef } from "../core/region.ts";
 import type { Env } from "../platform/env.ts";
 import { ownerPrincipal } from "./accounts.ts";
-import { type Registration, type RegistrationOptions, readerCatalog } from "./catalog.ts";
+import {
+  growthCatalog,
+  type Registration,
+  type RegistrationOptions,
+  readerCatalog,
+} from "./catalog.ts";
 import { remote } from "./stub.ts";
+
+/** Where a task stands among those of its reader. */
+export interface TaskPlace {
+  readonly region: RegionRef;
+  /** The regions of dropped databases that held the same cells. Absent where order is no concern. */
+  readonly predecessors?: readonly RegionRef[];
+  /** The regions that its devices have moved here from. Absent where there is nothing to wait for. */
+  readonly sources?: readonly RegionRef[];
+}
+
+/** Some of what a processor remembers of the devices that have moved to a region. */
+export interface MovedStates {
+  /** Names the processor with its attributes. */
+  readonly heading: string;
+  readonly states: readonly (readonly [key: string, text: string])[];
+  /** Null after the last. */
+  readonly after: string | null;
+}
 
 /** What a CommitState and a PipeTask both are to a region, to a receipt and to each other. */
 export interface ReaderTaskApi {
@@ -28,6 +51,12 @@ export interface ReaderTaskApi {
   stateOf(range: WrittenRange): Promise<DeliveryState>;
   /** Whether a dropped database's task has delivered or parked everything. If not, it will wake `successor`. */
   isDrainedFor(successor: RegionRef): Promise<boolean>;
+  /** Null until it has delivered or parked all from before `successor` took over. It will then wake that. */
+  handOver(successor: RegionRef, after: string | null): Promise<MovedStates | null>;
+  /** What it was last configured with. */
+  spec(): Promise<object | null>;
+  /** In a region that a growth has added: begins as the task in the first of `sources` stands now. */
+  inherit(reader: Pick<Reader, "id" | "kind">, place: Required<TaskPlace>): Promise<void>;
   /**
    * There may be work. Its alarm is set before this answers, so a crash cannot lose the wake-up.
    */
@@ -63,6 +92,11 @@ export async function registerReader(
 /** A reader's id is a UUID and a region's holds no slash, so no two pairs share a name. */
 export function taskName(readerId: string, region: RegionRef): string {
   return `${readerId}/${region.id}`;
+}
+
+/** For an owner whose every task is now as `view` asked. */
+export async function settleReader(env: Env, id: string, { growth }: ReaderView): Promise<void> {
+  if (growth) await growthCatalog(env).settleReader(id, growth.token);
 }
 
 export function taskOf(

@@ -3,9 +3,11 @@ import type { SeriesOptions, SeriesPage } from "../core/catalog/series.ts";
 import type { DataSource } from "../core/data-source.ts";
 import { compareDevices, treeDeviceId } from "../core/device.ts";
 import { fail, isDamage } from "../core/errors.ts";
+import { shareOf } from "../core/growth.ts";
 import type { LogEntry } from "../core/log-entry.ts";
 import { ALL_PATHS } from "../core/pattern/path-pattern.ts";
 import type { RegionRef } from "../core/region.ts";
+import { regionRefs } from "../core/region.ts";
 import { settingsOf } from "../core/settings.ts";
 import { ALL_TIME } from "../core/time.ts";
 import { decodeEntry, splitEntries } from "../formats/log-entry.ts";
@@ -54,11 +56,13 @@ export function pagesOf(env: Env, region: RegionRef): RegionPages {
 /** Reads what a region has handed over, and tells the region of any damage that it meets. */
 export function sourceOf(
   env: Env,
-  region: RegionRef,
-  contents: Omit<RegionView, "bucket" | "precision" | "now" | "onReadFailure">,
+  { region, regionCount }: { region: RegionRef; regionCount: number },
+  contents: Omit<RegionView, "bucket" | "precision" | "now" | "onReadFailure" | "own">,
 ): RegionSource {
+  const { database } = contents;
   return new RegionSource({
     ...contents,
+    own: database.earlierCounts && shareOf(database, regionCount, region.number),
     bucket: env.FILES,
     precision: settingsOf(env).precision,
     now: Date.now(),
@@ -79,20 +83,25 @@ export function entriesOf(
 export async function openSource(
   env: Env,
   region: RegionRef,
-  catalogVersion: number,
+  { version: catalogVersion, regionCount }: Pick<Database, "version" | "regionCount">,
   { stamps = false } = {},
 ): Promise<{ source: DataSource; database: Database } | null> {
   const stub = regionAt(env, region);
-  const contents = (await stub.snapshot(region, { catalogVersion, range: ALL_TIME }))?.contents;
+  const contents = (await stub.snapshot(region, { catalogVersion, regionCount, range: ALL_TIME }))
+    ?.contents;
   if (!contents?.files) return null;
   const { manifest, database } = contents.files;
-  const source = sourceOf(env, region, {
-    manifest,
-    database,
-    unflushed: entriesOf(region, contents.entries, contents.indexes),
-    ...pagesOf(env, region),
-    stamps,
-  });
+  const source = sourceOf(
+    env,
+    { region, regionCount },
+    {
+      manifest,
+      database,
+      unflushed: entriesOf(region, contents.entries, contents.indexes),
+      ...pagesOf(env, region),
+      stamps,
+    },
+  );
   return { source, database };
 }
 
@@ -117,9 +126,9 @@ export function seriesIn(
   env: Env,
   region: RegionRef,
   patterns: readonly string[],
-  byAlias = false,
+  options?: SeriesOptions,
 ): Promise<DeviceSchema[]> {
-  return allPages((after) => regionAt(env, region).series(region, patterns, after, { byAlias }));
+  return allPages((after) => regionAt(env, region).series(region, patterns, after, options));
 }
 
 /** With those whose drop is still in the log. They are asked for last, so that none slips between. */
@@ -144,4 +153,28 @@ async function allPages(
     if (!page?.after) return pages.flat();
     after = page.after;
   }
+}
+
+/** The regions that have been given devices of this one since its log index `after`. */
+export async function regionsFedBy(
+  env: Env,
+  region: RegionRef,
+  after = 0,
+): Promise<{ regions: RegionRef[]; isDropped: boolean }> {
+  const view = await regionAt(env, region).switches(region);
+  if (!view) return { regions: [], isDropped: true };
+  const { database, switches, isDropped } = view;
+  const later = switches.filter(({ from, index }) => region.number < from && index > after);
+  return { regions: later.flatMap(({ from, to }) => regionRefs(database, from, to)), isDropped };
+}
+
+/** The series that `find` gives for a region, and for those that its devices have moved to. */
+export async function seriesSince(
+  env: Env,
+  region: RegionRef,
+  find: (region: RegionRef) => Promise<DeviceSchema[]>,
+): Promise<DeviceSchema[]> {
+  const own = await find(region);
+  const { regions } = await regionsFedBy(env, region);
+  return own.concat(...(await Promise.all(regions.map(find))));
 }

@@ -233,13 +233,17 @@ export class QueriedRegions {
     const unflushed = unflushedOf(region, contents, log);
     context.cachedBytes += logBytes;
     context.reads.logBytes += frameBytesOf(unflushed);
-    return sourceOf(this.#env, region, {
-      manifest,
-      database,
-      unflushed,
-      context,
-      share,
-      ...keptPages(pagesOf(this.#env, region), contents.edition, contents.devices ?? devices),
-    });
+    return sourceOf(
+      this.#env,
+      { region, regionCount: request.regionCount },
+      {
+        manifest,
+        database,
+        unflushed,
+        context,
+        share,
+        ...keptPages(pagesOf(this.#env, region), contents.edition, contents.devices ?? devices),
+      },
+    );
   }
 }

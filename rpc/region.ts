@@ -24,6 +24,7 @@ import type { Deletion } from "../core/deletion.ts";
 import type { DeviceAttributes, DeviceId } from "../core/device.ts";
 import type { TagValues } from "../core/device-order.ts";
 import type { Outcome } from "../core/errors.ts";
+import type { CopyProgress, FormerShare } from "../core/growth.ts";
 import type { Load } from "../core/load.ts";
 import type { Origin } from "../core/log-entry.ts";
 import type { Offer, Reader, WrittenRange } from "../core/reader.ts";
@@ -43,6 +44,7 @@ import type {
   Manifest,
   Tombstone,
 } from "../storage/files/manifest.ts";
+import type { RegionGrowth, StoredShare } from "./growth.ts";
 import { remote } from "./stub.ts";
 
 /** Who is addressed, and what the caller believes about the region's database. */
@@ -63,6 +65,10 @@ export interface AppendRequest extends Addressed {
   readonly oldest?: number;
   readonly once?: WriteOnce;
   readonly arrival?: Arrival;
+  /** Its key has only just been claimed, so no region can have it from before a switch. */
+  readonly isNew?: boolean;
+  /** What its sender has had stored before a switch, whose rows the region must leave out. */
+  readonly stored?: readonly FormerShare[];
 }
 
 export interface SettleRequest extends Addressed {
@@ -100,7 +106,14 @@ export interface Incomplete {
 export type AppendResult =
   | Refusal
   | Incomplete
-  | ({ readonly status: "stored"; readonly superseded?: number } & WrittenRange);
+  | ({ readonly status: "stored"; readonly superseded?: number } & WrittenRange & StoredEarlier)
+  /** Old regions have all of it. */
+  | ({ readonly status: "stored-earlier" } & StoredEarlier);
+
+interface StoredEarlier {
+  /** Where old regions had stored the write before these devices moved. */
+  readonly earlier?: readonly StoredShare[];
+}
 export type SettleResult = Refusal | Incomplete | { readonly status: "settled" };
 
 /** "existing" flushes only where the log holds points that are no longer there. */
@@ -151,6 +164,8 @@ export interface FileView {
 export interface SnapshotRequest {
   /** The oldest schema that will do. */
   readonly catalogVersion: number;
+  /** The count that the caller routes by. Any other than the region's own is refused. */
+  readonly regionCount: number;
   readonly range: TimeRange;
   readonly table?: string;
   /** Of the table's devices. Absent for all. */
@@ -205,6 +220,8 @@ export interface RegionStatus {
   readonly nearLimit: boolean;
   /** What to run about that. */
   readonly growStatement: string | null;
+  /** Null unless its database is growing. */
+  readonly growth: CopyProgress | null;
   /** Maintenance that keeps failing, or else damage. */
   readonly lastError: string | null;
   /** The entries that were damaged before they were flushed. */
@@ -280,10 +297,15 @@ export interface RegionReads {
   readersOf(region: RegionRef, range: WrittenRange): Promise<Reader[] | null>;
 }
 
+export interface TailOffer extends Offer {
+  /** The entries before this one were copied here by a growth, and are no writes of their own. */
+  readonly firstOwn: number;
+}
+
 /** For tails, which the region does not know of. */
 export interface RegionTails {
   /** Entries from `from`, or from the earliest that is kept. It holds no log and stores nothing. */
-  readLog(region: RegionRef, from: number): Promise<Offer | null>;
+  readLog(region: RegionRef, from: number): Promise<TailOffer | null>;
   /** Waits until the log reaches `index`, `waitMs` is over, or the caller has `ended` its wait. */
   awaitLog(
     region: RegionRef,
@@ -318,8 +340,8 @@ export interface RegionData {
   ): Promise<FileRecord[] | null>;
   /** As the region last heard of it. Null once it is dropped. */
   database(region: RegionRef): Promise<Database | null>;
-  /** One file with what is needed to hand it out. */
-  file(region: RegionRef, id: number): Promise<FileView | null>;
+  /** One file with what is needed to hand it out. None if the database has grown since it was listed. */
+  file(region: RegionRef, id: number, grownTo?: number): Promise<FileView | null>;
   snapshot(region: RegionRef, request: SnapshotRequest): Promise<Snapshot | null>;
   flush(region: RegionRef): Promise<void>;
   compact(region: RegionRef): Promise<void>;
@@ -329,7 +351,7 @@ export interface RegionData {
   traffic(region: RegionRef): Promise<CountedTraffic | null>;
 }
 
-export type RegionApi = RegionWrites & RegionReads & RegionTails & RegionData;
+export type RegionApi = RegionWrites & RegionReads & RegionTails & RegionData & RegionGrowth;
 
 export function regionAt(env: Env, region: RegionRef): RegionApi {
   return remote(env, "REGION", region.id, region);

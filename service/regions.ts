@@ -2,24 +2,28 @@ import QuickLRU from "quick-lru";
 import type { Database, DeviceSchema, SeriesSchema } from "../core/catalog/schema.ts";
 import { type DeviceId, treeDeviceId } from "../core/device.ts";
 import { fail, quoted } from "../core/errors.ts";
+import { describeGrowth, isOtherCount } from "../core/growth.ts";
 import { splitPath } from "../core/path.ts";
 import { compilePattern } from "../core/pattern/path-pattern.ts";
-import { type RegionRef, regionOf, regionRef, replicaRef } from "../core/region.ts";
+import { type RegionRef, regionOf, regionRefs, replicaRef } from "../core/region.ts";
 import type { Env } from "../platform/env.ts";
-import { regionCatalog } from "../rpc/catalog.ts";
+import { growthCatalog, regionCatalog, schemaCatalog } from "../rpc/catalog.ts";
+import { regionAt } from "../rpc/region.ts";
 import { seriesIn } from "../rpc/region-data.ts";
 
-/** The databases, by id, whose regions have all come to life. A region lasts as long as its database. */
-const fullyAlive = new QuickLRU<number, true>({ maxSize: 1000 });
+/** Each round is caused by a growth that has ended meanwhile, or by a replica that is behind one. */
+const ROUNDS_MAX = 4;
+
+/** By database id, a count of regions that have all come to life. A region lasts as long as its database. */
+const fullyAlive = new QuickLRU<number, number>({ maxSize: 1000 });
 
 async function leadersOf(env: Env, database: Database): Promise<RegionRef[]> {
   const { id, regionCount } = database;
-  if (fullyAlive.has(id))
-    return Array.from({ length: regionCount }, (_, at) => regionRef(database, at));
+  if (fullyAlive.get(id) === regionCount) return regionRefs(database, 0, regionCount);
   const leaders = (await regionCatalog(env).regions(id))
-    .flatMap(({ ref }) => (ref.replica ? [] : ref))
+    .flatMap(({ ref }) => (ref.replica || ref.number >= regionCount ? [] : ref))
     .sort((a, b) => a.number - b.number);
-  if (leaders.length === regionCount) fullyAlive.set(id, true);
+  if (leaders.length === regionCount) fullyAlive.set(id, regionCount);
   return leaders;
 }
 
@@ -38,6 +42,45 @@ export async function regionsOf(
   }
   const leaders = await leadersOf(env, database);
   return replica === undefined ? leaders : leaders.map((leader) => replicaRef(leader, replica));
+}
+
+export type Read<T> = (databases: readonly Database[], replica: string | undefined) => Promise<T>;
+
+/**
+ * Runs `read`, and again from its start if one of the databases has grown meanwhile, so that it finds
+ * each device once. Where a replica has yet to pass the switch, it reads the leaders.
+ */
+export async function acrossGrowth<T>(
+  env: Env,
+  databases: readonly Database[],
+  replica: string | undefined,
+  read: Read<T>,
+): Promise<T> {
+  for (let round = 1; ; round++) {
+    try {
+      return await read(databases, replica);
+    } catch (error) {
+      if (!isOtherCount(error) || round === ROUNDS_MAX) throw error;
+    }
+    const latest = await schemaCatalog(env).databases(
+      databases.map(({ model, name }) => ({ model, name })),
+    );
+    const now = databases.map((it) => latest.find(({ id }) => id === it.id) ?? it);
+    if (now.every((it, at) => it.regionCount === databases[at].regionCount)) replica = undefined;
+    databases = now;
+  }
+}
+
+/** How far a database's growth has got, or null when none is under way. */
+export async function growthOf(env: Env, database: Database): Promise<string | null> {
+  const { id, regionCount, growingTo } = database;
+  if (!growingTo) return null;
+  const regions = regionRefs(database, 0, regionCount);
+  const [obstacle, ...progress] = await Promise.all([
+    growthCatalog(env).growthObstacle(id),
+    ...regions.map((region) => regionAt(env, region).copyProgress(region)),
+  ]);
+  return describeGrowth(growingTo, progress, obstacle);
 }
 
 /** Those of `regions` that hold any of `devices`, which are ids or tree paths; all of them for null. */
@@ -109,9 +152,13 @@ export async function findSeries(
   replica?: string,
   { byAlias = false } = {},
 ): Promise<FoundDevice[]> {
-  const found = (await regionsMatching(env, databases, patterns, replica)).map(
-    async ({ region, database }) =>
-      foundIn(database, await seriesIn(env, region, patterns, byAlias)),
+  const found = databasesMatching(databases, patterns).map((database) =>
+    acrossGrowth(env, [database], replica, async ([now], from) => {
+      const options = { byAlias, regionCount: now.regionCount };
+      const regions = await regionsMatching(env, [now], patterns, from);
+      const lists = regions.map(({ region }) => seriesIn(env, region, patterns, options));
+      return foundIn(database, (await Promise.all(lists)).flat());
+    }),
   );
   return (await Promise.all(found)).flat().sort((a, b) => (a.device < b.device ? -1 : 1));
 }

@@ -3,9 +3,16 @@ import type { SeriesOptions } from "../core/catalog/series.ts";
 import { treeDeviceId } from "../core/device.ts";
 import { sortKeyOf } from "../core/device-order.ts";
 import { compareTexts } from "../core/pattern/device-seek.ts";
+import type { RegionRef } from "../core/region.ts";
 import type { Env } from "../platform/env.ts";
 import { regionAt } from "../rpc/region.ts";
-import { type FoundDevice, foundIn, regionsMatching } from "./regions.ts";
+import {
+  acrossGrowth,
+  databasesMatching,
+  type FoundDevice,
+  foundIn,
+  regionsMatching,
+} from "./regions.ts";
 
 /** What one search holds at a time, over all its regions, and the least that it asks of one. */
 const HELD_DEVICES = 8000;
@@ -20,6 +27,19 @@ export interface SeriesSearch extends SeriesOptions {
 
 type Keyed = readonly [key: string, device: FoundDevice];
 
+interface Source {
+  readonly region: RegionRef;
+  readonly database: Database;
+  readonly held: Keyed[];
+  /** All that comes before it is held or given. Null at the end, and absent at the start. */
+  after?: string | null;
+  limit: number;
+}
+
+function mostOf(regions: number): number {
+  return Math.max(PAGE_DEVICES_MIN, Math.floor(HELD_DEVICES / regions));
+}
+
 /** The series that match any of `patterns`, some devices at a time, in order over all regions. */
 export async function* seriesPages(
   env: Env,
@@ -28,20 +48,11 @@ export async function* seriesPages(
   { replica, limit: wanted = HELD_DEVICES, ...options }: SeriesSearch = {},
 ): AsyncGenerator<FoundDevice[], void> {
   const { order } = options;
-  const regions = await regionsMatching(env, databases, patterns, replica);
-  const most = Math.max(PAGE_DEVICES_MIN, Math.floor(HELD_DEVICES / regions.length));
-  const sources = regions.map((it) => ({
-    ...it,
-    held: [] as Keyed[],
-    /** All that comes before it is held or given. Null at the end, and undefined at the start. */
-    after: undefined as string | null | undefined,
-    limit: Math.max(1, Math.min(most, wanted)),
-  }));
   const sign = order === "descending" ? -1 : 1;
   const compare = (a: string, b: string): number => sign * compareTexts(a, b);
   const keyOf = (path: string): string =>
     order === "device" ? sortKeyOf(treeDeviceId(path)) : path;
-  for (let bound: string | undefined = ""; bound !== undefined; ) {
+  const refill = async (sources: readonly Source[]): Promise<void> => {
     const low = sources.filter(
       ({ after, held, limit }) => after !== null && 2 * held.length < limit,
     );
@@ -51,19 +62,31 @@ export async function* seriesPages(
         const page = await regionAt(env, region).series(region, patterns, after, {
           ...options,
           limit,
+          regionCount: database.regionCount,
         });
         const found = foundIn(database, page?.devices ?? []);
         for (const device of found) source.held.push([keyOf(device.device), device]);
         source.after = page?.after ?? null;
-        source.limit = Math.min(most, PAGE_GROWTH * limit);
+        source.limit = Math.min(mostOf(sources.length), PAGE_GROWTH * limit);
       }),
     );
+  };
+  const matching = databasesMatching(databases, patterns);
+  const sources = await acrossGrowth(env, matching, replica, async (latest, from) => {
+    const regions = await regionsMatching(env, latest, patterns, from);
+    const limit = Math.max(1, Math.min(mostOf(regions.length), wanted));
+    const begun = regions.map((it): Source => ({ ...it, held: [], limit }));
+    await refill(begun);
+    return begun;
+  });
+  for (;;) {
     // No region can still bring a device before the least of their places. Shapes have no order.
     const first: string | undefined = sources.flatMap(({ after }) => after ?? []).sort(compare)[0];
     const isDue = ([key]: Keyed): boolean =>
       first === undefined || order === "shape" || compare(key, first) < Number(sign < 0);
     const due = sources.flatMap(({ held }) => held.splice(0, held.findLastIndex(isDue) + 1));
     if (due.length > 0) yield due.sort(([a], [b]) => compare(a, b)).map(([, device]) => device);
-    bound = first;
+    if (first === undefined) return;
+    await refill(sources);
   }
 }

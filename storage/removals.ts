@@ -217,7 +217,7 @@ export function withoutDropped(
     return change.kind === "create-series" ? { ...change, devices } : change;
   }
   if (isGone(change.database)) return null;
-  if (change.kind === "create-database" || change.kind === "set-database-ttl") return change;
+  if ("model" in change || change.kind === "set-database-ttl") return change;
   const table = change.kind === "create-table" ? change.schema.name : change.table;
   if (drops.some((it) => it.kind === "drop-table" && it.table === table)) return null;
   const stays = ({ name }: { name: string }): boolean =>

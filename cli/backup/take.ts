@@ -19,6 +19,11 @@ interface Part {
   readonly shapes: readonly string[];
 }
 
+interface SeriesPart extends Pick<Part, "database" | "devices"> {
+  /** All that the database has now. */
+  readonly regions?: readonly string[];
+}
+
 export async function takeBackup(client: Headrace, directory: string): Promise<Manifest> {
   const takenAt = new Date().toISOString();
   const writer = await BackupWriter.create(directory);
@@ -45,10 +50,11 @@ export async function takeBackup(client: Headrace, directory: string): Promise<M
       "A database, table or column was dropped or given another type during the backup. Take another.",
     );
   }
-  for (const region of treeRegions) {
-    for await (const { database, devices } of pages<Part>(client, "/v1/backup/series", {
-      region,
-    })) {
+  const regions = new Set(treeRegions);
+  for (const region of regions) {
+    for await (const page of pages<SeriesPart>(client, "/v1/backup/series", { region })) {
+      const { database, devices } = page;
+      for (const id of page.regions ?? []) regions.add(id);
       if (devices.length === 0) continue;
       await writer.add("series.json", { database, table: null }, JSON.stringify(devices));
     }

@@ -1,4 +1,7 @@
 import type { Command } from "commander";
+import { groupBy } from "../../core/groups.ts";
+import type { CopyProgress } from "../../core/growth.ts";
+import { describeGrowth } from "../../core/growth.ts";
 import { connect, EXIT, examples, report } from "../common.ts";
 import { printLine, printTable } from "../output.ts";
 import { listSubscriptions, printSubscriptions } from "./group.ts";
@@ -13,6 +16,7 @@ interface RegionStatus {
   load: { share: number };
   nearLimit: boolean;
   growStatement: string | null;
+  growth: CopyProgress | null;
   lastError: string | null;
 }
 
@@ -34,6 +38,16 @@ function printNearLimit(regions: readonly RegionStatus[]): void {
       ? `Run this in the ${model} dialect: ${growStatement}`
       : "It can have no more regions, so send some of its devices to another database.";
     printLine(`Region ${region} of ${database} is near its limit. ${remedy}`);
+  }
+}
+
+function printGrowths(regions: readonly RegionStatus[]): void {
+  for (const own of groupBy(regions, (it) => `${it.model} ${it.database}`).values()) {
+    const progress = own.flatMap(({ growth }) => growth ?? []);
+    if (progress.length === 0) continue;
+    printLine(
+      `${own[0].database} is growing. ${describeGrowth(progress[0].regionCount, progress, null)}`,
+    );
   }
 }
 
@@ -62,6 +76,7 @@ async function status({ check }: { check?: boolean }, command: Command): Promise
       ]),
     );
     printNearLimit(regions);
+    printGrowths(regions);
     printLine("");
     printPipes(pipes);
     printLine("");

@@ -1,4 +1,5 @@
 import { assert, fail, quoted } from "../errors.ts";
+import { grown } from "../growth.ts";
 import { COLUMNS_MAX, REGIONS_PER_DATABASE_MAX } from "../limits.ts";
 import { isUnder } from "../path.ts";
 import { ROUTING_VERSION } from "../region.ts";
@@ -152,6 +153,9 @@ function changeDatabase(database: Database, change: Change): Database {
   switch (change.kind) {
     case "set-database-ttl":
       return { ...database, ttlMs: change.ttlMs };
+    case "grow-database":
+      checkOptions(change);
+      return grown(database, change);
     case "create-table": {
       const { schema } = change;
       if (findTable(database, schema.name)) {

@@ -6,6 +6,7 @@ import type { Change, DeviceSchema, SeriesChange } from "./schema.ts";
 export function modelOfChange(change: Change): Model {
   switch (change.kind) {
     case "create-database":
+    case "grow-database":
     case "drop-database":
       return change.model;
     case "delete":
@@ -46,6 +47,7 @@ const WITHOUT_BARRIER: readonly Change["kind"][] = [
  * can make a write invalid that a stale cache would let through.
  */
 export function isBarrier(change: Change): boolean {
+  if (change.kind === "grow-database") return change.switchFrom !== undefined;
   return !WITHOUT_BARRIER.includes(change.kind);
 }
 

@@ -74,6 +74,10 @@ export interface Database {
   /** A canonical path such as `root.farm`, or a lower-case name. */
   readonly name: string;
   readonly regionCount: number;
+  /** The counts that it has grown from, in order. Absent if it never has. */
+  readonly earlierCounts?: readonly number[];
+  /** Set while further regions are being filled. They take no write and answer no query yet. */
+  readonly growingTo?: number;
   /** Which device-to-region function this database uses. */
   readonly routingVersion: number;
   readonly location?: string;
@@ -129,6 +133,8 @@ export type Change =
   | (InDatabase & { kind: "create-database"; model: Model; options: DatabaseOptions })
   | (InDatabase & { kind: "set-database-ttl"; ttlMs: number | null })
   | (InDatabase & { kind: "drop-database"; model: Model })
+  /** Begins a growth or, with `switchFrom`, ends it. A count is each site's own, so no pipe sends it. */
+  | (InDatabase & { kind: "grow-database"; model: Model; regionCount: number; switchFrom?: number })
   | (InDatabase & { kind: "create-table"; schema: TableSchema })
   | (InTable & { kind: "add-columns"; columns: readonly TableColumn[] })
   | (InTable & { kind: "drop-column"; column: string })
@@ -157,3 +163,5 @@ export type Change =
 
 /** A change that one region makes and logs by itself. All others are the catalog's. */
 export type SeriesChange = Extract<Change, { kind: "create-series" | "alter-series" }>;
+
+export type GrowthChange = Extract<Change, { kind: "grow-database" }>;

@@ -112,6 +112,11 @@ export interface SeriesOptions {
   readonly order?: "path" | "descending" | "device" | "shape";
   /** The most devices in a page. */
   readonly limit?: number;
+  /**
+   * The count of regions that the caller routes by. A first page is refused for any but the region's
+   * own. Without it, devices that have moved away may be among those given.
+   */
+  readonly regionCount?: number;
 }
 
 /** It may be empty without being the last. */

@@ -120,7 +120,7 @@ export function earlierOf(a: Checkpoint, b: Checkpoint): Checkpoint {
   };
 }
 
-function withRefill(state: ReceiverState, more: Refill): ReceiverState {
+export function withRefill(state: ReceiverState, more: Refill): ReceiverState {
   const { after, unlogged, returning } = state.refill ?? more;
   const afters = [after, more.after].filter((index) => index !== null);
   const refill = {

@@ -27,7 +27,7 @@ export function partition(placed: readonly PlacedTablet[]): Share[] {
   return [...shares.values()];
 }
 
-function byRegion(tablet: Tablet, database: Database): [number, Tablet][] {
+export function byRegion(tablet: Tablet, database: Database): [number, Tablet][] {
   if (database.regionCount === 1) return [[0, tablet]];
   if (tablet.model === "tree") return [[regionOf(treeDeviceId(tablet.device), database), tablet]];
   const rows = rowsByRegion(tablet, database);

@@ -4,12 +4,12 @@ import { READ_BYTES_MAX } from "../../core/limits.ts";
 import type { Origin, TabletFrame } from "../../core/log-entry.ts";
 import { filterTablet, judgeHeader } from "../../core/pattern/filter.ts";
 import type { Reader } from "../../core/reader.ts";
-import type { RegionRef } from "../../core/region.ts";
 import type { Scope } from "../../core/selection.ts";
 import type { Stamp } from "../../core/stamp.ts";
 import type { Tablet } from "../../core/tablet.ts";
 import type { StoredRange, TimeRange } from "../../core/time.ts";
 import { decodeTablet, encodeTablet, splitToFrames } from "../../formats/tablet/binary.ts";
+import type { TaskPlace } from "../../rpc/readers.ts";
 import type { Beginning } from "../../rpc/region.ts";
 import type { FileRecord } from "../../storage/files/manifest.ts";
 import type { HistoryRules } from "../progress/history-plan.ts";
@@ -18,11 +18,8 @@ import type { PointBounds, SeriesBounds } from "../progress/widening.ts";
 import type { Span } from "../progress/window.ts";
 
 /** What one reader takes from one region. Plain JSON. */
-export interface FeedSpec {
+export interface FeedSpec extends TaskPlace {
   readonly reader: Reader;
-  readonly region: RegionRef;
-  /** The regions of dropped databases that held the same cells. Absent where order is no concern. */
-  readonly predecessors?: readonly RegionRef[];
   /** It is given only what this user may read. */
   readonly principal: Principal;
   /** What its discovery lists; null when it has none. */

@@ -9,7 +9,7 @@ import type { Scope } from "../../core/selection.ts";
 import { Document } from "../../platform/documents.ts";
 import type { Env } from "../../platform/env.ts";
 import { regionAt } from "../../rpc/region.ts";
-import { seriesEverIn } from "../../rpc/region-data.ts";
+import { seriesEverIn, seriesSince } from "../../rpc/region-data.ts";
 import { LaneScopes } from "../progress/lane-scopes.ts";
 import type { Followed } from "../progress/lanes.ts";
 import { pointsAt, type Widening, waitsForOlder } from "../progress/widening.ts";
@@ -241,7 +241,9 @@ export class LaneReader {
     const patterns = await exactPatterns(
       narrowToScope(change.deletion.patterns, scope),
       scope,
-      (loose) => seriesEverIn(this.#env, this.#spec.region, loose),
+      // The consumer may hold points from this region of devices that have since moved.
+      (loose) =>
+        seriesSince(this.#env, this.#spec.region, (it) => seriesEverIn(this.#env, it, loose)),
     );
     const exact = { ...change, deletion: { ...change.deletion, patterns } };
     return { ...item, content: { ...content, change: exact } };

@@ -2,20 +2,21 @@ import type { SourceConfig } from "../../core/attributes/pipe-source.ts";
 import type { AuthChange } from "../../core/auth/change.ts";
 import type { Principal, UserId } from "../../core/auth/grants.ts";
 import type { Change } from "../../core/catalog/schema.ts";
-import type { Editioned, PipeReader } from "../../core/reader.ts";
+import type { Editioned, IndexRange, PipeReader } from "../../core/reader.ts";
 import type { NamedRegion, RegionRef } from "../../core/region.ts";
-import type { Acknowledgement } from "../../core/replication/marks.ts";
+import type { Acknowledgement, Refill } from "../../core/replication/marks.ts";
 import type { Model } from "../../core/tablet.ts";
 import type { Env } from "../../platform/env.ts";
 import { hasProcessor } from "../../plugins/processors/index.ts";
 import { takesStamps } from "../../plugins/sinks/configure.ts";
 import type { Batch, SinkContext } from "../../plugins/sinks/sink.ts";
 import type { DiscoverySpec } from "../../rpc/discovery.ts";
+import type { TaskPlace } from "../../rpc/readers.ts";
 import { type ReaderOwnerApi, type ReaderTaskApi, taskName } from "../../rpc/readers.ts";
 import { remote } from "../../rpc/stub.ts";
 import type { PageRequest, ParkedPage } from "../dead-letters.ts";
-import type { FeedSpec } from "../feed/item.ts";
 import type { PipeAttributes } from "./attributes.ts";
+import type { CapturedEvent } from "./captured-event.ts";
 import type { Subject } from "./hold.ts";
 
 /** What CREATE and ALTER decide about a pipe. */
@@ -60,7 +61,8 @@ export interface TaskSpec {
   readonly pipe: Omit<Pipe, "regions">;
   /** Null for the task that sends the catalog's changes. */
   readonly region: RegionRef | null;
-  readonly predecessors?: FeedSpec["predecessors"];
+  readonly predecessors?: TaskPlace["predecessors"];
+  readonly sources?: TaskPlace["sources"];
   readonly principal: Principal;
   readonly names: readonly string[] | null;
   readonly deploymentId: string;
@@ -227,6 +229,9 @@ export interface PipeTaskApi extends ReaderTaskApi {
   isFinished(): Promise<boolean>;
   /** From a region's task that has found that the receiver was restored. */
   doubtReceiver(): Promise<void>;
+  /** These two come from a region whose devices have moved here. They give false without a task. */
+  adoptEvent(event: CapturedEvent, range: IndexRange): Promise<boolean>;
+  refillMoved(refill: Refill): Promise<boolean>;
   /** Stops reporting that the receiver lacks data: the operator has repaired or accepted that. */
   clearGap(): Promise<void>;
   parked(request: PageRequest): Promise<ParkedPage<ParkedEvent> | null>;

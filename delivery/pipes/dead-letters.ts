@@ -146,8 +146,8 @@ export class EventDeadLetters extends DeadLetters<Details> {
         key,
         parkedAt: parkedAt ?? 0,
         reason: reasonOf(details, readable),
-        firstIndex: range.first || null,
-        lastIndex: range.first ? range.last : null,
+        firstIndex: range.first > 0 ? range.first : null,
+        lastIndex: range.first > 0 ? range.last : null,
         change: change && "verifier" in change ? { ...change, verifier: "" } : change,
         frames: joinFrames(readable?.frames ?? []),
       };

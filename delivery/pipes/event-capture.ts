@@ -15,7 +15,7 @@ import type { Outgoing } from "./events.ts";
 import { captureChange } from "./scope/capture.ts";
 
 export function feedSpecOf(
-  { pipe, region, predecessors, principal, names }: RegionTaskSpec,
+  { pipe, region, predecessors, sources, principal, names }: RegionTaskSpec,
   takesFiles: boolean,
 ): FeedSpec {
   const { config } = pipe;
@@ -24,6 +24,7 @@ export function feedSpecOf(
     reader: readerOf(pipe),
     region,
     predecessors,
+    sources,
     // A pipe that must not skip sees everything, so that it can stop at what it may not send.
     principal: config.skipIfNoPrivileges ? principal : ROOT,
     names,

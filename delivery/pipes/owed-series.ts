@@ -1,9 +1,13 @@
-import type { Change } from "../../core/catalog/schema.ts";
+import type { Change, DeviceSchema } from "../../core/catalog/schema.ts";
 import { inGroups } from "../../core/catalog/series.ts";
+import { treeDeviceId } from "../../core/device.ts";
+import { countAt, isInShare, shareOf } from "../../core/growth.ts";
 import { ALL_PATHS } from "../../core/pattern/path-pattern.ts";
 import { NOTHING, subtractScope } from "../../core/pattern/scope.ts";
+import type { RegionRef } from "../../core/region.ts";
 import { Document } from "../../platform/documents.ts";
 import type { Env } from "../../platform/env.ts";
+import { regionAt } from "../../rpc/region.ts";
 import { seriesIn } from "../../rpc/region-data.ts";
 import { seriesBoundsOf } from "../feed/item.ts";
 import { gainsSeries, type SeriesBounds, scopeOfBounds } from "../progress/widening.ts";
@@ -16,6 +20,18 @@ const SERIES_PER_EVENT = 128;
 
 function sendsSeries({ pipe }: RegionTaskSpec): boolean {
   return Object.values(SERIES_LEAVES).some((leaf) => pipe.config.inclusion.includes(leaf));
+}
+
+async function heldAt(
+  env: Env,
+  region: RegionRef,
+  index: number,
+  devices: DeviceSchema[],
+): Promise<DeviceSchema[]> {
+  const view = devices.length > 0 ? await regionAt(env, region).switches(region) : null;
+  if (!view?.switches.length) return devices;
+  const share = shareOf(view.database, countAt(view.database, view.switches, index), region.number);
+  return devices.filter(({ device }) => isInShare(share, treeDeviceId(device)));
 }
 
 /** The tree series that existed before a history or a backfill, which go ahead of their data. */
@@ -58,11 +74,24 @@ export class OwedSeries {
     if (added.length > 0 && config.discovery?.backfill) this.#add(added, null);
   }
 
-  /** The changes that create them. Whoever has stored those calls `clear` in the same turn. */
-  async changes(env: Env, spec: RegionTaskSpec, database: string): Promise<Change[]> {
+  /**
+   * The changes that create them, for the devices that the region had at the log `index`. Whoever has
+   * stored those calls `clear` in the same turn.
+   */
+  async changes(
+    env: Env,
+    spec: RegionTaskSpec,
+    database: string,
+    index: number,
+  ): Promise<Change[]> {
     if (!this.areDue(spec)) return [];
     const { region, pipe, principal, names } = spec;
-    const devices = await seriesIn(env, region, this.#patterns.value);
+    const devices = await heldAt(
+      env,
+      region,
+      index,
+      await seriesIn(env, region, this.#patterns.value),
+    );
     const sent = this.#sent.value ? scopeOfBounds(this.#sent.value) : NOTHING;
     const scope = subtractScope(limitsOf(pipe.dialect, principal, names), sent);
     const all = captureChange(pipe.config, { kind: "create-series", database, devices }, scope);

@@ -1,11 +1,14 @@
 import type { DeviceSchema } from "../../core/catalog/schema.ts";
+import type { IndexRange } from "../../core/reader.ts";
+import type { Tablet } from "../../core/tablet.ts";
 import { decodeTablet } from "../../formats/tablet/binary.ts";
 import type { Env } from "../../platform/env.ts";
-import { seriesIn } from "../../rpc/region-data.ts";
+import { seriesIn, seriesSince } from "../../rpc/region-data.ts";
 import { CurrentData } from "../current-data.ts";
 import { framesOf } from "../feed/item.ts";
 import type { CapturedEvent } from "./captured-event.ts";
 import type { RegionTaskSpec } from "./contract.ts";
+import { pipeTaskOf } from "./contract.ts";
 
 /**
  * What of a parked event still holds in its region, so that sending it late undoes nothing. A
@@ -15,12 +18,16 @@ export async function narrowToCurrent(
   env: Env,
   { region, pipe }: RegionTaskSpec,
   event: CapturedEvent,
+  range: IndexRange,
   { database, derivesValues }: { database: string; derivesValues: boolean },
 ): Promise<CapturedEvent | null> {
   const { payload } = event;
   if (payload.type === "change" && payload.change.kind === "create-series") {
     const patterns = payload.change.devices.map(({ device }) => `${device}.*`);
-    const devices = stillAmong(payload.change.devices, await seriesIn(env, region, patterns));
+    const devices = stillAmong(
+      payload.change.devices,
+      await seriesSince(env, region, (it) => seriesIn(env, it, patterns)),
+    );
     const change = { ...payload.change, devices };
     return devices.length > 0 ? { ...event, payload: { type: "change", change } } : null;
   }
@@ -28,8 +35,14 @@ export async function narrowToCurrent(
   const current = await CurrentData.of(env, region, pipe.dialect, database);
   // The receiver's copy has been dropped too, or is about to be.
   if (current.isDropped && pipe.config.inclusion.includes("schema.database.drop")) return null;
-  const frames = framesOf(await current.narrow(payload.frames.map(decodeTablet)));
-  return frames.length > 0 ? { ...event, payload: { type: "insert", frames } } : null;
+  const eventOf = (tablets: readonly Tablet[]): CapturedEvent => ({
+    ...event,
+    payload: { type: "insert", frames: framesOf(tablets) },
+  });
+  const tablets = await current.narrow(payload.frames.map(decodeTablet), (home, moved) =>
+    pipeTaskOf(env, pipe.id, home).adoptEvent(eventOf(moved), range),
+  );
+  return tablets.length > 0 ? eventOf(tablets) : null;
 }
 
 /** Those of the `created` series that still exist, as they were or altered, so that sending them late revives none. */

@@ -1,11 +1,15 @@
 import { ttlsOf } from "../../core/catalog/ttl.ts";
 import type { Refill } from "../../core/replication/marks.ts";
 import { covers, loadRange } from "../../core/time.ts";
+import { allSettled } from "../../platform/async.ts";
 import type { Env } from "../../platform/env.ts";
 import { schemaCatalog } from "../../rpc/catalog.ts";
+import { regionsFedBy } from "../../rpc/region-data.ts";
+import { refuseEarlyTask } from "../current-data.ts";
 import type { Feed } from "../feed/feed.ts";
 import { hasHistoryToRead } from "../progress/window.ts";
-import { keepsStamps, type RegionTaskSpec } from "./contract.ts";
+import type { Succession } from "../succession.ts";
+import { keepsStamps, pipeTaskOf, type RegionTaskSpec } from "./contract.ts";
 import type { Outgoing } from "./events.ts";
 import type { ReceiverView } from "./receiver.ts";
 
@@ -37,6 +41,7 @@ export async function refillRegion(
   env: Env,
   spec: RegionTaskSpec,
   feed: Feed<Outgoing>,
+  succession: Succession,
   refill: Refill,
 ): Promise<string | null> {
   const { config } = spec.pipe;
@@ -68,7 +73,32 @@ export async function refillRegion(
   }
   if (after !== null || returning.length > 0)
     await feed.resend({ after, returning, returnedThrough: refill.returnedThrough });
+  if (refill.after === null) return cause;
+  succession.handover.forget();
+  // With stamps the order does not matter, and the log still has the devices that have moved away.
+  if (after !== null || !keepsStamps(spec.pipe))
+    await refillMoved(env, spec, after ?? refill.after, after !== null);
   return cause;
+}
+
+/** Has the regions that were given devices since the index `after` send theirs again, after this one. */
+async function refillMoved(
+  env: Env,
+  { pipe, region }: RegionTaskSpec,
+  after: number,
+  unlogged: boolean,
+): Promise<void> {
+  const { regions, isDropped } = await regionsFedBy(env, region, after);
+  await allSettled(
+    regions.map(async (it) => {
+      const exists = await pipeTaskOf(env, pipe.id, it).refillMoved({
+        after: 0,
+        unlogged,
+        returning: [],
+      });
+      if (!exists && !isDropped) refuseEarlyTask(it);
+    }),
+  );
 }
 
 /**

@@ -1,5 +1,7 @@
 import { ENTRY_BYTES_MAX } from "../../core/limits.ts";
 import type { DeliveryState, IndexRange, Offer, WrittenRange } from "../../core/reader.ts";
+import type { Refill } from "../../core/replication/marks.ts";
+import { withRefill } from "../../core/replication/marks.ts";
 import { earliest } from "../../platform/alarm.ts";
 import { isolateMemory } from "../../platform/budget.ts";
 import { Feed } from "../feed/feed.ts";
@@ -80,6 +82,8 @@ export class RegionJob implements Job<TaskSpec> {
     this.#owedSeries = new OwedSeries(storage, feed.position.start.hasHistory);
     this.succession = new Succession(storage, host.env, feed, {
       isEmpty: () => this.#owesNothing && this.deadLetters.counts.unparked === 0,
+      owesSchema: () => this.#owedSeries.areDue(this.#spec),
+      processing: () => this.#processing,
       catchUp: () => this.#catchUp(),
     });
     this.sender = new Sender(
@@ -91,8 +95,8 @@ export class RegionJob implements Job<TaskSpec> {
           const item = await feed.reread(span);
           return item && this.#capture.eventOf(item);
         },
-        refresh: (event) =>
-          narrowToCurrent(host.env, this.#spec, event, {
+        refresh: (event, range) =>
+          narrowToCurrent(host.env, this.#spec, event, range, {
             database: feed.position.start.database,
             derivesValues: this.#processing?.derivesValues ?? false,
           }),
@@ -148,6 +152,13 @@ export class RegionJob implements Job<TaskSpec> {
     this.#alignment.accept(watermark);
   }
 
+  /** The receiver has lost what a region sent of devices that have since moved here. */
+  refillMoved(refill: Refill): void {
+    const { receiver } = this.sender;
+    receiver.update(withRefill(receiver.state, refill));
+    this.#feed.save();
+  }
+
   offer(offer: Offer, isReading: boolean): boolean {
     return this.#feed.prefetch.accept(offer, isReading);
   }
@@ -157,11 +168,11 @@ export class RegionJob implements Job<TaskSpec> {
     this.#lingerUntil = null;
     await this.#refill();
     await passOnAttributes(this.#spec, this.#feed, sender.receiver);
+    await this.succession.wakeSuccessors();
     const check = await sender.check();
     if (check) return check;
     if (sender.isIdle) {
       this.#memory.release();
-      await this.succession.wakeSuccessors();
       if (!(await this.succession.mayDeliver())) return null;
       const { passed } = this.#alignment;
       if (this.#isGated(passed) && !(await this.#alignment.arrive(passed))) return null;
@@ -289,6 +300,8 @@ export class RegionJob implements Job<TaskSpec> {
       (item) =>
         item.content.kind === "change" &&
         !this.#isGated(item.catalogVersion) &&
+        // The region keeps the series of moved devices only for those who have yet to pass the switch.
+        !(item.content.change.kind === "grow-database" && this.#owedSeries.areDue(this.#spec)) &&
         this.#capture.changeOf(item) === null,
     );
   }
@@ -310,7 +323,7 @@ export class RegionJob implements Job<TaskSpec> {
     this.sender.forgetLoaded();
     const cause = obstacle
       ? hasLost && obstacle
-      : await refillRegion(this.#host.env, this.#spec, this.#feed, refill);
+      : await refillRegion(this.#host.env, this.#spec, this.#feed, this.succession, refill);
     receiver.update({ refill: undefined, gap: cause ? describeGap(cause) : gap });
     this.#feed.save();
   }
@@ -318,7 +331,13 @@ export class RegionJob implements Job<TaskSpec> {
   async #sendOwedSeries(): Promise<void> {
     if (this.#owedSeries.isEmpty) return;
     const { database } = this.#feed.position.start;
-    for (const change of await this.#owedSeries.changes(this.#host.env, this.#spec, database)) {
+    const index = this.#nextIndex - 1;
+    for (const change of await this.#owedSeries.changes(
+      this.#host.env,
+      this.#spec,
+      database,
+      index,
+    )) {
       this.sender.keep({ payload: { type: "change", change }, origin: [], isExisting: true });
     }
     this.#owedSeries.clear();

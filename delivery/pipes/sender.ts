@@ -11,6 +11,7 @@
 
 import { assert } from "../../core/errors.ts";
 import type { IndexRange } from "../../core/reader.ts";
+import { inEarlierRegion } from "../../core/reader.ts";
 import type { Acknowledgement } from "../../core/replication/marks.ts";
 import { settingsOf } from "../../core/settings.ts";
 import { takesStamps } from "../../plugins/sinks/configure.ts";
@@ -52,7 +53,7 @@ export interface EventSource {
   /** Null when nothing of the span is selected any more. */
   reread(span: Span): Promise<CapturedEvent | null>;
   /** Only the cells that are still the source's latest; null when none is. */
-  refresh(event: CapturedEvent): Promise<CapturedEvent | null>;
+  refresh(event: CapturedEvent, range: IndexRange): Promise<CapturedEvent | null>;
   /** What changes that are parked in another task hold back. */
   holds(): readonly Subject[];
 }
@@ -133,6 +134,12 @@ export class Sender {
     this.#open(null, { part: "", kept });
   }
 
+  /** Takes on a redriven event of devices that have moved here. `range` is in the log that it came from. */
+  adopt(event: CapturedEvent, range: IndexRange): void {
+    this.deadLetters.putEvent(this.#newKey(), event, inEarlierRegion(range));
+    this.#position.save();
+  }
+
   /** Queues the redriven dead letters. Only when idle, so that positions rise as they are sent. */
   takeRedriven(): void {
     for (const kept of this.isIdle ? this.deadLetters.unparked(this.batchEvents) : []) {
@@ -206,7 +213,7 @@ export class Sender {
     if (event) return event;
     if (span) event = await this.#source.reread(span);
     else if (kept !== undefined) event = this.#loadStored(kept);
-    if (event && redriven) event = await this.#source.refresh(event);
+    if (event && redriven) event = await this.#source.refresh(event, this.#rangeOf(entry));
     if (event?.payload.type === "change") {
       const changes = await narrowing().narrow(event.payload.change, event.version);
       const parts = changes.map((change): Payload => ({ type: "change", change }));

@@ -157,6 +157,13 @@ export function committedIndex<T>(window: Window<T>): number {
   return committed;
 }
 
+/** Whether all that lies before a log index is settled, as log and in the histories that were pinned before it. */
+export function isSettledBefore<T>(window: Window<T>, index: number, readsLog: boolean): boolean {
+  const isInOldHistory = (lane: Lane): boolean =>
+    lane.history !== null && lane.history.handover < index && isInHistory(window, lane);
+  return !window.lanes.some(isInOldHistory) && (!readsLog || firstUnsettled(window) >= index);
+}
+
 /** The first log index that some lane has yet to hand out, or has open. History does not count. */
 export function firstUnsettled<T>({ lanes, open }: Window<T>): number {
   const firsts = open.flatMap(({ span }) => (span?.kind === "log" ? span.first : []));

@@ -1,12 +1,15 @@
 import type { Deletion } from "../../core/deletion.ts";
 import { assert, messageOf } from "../../core/errors.ts";
 import type { IndexRange } from "../../core/reader.ts";
+import { inEarlierRegion } from "../../core/reader.ts";
+import type { RegionRef } from "../../core/region.ts";
 import type { Tablet } from "../../core/tablet.ts";
 import { decodeTablet, joinFrames } from "../../formats/tablet/binary.ts";
 import { Document } from "../../platform/documents.ts";
 import type { Env } from "../../platform/env.ts";
+import { regionsFedBy } from "../../rpc/region-data.ts";
 import { tabletsToTsFile } from "../../storage/scan/export.ts";
-import { CurrentData } from "../current-data.ts";
+import { CurrentData, refuseEarlyTask } from "../current-data.ts";
 import type { Feed } from "../feed/feed.ts";
 import type { Item } from "../feed/item.ts";
 import { renameDeletion } from "../pipes/rename.ts";
@@ -20,7 +23,8 @@ import {
   versionAfterAll,
   versionOf,
 } from "../progress/window.ts";
-import type { CommitSpec, FileSource } from "./contract.ts";
+import type { CommitSpec, CommitStateApi, FileSource, MovedMessage } from "./contract.ts";
+import { commitStateOf } from "./contract.ts";
 import { MessageDeadLetters, packTablets, restorationsOf } from "./dead-letters.ts";
 import { type Lease, type OpenLease, UNDELIVERED } from "./lease.ts";
 import { bodyOf, type MessageBody, madeFileName, partOfBody } from "./message-body.ts";
@@ -32,9 +36,9 @@ import { splitLease } from "./shared-entries.ts";
  */
 export class Contents {
   readonly deadLetters: MessageDeadLetters;
+  readonly processing: Processing | null;
   readonly #env: Env;
   readonly #feed: Feed<Lease>;
-  readonly #processing: Processing | null;
   /** Stored, since a processor runs only when the group reads, and status must tell at any time. */
   readonly #processorError: Document<string | null>;
   /** By sequence, the content of the messages that were opened last, which saves reading it twice. */
@@ -45,11 +49,11 @@ export class Contents {
     this.#env = env;
     this.#processorError = new Document<string | null>(ctx.storage, "processor-error", null);
     this.#feed = feed;
-    this.#processing = Processing.open(ctx.storage, env, feed, this.#spec.processor);
+    this.processing = Processing.open(ctx.storage, env, feed, this.#spec.processor);
   }
 
   get outputDueAt(): number | null {
-    return this.#notingFailure(() => this.#processing?.dueAt ?? null);
+    return this.#notingFailure(() => this.processing?.dueAt ?? null);
   }
 
   get processorError(): string | null {
@@ -57,7 +61,7 @@ export class Contents {
   }
 
   get isCostlyToOpen(): boolean {
-    return this.#processing?.hasLargeState ?? false;
+    return this.processing?.hasLargeState ?? false;
   }
 
   /** Whether anything is owed that the feed does not know of. */
@@ -79,7 +83,7 @@ export class Contents {
   open(item: Item): void {
     const feed = this.#feed;
     const { span, content } = item;
-    if (this.#processing && content.kind === "tablets") {
+    if (this.processing && content.kind === "tablets") {
       const bytes = this.#step((it) => it.process(content.frames));
       const kept = bytes && this.#store(bytes, span, false);
       feed.window =
@@ -140,14 +144,20 @@ export class Contents {
     // Later messages have been handled since it was parked, and it must not undo them.
     if (record?.details.label.delete) {
       const deletion = this.deadLetters.bodyOf(record, this.#spec)?.label.delete;
-      if (deletion && lease.turn === 0) await this.restoreAfter(deletion);
+      if (deletion && lease.turn === 0) {
+        await this.restoreAfter(deletion);
+        await this.#restoreMoved(deletion, record.range);
+      }
     } else if (record?.details.mayBeOvertaken) {
       const { database } = this.#feed.position.start;
-      if (!(await this.deadLetters.narrowToCurrent(await this.#current(), record, database)))
-        return null;
+      const { range, details } = record;
+      const passOn = async (home: RegionRef, bytes: Uint8Array): Promise<boolean> =>
+        (await this.#stateIn(home).adopt({ bytes, range, clearance: details.clearance })) ?? false;
+      const current = await this.#current();
+      if (!(await this.deadLetters.narrowToCurrent(current, record, database, passOn))) return null;
     }
     const body = await this.#read(lease);
-    const renamed = this.#processing?.database;
+    const renamed = this.processing?.database;
     if (!renamed || !body?.label.delete) return body;
     const label = { ...body.label, delete: renameDeletion(body.label.delete, renamed) };
     return { ...body, label };
@@ -172,7 +182,7 @@ export class Contents {
     const details = {
       label: body.label,
       clearance,
-      mayBeOvertaken: !this.#processing?.derivesValues,
+      mayBeOvertaken: !this.processing?.derivesValues,
       clock: lease.clock ?? record?.details.clock,
       delivery: { sequence, turn, attempt },
     };
@@ -206,7 +216,7 @@ export class Contents {
   }
 
   resetProcessor(): void {
-    this.#processing?.reset();
+    this.processing?.reset();
     this.#processorError.set(null);
   }
 
@@ -215,7 +225,7 @@ export class Contents {
   }
 
   #step(work: (processing: Processing) => Tablet[]): Uint8Array | null {
-    const bytes = this.#notingFailure(() => this.#processing?.step((it) => this.#pack(work(it))));
+    const bytes = this.#notingFailure(() => this.processing?.step((it) => this.#pack(work(it))));
     this.#processorError.set(null);
     return bytes ?? null;
   }
@@ -261,16 +271,41 @@ export class Contents {
   async restoreAfter(deletion: Deletion): Promise<void> {
     const feed = this.#feed;
     for await (const tablet of restorationsOf(await this.#current(), this.#spec, deletion)) {
-      const bytes = this.#pack(this.#processing?.processApart([tablet]) ?? [tablet]);
+      const bytes = this.#pack(this.processing?.processApart([tablet]) ?? [tablet]);
       if (!bytes) continue;
-      const key = this.#store(bytes, null, !this.#processing?.derivesValues);
+      const key = this.#store(bytes, null, !this.processing?.derivesValues);
       feed.window = { ...feed.window, nextSequence: key + 1 };
       feed.save();
     }
   }
 
+  /** Takes on a late message of devices that have moved here. */
+  adopt({ bytes, range, clearance }: MovedMessage): void {
+    const feed = this.#feed;
+    const key = this.#store(bytes, null, true, { range: inEarlierRegion(range), clearance });
+    feed.window = { ...feed.window, nextSequence: key + 1 };
+    feed.save();
+  }
+
+  /** The deletion takes what this region once delivered of devices that have since moved, too. */
+  async #restoreMoved(deletion: Deletion, { first }: IndexRange): Promise<void> {
+    const { regions, isDropped } = await regionsFedBy(this.#env, this.#spec.region, first);
+    for (const region of regions) {
+      if (!(await this.#stateIn(region).resend(deletion)) && !isDropped) refuseEarlyTask(region);
+    }
+  }
+
+  #stateIn(region: RegionRef): CommitStateApi {
+    return commitStateOf(this.#env, this.#spec.reader.id, region);
+  }
+
   /** Keeps `bytes` under the next sequence, which the caller then uses up, and gives that. */
-  #store(bytes: Uint8Array, span: Span | null, mayBeOvertaken: boolean): number {
+  #store(
+    bytes: Uint8Array,
+    span: Span | null,
+    mayBeOvertaken: boolean,
+    moved?: Omit<MovedMessage, "bytes">,
+  ): number {
     const { window } = this.#feed;
     const sequence = window.nextSequence;
     const label = {
@@ -281,12 +316,12 @@ export class Contents {
     };
     const details = {
       label,
-      clearance: readGrantsOf(this.#spec.principal),
+      clearance: moved?.clearance ?? readGrantsOf(this.#spec.principal),
       mayBeOvertaken,
       delivery: { sequence, turn: 0, attempt: 0 },
     };
     this.deadLetters.put(
-      { key: sequence, parkedAt: null, range: this.#rangeOf(span), details },
+      { key: sequence, parkedAt: null, range: moved?.range ?? this.#rangeOf(span), details },
       bytes,
     );
     return sequence;

@@ -1,7 +1,7 @@
 import type { Attributes } from "../../core/attributes/keys.ts";
 import type { Deletion } from "../../core/deletion.ts";
 import type { Message } from "../../core/message.ts";
-import type { SubscriptionReader } from "../../core/reader.ts";
+import type { IndexRange, SubscriptionReader } from "../../core/reader.ts";
 import type { NamedRegion, RegionRef } from "../../core/region.ts";
 import type { TopicConfig } from "../../core/topic.ts";
 import type { Env } from "../../platform/env.ts";
@@ -11,6 +11,7 @@ import type { SeekTarget } from "../../rpc/region.ts";
 import { remote } from "../../rpc/stub.ts";
 import type { PageRequest, ParkedPage } from "../dead-letters.ts";
 import type { FeedSpec } from "../feed/item.ts";
+import type { ReadGrants } from "../progress/read-grants.ts";
 import type { Span } from "../progress/window.ts";
 import type { Ack, DeliveryRules, DeliveryTag, Holder } from "./lease.ts";
 
@@ -155,6 +156,13 @@ export interface ConsumerGroupApi extends ReaderOwnerApi {
  */
 export type Ended = () => Promise<void>;
 
+/** The part of a late message that is of devices which have moved. `range` is in the log that it came from. */
+export interface MovedMessage {
+  readonly bytes: Uint8Array;
+  readonly range: IndexRange;
+  readonly clearance?: ReadGrants;
+}
+
 /** Where the bytes behind a file message's URL come from. */
 export type FileSource =
   | { readonly file: number; readonly lane: number }
@@ -187,7 +195,9 @@ export interface CommitStateApi extends ReaderTaskApi {
   /** Null unless the tag is that of a deletion that is not yet settled. */
   deletionOf(tag: DeliveryTag): Promise<Deletion | null>;
   /** Delivers once more the points that were written in the deletion's range after it. */
-  resend(deletion: Deletion): Promise<null>;
+  resend(deletion: Deletion): Promise<boolean | null>;
+  /** From a region whose devices have moved here. */
+  adopt(message: MovedMessage): Promise<boolean | null>;
   file(source: FileSource): Promise<Uint8Array | null>;
 }
 

@@ -2,6 +2,7 @@ import { readScope } from "../../core/auth/checks.ts";
 import type { Deletion } from "../../core/deletion.ts";
 import { fail } from "../../core/errors.ts";
 import { filterTablet, narrowDeletion, selectedWithin } from "../../core/pattern/filter.ts";
+import type { RegionRef } from "../../core/region.ts";
 import type { Tablet } from "../../core/tablet.ts";
 import { ALL_TIME, loadRange } from "../../core/time.ts";
 import { decodeTablet, joinFrames, readFrames } from "../../formats/tablet/binary.ts";
@@ -100,6 +101,7 @@ export class MessageDeadLetters extends DeadLetters<StoredMessage> {
     current: CurrentData,
     record: DeadLetter<StoredMessage>,
     database: string,
+    passOn: (region: RegionRef, bytes: Uint8Array) => Promise<boolean>,
   ): Promise<boolean> {
     const isKept = (): boolean => this.find(record.key) !== undefined;
     if (!isKept()) return false;
@@ -109,7 +111,11 @@ export class MessageDeadLetters extends DeadLetters<StoredMessage> {
     const tablets = isFile
       ? await tabletsOfFile(before, database)
       : readFrames(before).map(decodeTablet);
-    const bytes = packTablets(await current.narrow(tablets), isFile);
+    const left = await current.narrow(tablets, async (region, moved) => {
+      const bytes = packTablets(moved, isFile);
+      return !bytes || passOn(region, bytes);
+    });
+    const bytes = packTablets(left, isFile);
     // A late commit may have taken it meanwhile.
     if (!bytes || !isKept()) return false;
     this.put(record, bytes);

@@ -59,6 +59,8 @@ export class Queue {
     this.contents = new Contents(ctx, env, feed);
     this.succession = new Succession(ctx.storage, env, feed, {
       isEmpty: () => !this.contents.holdsUndelivered,
+      owesSchema: () => false,
+      processing: () => this.contents.processing,
       catchUp: () => this.catchUp(),
     });
   }

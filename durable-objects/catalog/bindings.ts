@@ -3,6 +3,7 @@ import type { Database } from "../../core/catalog/schema.ts";
 import { isUnder } from "../../core/path.ts";
 import { scopeOf } from "../../core/pattern/scope.ts";
 import type { Reader } from "../../core/reader.ts";
+import { isConsensus } from "../../core/reader.ts";
 import type { NamedRegion, RegionRef } from "../../core/region.ts";
 import { consensusReader } from "../../delivery/pipes/consensus.ts";
 import type { Db } from "../../platform/database.ts";
@@ -24,14 +25,30 @@ export class Bindings {
   readonly #db: Db;
   /** By id. Regions come and go in no transaction that could be rolled back. */
   readonly #regions: Map<string, LiveRegion>;
+  readonly #isFilling: (region: RegionRef) => boolean;
 
-  constructor(db: Db) {
+  /** `regionCountOf` gives undefined for a database that is dropped. */
+  constructor(db: Db, regionCountOf: (databaseId: number) => number | undefined) {
     this.#db = db;
     const rows = db.select().from(regions).all();
     this.#regions = new Map(rows.map((region) => [region.id, region]));
+    this.#isFilling = ({ addedTo, databaseId, number }) =>
+      addedTo !== undefined && number >= (regionCountOf(databaseId) ?? Number.POSITIVE_INFINITY);
   }
 
+  /** Those that serve. One that a growth is still filling is for nobody to find. */
   regions(databaseId?: number): LiveRegion[] {
+    return this.#registered(databaseId).filter(({ ref }) => !this.#isFilling(ref));
+  }
+
+  /** The leaders that a growth is still filling. */
+  filling(databaseId: number): RegionRef[] {
+    return this.#registered(databaseId).flatMap(({ ref }) =>
+      !ref.replica && this.#isFilling(ref) ? ref : [],
+    );
+  }
+
+  #registered(databaseId?: number): LiveRegion[] {
     const all = [...this.#regions.values()];
     return databaseId === undefined ? all : all.filter((it) => it.databaseId === databaseId);
   }
@@ -63,12 +80,12 @@ export class Bindings {
   /** All that it reads, or those of the databases at or `under` a name. */
   regionsOf(readerId: string, under?: string): NamedRegion[] {
     if (under !== undefined) {
-      const near = this.regions().filter(({ database }) => isUnder(database, under));
+      const near = this.#registered().filter(({ database }) => isUnder(database, under));
       return near.filter(({ id }) => this.isBound(readerId, id)).map(named);
     }
     const rows = this.#db.select().from(bindings).where(eq(bindings.readerId, readerId)).all();
     const bound = new Set(rows.map(({ regionId }) => regionId));
-    return this.regions().flatMap((it) => (bound.has(it.id) ? named(it) : []));
+    return this.#registered().flatMap((it) => (bound.has(it.id) ? named(it) : []));
   }
 
   readersOf(regionId: string): Reader[] {
@@ -84,8 +101,11 @@ export class Bindings {
     this.#db.insert(regions).values(region).run();
     this.#regions.set(ref.id, region);
     if (ref.replica) return [];
-    const bound = this.allReaders().filter((it) => it.followsLog && selects(it)(database));
-    for (const { id } of bound) this.#bind(id, ref.id);
+    const isFilling = this.#isFilling(ref);
+    const bound = this.allReaders().filter(
+      (it) => it.followsLog && selects(it)(database) && (!isFilling || isConsensus(it)),
+    );
+    for (const { id } of bound) this.bind(id, ref.id);
     return bound;
   }
 
@@ -102,8 +122,8 @@ export class Bindings {
   putReader(reader: Reader, databases: readonly Database[]): void {
     this.#save(reader.id, reader);
     const selected = new Set(databases.filter(selects(reader)).map(({ id }) => id));
-    for (const { id, databaseId, ref } of this.#regions.values()) {
-      if (!ref.replica && selected.has(databaseId)) this.#bind(reader.id, id);
+    for (const { id, databaseId, ref } of this.regions()) {
+      if (!ref.replica && selected.has(databaseId)) this.bind(reader.id, id);
     }
   }
 
@@ -115,7 +135,7 @@ export class Bindings {
     return had;
   }
 
-  #bind(readerId: string, regionId: string): void {
+  bind(readerId: string, regionId: string): void {
     this.#db.insert(bindings).values({ regionId, readerId }).onConflictDoNothing().run();
   }
 

@@ -48,6 +48,7 @@ import { AccountChanges } from "./account-changes.ts";
 import { Bindings } from "./bindings.ts";
 import { Changes } from "./changes.ts";
 import { claimStore } from "./claim-store.ts";
+import { Growths } from "./growths.ts";
 import { IdentityStore } from "./identity.ts";
 import { MetadataLog } from "./metadata-log.ts";
 import { Notices } from "./notices.ts";
@@ -67,9 +68,12 @@ export class Catalog extends StoredObject implements Served<CatalogApi> {
   readonly #pageItems = settingsOf(this.env).tuning.pageItems;
   readonly #db = openDatabase(this.ctx, migrations);
   readonly #log = new MetadataLog(this.#db, this.ctx.storage);
-  readonly #bindings = new Bindings(this.#db);
-  readonly #notices: Notices = new Notices(this.ctx.storage, this.env, () =>
-    this.#trimming.runRound(),
+  readonly #bindings: Bindings = new Bindings(
+    this.#db,
+    (id) => this.#changes.database(id)?.regionCount,
+  );
+  readonly #notices: Notices = new Notices(this.ctx.storage, this.env, (work) =>
+    work.kind === "trim" ? this.#trimming.runRound() : this.#growths.trySwitch(work.databaseId),
   );
   readonly #parts: CatalogParts = {
     storage: this.ctx.storage,
@@ -85,10 +89,22 @@ export class Catalog extends StoredObject implements Served<CatalogApi> {
   readonly #claims = new PathClaims(claimStore(this.ctx.storage));
   readonly #precision = new Document<Precision | null>(this.ctx.storage, "precision", null);
   readonly #trimming = new Trimming(this.#parts);
-  readonly #changes = new Changes(this.#parts, this.#db, this.#identity, this.#trimming);
+  readonly #changes: Changes = new Changes(
+    this.#parts,
+    this.#db,
+    this.#identity,
+    this.#trimming,
+    (database) => this.#growths.begin(database),
+  );
+  readonly #growths: Growths = new Growths(this.#parts, this.#changes);
   readonly #accountChanges = new AccountChanges(this.#parts, this.#changes);
   readonly #removals = new Removals(this.#parts);
-  readonly #registrations = new Registrations(this.#parts, this.#changes, this.#topics);
+  readonly #registrations = new Registrations(
+    this.#parts,
+    this.#changes,
+    this.#topics,
+    this.#growths,
+  );
 
   identity(): IdentityState {
     return this.#identity.state;
@@ -298,8 +314,31 @@ export class Catalog extends StoredObject implements Served<CatalogApi> {
     return this.#registrations.announce(region);
   }
 
-  regionView(region: RegionRef, barrierVersion: number, isFenced: boolean): Promise<RegionView> {
-    return this.#changes.viewFor(region, barrierVersion, isFenced);
+  async regionView(
+    region: RegionRef,
+    barrierVersion: number,
+    isFenced: boolean,
+  ): Promise<RegionView> {
+    const view = await this.#changes.viewFor(region, barrierVersion, isFenced);
+    const hasSwitch = view.barriers.some(({ change }) => change.kind === "grow-database");
+    return hasSwitch ? { ...view, readers: this.#growths.readersAddedTo(region) } : view;
+  }
+
+  async noteCopied(databaseId: number): Promise<void> {
+    // The region does not wait for the switch, which calls it.
+    void this.#notices.run([this.#notices.switch(databaseId)]).catch(() => {});
+    await this.#notices.arm();
+  }
+
+  settleReader(readerId: string, token: string): void {
+    this.#growths.settle(readerId, token);
+  }
+
+  async growthObstacle(databaseId: number): Promise<string | null> {
+    // In case the alarm was lost.
+    await this.#notices.arm();
+    const failure = this.#notices.switchFailure(databaseId);
+    return failure && `The switch will be tried again: ${failure}`;
   }
 
   closeRegion(region: RegionRef): Promise<void> {

@@ -24,16 +24,25 @@ import type { Trimming } from "./trimming.ts";
 export class Changes {
   readonly #parts: CatalogParts;
   readonly #db: Db;
+  readonly #onGrowth: (database: Database) => void;
   readonly #applied: OnceStore<true>;
   readonly #stamps: ChangeStamps;
   readonly #fences: Fences;
   readonly #trimming: Trimming;
   #schemas: Schemas;
 
-  constructor(parts: CatalogParts, db: Db, identity: IdentityStore, trimming: Trimming) {
+  /** `onGrowth` is called in the transaction in which a database begins to grow. */
+  constructor(
+    parts: CatalogParts,
+    db: Db,
+    identity: IdentityStore,
+    trimming: Trimming,
+    onGrowth: (database: Database) => void,
+  ) {
     const { storage, env, log, bindings } = parts;
     this.#parts = parts;
     this.#db = db;
+    this.#onGrowth = onGrowth;
     this.#applied = new OnceStore(storage);
     this.#stamps = new ChangeStamps(storage, log, identity, trimming);
     this.#trimming = trimming;
@@ -70,6 +79,28 @@ export class Changes {
     if (changes.some((it) => it.kind === "create-database" && it.options.replicas?.length)) {
       await notices.runAll("refresh");
     }
+    if (changes.some(({ kind }) => kind === "grow-database"))
+      void notices.runAll("refresh").catch(() => {});
+  }
+
+  /**
+   * For a change whose regions `decide` fences by itself. What it stores is stamped above `clock`,
+   * and in one transaction with `alongside`.
+   */
+  whileFenced(
+    decide: (
+      store: (change: Change, clock: number, alongside: () => void) => void,
+    ) => Promise<void>,
+  ): Promise<void> {
+    return this.#fences.exclusively(() =>
+      decide((change, clock, alongside) => {
+        this.#stamps.clock.observe(clock);
+        this.#parts.storage.transactionSync(() => {
+          alongside();
+          this.#apply([change], {});
+        });
+      }),
+    );
   }
 
   isRepeat({ once }: ChangeOptions): boolean {
@@ -99,7 +130,9 @@ export class Changes {
       const barred = applied[at]?.barred ?? [];
       const regions = barred.flatMap((id) => bindings.leaders(id));
       log.append(firstVersion + at, { ...entry, regions: regions.map(({ id }) => id) }, barred);
-      for (const region of regions) notices.sync(region);
+      // No pipe lines up in a region that is being filled, but it passes the barrier all the same.
+      for (const region of [...regions, ...barred.flatMap((id) => bindings.filling(id))])
+        notices.sync(region);
     }
     notices.notify(readers);
     this.#trimming.noteGrowth(firstVersion - 1);
@@ -155,6 +188,9 @@ export class Changes {
     const schemas = { ...after, databases };
     saveSchemas(this.#db, storage, before, schemas);
     notices.refresh(keepConsensusPipes(bindings, before.databases, databases));
+    for (const database of databases) {
+      if (database.growingTo && !this.database(database.id)?.growingTo) this.#onGrowth(database);
+    }
     this.#schemas = schemas;
   }
 }

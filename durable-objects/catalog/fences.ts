@@ -60,8 +60,13 @@ export class Fences {
     store: (changes: readonly Change[]) => void,
   ): Promise<void> {
     if (this.#targetsOf(changes, stamp).length === 0) return store(changes);
+    await this.exclusively(() => this.#decide(changes, stamp, store));
+  }
+
+  /** A fence that `decide` raises stays up until it has ended. */
+  async exclusively(decide: () => Promise<void>): Promise<void> {
     await this.#mutex.runExclusive(() => {
-      this.#running = this.#decide(changes, stamp, store);
+      this.#running = decide();
       return this.#running;
     });
   }

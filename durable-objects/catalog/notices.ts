@@ -11,14 +11,28 @@ import { regionAt } from "../../rpc/region.ts";
 type Notice =
   | { readonly kind: "sync"; readonly region: RegionRef }
   | { readonly kind: "refresh"; readonly reader: Reader; readonly database?: string }
-  | { readonly kind: "trim" }
   | { readonly kind: "notify"; readonly dialect: Model }
-  | { readonly kind: "detach"; readonly region: RegionRef; readonly readerId: string };
+  | { readonly kind: "detach"; readonly region: RegionRef; readonly readerId: string }
+  | OwnWork;
+
+/** What the catalog has yet to do by itself. */
+type OwnWork = { readonly kind: "trim" } | { readonly kind: "switch"; readonly databaseId: number };
 
 /** What the catalog has yet to tell other objects. A method that records gives keys for `run`. */
 export class Notices extends Outbox<Notice> {
-  constructor(storage: DurableObjectStorage, env: Env, trim: () => Promise<void>) {
-    super(storage, (notice) => (notice.kind === "trim" ? trim() : deliver(env, notice)));
+  constructor(storage: DurableObjectStorage, env: Env, work: (notice: OwnWork) => Promise<void>) {
+    super(storage, (notice) =>
+      notice.kind === "trim" || notice.kind === "switch" ? work(notice) : deliver(env, notice),
+    );
+  }
+
+  /** A growth may be ready for its switch. */
+  switch(databaseId: number): string {
+    return this.record(switchKey(databaseId), { kind: "switch", databaseId });
+  }
+
+  switchFailure(databaseId: number): string | null {
+    return this.failureOf(switchKey(databaseId));
   }
 
   /** The region has a barrier to fetch. */
@@ -73,7 +87,11 @@ function refreshKey({ id }: Reader, database?: string): string {
   return database === undefined ? `refresh:${id}` : `refresh:${id}:${database}`;
 }
 
-function deliver(env: Env, notice: Exclude<Notice, { kind: "trim" }>): Promise<void> {
+function switchKey(databaseId: number): string {
+  return `switch:${databaseId}`;
+}
+
+function deliver(env: Env, notice: Exclude<Notice, OwnWork>): Promise<void> {
   switch (notice.kind) {
     case "sync":
       return regionAt(env, notice.region).sync(notice.region);

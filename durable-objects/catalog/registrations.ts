@@ -7,6 +7,7 @@ import { loadDocument, saveDocument } from "../../platform/documents.ts";
 import type { DiscoveredList, Registration, RegistrationOptions } from "../../rpc/catalog.ts";
 import { keepConsensusPipes } from "./bindings.ts";
 import type { Changes } from "./changes.ts";
+import type { Growths } from "./growths.ts";
 import type { CatalogParts } from "./parts.ts";
 import type { Topics } from "./topics.ts";
 
@@ -17,8 +18,10 @@ export class Registrations {
   readonly #parts: CatalogParts;
   readonly #changes: Changes;
   readonly #topics: Topics;
+  readonly #growths: Growths;
 
-  constructor(parts: CatalogParts, changes: Changes, topics: Topics) {
+  constructor(parts: CatalogParts, changes: Changes, topics: Topics, growths: Growths) {
+    this.#growths = growths;
     this.#parts = parts;
     this.#changes = changes;
     this.#topics = topics;
@@ -27,7 +30,9 @@ export class Registrations {
   /** Gives the readers that it starts with. */
   async openRegion(region: RegionRef, database: Database): Promise<Reader[]> {
     const { bindings, notices } = this.#parts;
-    notices.refresh(bindings.addRegion(region, database), database.name);
+    const bound = bindings.addRegion(region, database);
+    notices.refresh(bound, database.name);
+    if (database.growingTo) this.#growths.unsettle(bound);
     const readers = bindings.readersOf(region.id).filter(({ followsLog }) => followsLog);
     await notices.arm();
     return readers;
@@ -71,17 +76,22 @@ export class Registrations {
       bindings.putReader(reader, this.#changes.schemas.databases);
     }
     const { discovery } = reader;
-    const under = database === undefined ? undefined : topmostOver(database, bindings.regions());
+    const growth = this.#growths.register(reader);
+    // A growth must know that all of the reader's tasks are up to date.
+    const isPartial = database !== undefined && !growth;
+    const under = isPartial ? topmostOver(database, bindings.regions()) : undefined;
     return {
       isDropped: known === null,
       regions: bindings.regionsOf(reader.id, under),
       under,
+      growth,
       names: discovery === null ? null : (this.#listOf(discovery)?.names ?? []),
     };
   }
 
   async removeReader(readerId: string): Promise<void> {
     const { bindings, notices } = this.#parts;
+    this.#growths.settle(readerId);
     await notices.run(notices.detach(readerId, bindings.removeReader(readerId)));
   }
 

@@ -26,7 +26,7 @@ import {
   newReader,
   processorAttributes,
 } from "../../delivery/subscriptions/spec.ts";
-import { inSuccession, topmostOver } from "../../delivery/succession.ts";
+import { inheritTasks, inSuccession, topmostOver } from "../../delivery/succession.ts";
 import { TaskRegions } from "../../delivery/task-regions.ts";
 import { allSettled, Wakeup } from "../../platform/async.ts";
 import { listDocuments, loadDocument, saveDocument } from "../../platform/documents.ts";
@@ -34,7 +34,7 @@ import { Outbox } from "../../platform/outbox.ts";
 import { StoredObject } from "../../platform/stored-object.ts";
 import { readerCatalog, topicCatalog } from "../../rpc/catalog.ts";
 import type { ReaderView } from "../../rpc/readers.ts";
-import { registerReader } from "../../rpc/readers.ts";
+import { registerReader, settleReader } from "../../rpc/readers.ts";
 import type { Served } from "../../rpc/stub.ts";
 import { NORMAL_CLOSURE } from "./stream.ts";
 import { Streams } from "./streams.ts";
@@ -254,13 +254,16 @@ export class ConsumerGroup extends StoredObject implements Served<ConsumerGroupA
       asFiles: topic.config.format === "files",
       processor: processorAttributes(topic.attributes),
     };
-    await inSuccession(regions, (region, predecessors) =>
+    await inheritTasks(this.env, reader, view);
+    await inSuccession(regions, ({ region, predecessors, sources }) =>
       commitStateOf(this.env, id, region).configure({
         ...spec,
         region,
         predecessors: delivery.ordered ? predecessors : undefined,
+        sources: delivery.ordered || topic.config.processor ? sources : undefined,
       }),
     );
+    await settleReader(this.env, id, view);
     return regions;
   }
 

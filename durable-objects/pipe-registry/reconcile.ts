@@ -1,10 +1,10 @@
 import { metadataTaskOf, pipeTaskOf, readerOf } from "../../delivery/pipes/contract.ts";
-import { inSuccession } from "../../delivery/succession.ts";
+import { inheritTasks, inSuccession } from "../../delivery/succession.ts";
 import { allSettled } from "../../platform/async.ts";
 import type { Env } from "../../platform/env.ts";
 import { changeLog, identityCatalog, readerCatalog } from "../../rpc/catalog.ts";
 import { stopDiscovery } from "../../rpc/discovery.ts";
-import { registerReader } from "../../rpc/readers.ts";
+import { registerReader, settleReader } from "../../rpc/readers.ts";
 import type { PipeRecord, PipeStore } from "./pipe-store.ts";
 
 export function needsMetadata({ config, replica }: PipeRecord): boolean {
@@ -80,10 +80,12 @@ async function bind(
     attributeReturns,
     upgradedAt,
   };
+  await inheritTasks(env, { kind: "pipe", id }, view);
   if (pipe.metadataAfter !== null)
     await metadataTaskOf(env, id).configure({ ...spec, region: null });
-  await inSuccession(regions, (region, predecessors) =>
-    pipeTaskOf(env, id, region).configure({ ...spec, region, predecessors }),
+  await inSuccession(regions, (place) =>
+    pipeTaskOf(env, id, place.region).configure({ ...spec, ...place }),
   );
+  await settleReader(env, id, view);
   return store.load(id);
 }

@@ -42,12 +42,15 @@ import { loadDocument, saveDocument } from "../../platform/documents.ts";
 import { logFailure } from "../../platform/log.ts";
 import { OnceStore } from "../../platform/once.ts";
 import { type Expiring, PagedMap } from "../../platform/paged-map.ts";
+import type { Writer, WriterBound } from "../../rpc/growth.ts";
 
 /** The part of the region's log that is not in files yet. */
 export interface UnflushedLog {
   lastIndex(): number;
   /** The ids in the rows after `index`, as stored and in order. */
   idsAfter(index: number): readonly string[];
+  /** Where its database last got more regions, or 0. */
+  lastSwitchIndex(): number;
   /** So many ids call for a checkpoint without a flush. */
   readonly checkpointIds: number;
 }
@@ -116,13 +119,31 @@ export class AppliedWrites {
     return found.length === once.runs.length ? found.reduce(uniteRanges) : refuseMixed();
   }
 
+  /** As `recall`, of what lies before the log `index`. */
+  recallBefore(once: WriteOnce, index: number): WrittenRange | undefined {
+    if (once.kind === "stream") return this.#rows.recallKept(once, ({ last }) => last < index);
+    const range = this.recall(once);
+    if (!range || range.last < index) return range;
+    return once.kind === "producers" && range.first < index ? refuseMixed() : undefined;
+  }
+
+  /** How far a writer had got before the log `index`, at most. */
+  boundBefore({ kind, name }: Writer, index: number): WriterBound {
+    if (kind === "stream") return this.#rows.positionKept(name, ({ last }) => last < index) ?? "";
+    const { forgotten, runs } = this.#historyOf(name);
+    const all = [...runs, ...(this.#recent.producers.get(name) ?? [])];
+    return greatestOf({ forgotten, runs: all.filter(({ range }) => range.last < index) });
+  }
+
   checkpointOf(stream: string): Held | null {
     return this.#rows.checkpointOf(stream);
   }
 
   /** Call it after `recall`, and in the transaction of the entry, whose row must name a `WriteId`. */
   remember(once: WriteOnce, range: WrittenRange): void {
-    if (!isWriteId(once)) this.#rows.remember(once, range);
+    // A new region may yet ask where a stream stood at its switch.
+    const switchIndex = this.#log?.lastSwitchIndex() ?? 0;
+    if (!isWriteId(once)) this.#rows.remember(once, range, ({ last }) => last < switchIndex);
     // If they are not in memory, they will be read from the log.
     else if (this.#loaded) addTo(this.#loaded, once, range);
   }

@@ -1,4 +1,5 @@
 import { assert, fail } from "../../core/errors.ts";
+import type { CopyProgress } from "../../core/growth.ts";
 import {
   FLUSH_BYTES,
   READ_BYTES_MAX,
@@ -10,6 +11,8 @@ import { type Backoff, backOff, delayedBy } from "../../core/retry.ts";
 import { FLUSH_AGE_MS } from "../../core/settings.ts";
 import { earliest } from "../../platform/alarm.ts";
 import { logFailure } from "../../platform/log.ts";
+import type { CopyEnd } from "../../rpc/growth.ts";
+import type { Upkeep } from "./growth/copy-out.ts";
 import { mayConcern, type ReaderRecord } from "./readers.ts";
 import type { RegionState } from "./state.ts";
 
@@ -48,6 +51,12 @@ export class Maintenance {
     run: () => this.#requireRoom().then(() => this.#flushOldest()),
   };
 
+  readonly #upkeep: Upkeep = { sync: () => this.#syncSchema(), flush: () => this.flush() };
+  readonly #copyJob: MaintenanceJob = {
+    name: "copy to the new regions",
+    dueAt: (now) => this.#state.copyOut.dueAt(now),
+    run: () => this.#requireRoom().then(() => this.#state.copyOut.run(this.#upkeep)),
+  };
   readonly #jobs: readonly MaintenanceJob[] = [
     this.#flushJob,
     {
@@ -59,6 +68,12 @@ export class Maintenance {
       name: "delivery of survivors",
       dueAt: (now) => (this.#state.survivors.areOwed ? now : null),
       run: () => this.#syncSchema().then(() => this.#state.survivors.appendSome()),
+    },
+    this.#copyJob,
+    {
+      name: "removal of moved devices",
+      dueAt: () => this.#state.movedDevices.dueAt(),
+      run: () => this.#state.movedDevices.forgetSome(),
     },
     { name: "trim", dueAt: () => this.#trimDueAt(), run: (now) => this.#trim(now) },
     { name: "spill", dueAt: (now) => (this.#canSpill() ? now : null), run: () => this.#spill() },
@@ -87,9 +102,22 @@ export class Maintenance {
     const failing = this.#jobs.find(
       (job) => this.#backoffs.has(job.name) && job.dueAt(now) !== null,
     );
-    if (!failing) return null;
-    const { name } = failing;
-    return `The ${name} failed, and will be tried again: ${this.#backoffs.get(name)?.message}`;
+    return failing ? this.#failureOf(failing) : null;
+  }
+
+  get copyProgress(): CopyProgress | null {
+    const { progress } = this.#state.copyOut;
+    const isDue = this.#copyJob.dueAt(Date.now()) !== null;
+    return progress && { ...progress, lastError: isDue ? this.#failureOf(this.#copyJob) : null };
+  }
+
+  finishCopy(isFinal: boolean): Promise<CopyEnd> {
+    return this.#state.copyOut.finish(this.#upkeep, isFinal);
+  }
+
+  #failureOf({ name }: MaintenanceJob): string | null {
+    const backoff = this.#backoffs.get(name);
+    return backoff ? `The ${name} failed, and will be tried again: ${backoff.message}` : null;
   }
 
   get isBehind(): boolean {
@@ -194,6 +222,8 @@ export class Maintenance {
     if (entries === 0) return null;
     // Only flushed log can move to R2, so a small hot budget brings the flush forward.
     const isFull = this.#state.unflushedBytes >= Math.min(FLUSH_BYTES, settings.logHotBytes);
+    // What a growth has copied here was in files where it came from.
+    if (files.flushedIndex < (this.#state.switches.own?.index ?? 0)) return now;
     const { flushEntries, flushTablets } = settings.tuning;
     const tablets = log.hot.tabletsOf(files.flushedIndex + 1, log.lastIndex);
     if (isFull || entries >= flushEntries || tablets >= flushTablets) return now;
@@ -204,15 +234,22 @@ export class Maintenance {
     const { log, settings, safeDeleteIndex } = this.#state;
     if (safeDeleteIndex < log.firstIndex) return null;
     return Math.max(
-      log.oldestWrittenAt() + settings.logReplayMs,
+      log.oldestWrittenAt() + (this.#startsWithCopy ? 0 : settings.logReplayMs),
       this.#trimmedAt + TRIM_INTERVAL_MS,
     );
   }
 
+  /** Nobody can seek back into what a growth has copied here, so that is not kept for replay. */
+  get #startsWithCopy(): boolean {
+    return this.#state.log.firstIndex < this.#state.switches.firstOwnIndex;
+  }
+
   #trim(now: number): void {
-    const { log, settings, safeDeleteIndex } = this.#state;
+    const { log, settings, safeDeleteIndex, switches } = this.#state;
     const { firstIndex } = log;
-    const finished = log.trim(safeDeleteIndex, now - settings.logReplayMs);
+    const finished = this.#startsWithCopy
+      ? log.trim(Math.min(safeDeleteIndex, switches.firstOwnIndex - 1), now)
+      : log.trim(safeDeleteIndex, now - settings.logReplayMs);
     assert(
       log.firstIndex <= Math.max(firstIndex, safeDeleteIndex + 1),
       "nothing needed is deleted",

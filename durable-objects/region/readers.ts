@@ -53,6 +53,24 @@ export class RegionReaders {
     this.#records.set(record.reader.id, record);
   }
 
+  /** For readers that were there before the region served, and so have no history in it. */
+  startAfter(
+    index: number,
+    readers: readonly Reader[],
+    database: string,
+    catalogVersion: number,
+  ): void {
+    const start = {
+      next: index + 1,
+      hasHistory: false,
+      heldIndex: index,
+      database,
+      catalogVersion,
+    };
+    for (const reader of readers.filter(({ id }) => !this.hasDeparted(id)))
+      this.save({ reader, start, index, epoch: 0, watching: false });
+  }
+
   setWatching(id: string, watching: boolean): void {
     const record = this.find(id);
     if (record && record.watching !== watching) this.save({ ...record, watching });

@@ -42,7 +42,7 @@ export async function attach(
     return known.start;
   }
   const wantsHistory = beginning !== "now";
-  const heldIndex = known?.index ?? (wantsHistory ? log.firstIndex - 1 : log.lastIndex);
+  const heldIndex = known?.index ?? (wantsHistory ? state.firstReadable - 1 : log.lastIndex);
   const record = { reader, start: null, index: heldIndex, epoch: 0, watching: false };
   if (wantsHistory) {
     readers.save(record);
@@ -117,9 +117,17 @@ export async function read(state: RegionState, request: ReadRequest): Promise<Of
 }
 
 /** The index that a seek would read next. */
-export async function locate({ log, ref }: RegionState, target: SeekTarget): Promise<number> {
-  if ("to" in target) return target.to === "earliest" ? log.firstIndex : log.lastIndex + 1;
-  if ("writtenAt" in target) return log.indexAtTime(target.writtenAt);
+export async function locate(state: RegionState, target: SeekTarget): Promise<number> {
+  const { log, ref, firstReadable } = state;
+  const { own } = state.switches;
+  // The log of a region that a growth has added is whole from its switch on.
+  const start = own && firstReadable === own.index + 1 ? own : null;
+  if ("to" in target) return target.to === "earliest" ? firstReadable : log.lastIndex + 1;
+  if ("writtenAt" in target) {
+    const isBefore = start && target.writtenAt <= start.writtenAt;
+    return isBefore ? firstReadable : log.indexAtTime(target.writtenAt);
+  }
+  if (start && target.index < firstReadable) return firstReadable;
   if (target.index < log.firstIndex) log.refuseGone(target.index);
   if (target.index <= log.lastIndex + 1) return target.index;
   fail(

@@ -4,16 +4,27 @@ import type { SeriesOptions, SeriesPage } from "../../core/catalog/series.ts";
 import type { CountedTraffic } from "../../core/cost/traffic.ts";
 import type { DeviceAttributes, DeviceId } from "../../core/device.ts";
 import { type Outcome, outcomeOf } from "../../core/errors.ts";
+import type { CopyProgress } from "../../core/growth.ts";
 import { ENTRY_BYTES_MAX } from "../../core/limits.ts";
 import { growthStatement, NEAR_LIMIT_SHARE } from "../../core/load.ts";
 import type { Offer, Reader, WrittenRange } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
+import { regionOf } from "../../core/region.ts";
 import type { Held } from "../../core/replication/marks.ts";
 import type { WriteOnce } from "../../core/write/once.ts";
 import type { DevicePage } from "../../formats/device-list.ts";
 import { Wakeup } from "../../platform/async.ts";
 import { StoredObject } from "../../platform/stored-object.ts";
 import { regionCatalog } from "../../rpc/catalog.ts";
+import type {
+  CopyBatch,
+  CopyEnd,
+  CopyResult,
+  RegionSwitches,
+  StoredShare,
+  Writer,
+  WriterBound,
+} from "../../rpc/growth.ts";
 import type {
   Addressed,
   AlterRequest,
@@ -34,6 +45,7 @@ import type {
   Snapshot,
   SnapshotRequest,
   Start,
+  TailOffer,
 } from "../../rpc/region.ts";
 import type { Served } from "../../rpc/stub.ts";
 import type { DeviceQuery } from "../../storage/files/device-store.ts";
@@ -45,7 +57,8 @@ import { RetypeCheck } from "./retype-check.ts";
 import type { RegionState } from "./state.ts";
 import { hasNewerCells } from "./survivors.ts";
 import { trafficOf } from "./traffic.ts";
-import { admit, Postponed, replicate, settle } from "./writing.ts";
+import type { Rest } from "./writing.ts";
+import { admit, isStale, Postponed, replicate, restOf, settle } from "./writing.ts";
 
 /** One region of a database: its log, its readers, its series and its files. */
 export class Region extends StoredObject implements Served<RegionApi> {
@@ -167,10 +180,14 @@ export class Region extends StoredObject implements Served<RegionApi> {
     });
   }
 
-  readLog(region: RegionRef, from: number): Promise<Outcome<Offer | null>> {
-    return this.#with(region, async ({ state: { log } }) => {
-      const first = Math.max(from, log.firstIndex);
-      return log.offerOf(first, await log.read(first, ENTRY_BYTES_MAX));
+  readLog(region: RegionRef, from: number): Promise<Outcome<TailOffer | null>> {
+    return this.#with(region, async ({ state }) => {
+      const { log, switches } = state;
+      if (switches.isFilling) await this.#sync(state);
+      if (switches.isFilling) return null;
+      const first = Math.max(from, state.firstReadable);
+      const offer = log.offerOf(first, await log.read(first, ENTRY_BYTES_MAX));
+      return { ...offer, firstOwn: switches.firstOwnIndex };
     });
   }
 
@@ -214,10 +231,17 @@ export class Region extends StoredObject implements Served<RegionApi> {
     region: RegionRef,
     patterns: readonly string[],
     after: string | null,
-    options?: SeriesOptions,
+    options: SeriesOptions = {},
   ): Promise<Outcome<SeriesPage | null>> {
-    return this.#with(region, ({ state }) => {
-      const page = state.series.list(patterns, after, options);
+    return this.#with(region, async ({ state }) => {
+      const { series, switches } = state;
+      const { regionCount } = options;
+      if (switches.isFilling || (regionCount ?? 0) > switches.regionCount) await this.#sync(state);
+      if (regionCount && after === null) switches.require(regionCount);
+      const isOwn = (device: DeviceId): boolean =>
+        regionOf(device, state.database, regionCount) === region.number;
+      const isNarrowed = regionCount && switches.all.length > 0;
+      const page = series.list(patterns, after, options, isNarrowed ? isOwn : undefined);
       return { ...page, devices: state.withMounts(page.devices) };
     });
   }
@@ -255,9 +279,12 @@ export class Region extends StoredObject implements Served<RegionApi> {
     return this.#with(region, ({ state }) => state.files.records(ids, edition));
   }
 
-  file(region: RegionRef, id: number): Promise<Outcome<FileView | null>> {
-    return this.#with(region, ({ state: { files, database, lastBarrier } }) => {
-      const [file] = lastBarrier.dropsDatabase ? [] : files.records([id]);
+  file(region: RegionRef, id: number, grownTo?: number): Promise<Outcome<FileView | null>> {
+    return this.#with(region, async ({ state }) => {
+      if ((grownTo ?? 0) > state.switches.regionCount) await this.#sync(state);
+      const { files, database, lastBarrier, switches } = state;
+      const isCurrent = !lastBarrier.dropsDatabase && grownTo === switches.all.at(-1)?.to;
+      const [file] = isCurrent ? files.records([id]) : [];
       return file ? { file, tombstones: files.tombstones, database } : null;
     });
   }
@@ -272,8 +299,61 @@ export class Region extends StoredObject implements Served<RegionApi> {
     return this.#with(region, async ({ state, maintenance }) => {
       if (state.database.version < request.catalogVersion) await this.#sync(state);
       while (maintenance.isBehind) await maintenance.flush();
+      state.switches.require(request.regionCount);
       state.traffic.noteQuery(1 / state.database.regionCount);
       return state.snapshots.take(request);
+    });
+  }
+
+  storedBefore(
+    region: RegionRef,
+    regionCount: number,
+    once: WriteOnce,
+  ): Promise<Outcome<StoredShare | null>> {
+    return this.#with(region, ({ state: { applied, switches } }) => {
+      const range = applied.recallBefore(once, switches.indexOf(regionCount));
+      return range
+        ? { number: region.number, regionCount: switches.countAt(range.last), range }
+        : null;
+    });
+  }
+
+  boundsBefore(
+    region: RegionRef,
+    regionCount: number,
+    writers: readonly Writer[],
+  ): Promise<Outcome<WriterBound[] | null>> {
+    return this.#with(region, ({ state: { applied, switches } }) =>
+      writers.map((writer) => applied.boundBefore(writer, switches.indexOf(regionCount))),
+    );
+  }
+
+  takeCopy(batch: CopyBatch): Promise<Outcome<CopyResult | null>> {
+    return this.#with(batch.region, async ({ state, maintenance }) => {
+      if (batch.barrierVersion > state.lastBarrier.version) await this.#sync(state);
+      if (maintenance.isBehind) await maintenance.makeRoom();
+      const result = state.copyIn.take(batch);
+      await this.#followUp(state);
+      return result;
+    });
+  }
+
+  copyProgress(region: RegionRef): Promise<Outcome<CopyProgress | null>> {
+    return this.#with(region, ({ maintenance }) => maintenance.copyProgress);
+  }
+
+  finishCopy(region: RegionRef, isFinal: boolean): Promise<Outcome<CopyEnd | null>> {
+    return this.#with(region, ({ maintenance }) => maintenance.finishCopy(isFinal));
+  }
+
+  switches(region: RegionRef): Promise<Outcome<RegionSwitches | null>> {
+    return this.#with(region, async ({ state }) => {
+      await this.#sync(state);
+      return {
+        database: state.switches.database,
+        switches: state.switches.all,
+        isDropped: state.lastBarrier.dropsDatabase,
+      };
     });
   }
 
@@ -296,7 +376,7 @@ export class Region extends StoredObject implements Served<RegionApi> {
       const writtenBytes = log.hot.last.endOffset;
       const load = state.load.read(Date.now(), writtenBytes, this.ctx.storage.sql.databaseSize);
       return {
-        firstIndex: log.firstIndex,
+        firstIndex: state.firstReadable,
         lastIndex: log.lastIndex,
         flushedIndex: files.flushedIndex,
         safeDeleteIndex,
@@ -306,7 +386,10 @@ export class Region extends StoredObject implements Served<RegionApi> {
         dropped: lastBarrier.dropsDatabase,
         load,
         nearLimit: load.share >= NEAR_LIMIT_SHARE,
-        growStatement: growthStatement(state.database, load.share),
+        growStatement: state.database.growingTo
+          ? null
+          : growthStatement(state.database, load.share),
+        growth: maintenance.copyProgress,
         heldBy: readers.following().map(({ reader, index }) => ({ reader, index })),
         lastError:
           maintenance.lastError ?? files.describeDamage() ?? log.damage.describe(log.firstIndex),
@@ -355,10 +438,21 @@ export class Region extends StoredObject implements Served<RegionApi> {
     request: AppendRequest,
     opening: Promise<OpenRegion | null>,
   ): Promise<Outcome<AppendResult>> {
-    return this.#write(request, opening, ({ state, groupCommit }) => {
-      const sync = (): Promise<void> => this.#sync(state);
-      return groupCommit.add(request, () => this.#fenced(state) ?? admit(state, request, sync));
+    let rest: Promise<Rest> | undefined;
+    return this.#write<AppendResult>(request, opening, (open) => {
+      const { state } = open;
+      if (!state.earlierWrites.mayHold(request) || isStale(state, request))
+        return this.#commit(open, request);
+      rest ??= restOf(state, request, () => this.#sync(state));
+      return rest.then((it) => this.#commitRest(open, it));
     });
+  }
+
+  /** What old regions had not stored of a write before the switch. */
+  async #commitRest(open: OpenRegion, { request, earlier }: Rest): Promise<AppendResult | Postponed> {
+    if (request.entries.length === 0) return { status: "stored-earlier", earlier };
+    const result = await this.#commit(open, request);
+    return result instanceof Postponed || result.status !== "stored" ? result : { ...result, earlier };
   }
 
   #write<T>(
@@ -380,6 +474,16 @@ export class Region extends StoredObject implements Served<RegionApi> {
         await result.until;
       }
     });
+  }
+
+  #commit(
+    { state, groupCommit }: OpenRegion,
+    request: AppendRequest,
+  ): Promise<AppendResult | Postponed> {
+    return groupCommit.add(
+      request,
+      () => this.#fenced(state) ?? admit(state, request, () => this.#sync(state)),
+    );
   }
 
   #writeSchema<T>(
@@ -426,7 +530,7 @@ export class Region extends StoredObject implements Served<RegionApi> {
       isFenced,
     );
     // A follower gets its barriers through the leader's log.
-    state.learn(view.database, state.ref.replica ? [] : view.barriers);
+    state.learn(state.ref.replica ? { ...view, barriers: [] } : view);
     await this.#followUp(state);
   }
 }

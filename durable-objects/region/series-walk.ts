@@ -1,7 +1,9 @@
 /** The orders in which a region's tree devices are gone through, each by an index of its own. */
+
 import { createHash } from "node:crypto";
 import type { SeriesSchema } from "../../core/catalog/schema.ts";
 import type { SeriesOptions } from "../../core/catalog/series.ts";
+import type { DeviceId } from "../../core/device.ts";
 import { treeDevicePath } from "../../core/device.ts";
 import { deviceOfSortKey, keyAfter, keyPast, type Seek } from "../../core/device-order.ts";
 import { PatternAutomaton } from "../../core/pattern/automaton.ts";
@@ -35,7 +37,10 @@ export interface SeriesWalk {
 }
 
 /** It leaves a shape at its first device that matches. */
-function byShape(devices: readonly string[][]): SeriesWalk {
+function byShape(
+  devices: readonly string[][],
+  accepts?: (device: DeviceId) => boolean,
+): SeriesWalk {
   const inSubtree = seekSubtree(sharedPrefixOf(devices));
   const patterns = new PatternAutomaton(devices.map((nodes) => nodes.join(".")));
   const shapeIn = (key: string): string => key.slice(0, SHAPE_CHARACTERS);
@@ -50,7 +55,9 @@ function byShape(devices: readonly string[][]): SeriesWalk {
       const [shape, own] = [shapeIn(key), key.slice(SHAPE_CHARACTERS)];
       const next = shape === taken ? null : inSubtree(own);
       if (next !== own) return next === null ? keyPast(shape) : shape + next;
-      return patterns.matches(treeDevicePath(deviceOfSortKey(own))) ? key : keyAfter(key);
+      const device = deviceOfSortKey(own);
+      const isWanted = patterns.matches(treeDevicePath(device)) && accepts?.(device) !== false;
+      return isWanted ? key : keyAfter(key);
     },
     after(key) {
       taken = shapeIn(key);
@@ -59,9 +66,13 @@ function byShape(devices: readonly string[][]): SeriesWalk {
   };
 }
 
-export function walkOf(patterns: readonly string[], order: SeriesOptions["order"]): SeriesWalk {
+export function walkOf(
+  patterns: readonly string[],
+  order: SeriesOptions["order"],
+  accepts?: (device: DeviceId) => boolean,
+): SeriesWalk {
   const devices = devicePatternsOf(patterns);
-  if (order === "shape") return byShape(devices);
+  if (order === "shape") return byShape(devices, accepts);
   if (order === "descending") {
     const prefix = sharedPrefixOf(devices).join(".");
     return {

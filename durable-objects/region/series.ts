@@ -10,6 +10,7 @@ import {
 } from "../../core/catalog/series.ts";
 import { checkSeriesSize, isDecorated } from "../../core/catalog/series-edit.ts";
 import { mountOf } from "../../core/catalog/templates.ts";
+import type { DeviceId } from "../../core/device.ts";
 import { treeDeviceId } from "../../core/device.ts";
 import { sortKeyOf } from "../../core/device-order.ts";
 import { fail, quoted } from "../../core/errors.ts";
@@ -133,6 +134,20 @@ export class SeriesStore {
     });
   }
 
+  /** Takes series as another region has them. Part of a device may clash with the rest for a moment. */
+  adopt(given: readonly DeviceSchema[]): void {
+    for (const { device, aligned, series } of given) {
+      const byName = new Map(this.find(device)?.series);
+      for (const one of series) byName.set(one.name, one);
+      this.#store({ device, aligned, series: [...byName.values()] });
+    }
+  }
+
+  removeDevice(path: string): void {
+    this.#db.delete(devices).where(eq(devices.path, path)).run();
+    this.#cache.delete(path);
+  }
+
   #atomically(work: () => void): void {
     try {
       this.#db.transaction(work);
@@ -169,10 +184,15 @@ export class SeriesStore {
   }
 
   /** One page of the series that match any of `patterns`, by device. */
-  list(patterns: readonly string[], after: string | null, options: SeriesOptions = {}): SeriesPage {
+  list(
+    patterns: readonly string[],
+    after: string | null,
+    options: SeriesOptions = {},
+    accepts?: (device: DeviceId) => boolean,
+  ): SeriesPage {
     const { byAlias, order, limit = PAGE_DEVICES } = options;
     const scope = scopeOfNames("tree", patterns);
-    const walk = walkOf(patterns.map(canonicalPattern), order);
+    const walk = walkOf(patterns.map(canonicalPattern), order, accepts);
     const from = after ?? walk.first;
     const isKeyed = order === "device" || order === "shape";
     if (from === null || (isKeyed && this.#addSomeKeys())) return { devices: [], after: from };
@@ -186,6 +206,7 @@ export class SeriesStore {
       charactersOf: ({ key, series }) => key.length + series.length,
       take: (row) => {
         const { path } = row;
+        if (accepts?.(treeDeviceId(path)) === false) return true;
         const series = [...this.#seriesOf(row)].filter(
           ({ name, alias }) =>
             scope.hasSeries(path, name) || (byAlias && alias && scope.hasSeries(path, alias)),
@@ -232,6 +253,10 @@ export class SeriesStore {
     if (new TextEncoder().encode(JSON.stringify(series)).length > DEVICE_BYTES_MAX) {
       fail("TOO_LARGE", `Device ${quoted(path)} cannot have ${series.length} series. Split it.`);
     }
+    this.#store({ device: path, aligned, series });
+  }
+
+  #store({ device: path, aligned, series }: DeviceSchema): void {
     const shape = shapeOf(series);
     this.#db
       .insert(devices)

@@ -1,9 +1,20 @@
-import { deletionOf, devicesOfChange, retypeOf } from "../../core/catalog/change.ts";
-import type { Barrier } from "../../core/catalog/metadata-log.ts";
-import type { Change, Database, DeviceSchema, SeriesChange } from "../../core/catalog/schema.ts";
+import {
+  deletionOf,
+  devicesOfChange,
+  isSeriesChange,
+  retypeOf,
+} from "../../core/catalog/change.ts";
+import type {
+  Change,
+  Database,
+  DeviceSchema,
+  GrowthChange,
+  SeriesChange,
+} from "../../core/catalog/schema.ts";
 import { inGroups, type SeriesPage } from "../../core/catalog/series.ts";
 import { mountOf } from "../../core/catalog/templates.ts";
 import { TrafficMeter } from "../../core/cost/traffic.ts";
+import { treeDeviceId } from "../../core/device.ts";
 import { assert, hasCode } from "../../core/errors.ts";
 import { LoadMeter } from "../../core/load.ts";
 import type { LogEntry, LoggedChange, Origin } from "../../core/log-entry.ts";
@@ -33,9 +44,11 @@ import {
   saveLongText,
 } from "../../platform/documents.ts";
 import type { Env } from "../../platform/env.ts";
+import type { RegionView } from "../../rpc/catalog.ts";
 import { taskOf } from "../../rpc/readers.ts";
 import type { Addressed, AppendRequest } from "../../rpc/region.ts";
 import migrations from "../../schema/migrations/region/index.ts";
+import type { Tombstone } from "../../storage/files/manifest.ts";
 import { RegionLog } from "../../storage/log/log.ts";
 import { safeDeleteIndex } from "../../storage/log/retention.ts";
 import { AppliedWrites } from "./applied-writes.ts";
@@ -43,6 +56,11 @@ import { UnflushedIndex } from "./conflict-check.ts";
 import { DroppedSeries } from "./dropped-series.ts";
 import { Fence } from "./fence.ts";
 import { SqliteRegionFiles } from "./files.ts";
+import { CopyIn } from "./growth/copy-in.ts";
+import { CopyOut } from "./growth/copy-out.ts";
+import { EarlierWrites } from "./growth/earlier-writes.ts";
+import { MovedDevices } from "./growth/moved-devices.ts";
+import { Switches } from "./growth/switches.ts";
 import { Offers } from "./offers.ts";
 import { RegionReaders } from "./readers.ts";
 import { SeriesStore } from "./series.ts";
@@ -85,11 +103,7 @@ export function found(
   saveDocument(storage, PRECISION, precision);
   saveDatabase(storage, database);
   saveDocument(storage, LAST_BARRIER, barrierAtBirth(database));
-  const { name, version: catalogVersion } = database;
-  const start = { next: 1, hasHistory: false, heldIndex: 0, database: name, catalogVersion };
-  const records = new RegionReaders(storage);
-  for (const reader of readers)
-    records.save({ reader, start, index: 0, epoch: 0, watching: false });
+  new RegionReaders(storage).startAfter(0, readers, database.name, database.version);
 }
 
 /** All that an open region holds, and the one way in which its log grows. Nothing here awaits. */
@@ -107,6 +121,11 @@ export class RegionState {
   readonly applied: AppliedWrites;
   readonly fence: Fence;
   readonly survivors: Survivors;
+  readonly switches: Switches;
+  readonly copyOut: CopyOut;
+  readonly copyIn: CopyIn;
+  readonly movedDevices: MovedDevices;
+  readonly earlierWrites: EarlierWrites;
   readonly load: LoadMeter;
   readonly traffic: TrafficMeter;
   readonly unflushedIndex: UnflushedIndex = new UnflushedIndex(this);
@@ -132,11 +151,17 @@ export class RegionState {
     this.applied = new AppliedWrites(ctx.storage, {
       lastIndex: () => this.log.lastIndex,
       idsAfter: (index) => this.log.hot.idsAfter(Math.max(index, this.files.flushedIndex)),
+      lastSwitchIndex: () => this.switches.all.at(-1)?.index ?? 0,
       checkpointIds: this.settings.tuning.checkpointIds,
     });
     this.traffic = new TrafficMeter(Date.now(), this.log.lastIndex);
     this.fence = new Fence(ctx.storage);
     this.survivors = new Survivors(ctx.storage, this);
+    this.switches = new Switches(ctx.storage, ref, () => this.#database);
+    this.copyOut = new CopyOut(ctx.storage, env, this);
+    this.copyIn = new CopyIn(ctx.storage, this);
+    this.movedDevices = new MovedDevices(ctx.storage, this);
+    this.earlierWrites = new EarlierWrites(env, this.switches);
     this.series = new SeriesStore(db);
     this.droppedSeries = new DroppedSeries(ctx.storage);
     this.readers = new RegionReaders(ctx.storage);
@@ -169,7 +194,13 @@ export class RegionState {
 
   get safeDeleteIndex(): number {
     const indexes = this.readers.following().map(({ index }) => index);
-    return safeDeleteIndex(this.files.flushedIndex, indexes);
+    return safeDeleteIndex(this.files.flushedIndex, [...indexes, this.copyOut.heldIndex]);
+  }
+
+  /** The oldest entry that a subscription or a tail can be shown. */
+  get firstReadable(): number {
+    const { log, switches } = this;
+    return Math.max(log.firstIndex, Math.min(switches.firstOwnIndex, log.lastIndex + 1));
   }
 
   decode(first: number, entries: readonly Uint8Array[]): LogEntry[] {
@@ -177,7 +208,7 @@ export class RegionState {
   }
 
   /** Takes in what the catalog said. Answers may overtake each other, so older news is ignored. */
-  learn(database: Database | null, barriers: readonly Barrier[]): void {
+  learn({ database, barriers, readers = [] }: RegionView): void {
     for (const { version, change, origin, stamp } of barriers) {
       if (version <= this.lastBarrier.version) continue;
       const kind = change.kind === "delete" ? "delete" : "barrier";
@@ -186,14 +217,18 @@ export class RegionState {
         kind === "delete" && stamp && this.clock.reading >= stamp[0] && this.clock.reading > 0;
       const logged = { change, stamp: stamp ?? OLDEST, contested: isContested || undefined };
       this.clock.observe(logged.stamp[0]);
-      this.#append({ ...this.#next(version, origin), kind, ...logged });
+      const joins = change.kind === "grow-database" && this.switches.isFilling;
+      const notBefore = joins ? this.copyIn.switchNotBefore : 0;
+      this.#append({ ...this.#next(version, origin, notBefore), kind, ...logged });
       this.#passBarrier(version, logged, origin);
+      if (joins) this.readers.startAfter(this.log.lastIndex, readers, change.database, version);
     }
     if (!database || database.version <= this.#database.version) return;
     saveDatabase(this.#storage, database);
     const before = this.#database;
     this.#database = database;
-    if (!this.ref.replica) this.#extendDevices(before);
+    // A region that is being filled gets them from the old ones.
+    if (!this.ref.replica && !this.switches.isFilling) this.#extendDevices(before);
   }
 
   /** Gives the devices that use a template the series that it has gained since `before`. */
@@ -207,6 +242,7 @@ export class RegionState {
     for (let after: string | null = null; ; ) {
       const page: SeriesPage = this.series.list(patterns, after);
       for (const device of page.devices) {
+        if (!this.switches.holds(treeDeviceId(device.device))) continue;
         const series = mountOf(this.#database, device.device)?.template.series ?? [];
         const { missing } = this.series.compare([{ ...device, series }], this.#database);
         try {
@@ -242,7 +278,32 @@ export class RegionState {
   /** Call it once the change is the log's last entry. */
   #convertCells(change: Change, origin: Origin): void {
     const retype = retypeOf(change);
-    if (retype) this.files.recordDeletion({ ...retype, index: this.log.lastIndex, origin });
+    if (retype) this.#recordDeletion({ ...retype, index: this.log.lastIndex, origin }, change);
+  }
+
+  #recordDeletion(tombstone: Tombstone, change: Change): void {
+    this.files.recordDeletion(tombstone);
+    this.copyOut.note(tombstone, isSeriesChange(change) ? change : undefined);
+  }
+
+  /** While it is being filled: series as an old region has them now. */
+  adoptSeries(all: readonly DeviceSchema[], catalogVersion: number): void {
+    for (const devices of inGroups(all, SERIES_PER_ENTRY))
+      this.#appendCopied(
+        { kind: "create-series", database: this.#database.name, devices },
+        catalogVersion,
+      );
+    this.series.adopt(all);
+  }
+
+  /** While it is being filled: a change of type, for the cells alone. The series may be gone by now. */
+  adoptRetype(change: SeriesChange, catalogVersion: number): void {
+    this.#appendCopied(change, catalogVersion);
+    this.#convertCells(change, []);
+  }
+
+  #appendCopied(change: SeriesChange, catalogVersion: number): void {
+    this.#append({ ...this.#next(catalogVersion, []), kind: "schema", change, stamp: OLDEST });
   }
 
   createSeries(
@@ -336,9 +397,10 @@ export class RegionState {
     this.log.hot.append(packEntry(bytes), entry.writtenAt, 0);
     if (entry.kind === "insert") return;
     const { change, origin } = entry;
-    if (change.kind === "create-series") this.series.add(change.devices);
+    const { isFilling } = this.switches;
+    if (change.kind === "create-series") this.series[isFilling ? "adopt" : "add"](change.devices);
     else if (change.kind === "alter-series") {
-      this.series.replace(devicesOfChange(change));
+      if (!isFilling) this.series.replace(devicesOfChange(change));
       this.#convertCells(change, origin);
     } else this.#passBarrier(entry.catalogVersion, entry, origin);
   }
@@ -349,9 +411,10 @@ export class RegionState {
     this.#unoffered = [];
   }
 
-  #next(catalogVersion: number, origin: Origin): Omit<EntryDraft, "kind"> {
-    const { index, writtenAt } = this.log.hot.last;
-    return { index: index + 1, writtenAt: Math.max(writtenAt, Date.now()), catalogVersion, origin };
+  #next(catalogVersion: number, origin: Origin, notBefore = 0): Omit<EntryDraft, "kind"> {
+    const { index, writtenAt: last } = this.log.hot.last;
+    const writtenAt = Math.max(last, Date.now(), notBefore);
+    return { index: index + 1, writtenAt, catalogVersion, origin };
   }
 
   #append(draft: EntryDraft, ids?: string): void {
@@ -367,12 +430,22 @@ export class RegionState {
     this.series.remove(patterns, (device) => isRead && this.droppedSeries.add(index, device));
   }
 
+  #passSwitch({ switchFrom: from = 0, regionCount: to }: GrowthChange, version: number): void {
+    const { index, writtenAt } = this.log.hot.last;
+    this.copyOut.end();
+    const moved = this.switches.pass({ from, to, version, index, writtenAt });
+    if (moved) this.files.recordDeletion(moved);
+  }
+
   #passBarrier(version: number, { change, stamp, contested }: LoggedChange, origin: Origin): void {
     const index = this.log.lastIndex;
     const deletion = deletionOf(change);
     const tombstone = deletion && { index, deletion, origin, stamp, contested };
-    if (tombstone) this.files.recordDeletion(tombstone);
-    if (tombstone && contested && !this.ref.replica) this.survivors.owe(tombstone);
+    if (tombstone) this.#recordDeletion(tombstone, change);
+    const isRead = !this.ref.replica && !this.switches.isFilling;
+    if (tombstone && contested && isRead) this.survivors.owe(tombstone);
+    if (change.kind === "grow-database") this.#passSwitch(change, version);
+    if (change.kind === "drop-database") this.copyOut.end();
     this.#convertCells(change, origin);
     if (change.kind === "drop-series") this.#dropSeries(index, change.patterns);
     this.#lastBarrier.set({ version, index, dropsDatabase: change.kind === "drop-database" });

@@ -6,6 +6,7 @@ import { refuseRestoredLeader } from "../../delivery/pipes/consensus.ts";
 import { framesOfPacked, type PackedTablets, packEntries } from "../../formats/log-entry.ts";
 import { decodeTablet } from "../../formats/tablet/binary.ts";
 import { headersOfPacked } from "../../formats/tablet/pack.ts";
+import type { StoredShare } from "../../rpc/growth.ts";
 import type {
   Addressed,
   AppendRequest,
@@ -14,6 +15,7 @@ import type {
   SettleResult,
 } from "../../rpc/region.ts";
 import { ConflictCheck } from "./conflict-check.ts";
+import { withoutShares } from "./growth/earlier-writes.ts";
 import type { RegionState } from "./state.ts";
 
 export function isStale({ lastBarrier }: RegionState, { catalogVersion }: Addressed): boolean {
@@ -88,7 +90,9 @@ export function admit(
   assert(!state.fence.isUp, "no write is stamped while a removal is being decided");
   const { once, catalogVersion } = request;
   const earlier = once && state.applied.recall(once);
-  if (earlier) return { status: "stored", ...earlier };
+  // What was stored after a switch lacks the devices that this caller still takes to be here.
+  if (earlier && !state.switches.hasSwitchedBy(earlier.last, catalogVersion))
+    return { status: "stored", ...earlier };
   if (isStale(state, request)) return { status: "stale" };
   // Which device a row belongs to depends on its table's tags.
   if (request.oldest !== undefined && state.database.version < catalogVersion) {
@@ -126,4 +130,24 @@ export function replicate(state: RegionState, { first, entries, previous }: Offe
   if (held && contradicts(held, log.hot.last)) refuseRestoredLeader(ref);
   for (const bytes of entries.slice(known)) state.replay(bytes);
   return log.lastIndex;
+}
+
+/** A write without what old regions have stored of it, and where they did. */
+export interface Rest {
+  readonly request: AppendRequest;
+  readonly earlier: readonly StoredShare[];
+}
+
+export async function restOf(
+  state: RegionState,
+  request: AppendRequest,
+  syncSchema: () => Promise<void>,
+): Promise<Rest> {
+  const { once, stored = [], catalogVersion } = request;
+  const earlier = once ? await state.earlierWrites.find(once) : [];
+  const shares = [...stored, ...earlier];
+  // Which device a row belongs to depends on its table's tags.
+  if (shares.length > 0 && state.database.version < catalogVersion) await syncSchema();
+  const entries = withoutShares(state.switches.database, request.entries, shares);
+  return { request: { ...request, entries }, earlier };
 }

@@ -1,3 +1,4 @@
+import { groupBy } from "../../core/groups.ts";
 import {
   type Column,
   countValues,
@@ -27,17 +28,6 @@ interface Part {
   readonly records: readonly CsvRecord[];
   /** What the destination has, and then also what earlier batches of this file made. */
   readonly stored: Stored;
-}
-
-function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
 }
 
 function risesByDevice(timestamps: BigInt64Array, deviceOf: (row: number) => string): boolean {

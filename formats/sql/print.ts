@@ -141,6 +141,8 @@ export function printChange(change: Change, _precision: Precision): string[] {
             `CREATE DATABASE IF NOT EXISTS ${quoteName(change.database)}${ttl ? ` WITH (${ttl})` : ""}`,
           ];
     }
+    case "grow-database":
+      return [];
     case "set-database-ttl":
       // Only a tree database has a dot in its name.
       return change.database.startsWith("root.")

@@ -1,4 +1,6 @@
 import type { AttributeReader } from "../../core/attributes/reader.ts";
+import type { DeviceId } from "../../core/device.ts";
+import { tableDeviceId, treeDeviceId } from "../../core/device.ts";
 import { requireFormat } from "../../core/errors.ts";
 import { MIB, PROCESSOR_BYTES_MAX } from "../../core/limits.ts";
 import { utf8Length } from "../../formats/utf8.ts";
@@ -41,6 +43,20 @@ function unpack(packed: number | string): Scalar {
 
 function textOf(states: SeriesStates<Scalar[]>): string {
   return JSON.stringify(Array.from(states, ([name, state]) => [name, ...state.map(pack)]));
+}
+
+/** A key is the JSON of a tree path, or of a table followed by the name and value of each tag that has one. */
+export function deviceOfKey(key: string, tagsOf: (table: string) => readonly string[]): DeviceId {
+  const parsed: string | string[] = JSON.parse(key);
+  if (typeof parsed === "string") return treeDeviceId(parsed);
+  const [table, ...pairs] = parsed;
+  const values = new Map(
+    pairs.flatMap((name, at) => (at % 2 === 0 ? [[name, pairs[at + 1]]] : [])),
+  );
+  return tableDeviceId(
+    table,
+    tagsOf(table).map((tag) => values.get(tag) ?? null),
+  );
 }
 
 function sizeOf(key: string, text: string): number {
@@ -91,7 +107,7 @@ export class DeviceStates<State extends Scalar[], Notes = never> {
   take(key: string): SeriesStates<State> {
     const text = this.#texts.get(key) ?? this.#overflow?.take(key);
     if (!text) return new Map();
-    if (this.#texts.delete(key)) this.#bytes -= sizeOf(key, text);
+    this.#remove(key, text);
     const series = JSON.parse(text) as [string, ...(number | string)[]][];
     return new Map(series.map(([name, ...packed]) => [name, packed.map(unpack) as State]));
   }
@@ -112,6 +128,28 @@ export class DeviceStates<State extends Scalar[], Notes = never> {
       this.#overflow?.put(key, textOf(states));
       if (this.#bytes <= this.#limitBytes) return;
     }
+  }
+
+  /** Removes those in memory whose device `leaves`, and gives them as they are saved. */
+  release(leaves: (key: string) => boolean): [key: string, text: string][] {
+    const leaving = [...this.#texts].filter(([key]) => leaves(key));
+    for (const [key, text] of leaving) this.#remove(key, text);
+    return leaving;
+  }
+
+  /** Takes in what another has released. It pushes none out: one that does not fit goes itself. */
+  adopt(key: string, text: string): void {
+    const known = this.#texts.get(key);
+    if (known) this.#remove(key, known);
+    if (this.#bytes + sizeOf(key, text) > this.#limitBytes) this.#overflow?.put(key, text);
+    else {
+      this.#texts.set(key, text);
+      this.#bytes += sizeOf(key, text);
+    }
+  }
+
+  #remove(key: string, text: string): void {
+    if (this.#texts.delete(key)) this.#bytes -= sizeOf(key, text);
   }
 
   /** Text even with no device, so that it replaces what was saved before they were forgotten. */

@@ -16,6 +16,9 @@ export interface Processor {
   emitDue(now: number): Tablet[];
   /** All that `open` needs to carry on, as text; null when it has no state. */
   save(): string | null;
+  /** These two move devices' states to another region. Absent where it has none. */
+  release?(leaves: (key: string) => boolean): [key: string, text: string][];
+  adopt?(key: string, text: string, database: string, now: number): void;
 }
 
 /**

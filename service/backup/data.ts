@@ -20,7 +20,8 @@ import { FileBuilder } from "../../storage/files/file-builder.ts";
 import { batchesOf, type DeviceRows, tableTablet } from "../../storage/scan/table-tablets.ts";
 import type { Caller } from "../caller.ts";
 import { stampedWrite } from "../replication/stamped.ts";
-import { type Cursor, type Scanned, scanPage, TIME } from "../verify/scan.ts";
+import { type Cursor, TIME } from "../verify/cursor.ts";
+import { type Scanned, scanPage } from "../verify/scan.ts";
 import { ingest } from "../write/ingest.ts";
 
 /** A part is held several times over on its way out, and in base64. */

@@ -26,7 +26,7 @@ import { identityCatalog, regionCatalog, schemaCatalog, topicCatalog } from "../
 import { startDiscovery } from "../../rpc/discovery.ts";
 import { withMetadata } from "../discovery/lists.ts";
 import { inLowerCase } from "../sql/topics.ts";
-import { TIME } from "../verify/scan.ts";
+import { TIME } from "../verify/cursor.ts";
 import { shapesOf } from "./data.ts";
 
 const ATTRIBUTES = z.record(z.string(), z.string());

@@ -1,7 +1,9 @@
 import { fail } from "../../core/errors.ts";
-import { changeLog, regionCatalog } from "../../rpc/catalog.ts";
+import { ALL_PATHS } from "../../core/pattern/path-pattern.ts";
+import { changeLog, regionCatalog, schemaCatalog } from "../../rpc/catalog.ts";
 import { regionAt } from "../../rpc/region.ts";
 import type { Caller } from "../caller.ts";
+import { acrossGrowth, regionsOf } from "../regions.ts";
 import { takePart } from "./data.ts";
 import { takeDefinitions } from "./definitions.ts";
 
@@ -21,8 +23,19 @@ export async function backUpSeries(
   requireRoot(caller);
   const { env } = caller;
   const live = (await regionCatalog(env).regions()).find(({ id }) => id === region);
-  const page = live && (await regionAt(env, live.ref).series(live.ref, ["root.**"], after ?? null));
-  return { database: live?.database, devices: page?.devices ?? [], next: page?.after ?? null };
+  const known = live
+    ? await schemaCatalog(env).databases([{ model: "tree", name: live.database }])
+    : [];
+  const databases = known.filter(({ id }) => id === live?.databaseId);
+  if (!live || databases.length === 0) return { devices: [], regions: [], next: null };
+  return acrossGrowth(env, databases, undefined, async ([database]) => {
+    const { ref } = live;
+    const { name, regionCount } = database;
+    const page = await regionAt(env, ref).series(ref, [ALL_PATHS], after ?? null, { regionCount });
+    // A growth during the backup adds some, which then have the devices that this one no longer gives.
+    const regions = (await regionsOf(env, database)).map(({ id }) => id);
+    return { database: name, devices: page?.devices ?? [], regions, next: page?.after ?? null };
+  });
 }
 
 export async function backUpRemovals(

@@ -122,7 +122,7 @@ async function markStored(env: Env, database: Database, all: readonly Marks[]): 
   const accepts = (id: DeviceId): boolean => written.has(deviceKey(id));
   const tables = new Set(tablets.map((it) => (it.model === "table" ? it.table : null)));
   for (const region of regionsHolding(await regionsOf(env, database), database, ids)) {
-    const opened = await openSource(env, region, database.version, { stamps: true });
+    const opened = await openSource(env, region, database, { stamps: true });
     for (const table of tables) {
       if (table !== null && !findTable(database, table)) continue;
       const among = table === null ? ids : ids.filter((id) => id[0] === table);

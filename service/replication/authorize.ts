@@ -36,6 +36,9 @@ export function authorizeChange(principal: Principal, change: Change | AuthChang
     case "create-database":
       requireManage(principal, "CREATE", change);
       break;
+    case "grow-database":
+      requireManage(principal, "ALTER", change);
+      break;
     case "drop-database":
       requireManage(principal, "DROP", change);
       break;

@@ -32,6 +32,8 @@ export function converge(schemas: Schemas, change: CatalogChange): Change[] {
         ? createTreeDatabase(schemas, change.database, { regionCount, ttlMs })
         : createTableDatabase(schemas, change.database, { regionCount, ttlMs });
     }
+    case "grow-database":
+      return [];
     case "set-database-ttl": {
       const { database, ttlMs } = change;
       if (database.includes(".")) return setTtl(schemas, database, ttlMs);

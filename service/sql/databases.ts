@@ -16,6 +16,7 @@ import type { Model } from "../../core/tablet.ts";
 import { allSettled } from "../../platform/async.ts";
 import { regionCatalog, schemaCatalog } from "../../rpc/catalog.ts";
 import { regionAt } from "../../rpc/region.ts";
+import { growthOf } from "../regions.ts";
 import { isInformationSchema, PARTITION_INTERVAL_MS } from "./information-schema.ts";
 import {
   byName,
@@ -42,6 +43,7 @@ const DETAILS = [
   "Location",
   "Jurisdiction",
   "Replicas",
+  "Growth",
 ];
 
 async function visible(
@@ -85,20 +87,22 @@ export const databaseExecutors: Executors<DatabaseStatement["kind"]> = {
     }
   },
 
-  async "set-database-ttl"({ model, database, ttlMs, ifExists }, session) {
-    if (model === "table") {
-      requireManage(session.principal, "ALTER", { model, database });
-      const change: Change = { kind: "set-database-ttl", database, ttlMs };
-      return changeCatalog(session, [change], ifExists ? ["DATABASE_NOT_FOUND"] : []);
+  async "alter-database"({ model, database, ttlMs, regionCount, ifExists }, session) {
+    const { env, principal } = session;
+    const changes: Change[] = [];
+    if (model === "table" || regionCount !== undefined)
+      requireManage(principal, "ALTER", { model, database });
+    if (regionCount !== undefined)
+      changes.push({ kind: "grow-database", model, database, regionCount });
+    if (ttlMs !== undefined && model === "table")
+      changes.push({ kind: "set-database-ttl", database, ttlMs });
+    if (ttlMs !== undefined && model === "tree") {
+      requirePattern(principal, "WRITE_SCHEMA", `${database}.**`);
+      const names = [{ model, name: database }];
+      if (!ifExists) requireDatabase(await schemaCatalog(env).databases(names), model, database);
+      changes.push({ kind: "set-ttl", path: database, ttlMs });
     }
-    requirePattern(session.principal, "WRITE_SCHEMA", `${database}.**`);
-    if (!ifExists)
-      requireDatabase(
-        await schemaCatalog(session.env).databases([{ model, name: database }]),
-        model,
-        database,
-      );
-    await changeCatalog(session, [{ kind: "set-ttl", path: database, ttlMs }]);
+    await changeCatalog(session, changes, ifExists ? ["DATABASE_NOT_FOUND"] : []);
   },
 
   async "drop-database"({ model, databases, ifExists }, session) {
@@ -127,7 +131,11 @@ export const databaseExecutors: Executors<DatabaseStatement["kind"]> = {
             INTERVAL,
           ]
         : ["Database", "TTL(ms)", ...FACTORS, INTERVAL];
-    const rows = (await visible(session, model, [pattern])).map((it) => {
+    const databases = await visible(session, model, [pattern]);
+    const growths = await Promise.all(
+      databases.map((it) => (details ? growthOf(session.env, it) : null)),
+    );
+    const rows = databases.map((it, at) => {
       const factors = [1, 1 + it.replicas.length];
       const row =
         model === "tree" ? [it.name, ...factors, 0n] : [it.name, ttlText(it.ttlMs), ...factors];
@@ -136,6 +144,7 @@ export const databaseExecutors: Executors<DatabaseStatement["kind"]> = {
         it.location ?? null,
         it.jurisdiction ?? null,
         it.replicas.join(","),
+        growths[at],
       ];
       return [...row, PARTITION_INTERVAL_MS, ...(details ? more : [])];
     });

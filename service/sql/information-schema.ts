@@ -57,7 +57,7 @@ const TABLES: Readonly<Record<string, SystemTable>> = {
               1,
               1,
               it.regionCount,
-              it.regionCount,
+              it.growingTo ?? it.regionCount,
               1,
             ]
           : [name, "INF", ...new Array(7).fill(null), 0],

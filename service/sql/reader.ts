@@ -7,9 +7,10 @@ import { isUnder } from "../../core/path.ts";
 import { type RegionRef, regionOf } from "../../core/region.ts";
 import type { TimeRange } from "../../core/time.ts";
 import type { Env } from "../../platform/env.ts";
+import type { SnapshotRequest } from "../../rpc/region.ts";
 import { QueriedRegions } from "../../rpc/region-queries.ts";
 import { inDeviceOrder } from "../../storage/scan/device-walk.ts";
-import { regionsOf } from "../regions.ts";
+import { acrossGrowth, type Read, regionsOf } from "../regions.ts";
 
 /** A region is not told of more tree devices than this, and then sends the log of all. */
 const NAMED_DEVICES_MAX = 1000;
@@ -25,6 +26,10 @@ function byRegion<T extends { readonly id: DeviceId }>(
   const shares = new Map(regions.map((region) => [region.number, { region, own: [] as T[] }]));
   for (const device of devices) shares.get(regionOf(device.id, database))?.own.push(device);
   return [...shares.values()].filter(({ own }) => own.length > 0);
+}
+
+function expectedOf(database: Database): Pick<SnapshotRequest, "catalogVersion" | "regionCount"> {
+  return { catalogVersion: database.version, regionCount: database.regionCount };
 }
 
 /** Opens the regions that one query needs, all at once. Close it when the query has ended. */
@@ -50,19 +55,21 @@ export class RegionReader implements QueryReader {
     range: TimeRange,
     tags?: TagValues,
   ): Promise<DataSource> {
-    const database = requireDatabase(this.#databases, "table", name);
-    const regions = await regionsOf(this.#env, database, this.#replica);
-    const request = { catalogVersion: database.version, table, range };
     const named = devices && new Map(devices.map((id) => [deviceKey(id), { id }]));
     const filter = tags?.some((values) => values) ? tags : undefined;
-    const queries = named
-      ? byRegion(regions, database, [...named.values()]).map(({ region, own }) => ({
-          ...request,
-          region,
-          tags: tagValuesOf(own.map(({ id }) => id)),
-        }))
-      : regions.map((region) => ({ ...request, region, tags: filter }));
-    const sources = await this.#regions.open(queries);
+    const known = [requireDatabase(this.#databases, "table", name)];
+    const { queries, sources } = await this.#across(known, async ([database], replica) => {
+      const regions = await regionsOf(this.#env, database, replica);
+      const request = { ...expectedOf(database), table, range };
+      const queries = named
+        ? byRegion(regions, database, [...named.values()]).map(({ region, own }) => ({
+            ...request,
+            region,
+            tags: tagValuesOf(own.map(({ id }) => id)),
+          }))
+        : regions.map((region) => ({ ...request, region, tags: filter }));
+      return { queries, sources: await this.#regions.open(queries) };
+    });
     return {
       devices(scan) {
         const accepts = (id: DeviceId): boolean =>
@@ -76,19 +83,30 @@ export class RegionReader implements QueryReader {
     };
   }
 
-  async tree(paths: readonly string[], range: TimeRange): Promise<(path: string) => DeviceScan> {
+  tree(paths: readonly string[], range: TimeRange): Promise<(path: string) => DeviceScan> {
+    return this.#across(this.#databases, (databases, replica) =>
+      this.#tree(databases, replica, paths, range),
+    );
+  }
+
+  async #tree(
+    databases: readonly Database[],
+    replica: string | undefined,
+    paths: readonly string[],
+    range: TimeRange,
+  ): Promise<(path: string) => DeviceScan> {
     const devices = [...new Set(paths)].map((path) => ({ path, id: treeDeviceId(path) }));
-    const ofDatabases = this.#databases.map(async (database) => {
+    const ofDatabases = databases.map(async (database) => {
       const own =
         database.model === "tree" ? devices.filter(({ path }) => isUnder(path, database.name)) : [];
-      const regions = own.length > 0 ? await regionsOf(this.#env, database, this.#replica) : [];
+      const regions = own.length > 0 ? await regionsOf(this.#env, database, replica) : [];
       return byRegion(regions, database, own).map((share) => ({ ...share, database }));
     });
     const shares = (await Promise.all(ofDatabases)).flat();
     const sources = await this.#regions.open(
       shares.map(({ region, own, database }) => ({
         region,
-        catalogVersion: database.version,
+        ...expectedOf(database),
         paths: own.length > NAMED_DEVICES_MAX ? undefined : own.map(({ path }) => path),
         range,
       })),
@@ -105,27 +123,37 @@ export class RegionReader implements QueryReader {
   }
 
   /** As `tree`, for any device of `databases`, so that no list of them need be held. */
-  async wholeTree(
+  wholeTree(
     databases: readonly Database[],
     range: TimeRange,
   ): Promise<(path: string, database: Database) => DeviceScan> {
-    const ofDatabases = databases.map(async (database) =>
-      (await regionsOf(this.#env, database, this.#replica)).map((region) => ({
-        region,
-        catalogVersion: database.version,
-        range,
-      })),
-    );
-    const queries = (await Promise.all(ofDatabases)).flat();
-    const sources = await this.#regions.open(queries);
-    const scans = new Map(queries.map(({ region }, at) => [region, sources[at]?.treeScans(range)]));
-    const regions = [...scans.keys()];
-    return (path, database) => {
-      const id = treeDeviceId(path);
-      const own = regions.filter(({ databaseId }) => databaseId === database.id);
-      const [share] = byRegion(own, database, [{ id }]);
-      return (share && scans.get(share.region)?.(id)) ?? NO_DATA;
-    };
+    return this.#across(databases, async (latest, replica) => {
+      const ofDatabases = latest.map(async (database) =>
+        (await regionsOf(this.#env, database, replica)).map((region) => ({
+          ...expectedOf(database),
+          region,
+          range,
+        })),
+      );
+      const queries = (await Promise.all(ofDatabases)).flat();
+      const sources = await this.#regions.open(queries);
+      const scans = new Map(
+        queries.map(({ region }, at) => [region, sources[at]?.treeScans(range)]),
+      );
+      const regions = [...scans.keys()];
+      return (path, database) => {
+        const id = treeDeviceId(path);
+        const own = regions.filter(({ databaseId }) => databaseId === database.id);
+        const [share] = byRegion(own, latest.find((it) => it.id === database.id) ?? database, [
+          { id },
+        ]);
+        return (share && scans.get(share.region)?.(id)) ?? NO_DATA;
+      };
+    });
+  }
+
+  #across<T>(databases: readonly Database[], read: Read<T>): Promise<T> {
+    return acrossGrowth(this.#env, databases, this.#replica, read);
   }
 
   close(): void {

@@ -1,12 +1,14 @@
 import { hasCommon, seesDatabase } from "../../core/auth/checks.ts";
 import type { Principal } from "../../core/auth/grants.ts";
 import type { DeliveryState, Reader } from "../../core/reader.ts";
+import { inEarlierRegion, isConsensus } from "../../core/reader.ts";
 import { parseReceipt } from "../../core/write/receipt.ts";
 import { diskError } from "../../platform/disk.ts";
 import type { LiveRegion } from "../../rpc/catalog.ts";
-import { regionCatalog } from "../../rpc/catalog.ts";
+import { growthCatalog, regionCatalog } from "../../rpc/catalog.ts";
 import { taskOf } from "../../rpc/readers.ts";
 import { regionAt } from "../../rpc/region.ts";
+import { regionsFedBy } from "../../rpc/region-data.ts";
 import type { Caller } from "../caller.ts";
 
 /** Of a write's states in several regions, the one that needs the most attention stands. */
@@ -39,7 +41,12 @@ export async function regionStatuses(call: Caller): Promise<{ regions: object[] 
         .filter(({ reader }) => seesReader(call.principal, reader))
         .map(({ reader, index }) => ({ ...labelOf(reader), index }));
       const lastError = full?.message ?? status.lastError;
-      return { region: id, database, model, ...status, lastError, heldBy };
+      const growth = status.growth && {
+        ...status.growth,
+        lastError:
+          status.growth.lastError ?? (await growthCatalog(call.env).growthObstacle(ref.databaseId)),
+      };
+      return { region: id, database, model, ...status, growth, lastError, heldBy };
     }),
   );
   return { regions: regions.flat() };
@@ -50,14 +57,24 @@ export async function receiptStatus(call: Caller, text: string): Promise<{ reade
   const { env, principal } = call;
   const receipt = parseReceipt(text);
   const found = new Map<string, { reader: Reader; states: DeliveryState[] }>();
+  const regions = await visibleRegions(call);
   await Promise.all(
-    (await visibleRegions(call)).map(async ({ id, ref }) => {
+    regions.map(async ({ id, ref }) => {
       const range = receipt.get(id);
-      const readers = (range && (await regionAt(env, ref).readersOf(ref, range))) ?? [];
+      if (!range) return;
+      const readers = (await regionAt(env, ref).readersOf(ref, range)) ?? [];
+      const hasGrown = regions.some((it) => it.databaseId === ref.databaseId && it.ref.addedTo);
+      // Its devices' new regions deliver it as history, or when it is redriven.
+      const later = hasGrown ? (await regionsFedBy(env, ref, range.last)).regions : [];
       for (const reader of readers.filter((it) => seesReader(principal, it))) {
         const entry = found.get(reader.id) ?? { reader, states: [] };
         found.set(reader.id, entry);
-        if (range) entry.states.push(await taskOf(env, reader, ref).stateOf(range));
+        entry.states.push(await taskOf(env, reader, ref).stateOf(range));
+        const others = isConsensus(reader)
+          ? []
+          : later.filter((it) => regions.some(({ id }) => id === it.id));
+        const states = others.map((it) => taskOf(env, reader, it).stateOf(inEarlierRegion(range)));
+        entry.states.push(...(await Promise.all(states)));
       }
     }),
   );

@@ -144,8 +144,8 @@ export async function seek(
   await requireAgreement(
     targets.map(({ region, target }) => subscription.at(region).seek(target, true)),
   );
-  // A dropped database moves first, so that its successor finds that it must wait again.
-  await inSuccession(regions, async (region) => {
+  // A dropped database or an old region moves first, so that what follows it finds that it must wait again.
+  await inSuccession(regions, async ({ region }) => {
     const target = targets.find((it) => it.region === region)?.target;
     if (target) await subscription.at(region).seek(target, false);
   });

@@ -25,6 +25,7 @@ import { decodeEntry } from "../../formats/log-entry.ts";
 import type { Env } from "../../platform/env.ts";
 import { regionCatalog, topicCatalog } from "../../rpc/catalog.ts";
 import { discoveryStatus } from "../../rpc/discovery.ts";
+import type { TailOffer } from "../../rpc/region.ts";
 import { regionAt } from "../../rpc/region.ts";
 import type { Caller, Connection } from "../caller.ts";
 import { REPLY_BYTES, WAIT_MS } from "./poll.ts";
@@ -210,8 +211,8 @@ class TailReader {
     return deletion && { frames: [], delete: deletion };
   }
 
-  #take(region: RegionRef, { first, entries }: Offer): void {
-    this.#missed += first - this.#nextIn(region);
+  #take(region: RegionRef, { first, firstOwn, entries }: TailOffer): void {
+    this.#missed += first - Math.max(this.#nextIn(region), firstOwn);
     if (first > this.#nextIn(region)) this.#passedAt.delete(region.id);
     let index = first;
     for (; index < first + entries.length && !this.#isFull; index++) {

@@ -36,6 +36,8 @@ export interface ListedFile {
   readonly name: string;
   /** As `after`, it gives the files that follow this one. */
   readonly cursor: string;
+  /** The count of regions of a database that has grown. */
+  readonly grownTo?: number;
 }
 
 /** Each region's as of one moment, in the order in which later values come last. */
@@ -65,7 +67,10 @@ export async function* listFiles(
     first: await pageOf(region, region.id === resumed ? key : null),
   }));
   for await (const { region, first } of firstPages) {
-    const { id, database, model } = region;
+    const { id, database, model, databaseId } = region;
+    const added = regions.filter((it) => it.databaseId === databaseId && it.ref.addedTo);
+    const grownTo =
+      added.length > 0 ? Math.max(...added.map((it) => it.ref.number)) + 1 : undefined;
     for (
       let page = first;
       page;
@@ -85,6 +90,7 @@ export async function* listFiles(
         origin: file.origin,
         id: file.id,
         cursor: [id, ...fileKeyOf(file, "flush")].join(":"),
+        grownTo,
       }));
     }
   }
@@ -96,14 +102,15 @@ export async function readFile(
   regionId: string,
   fileId: number,
   name: string,
+  grownTo?: number,
 ): Promise<Uint8Array> {
   const { env, principal } = call;
   const region = (await readableRegions(call)).find(({ id }) => id === regionId);
-  const found = region && (await regionAt(env, region.ref).file(region.ref, fileId));
+  const found = region && (await regionAt(env, region.ref).file(region.ref, fileId, grownTo));
   if (!region || !found || fileName(found.file) !== name) {
     fail(
       "FILE_NOT_FOUND",
-      `There is no file ${quoted(name)}. It may have been compacted: list the files again.`,
+      `There is no file ${quoted(name)}. It may have been compacted, or its database given more regions: list the files again.`,
     );
   }
   const exported = exportFile({

@@ -1,8 +1,8 @@
-import { z } from "zod";
 import type { Database, TableSchema } from "../../core/catalog/schema.ts";
 import type { StoredDevice } from "../../core/data-source.ts";
 import { compareDevices, type DeviceId, treeDeviceId, treeDevicePath } from "../../core/device.ts";
 import { tagNames } from "../../core/device-rows.ts";
+import { isOtherCount } from "../../core/growth.ts";
 import { withoutEmptyRows } from "../../core/rows.ts";
 import type { Scope } from "../../core/selection.ts";
 import type { Rows } from "../../core/tablet.ts";
@@ -12,25 +12,11 @@ import type { Env } from "../../platform/env.ts";
 import { schemaCatalog } from "../../rpc/catalog.ts";
 import { openSource } from "../../rpc/region-data.ts";
 import { regionsHolding, regionsOf } from "../regions.ts";
+import type { Cursor } from "./cursor.ts";
+import { doneOf, resumedIn } from "./cursor.ts";
 
 /** Regions opened and stretches read for one page. Each takes a few of a request's 10,000 calls. */
 const STEPS_PER_PAGE = 500;
-
-export const TIME = z
-  .string()
-  .regex(/^-?\d{1,19}$/, { error: "Give a time as a decimal string", abort: true })
-  .refine((it) => BigInt(it) >= TIME_MIN && BigInt(it) <= TIME_MAX, "A time has 64 bits");
-
-/** Where a scan goes on. It names data and not files, so a flush or a compaction cannot spoil it. */
-export const CURSOR = z.object({
-  databaseId: z.int(),
-  table: z.string(),
-  region: z.int(),
-  device: z.array(z.string().nullable()),
-  /** The device is done up to and including this time. */
-  through: TIME.nullable(),
-});
-export type Cursor = z.infer<typeof CURSOR>;
 
 export interface ScanRequest {
   readonly scope: Scope;
@@ -116,15 +102,20 @@ async function* steps(env: Env, request: ScanRequest): AsyncGenerator<Step> {
     for (const table of tables) {
       const wanted = only && idOf(only.device, database, table);
       if (wanted === null) continue;
+      const whole = { databaseId: database.id, table: table?.name ?? "" };
+      const isResumed = after?.databaseId === whole.databaseId && after.table === whole.table;
+      const last = isResumed ? resumedIn(database, after) : after;
+      const { regionCount } = database;
       for (const region of regionsHolding(regions, database, wanted ? [wanted] : null)) {
-        const place = { databaseId: database.id, table: table?.name ?? "", region: region.number };
-        const order = after ? comparePlaces(place, after) : 1;
+        const earlier = isResumed ? last?.earlier : undefined;
+        const place = { ...whole, regionCount, earlier, region: region.number };
+        const order = last ? comparePlaces(place, last) : 1;
         if (order < 0) continue;
-        const from = after && order === 0 ? after : { ...place, device: [], through: null };
+        const from = last && order === 0 ? last : { ...place, device: [], through: null };
         yield { before: from };
-        const opened = await openSource(env, region, database.version, request);
+        const opened = await openSource(env, region, database, request);
         const accepts = (id: DeviceId): boolean =>
-          compareDevices(id, from.device) >= 0 && (!wanted || compareDevices(id, wanted) === 0);
+          doneOf(database, from, id) !== "all" && (!wanted || compareDevices(id, wanted) === 0);
         const devices = opened?.source.devices({
           table: table?.name ?? null,
           accepts,
@@ -133,7 +124,7 @@ async function* steps(env: Env, request: ScanRequest): AsyncGenerator<Step> {
           among: wanted && [wanted],
         });
         for await (const device of devices ?? []) {
-          const through = compareDevices(device.id, from.device) === 0 ? from.through : null;
+          const through = doneOf(database, from, device.id);
           const start = { ...place, device: [...device.id], through };
           yield* deviceSteps(request, { database, table, device }, start);
         }
@@ -152,8 +143,16 @@ export async function scanPage(
   take: (found: Scanned) => boolean,
 ): Promise<Cursor | null> {
   let count = 0;
-  for await (const { before, found } of steps(env, request)) {
-    if (count++ === STEPS_PER_PAGE || (found && !take(found))) return before;
+  let reached: Cursor | undefined;
+  try {
+    for await (const { before, found } of steps(env, request)) {
+      if (count++ === STEPS_PER_PAGE || (found && !take(found))) return before;
+      reached = before;
+    }
+  } catch (error) {
+    // The region that it was about to open has just seen a switch, which the next page allows for.
+    if (!isOtherCount(error) || !reached) throw error;
+    return reached;
   }
   return null;
 }

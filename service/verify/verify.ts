@@ -24,7 +24,8 @@ import { discoveryStatus } from "../../rpc/discovery.ts";
 import { tableTablet } from "../../storage/scan/table-tablets.ts";
 import type { Caller } from "../caller.ts";
 import { requireOwn, requirePipe } from "../pipes/lifecycle.ts";
-import { CURSOR, type Scanned, type ScanRequest, scanPage, TIME } from "./scan.ts";
+import { CURSOR, TIME } from "./cursor.ts";
+import { type Scanned, type ScanRequest, scanPage } from "./scan.ts";
 
 /** With the next, these bound the CPU time and the reply of one request. */
 const DIGESTED_BYTES_PER_PAGE = 64 * MIB;

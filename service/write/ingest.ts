@@ -4,9 +4,11 @@ import type { Database, DeviceSchema } from "../../core/catalog/schema.ts";
 import { extensionsFor } from "../../core/catalog/templates.ts";
 import { arrivalOf } from "../../core/cost/traffic.ts";
 import { type ErrorCode, fail, HeadraceError, messageOf, quoted } from "../../core/errors.ts";
+import type { FormerShare } from "../../core/growth.ts";
 import type { Origin } from "../../core/log-entry.ts";
 import type { WrittenRange } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
+import { regionRef } from "../../core/region.ts";
 import { settingsOf } from "../../core/settings.ts";
 import { clockRangeOf, type Stamp } from "../../core/stamp.ts";
 import { allStampsOf, countPoints, type Tablet } from "../../core/tablet.ts";
@@ -22,7 +24,8 @@ import { allSettled } from "../../platform/async.ts";
 import { requireDiskRoom } from "../../platform/disk.ts";
 import type { Env } from "../../platform/env.ts";
 import { schemaCatalog } from "../../rpc/catalog.ts";
-import type { Addressed, AppendResult, SettleResult } from "../../rpc/region.ts";
+import type { StoredShare } from "../../rpc/growth.ts";
+import type { Addressed, AppendRequest, AppendResult, SettleResult } from "../../rpc/region.ts";
 import { regionAt } from "../../rpc/region.ts";
 import type { Winners } from "../../storage/conflicts.ts";
 import { withFreePaths } from "./free-paths.ts";
@@ -122,6 +125,8 @@ class Write {
   readonly #options: IngestOptions;
   readonly #conversion: Conversion;
   readonly #stored = new Map<string, WrittenRange>();
+  /** By region id, the shares that need no further append, and the count that each was cut by. */
+  readonly #done = new Map<string, RegionRef & FormerShare>();
   readonly #given: readonly Tablet[];
   readonly #producers: WriteOnce | undefined;
   #redirects = new Redirects();
@@ -181,13 +186,14 @@ class Write {
         continue;
       }
       const allShares = partition(plan.placed);
-      const shares = allShares.filter(({ region }) => !this.#stored.has(region.id));
+      const shares = allShares.filter(({ region }) => !this.#done.has(region.id));
       const entries = shares.map(({ tablets }) => packEntries(tablets));
       const points = plan.placed.reduce((sum, { tablet }) => sum + countPoints(tablet), 0);
       const counts = { points, expiredRows: plan.expired.count || undefined };
       const earlier = await key?.claim(allShares, counts);
       if (earlier) return earlier;
       if ((await this.#settle(shares)) && (await this.#append(shares, entries))) {
+        await key?.conclude([...this.#stored.keys()]);
         rememberSeries(plan.placed, this.#actual);
         noteExpired(this.#env, this.#options.principal, plan.expired);
         this.#options.onDone?.(plan, this.#superseded);
@@ -303,10 +309,13 @@ class Write {
           entries: entries[at],
           once,
           arrival,
+          ...this.#pastOf(share),
         };
         const result = await (waitUntil
           ? appendInCompany(this.#env, request, waitUntil)
           : regionAt(this.#env, share.region).append(request));
+        if (result.status === "stored" || result.status === "stored-earlier")
+          this.#noteDone(share, result.earlier ?? []);
         if (result.status === "stored") {
           const { first, last, writtenAt, clock, superseded = 0 } = result;
           this.#stored.set(share.region.id, { first, last, writtenAt, clock });
@@ -317,6 +326,22 @@ class Write {
     );
     this.#lacksSeries = results.some(({ status }) => status === "incomplete");
     return this.#heed(results) && !this.#lacksSeries;
+  }
+
+  /** What a region that a growth has added must know of this write's earlier rounds and attempts. */
+  #pastOf({ region }: Share): Pick<AppendRequest, "isNew" | "stored"> {
+    const { databaseId, addedTo } = region;
+    if (addedTo === undefined) return {};
+    const stored = [...this.#done.values()]
+      .filter((it) => it.databaseId === databaseId && it.regionCount <= addedTo)
+      .map(({ number, regionCount }) => ({ number, regionCount }));
+    return { isNew: this.#options.key?.isNew, stored };
+  }
+
+  #noteDone({ region, database }: Share, earlier: readonly StoredShare[]): void {
+    this.#done.set(region.id, { ...region, regionCount: database.regionCount });
+    for (const { number, range } of earlier)
+      this.#stored.set(regionRef(database, number).id, range);
   }
 
   /** Adapts to what regions refused, for another round. Gives whether none did. */

@@ -31,6 +31,8 @@ export class WriteKey {
   /** Where the KeyShard will look for this write when it is repeated. */
   #claimed: readonly RegionRef[] = [];
   #claimedAt: number | undefined;
+  #isNew = false;
+  #isRedirected = false;
 
   private constructor(env: Env, digest: string, fingerprint: string) {
     this.#env = env;
@@ -42,6 +44,11 @@ export class WriteKey {
   /** Regions know it only as it is once the key has been claimed. */
   get once(): Once {
     return this.#onceAt(this.#claimedAt);
+  }
+
+  /** Whether the latest `claim` was the key's first ever, so that no region can have the write yet. */
+  get isNew(): boolean {
+    return this.#isNew;
   }
 
   /** `route` is the path and query. `part` tells the batches of one import apart. */
@@ -75,17 +82,29 @@ export class WriteKey {
   async claim(shares: readonly Share[], counts: Omit<Written, "receipt">): Promise<Written | null> {
     const regions = shares.map(({ region }) => region);
     const claim = { fingerprint: this.#fingerprint, regions, ...counts };
+    this.#isNew = false;
     if (this.#state === "unclaimed") {
-      const { claim: standing, isFirst } = await this.#home.claim(this.#digest, claim);
+      const { claim: standing, isFirst, isNew } = await this.#home.claim(this.#digest, claim);
+      this.#isNew = isNew;
       this.#state = isFirst ? "first" : "repeat";
       this.#claimed = standing.regions;
       this.#claimedAt = standing.claimedAt;
       const reply = isFirst ? null : await this.#replyOf(standing);
       if (reply) return reply;
     }
-    if (idsOf(regions) !== idsOf(this.#claimed)) await this.#home.redirect(this.#digest, claim);
+    if (idsOf(regions) !== idsOf(this.#claimed)) {
+      await this.#home.redirect(this.#digest, claim);
+      this.#isRedirected = true;
+    }
     this.#claimed = regions;
     return null;
+  }
+
+  /** The whole write is in these regions. After a growth they may be others than it was routed to. */
+  async conclude(regionIds: readonly string[]): Promise<void> {
+    const isAsClaimed =
+      !this.#isRedirected && this.#claimed.every(({ id }) => regionIds.includes(id));
+    if (!isAsClaimed) await this.#home.conclude(this.#digest, this.#fingerprint, regionIds);
   }
 
   /** For a refused write. An earlier attempt may have stored a part, so only a first claim is undone. */

@@ -1,10 +1,11 @@
 import type { Deletion } from "../../core/deletion.ts";
 import { compareDevices, type DeviceId } from "../../core/device.ts";
+import type { DeviceShare } from "../../core/growth.ts";
 import type { Origin } from "../../core/log-entry.ts";
 import type { Stamp } from "../../core/stamp.ts";
 import type { DataType } from "../../core/tablet.ts";
 import type { StoredRange, TimeRange } from "../../core/time.ts";
-import { loadRange, overlaps } from "../../core/time.ts";
+import { ALL_TIME, loadRange, overlaps, storeRange } from "../../core/time.ts";
 
 /** A region's record of one of its TsFiles. Plain JSON. */
 export interface FileRecord {
@@ -52,6 +53,14 @@ export interface Tombstone {
    * this type, and its earlier cells are converted to it.
    */
   readonly into?: DataType;
+  /** When set, `deletion` names nothing. All devices but these go whole, having moved to other regions. */
+  readonly keeps?: DeviceShare;
+}
+
+/** Takes every device outside `share` from all that lies before `index`, in either model. */
+export function tombstoneKeeping(share: DeviceShare, index: number): Tombstone {
+  const deletion = { model: "tree", patterns: [], range: storeRange(ALL_TIME) } as const;
+  return { index, deletion, origin: [], keeps: share };
 }
 
 /** A region's files at one moment. They hold exactly the log up to `flushedIndex`. */

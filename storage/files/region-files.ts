@@ -131,6 +131,13 @@ export class RegionFiles {
     return { devices: encodeDeviceList(devices, query.stamps), next };
   }
 
+  /** For a table's device that has moved to another region. */
+  forgetDevice(device: DeviceId): void {
+    const change = { edition: this.manifest(0).edition, now: this.#platform.now() };
+    this.#platform.store.devices.remove(device, change);
+    this.#devicesDueAt = undefined;
+  }
+
   /** Either gets that far or fails, since callers repeat it until it has. */
   flush(throughIndex: number): Promise<void> {
     if (this.flushedIndex >= throughIndex) return Promise.resolve();

@@ -1,5 +1,7 @@
 import type { Deletion } from "../../core/deletion.ts";
 import { type Attribute, type DeviceId, treeDevicePath } from "../../core/device.ts";
+import type { DeviceShare } from "../../core/growth.ts";
+import { isInShare } from "../../core/growth.ts";
 import { partPath } from "../../core/path.ts";
 import { retypeColumn } from "../../core/retype.ts";
 import { withNulls, withoutEmptyColumns } from "../../core/rows.ts";
@@ -37,6 +39,11 @@ export interface Erasure {
   types?(name: string): readonly DataType[];
 }
 
+const WHOLE_DEVICE: Erasure = {
+  rows: { layers: [[{ ...ALL_TIME, index: Number.POSITIVE_INFINITY }]], after: 0 },
+  cells: () => NO_TIMES,
+};
+
 interface Retype {
   readonly index: number;
   readonly into: DataType;
@@ -48,14 +55,16 @@ const prepared = new WeakMap<readonly Tombstone[], Deletions>();
 export class Deletions {
   readonly #tree = new TreeTargets();
   readonly #tables = new Map<string, TableTargets>();
+  readonly #shares: { index: number; keeps: DeviceShare }[] = [];
   /** By tree device or table, and then by column. */
   readonly #retypes = new Map<string, Map<string, Retype[]>>();
 
   /** `spares` are series that a tree deletion's patterns match and that it leaves alone. */
   constructor(tombstones: readonly (Tombstone & { readonly spares?: PathSet })[]) {
-    for (const { index, deletion, stamp, contested, spares, into } of tombstones) {
+    for (const { index, deletion, stamp, contested, spares, into, keeps } of tombstones) {
       const through = contested && stamp;
-      if (into) this.#addRetype(deletion, { index, into });
+      if (keeps) this.#shares.push({ index, keeps });
+      else if (into) this.#addRetype(deletion, { index, into });
       else if (deletion.model === "tree") this.#tree.add(deletion, { index, through }, spares);
       else {
         const ofTable = this.#tables.get(deletion.table) ?? new TableTargets();
@@ -77,6 +86,10 @@ export class Deletions {
       cells.model === "tree" ? partPath(cells.patterns[0]) : [cells.table, cells.column as string];
     const columns = this.#retypes.get(owner) ?? new Map<string, Retype[]>();
     this.#retypes.set(owner, columns.set(name, [...(columns.get(name) ?? []), retype]));
+  }
+
+  #hasMoved(device: DeviceId, after: number): boolean {
+    return this.#shares.some(({ index, keeps }) => index > after && !isInShare(keeps, device));
   }
 
   #typesOf(owner: string, after: number): Erasure["types"] {
@@ -106,6 +119,7 @@ export class Deletions {
 
   /** Whether a table's device is gone, and not just its rows. `tags` names its tags. */
   dropsDevice(device: DeviceId, tags: readonly string[], after: number): boolean {
+    if (this.#hasMoved(device, after)) return true;
     const drops = this.#targetsOf(device, tags, after).map((it) => it.drops);
     return erasesAll(timesOf(drops, after), ALL_TIME);
   }
@@ -124,6 +138,7 @@ export class Deletions {
 
   /** `tags` names a table device's tags, and is null in the tree model. Null when nothing changes. */
   erasureOf(device: DeviceId, tags: readonly string[] | null, after: number): Erasure | null {
+    if (this.#hasMoved(device, after)) return WHOLE_DEVICE;
     const erasure = tags
       ? this.#tableErasure(device, tags, after)
       : this.#treeErasure(device, after);

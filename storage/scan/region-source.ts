@@ -14,6 +14,7 @@ import {
   treeDevicePath,
 } from "../../core/device.ts";
 import { sortKeyOf, tagValuesOf } from "../../core/device-order.ts";
+import { type DeviceShare, isInShare } from "../../core/growth.ts";
 import { intersectRanges, type Precision, type TimeRange } from "../../core/time.ts";
 import { type DevicePage, decodeDeviceList } from "../../formats/device-list.ts";
 import { survivingDevices } from "../files/attributes.ts";
@@ -50,6 +51,8 @@ export interface RegionView extends LoggedRegion, RegionPages {
   readonly now: number;
   /** The part of a reader's memory for pages that is this region's. All, by default. */
   readonly share?: number;
+  /** Its own devices, in a database that has grown. It still knows others for a while. */
+  readonly own?: DeviceShare;
   /** Whether rows come with their stamps. */
   readonly stamps?: boolean;
   /** That of the query, when it reads several regions or shares a cache. */
@@ -96,7 +99,7 @@ export class RegionSource implements DataSource {
   /** No file is opened: the region knows each device that they hold. */
   async *#tableDevices(table: string, request: DevicesRequest): AsyncGenerator<StoredDevice> {
     const { accepts, among, tags = among && tagValuesOf(among) } = request;
-    const { database, manifest, stamps, share = 1 } = this.#view;
+    const { database, manifest, stamps, own: held, share = 1 } = this.#view;
     const range = aliveRange(request.range, this.#expiry, "table", [table]);
     const timeline = this.#timeline(table, range);
     const deviceOf = (
@@ -129,7 +132,7 @@ export class RegionSource implements DataSource {
       const query: DeviceQuery = { ...wanted, from, limit, stamps, edition: manifest.edition };
       const page: DevicePage = await this.#view.devicePage(query);
       for (const stored of decodeDeviceList(page.devices)) {
-        if (!accepts(stored.device)) continue;
+        if (!accepts(stored.device) || (held && !isInShare(held, stored.device))) continue;
         const [known] =
           manifest.tombstones.length > 0
             ? survivingDevices(database, [stored], this.#deletions, manifest.flushedIndex)

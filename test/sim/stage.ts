@@ -12,6 +12,7 @@ import type { Program } from "./program.ts";
 
 /** Under faults that let little through, the storm ends after this many turns, or looks at it. */
 const STORM_TURNS_MAX = 900;
+const TURNS_PER_GROWTH = 1000;
 const STORM_LOOKS_MAX = 150;
 const NORMAL_CLOSURE = 1000;
 
@@ -48,11 +49,17 @@ export class SimulatedStage extends BaseStage implements Stage {
     );
   }
 
-  async storm({ history, plan }: Run): Promise<void> {
+  async storm(run: Run): Promise<void> {
+    const { history, plan } = run;
     const { faults, scheduler } = this.world;
+    const turnsMax = STORM_TURNS_MAX + plan.growths.length * TURNS_PER_GROWTH;
     faults.isStorming = true;
-    for (let looks = 0; history.changes.length < this.#changes; looks++) {
-      if (scheduler.turns > STORM_TURNS_MAX || looks > STORM_LOOKS_MAX) break;
+    for (
+      let looks = 0;
+      history.changes.length < Math.max(this.#changes, run.changesWanted);
+      looks++
+    ) {
+      if (scheduler.turns > turnsMax || looks > STORM_LOOKS_MAX) break;
       await sleep(plan.paceMs + looks ** 2);
     }
     // They outlast the writers, since no later write makes up for what the last one loses.

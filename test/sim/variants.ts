@@ -19,6 +19,7 @@ const SMALL: Tuning = {
   trimEntries: 4,
   mergeGenerations: 2,
   groupCells: 12,
+  copyBytes: 300,
   wholeReplyMs: 10_000,
   objectRequestsPerSecond: 1,
 };

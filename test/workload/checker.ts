@@ -2,12 +2,15 @@
 import type { History, Point, Reader, Span, Store } from "./history.ts";
 import { cellOf, Expected, Grid, idOf, isClaimed } from "./model.ts";
 
+import { SHARED } from "./plan.ts";
+
 export interface Violation {
   kind:
     | "lost"
     | "refused write appeared"
     | "invented"
     | "stale"
+    | "stored twice"
     | "revived"
     | "diverged"
     | "not selected"
@@ -39,6 +42,8 @@ export function check(history: History): Violation[] {
   for (const reader of history.readers) {
     note(reader.name, checkDeliveries(reader, expected));
     if (reader.ordered) note(reader.name, checkOrder(reader, expected));
+    note(reader.name, checkVersions(reader, expected));
+    note(reader.name, checkStoredOnce(reader));
     note(reader.name, checkProgress(reader));
     note(reader.name, checkCommits(reader));
   }
@@ -133,6 +138,40 @@ function* checkOrder(reader: Reader, { survivors, deleted }: Expected): Generato
   if (!reader.takesDeletions) return;
   for (const point of owedOf(reader, reader.survivors, deleted.values())) {
     if (held.get(cellOf(point))?.value === point.value) yield ["revived", idOf(point)];
+  }
+}
+
+/** Settling by version must leave a cell's last value, also when its device has moved to another region. */
+function* checkVersions({ events, model }: Reader, { survivors }: Expected): Generator<Finding> {
+  const settled = new Map<string, { version: string; value: number }>();
+  const delivered = new Set<string>();
+  for (const event of events) {
+    if (event.kind !== "delivered" || event.version === undefined) continue;
+    // A database that is made again has versions of its own.
+    for (const point of event.points.filter((it) => it.series.startsWith(SHARED[model]))) {
+      delivered.add(idOf(point));
+      if (event.version >= (settled.get(cellOf(point))?.version ?? ""))
+        settled.set(cellOf(point), { version: event.version, value: point.value });
+    }
+  }
+  for (const [cell, { value }] of settled) {
+    const last = survivors.get(cell);
+    if (last && last.value !== value && delivered.has(idOf(last)))
+      yield ["stale", `${cell} = ${value} by its version, not ${last.value}`];
+  }
+}
+
+/** A write is in one region's log, however often it was sent, and wherever its device has gone since. */
+function* checkStoredOnce({ events }: Reader): Generator<Finding> {
+  const homes = new Map<string, string>();
+  for (const event of events) {
+    if (event.kind !== "delivered" || !event.span) continue;
+    const { region } = event.span;
+    for (const id of event.points.map(idOf)) {
+      const home = homes.get(id) ?? region;
+      if (home !== region) yield ["stored twice", `${id} in ${home} and ${region}`];
+      homes.set(id, home);
+    }
   }
 }
 

@@ -1,17 +1,19 @@
 /** One whole run: a storm of work and faults, a calm in which all must drain, and silence. */
 import type { Client, Json } from "../support/client.ts";
+import { grow, isGrowing, type Sql, unfinishedGrowths } from "./growth.ts";
 import type { Store } from "./history.ts";
 import { keepMirroring, mirrorPath } from "./mirror.ts";
 import { Operator } from "./operator.ts";
 import type { Hooks } from "./pipes.ts";
 import { MODELS, type ModelPlan, REPLICA, SHARED } from "./plan.ts";
-import { everything, query } from "./points.ts";
+import { everything, plotOf, query } from "./points.ts";
 import type { Random } from "./random.ts";
 import type { Run } from "./run.ts";
 import { keepWriting, prepare } from "./writers.ts";
 
 /** On a slow machine, a redriven message may run out of leases and be parked again. */
 const REDRIVES_MAX = 3;
+const CHANGES_AFTER_GROWTH = 10;
 
 export async function drive(run: Run, random: Random): Promise<void> {
   const { stage, plan, history } = run;
@@ -53,7 +55,25 @@ async function work(
     ...operators.map((operator) => operator.operate()),
     plan.mirror !== "none" && keepMirroring(run, random.fork(), plan),
     run.plan.chores.length > 0 && keepHouse(run, random.fork(), plan),
+    keepGrowing(run, random.fork(), plan),
   ]);
+}
+
+/** The storm is to last through each growth, and somewhat beyond. */
+async function keepGrowing(run: Run, random: Random, { model, writers }: ModelPlan): Promise<void> {
+  const sql: Sql = (...args) => run.sql(model, ...args);
+  for (const by of run.plan.growths) {
+    const { database } = plotOf(model, random.pick(writers));
+    run.changesWanted = Number.POSITIVE_INFINITY;
+    await run.pause(random, run.plan.growthPaces);
+    if (run.isStorming && (await grow(sql, database, by))) {
+      run.count("growths");
+      for (let looks = 0; run.isStorming && (await isGrowing(sql, database)); looks++)
+        await run.backOff(looks);
+      if (run.isStorming) run.count("growths that ended amid the writes");
+    }
+    run.changesWanted = run.history.changes.length + CHANGES_AFTER_GROWTH;
+  }
 }
 
 async function keepHouse(run: Run, random: Random, { model }: ModelPlan): Promise<void> {
@@ -76,6 +96,7 @@ async function backlogOf(source: Client): Promise<string[]> {
         it.remainingEvents > 0 || (it.lastError !== null && !(it.parked > 0 && mayPark(it))),
     ),
     ...groups.flatMap((it: Json) => it.subscriptions).filter((it: Json) => it.lagEntries > 0),
+    ...(await unfinishedGrowths((model, sql) => source[model](sql))),
   ].map((status) => JSON.stringify(status));
 }
 

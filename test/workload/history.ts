@@ -59,6 +59,8 @@ export interface Delivery {
   /** Of the cells that came from `region` alone. */
   deleted?: Cells[];
   region?: string;
+  /** Of a subscription's message. */
+  version?: string;
 }
 
 export type ReaderEvent =

@@ -40,6 +40,10 @@ export interface ModelPlan {
 export interface Plan {
   models: readonly ModelPlan[];
   regions: number;
+  /** By how many regions a database grows, each time that one does. */
+  growths: readonly number[];
+  /** The longest pause before each, in multiples of the pace. */
+  growthPaces: number;
   chores: readonly ("FLUSH" | "COMPACT")[];
   /** The longest pause between two writes of one writer. All other pauses are multiples of it. */
   paceMs: number;
@@ -77,7 +81,9 @@ export const FULL_PLAN: Plan = {
     mirror: model === "tree" ? "two-way" : "discovered",
     hasReplica: true,
   })),
-  regions: 3,
+  regions: 2,
+  growths: [1, 2, 1, 1],
+  growthPaces: 100,
   chores: ["FLUSH", "COMPACT"],
   paceMs: 300,
   removalPercent: 10,
@@ -133,5 +139,7 @@ export function randomPlan(random: Random): Plan {
     chores: random.some(["FLUSH", "COMPACT"] as const, 60),
     paceMs: random.pick([20, 300, 300, 5000, 60_000]),
     removalPercent: random.pick([0, 10, 30]),
+    growths: random.pick([[], [], [], [], [], [1], [3], [2, 1]]),
+    growthPaces: random.pick([2, 6, 15]),
   };
 }

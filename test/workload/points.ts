@@ -64,6 +64,7 @@ export function deliveryOf(message: Json): Delivery {
   return {
     span: typeof first === "number" ? { region, first, last, version } : null,
     region,
+    version: message.version,
     points: pointsOf(message.tablets),
     deleted: message.delete && cellsOf(message.delete),
   };

@@ -17,6 +17,8 @@ export class Run extends Session {
   };
   readonly stage: Stage;
   readonly plan: Plan;
+  /** A storm that is free to end when it likes should last for this many changes. */
+  changesWanted = 0;
   readonly #unanswered = new Set<number>();
   readonly #sequences = new Map<string, number>();
 

@@ -13,7 +13,7 @@ import {
   backUpSeries,
 } from "../../service/backup/take.ts";
 import type { Schema } from "../../service/caller.ts";
-import { CURSOR } from "../../service/verify/scan.ts";
+import { CURSOR } from "../../service/verify/cursor.ts";
 import { admitUpload, bodyPieces } from "../http/body.ts";
 import { type App, BYTES, type Call, route } from "../http/route.ts";
 

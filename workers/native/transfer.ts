@@ -181,12 +181,12 @@ async function* fileListing(
   let text = '{"files":[';
   let count = 0;
   let [last, next]: (string | null)[] = [null, null];
-  for await (const { id, cursor, ...file } of files) {
+  for await (const { id, cursor, grownTo, ...file } of files) {
     if (count === limit) {
       next = last;
       break;
     }
-    const url = `/v1/files/${file.region}/${id}/${file.name}`;
+    const url = `/v1/files/${file.region}/${id}/${file.name}${grownTo ? `?regions=${grownTo}` : ""}`;
     text += (count++ > 0 ? "," : "") + stringifyJson({ ...file, url });
     last = cursor;
     if (count % FILES_PER_PIECE > 0) continue;
@@ -240,11 +240,24 @@ export function fileRoutes(app: App): void {
       method: "get",
       path: "/v1/files/{region}/{id}/{name}",
       summary: "A TsFile, without what has been deleted or what the user may not read",
+      query: z.object({
+        regions: z.coerce
+          .number()
+          .int()
+          .optional()
+          .describe("As in the `url` of the list of files"),
+      }),
       reply: BYTES,
     },
     async (call) =>
       tsFileResponse(
-        await readFile(call, call.param("region"), Number(call.param("id")), call.param("name")),
+        await readFile(
+          call,
+          call.param("region"),
+          Number(call.param("id")),
+          call.param("name"),
+          call.query.regions,
+        ),
       ),
   );
 }

@@ -1,6 +1,6 @@
 import { z } from "@hono/zod-openapi";
 import { PRECISIONS } from "../../core/time.ts";
-import { CURSOR } from "../../service/verify/scan.ts";
+import { CURSOR } from "../../service/verify/cursor.ts";
 import {
   coverageOf,
   DIGEST_SCAN,

@@ -21,6 +21,7 @@ import type { Model } from "../../../core/tablet.ts";
 const LEAF_OF_KIND: Record<Exclude<(Change | AuthChange)["kind"], "grant" | "revoke">, Leaf> = {
   "create-database": "schema.database.create",
   "set-database-ttl": "schema.database.alter",
+  "grow-database": "schema.database.alter",
   "drop-database": "schema.database.drop",
   "create-table": "schema.table.create",
   "add-columns": "schema.table.create",
@@ -127,6 +128,9 @@ export function narrowChange(config: SourceConfig, change: Change, scope: Scope)
     case "create-database":
     case "drop-database":
       return keptIf(selected.mayTouch(change.model, change.database));
+    case "grow-database":
+      // How many regions a site needs depends on its own load.
+      return null;
     case "set-database-ttl":
       // Only a tree-model database has a dot in its name.
       return keptIf(

@@ -9,7 +9,7 @@ import {
   optionalPattern,
   pattern,
 } from "./names.ts";
-import { alteredTtl, databaseOptions, properties, withProperties } from "./properties.ts";
+import { alteredDatabase, databaseOptions, properties, withProperties } from "./properties.ts";
 import { page } from "./values.ts";
 
 const TREE_SPELLINGS = ["DATABASE", "STORAGE GROUP"];
@@ -99,10 +99,10 @@ export function databaseStatements(model: Model): Syntax<Statement>[] {
         properties,
       ],
       (mayBeAbsent, name, _, given) => ({
-        kind: "set-database-ttl",
+        kind: "alter-database",
         model,
         database: name,
-        ttlMs: alteredTtl(given),
+        ...alteredDatabase(given),
         ifExists: mayBeAbsent,
       }),
     ),

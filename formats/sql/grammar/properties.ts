@@ -129,10 +129,16 @@ export function databaseOptions(given: ReadonlyMap<string, string>): DatabaseOpt
   return options;
 }
 
-/** The TTL is all that can change in a database. */
-export function alteredTtl(given: ReadonlyMap<string, string>): number | null {
+/** These two are all that can change in a database. */
+export function alteredDatabase(
+  given: ReadonlyMap<string, string>,
+): Pick<DatabaseOptions, "ttlMs" | "regionCount"> {
   requireKnown(given, DATABASE_KEYS, IGNORED_DATABASE_KEYS);
-  const fixed = [...given.keys()].find((key) => key !== "TTL");
+  const fixed = [...given.keys()].find((key) => key !== "TTL" && key !== "DATA_REGION_GROUP_NUM");
   if (fixed) notSupported(`Changing the ${fixed} of a database`);
-  return ttlOf(given.get("TTL") as string) ?? null;
+  const [ttl, regions] = [given.get("TTL"), given.get("DATA_REGION_GROUP_NUM")];
+  return {
+    ...(ttl !== undefined && { ttlMs: ttlOf(ttl) ?? null }),
+    ...(regions !== undefined && { regionCount: regionCountOf(regions) }),
+  };
 }

@@ -79,6 +79,16 @@ class Aggregator implements Processor {
     return this.#devices.save();
   }
 
+  release(leaves: (key: string) => boolean): [key: string, text: string][] {
+    return this.#devices.release(leaves);
+  }
+
+  /** It counts as input, so that its open windows are sent in time. */
+  adopt(key: string, text: string, database: string, now: number): void {
+    this.#devices.notes = { database, inputAt: now };
+    this.#devices.adopt(key, text);
+  }
+
   #addTablet({ device, timestamps, columns }: TreeTablet): void {
     const key = JSON.stringify(device);
     const states = this.#devices.take(key);

@@ -144,6 +144,8 @@ function openSampler(rule: Rule<Scalar[]>, devices: DeviceStates<Remembered>): P
     dueAt: () => null,
     emitDue: () => [],
     save: () => devices.save(),
+    release: (leaves) => devices.release(leaves),
+    adopt: (key, text) => devices.adopt(key, text),
   };
 }
 

@@ -61,6 +61,7 @@ const ALREADY_DONE: Record<(Change | AuthChange)["kind"], readonly number[]> = {
   "drop-series": [...NO_SUCH_THING, NO_TEMPLATE, 524],
   delete: NO_SUCH_THING,
   "set-database-ttl": [],
+  "grow-database": [],
   "set-table-ttl": [],
   "set-ttl": [],
   "unset-ttl": NO_SUCH_THING,

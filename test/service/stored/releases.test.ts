@@ -23,6 +23,7 @@ import {
   SEALED_HEADER,
 } from "../../releases/notes.ts";
 import { eventually, type Recorder, type Service, startRecorder } from "../../support/service.ts";
+import { detailsOf, grow } from "../growth/support.ts";
 import { downloaded, MINUTE } from "../write/support.ts";
 
 // A failure here means that stored data no longer opens: see docs/internals/stored-forms.md.
@@ -35,6 +36,11 @@ async function expectReplies(service: Service, exchanges: readonly Exchange[]) {
       const { length } = reply.body.columns;
       answer.columns = answer.columns.slice(0, length);
       answer.rows = answer.rows.map((row) => row.slice(0, length));
+    }
+    if (reply.body?.regions && answer.regions?.length > reply.body.regions.length) {
+      // Its database has been given more since.
+      const known = reply.body.regions.map((it) => it.region ?? it.id);
+      answer.regions = answer.regions.filter((it) => known.includes(it.region ?? it.id));
     }
     expect({ status, body: answer }, `${method} ${path} ${body?.sql ?? ""}`).toMatchObject(reply);
   }
@@ -62,6 +68,29 @@ async function drainGroup(service: Service, debt: Debt) {
     expect(await service.ok("GET", path)).toMatchObject({ lagEntries: 0, parked: 0 });
     expectPaid(debt, got);
   });
+}
+
+async function expectAllToGoOn(service: Service, notes: Notes, receiver: Recorder) {
+  await expectReplies(service, [...notes.facts, ...notes.steps]);
+  // Short leases run out, and what was backing off tries again.
+  await service.advanceClock(2 * MINUTE);
+  await Promise.all(notes.groups.map((debt) => drainGroup(service, debt)));
+  await eventually(async () => {
+    for (const pipe of (await service.ok("GET", "/v1/pipes?consensus=true")).pipes) {
+      expect(pipe).toMatchObject({ remainingEvents: 0, parked: 0, lastError: null });
+    }
+    await expectReplies(service, notes.outcomes);
+  });
+  for (const debt of notes.pipes) expectPaid(debt, receivedFrom(receiver, debt.name));
+  const secrets = new Set(receiver.requests.map(({ headers }) => headers[SEALED_HEADER.name]));
+  expect([...secrets]).toEqual([SEALED_HEADER.value]);
+
+  for (const statement of ["FLUSH", "COMPACT"]) {
+    await Promise.all([service.tree(statement), service.table(statement)]);
+  }
+  await expectReplies(service, notes.facts);
+  const { regions } = await service.ok("GET", "/v1/regions");
+  expect(regions.filter(({ lastError }) => lastError !== null)).toMatchObject(notes.losses);
 }
 
 /** Every table that the migrations leave, as the last snapshot of each kind of database lists it. */
@@ -120,26 +149,7 @@ describe.for(versions)("what %s stored", (version) => {
 
   test("opens whole, and its groups and pipes go on with nothing lost or repeated", async () => {
     await thaw(service, notes);
-    await expectReplies(service, [...notes.facts, ...notes.steps]);
-    // Short leases run out, and what was backing off tries again.
-    await service.advanceClock(2 * MINUTE);
-    await Promise.all(notes.groups.map((debt) => drainGroup(service, debt)));
-    await eventually(async () => {
-      for (const pipe of (await service.ok("GET", "/v1/pipes?consensus=true")).pipes) {
-        expect(pipe).toMatchObject({ remainingEvents: 0, parked: 0, lastError: null });
-      }
-      await expectReplies(service, notes.outcomes);
-    });
-    for (const debt of notes.pipes) expectPaid(debt, receivedFrom(receiver, debt.name));
-    const secrets = new Set(receiver.requests.map(({ headers }) => headers[SEALED_HEADER.name]));
-    expect([...secrets]).toEqual([SEALED_HEADER.value]);
-
-    for (const statement of ["FLUSH", "COMPACT"]) {
-      await Promise.all([service.tree(statement), service.table(statement)]);
-    }
-    await expectReplies(service, notes.facts);
-    const { regions } = await service.ok("GET", "/v1/regions");
-    expect(regions.filter(({ lastError }) => lastError !== null)).toMatchObject(notes.losses);
+    await expectAllToGoOn(service, notes, receiver);
   });
 
   test("is restored from its backup", async () => {
@@ -149,6 +159,22 @@ describe.for(versions)("what %s stored", (version) => {
     await restoreBackup(client, backupIn(directory), await readManifest(backupIn(directory)));
     await expectReplies(copy, notes.facts);
   });
+});
+
+test("every database of 0.1.0 can be given more regions, with its readers where they stood", async () => {
+  const directory = mkdtempSync(join(tmpdir(), "headrace-release-"));
+  const notes = unpack("0.1.0", directory);
+  const receiver = await startRecorder();
+  const service = await startRelease(dataIn(directory), notes.vars, receiver);
+  onTestFinished(async () => {
+    await Promise.all([service.stop(), receiver.stop()]);
+    rmSync(directory, { recursive: true, force: true });
+  });
+  await thaw(service, notes);
+  const { regions } = await service.ok("GET", "/v1/regions");
+  for (const database of new Set<string>(regions.flatMap((it) => (it.dropped ? [] : it.database))))
+    await grow(service, database, (await detailsOf(service, database)).DataRegionGroupNum + 2);
+  await expectAllToGoOn(service, notes, receiver);
 });
 
 test("migrations are dated in order, since one dated before the last applied is passed over", () => {

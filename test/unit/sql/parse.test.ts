@@ -111,7 +111,11 @@ const TABLE = [
     "CREATE DATABASE IF NOT EXISTS \"A-b\" WITH (TTL='INF')",
     { database: "a-b", ifNotExists: true, options: { ttlMs: null } },
   ],
-  ["ALTER DATABASE farm SET PROPERTIES TTL=7", { kind: "set-database-ttl", ttlMs: 7 }],
+  ["ALTER DATABASE farm SET PROPERTIES TTL=7", { kind: "alter-database", ttlMs: 7 }],
+  [
+    "ALTER DATABASE farm SET PROPERTIES DATA_REGION_GROUP_NUM=4",
+    { kind: "alter-database", regionCount: 4 },
+  ],
   ["DROP DATABASE IF EXISTS if", { databases: ["if"], ifExists: true }],
   ["USE Other -- a comment", { kind: "use", database: "other" }],
   [

@@ -1,5 +1,6 @@
 /** One whole run over several sites: rounds of work and faults, a calm in which all must drain, and silence. */
 import type { Json } from "../../support/client.ts";
+import { unfinishedGrowths } from "../growth.ts";
 import type { Random } from "../random.ts";
 import { DATABASES } from "./cells.ts";
 import { Operator } from "./operator.ts";
@@ -58,6 +59,9 @@ async function backlogOf(run: SitesRun): Promise<string[]> {
         (it: Json) => it.remainingEvents > 0 || (it.lastError !== null && !noteGap(run, name, it)),
       ),
       ...groups.flatMap((it: Json) => it.subscriptions).filter((it: Json) => it.lagEntries > 0),
+      ...(await unfinishedGrowths((model, sql) => site.host.client[model](sql))).map((growth) => ({
+        growth,
+      })),
     ].map(
       (status) =>
         `At ${name}: ${JSON.stringify({ ...status, source: undefined, sink: undefined })}`,

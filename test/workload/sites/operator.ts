@@ -1,11 +1,14 @@
 /** Does to the sites what the plan's steps say, one step at a time. */
+import { grow, isGrowing, type Sql } from "../growth.ts";
 import type { Random } from "../random.ts";
+import { DATABASES } from "./cells.ts";
 import { Followers } from "./followers.ts";
 import { Links } from "./links.ts";
 import { CLONE, type Step } from "./plan.ts";
 import type { Site, SitesRun } from "./run.ts";
 
 const CLOCK_STEPS_MS = [-600_000, -5000, -50, 5000];
+const GROWTH_LOOKS_MAX = 8;
 
 export class Operator {
   readonly #run: SitesRun;
@@ -71,6 +74,8 @@ export class Operator {
         return this.#keepHouse(run.sites[step.site], ["FLUSH"]);
       case "compact":
         return this.#keepHouse(run.sites[step.site], ["FLUSH", "COMPACT"]);
+      case "grow":
+        return this.#grow(run.sites[step.site], step.by);
       case "copy":
         return this.#copy(run.sites[step.site]);
       case "put back":
@@ -89,6 +94,19 @@ export class Operator {
       if (way !== "in") stage.cut(site.host, host);
       if (way !== "out") stage.cut(host, site.host);
     }
+  }
+
+  /** Half the time the next step, such as a copy, comes amid the growth. */
+  async #grow(site: Site, by: number): Promise<void> {
+    const model = this.#random.pick(this.#run.plan.models);
+    const sql: Sql = (...args) => this.#run.sql(site, model, ...args);
+    if (!(await grow(sql, DATABASES[model], by)) || this.#random.percent(50)) return;
+    for (
+      let looks = 0;
+      looks < GROWTH_LOOKS_MAX && (await isGrowing(sql, DATABASES[model]));
+      looks++
+    )
+      await this.#run.backOff(looks);
   }
 
   async #keepHouse(site: Site, chores: string[]): Promise<void> {

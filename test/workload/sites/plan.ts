@@ -37,6 +37,7 @@ export type Step =
       kind: "copy" | "put back" | "partition" | "stop" | "step clock" | "flush" | "compact";
       site: string;
     }
+  | { kind: "grow"; site: string; by: number }
   /** A joined clone gets pipes from every site, and one to its original. */
   | { kind: "clone"; site: string; isJoined: boolean };
 
@@ -153,7 +154,7 @@ export function randomSitesPlan(random: Random): SitesPlan {
   const rounds = randomRounds(random, names, isScoped);
   const steps = rounds.flat().map(({ kind }) => kind);
   const hasHistory = isScoped || !steps.includes("put back") || random.percent(80);
-  return {
+  const plan: SitesPlan = {
     models,
     types,
     sites: names.map((name) => ({
@@ -179,4 +180,10 @@ export function randomSitesPlan(random: Random): SitesPlan {
     deletionPercent: random.pick([0, 25, 50]),
     dropPercent: random.pick(isScoped ? [0, 20, 40] : [0, 0, 20]),
   };
+  const growthPercent = random.pick([0, 0, 0, 20, 60]);
+  const growth = (): Step[] =>
+    random.percent(growthPercent)
+      ? [{ kind: "grow", site: random.pick(names), by: random.pick([1, 3]) }]
+      : [];
+  return { ...plan, rounds: plan.rounds.map((round) => [...growth(), ...round]) };
 }
