@@ -127,7 +127,10 @@ export const ROWS: readonly (readonly [of: string, atMost: string])[] = [
     "A discovered list",
     "{DISCOVERY_ROWS_MAX} rows and {DISCOVERY_CHARACTERS_MAX} characters. Then the last good list stays.",
   ],
-  ["Regions of a database", "{REGIONS_PER_DATABASE_MAX}, fixed at its creation"],
+  [
+    "Regions of a database",
+    "{REGIONS_PER_DATABASE_MAX}. The count can be raised, and never lowered.",
+  ],
   ["Waiting polls; streams of a subscription", "{WAITING_POLLS_MAX}; {STREAMS_MAX}. Then 429."],
   ["A poll's wait", "{WAIT_MS_MAX} ms. A longer one is cut to that."],
   ["A stream's credits; a frame sent to it", "{CREDITS_MAX}; {FRAME_CHARACTERS_MAX} characters"],

@@ -449,10 +449,15 @@ export class Region extends StoredObject implements Served<RegionApi> {
   }
 
   /** What old regions had not stored of a write before the switch. */
-  async #commitRest(open: OpenRegion, { request, earlier }: Rest): Promise<AppendResult | Postponed> {
+  async #commitRest(
+    open: OpenRegion,
+    { request, earlier }: Rest,
+  ): Promise<AppendResult | Postponed> {
     if (request.entries.length === 0) return { status: "stored-earlier", earlier };
     const result = await this.#commit(open, request);
-    return result instanceof Postponed || result.status !== "stored" ? result : { ...result, earlier };
+    return result instanceof Postponed || result.status !== "stored"
+      ? result
+      : { ...result, earlier };
   }
 
   #write<T>(

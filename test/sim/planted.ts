@@ -31,6 +31,8 @@ const hasWriter = ({ plan }: Setup<Plan>, writer: Writer): boolean =>
 const hasTree = ({ plan }: Setup<Plan>): boolean =>
   plan.models.some(({ model }) => model === "tree");
 
+const grows = ({ plan }: Setup<Plan>): boolean => plan.growths.length > 0;
+
 const OF_READERS: readonly BugIn<Plan>[] = [
   {
     name: "Progress passes an open message",
@@ -153,7 +155,7 @@ const OF_READERS: readonly BugIn<Plan>[] = [
     shows: "stale",
     needs: (it) => hasReader(it, ({ destination, parks }) => destination === "webhook" && parks),
     file: "delivery/pipes/sender.ts",
-    from: "if (event && redriven) event = await this.#source.refresh(event);",
+    from: "if (event && redriven) event = await this.#source.refresh(event, this.#rangeOf(entry));",
     to: "",
   },
   {
@@ -183,6 +185,22 @@ const OF_READERS: readonly BugIn<Plan>[] = [
     from: "(names ? kept.length === before?.length : !before)",
     to: "(names || !before)",
   },
+  {
+    name: "A reader of a new region does not wait for the old ones",
+    shows: "stale",
+    needs: (it) => grows(it) && hasReader(it, ({ destination }) => destination === "webhook"),
+    file: "delivery/succession.ts",
+    from: "return this.handover.mayDeliver();",
+    to: "return true;",
+  },
+  {
+    name: "Old regions take writes until they hear of the switch",
+    shows: "lost",
+    needs: (it) => grows(it) && it.plan.paceMs <= 300,
+    file: "durable-objects/region/growth/copy-out.ts",
+    from: "if (isFinal) this.#host.fence.raise();",
+    to: "",
+  },
 ];
 
 const hasStep = ({ plan }: Setup<SitesPlan>, kind: Step["kind"]): boolean =>
@@ -206,7 +224,7 @@ const OF_SITES: readonly BugIn<SitesPlan>[] = [
     shows: "lost",
     needs: (it) => hasStep(it, "put back"),
     file: "delivery/pipes/region-job.ts",
-    from: "await refillRegion(this.#host.env, this.#spec, this.#feed, refill)",
+    from: "await refillRegion(this.#host.env, this.#spec, this.#feed, this.succession, refill)",
     to: "null",
   },
   {
