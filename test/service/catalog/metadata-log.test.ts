@@ -112,25 +112,23 @@ test("earlier deletions make no write, DELETE, query or new region dearer, also 
   let time = 0;
   const remove = () => plain.tree(`DELETE FROM root.many.d.s WHERE time = ${time++}`);
   const count = () => plain.tree("SELECT count(s) FROM root.many.d");
-  const costs = async () => {
-    await count();
-    const query = await costOf(plain, count);
-    const rest = await costOf(plain, async () => {
+  const ofQuery = () => count().then(() => costOf(plain, count));
+  const ofOthers = () =>
+    costOf(plain, async () => {
       await plain.evict();
       await plain.write(point("root.many.d", time, 0));
       await remove();
       await plain.write(point(`root.new${time}.d`, 1, 1));
     });
-    return { query, rest };
-  };
   try {
     await plain.write(point("root.many.d", 0, 0));
     await remove();
-    const early = await costs();
+    // In this order, only the deletions differ between the two queries.
+    const others = await ofOthers();
+    const query = await ofQuery();
     while (time < 80) await remove();
-    const late = await costs();
-    expectNoMore(late.query, early.query);
-    expectNoMore(late.rest, early.rest);
+    expectNoMore(await ofQuery(), query);
+    expectNoMore(await ofOthers(), others);
   } finally {
     await plain.stop();
   }
