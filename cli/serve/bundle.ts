@@ -23,6 +23,11 @@ export function bundleForServing(main: string = readWorkerConfig().main): Promis
     export default front(drainable(handler));`);
 }
 
+/** The module of the local R2 bucket. */
+export function bundleBucket(): Promise<string> {
+  return bundle('export * from "./cli/serve/bucket.worker.ts";');
+}
+
 /** Bundles a module given as text, whose relative imports start at the project's root. */
 export async function bundle(entry: string): Promise<string> {
   return (await cachedBuild(entry, () => buildWorker(entry))).output;
@@ -50,7 +55,7 @@ function buildOptions(): BuildOptions {
     format: "esm",
     target: "es2024",
     conditions: ["workerd", "worker", "browser"],
-    external: ["cloudflare:*"],
+    external: ["cloudflare:*", "miniflare:*"],
     define: { "process.env.NODE_ENV": '"production"', global: "globalThis" },
     keepNames: config.keep_names,
     loader: Object.fromEntries(textGlobs.map((glob) => [extname(glob), "text"])),
