@@ -1,4 +1,5 @@
 import { crc32 } from "node:zlib";
+import type { Arena } from "../core/arena.ts";
 import { fail, requireFormat } from "../core/errors.ts";
 import { ENTRY_BYTES_MAX, ENTRY_HEADER_BYTES_MAX, MIB, WRITE_BYTES_MAX } from "../core/limits.ts";
 import type { LogEntry, LoggedChange, Origin, TabletFrame } from "../core/log-entry.ts";
@@ -6,10 +7,19 @@ import { withoutOwnOverwrites } from "../core/replication/overwrites.ts";
 import { OLDEST } from "../core/stamp.ts";
 import { sliceRows, type Tablet, type TabletHeader } from "../core/tablet.ts";
 import { encodeOneWrite, encodeWrites, withStamps } from "./stamps/frames.ts";
-import { decodeTablet, encodeTablet, readFrames, splitToFrames } from "./tablet/binary.ts";
+import {
+  decodeTablet,
+  encodeTablet,
+  encodeTabletInto,
+  joinFrames,
+  readFrames,
+  splitTablet,
+} from "./tablet/binary.ts";
 import {
   countFrames,
   headersOfPacked,
+  PACKED_ROWS_MIN,
+  packFrame,
   packFrames,
   unpackedSize,
   unpackFrames,
@@ -75,13 +85,31 @@ function withinEntry(frame: TabletFrame): { frame: TabletFrame; bytes: number }[
   return halves.map(encodeTablet).flatMap(withinEntry);
 }
 
+/** Holds a frame until it is packed. It is reused, since packing never waits. */
+let plainFrame = new Uint8Array(0);
+
+function roomForPlainFrame(size: number): Uint8Array {
+  if (size > plainFrame.length) plainFrame = new Uint8Array(size);
+  return plainFrame.subarray(0, size).fill(0);
+}
+
+/** The frames in which a tablet that fits an entry rests, each with the room that it takes unpacked. */
+function packedParts(tablet: Tablet): { frame: TabletFrame; bytes: number }[] {
+  const room = tablet.timestamps.length < PACKED_ROWS_MIN ? undefined : roomForPlainFrame;
+  return withinEntry(encodeTabletInto(tablet, room)).map(({ frame, bytes }) => {
+    const packed = packFrame(frame);
+    const isBorrowed = packed.bytes.buffer === plainFrame.buffer;
+    return { frame: isBorrowed ? { ...packed, bytes: packed.bytes.slice() } : packed, bytes };
+  });
+}
+
 /** Puts tablets into as few log entries as will hold them, keeping their order. */
 export function packEntries(tablets: readonly Tablet[]): PackedTablets[] {
   const groups: TabletFrame[][] = [];
   let room = 0;
   let total = 0;
-  const frames = tablets.flatMap((tablet) => splitToFrames(tablet, ENTRY_BYTES_MAX));
-  for (const { frame, bytes } of frames.flatMap(withinEntry)) {
+  const parts = tablets.flatMap((tablet) => splitTablet(tablet, ENTRY_BYTES_MAX));
+  for (const { frame, bytes } of parts.flatMap(packedParts)) {
     if (bytes > room) {
       groups.push([]);
       room = ENTRY_BYTES_MAX;
@@ -99,7 +127,7 @@ export function packEntries(tablets: readonly Tablet[]): PackedTablets[] {
   const settled = groups.length > 1 && tablets[0].stamps ? withoutOwnOverwrites(tablets) : tablets;
   if (settled !== tablets) return packEntries(settled);
   return groups.map((group) => ({
-    tablets: packFrames(group),
+    tablets: joinFrames(group),
     writes: group[0].stamps && encodeWrites(group),
   }));
 }
@@ -197,7 +225,7 @@ export function unpackEntry(stored: Uint8Array, region: string, index: number): 
   if (size === tablets.length) return stored;
   const bytes = new Uint8Array(head.length + size);
   bytes.set(head);
-  unpackFrames(tablets, bytes.subarray(head.length));
+  unpackFrames(tablets, () => bytes.subarray(head.length));
   return sealed(bytes);
 }
 
@@ -222,7 +250,12 @@ export function checkEntry(bytes: Uint8Array, region: string, index: number): vo
 }
 
 /** Checks and decodes an entry, packed or not, but no value in it. */
-export function decodeEntry(bytes: Uint8Array, region: string, index: number): LogEntry {
+export function decodeEntry(
+  bytes: Uint8Array,
+  region: string,
+  index: number,
+  arena?: Arena,
+): LogEntry {
   checkEntry(bytes, region, index);
   const view = viewOf(bytes);
   const detailBytes = view.getUint32(36, true);
@@ -234,7 +267,8 @@ export function decodeEntry(bytes: Uint8Array, region: string, index: number): L
   const kind = KINDS[bytes[5]];
   if (kind !== "insert")
     return { kind, index, writtenAt, catalogVersion, origin, stamp: OLDEST, ...details };
-  const frames = framesOfPacked({ tablets: bytes.subarray(tabletsOffset(detailBytes)), writes });
+  const tablets = unpackFrames(bytes.subarray(tabletsOffset(detailBytes)), arena?.bytes);
+  const frames = withStamps(readFrames(tablets), writes);
   return { kind, index, writtenAt, catalogVersion, origin, frames, ...details };
 }
 

@@ -176,7 +176,7 @@ export class RegionState {
       tuning: settingsOf(env).tuning,
       database: () => this.#database,
       logBytes: (from, through) => this.log.hot.bytesOf(from, through),
-      readLog: (from, maxBytes) => this.log.readForFlush(from, maxBytes),
+      readLog: (from, maxBytes, arena) => this.log.readForFlush(from, maxBytes, arena),
     });
   }
 

@@ -1,4 +1,4 @@
-import { HALVES, WHOLE } from "../../core/hot-loops.ts";
+import { HALVES, WHOLE, wordsOf } from "../../core/hot-loops.ts";
 
 /** The powers of ten that a double holds exactly. */
 export const POWERS_OF_TEN = Float64Array.from({ length: 23 }, (_, power) => Number(`1e${power}`));
@@ -151,20 +151,35 @@ export function storeIntegerRun(
   endRow: number,
 ): number {
   const { bytes } = cursor;
-  const [words, word] = [HALVES, WHOLE];
+  const powers = POWERS_OF_TEN;
+  // Views cost more than a lone cell does, and a long run gains by them.
+  const words = endRow - firstRow > 1 ? wordsOf(into) : null;
   let end = cursor.at;
   let row = firstRow;
   for (let at = end; row < endRow; at++) {
     const first = at;
-    let value = 0;
+    // Two parts of up to nine digits each, since integer arithmetic is the quicker.
+    let head = 0;
+    let tail = 0;
     let byte = bytes[at];
-    for (; byte >= 0x30 && byte <= 0x39; byte = bytes[++at]) value = value * 10 + (byte - 0x30);
+    for (; byte >= 0x30 && byte <= 0x39 && at - first < 9; byte = bytes[++at])
+      head = (Math.imul(head, 10) + byte - 0x30) | 0;
+    const tailStart = at;
+    for (; byte >= 0x30 && byte <= 0x39; byte = bytes[++at])
+      tail = (Math.imul(tail, 10) + byte - 0x30) | 0;
     const isLast = byte === 0x5d; // "]"
-    if (!isLast && byte !== 0x2c) break; // ","
+    if ((!isLast && byte !== 0x2c) || at - tailStart > 7) break; // ","
+    const value = head * powers[at - tailStart] + tail;
     if (at === first || value >= 2 ** 53 || (at - first > 1 && bytes[first] === 0x30)) break;
-    words[0] = value;
-    words[1] = value / 2 ** 32;
-    into[row++] = word[0];
+    if (words) {
+      words[2 * row] = value;
+      words[2 * row + 1] = value / 2 ** 32;
+    } else {
+      HALVES[0] = value;
+      HALVES[1] = value / 2 ** 32;
+      into[row] = WHOLE[0];
+    }
+    row++;
     end = at;
     if (isLast) break;
   }

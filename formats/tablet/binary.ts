@@ -23,6 +23,11 @@ export function encodeTablet(tablet: Tablet): TabletFrame {
   return checkedFrames.get(tablet) ?? writeFrame(tablet);
 }
 
+/** As `encodeTablet`. If it has to write the frame, `room` gives zeros at the start of a buffer. */
+export function encodeTabletInto(tablet: Tablet, room?: (size: number) => Uint8Array): TabletFrame {
+  return checkedFrames.get(tablet) ?? writeFrame(tablet, room);
+}
+
 /** The result spans its whole buffer, so storing or sending it takes no other bytes along. */
 export function joinFrames(frames: readonly TabletFrame[]): Uint8Array {
   const only = frames.length === 1 ? frames[0].bytes : null;
@@ -83,10 +88,15 @@ function endOfFittingRows(tablet: Tablet, start: number, maxBytes: number): numb
 
 /** Cuts by rows, in order, into the fewest frames of at most `maxBytes` each. */
 export function splitToFrames(tablet: Tablet, maxBytes: number): TabletFrame[] {
+  return splitTablet(tablet, maxBytes).map(encodeTablet);
+}
+
+/** The tablets of those frames, which share the values of `tablet`. */
+export function splitTablet(tablet: Tablet, maxBytes: number): Tablet[] {
   const rows = tablet.timestamps.length;
   const size = checkedFrames.get(tablet)?.bytes.length ?? frameSize(tablet, 0, rows);
-  if (size <= maxBytes) return [encodeTablet(tablet)];
-  const frames: TabletFrame[] = [];
+  if (size <= maxBytes) return [tablet];
+  const parts: Tablet[] = [];
   for (let start = 0; start < rows; ) {
     const end = endOfFittingRows(tablet, start, maxBytes);
     if (end === start) {
@@ -97,8 +107,8 @@ export function splitToFrames(tablet: Tablet, maxBytes: number): TabletFrame[] {
         { row: start },
       );
     }
-    frames.push(writeFrame(sliceRows(tablet, start, end)));
+    parts.push(sliceRows(tablet, start, end));
     start = end;
   }
-  return frames;
+  return parts;
 }

@@ -62,10 +62,10 @@ class FrameWriter {
   #float32: Float32Array | undefined;
   #float64: Float64Array | undefined;
 
-  constructor(size: number) {
-    const buffer = new ArrayBuffer(size);
-    this.bytes = new Uint8Array(buffer);
-    this.view = new DataView(buffer);
+  /** `bytes` are zeros, at the start of their buffer. */
+  constructor(bytes: Uint8Array) {
+    this.bytes = bytes;
+    this.view = new DataView(bytes.buffer);
   }
 
   name(name: string): void {
@@ -115,9 +115,10 @@ class FrameWriter {
 }
 
 /** Equal tablets give equal bytes. */
-export function writeFrame(tablet: Tablet): TabletFrame {
+export function writeFrame(tablet: Tablet, room?: (size: number) => Uint8Array): TabletFrame {
   const rowCount = tablet.timestamps.length;
-  const writer = new FrameWriter(frameSize(tablet, 0, rowCount));
+  const size = frameSize(tablet, 0, rowCount);
+  const writer = new FrameWriter(room?.(size) ?? new Uint8Array(size));
   const { bytes, view } = writer;
 
   writer.at = AT.descriptors + DESCRIPTOR_BYTES * tablet.columns.length;

@@ -47,7 +47,7 @@ const METHOD_OF_SLOTS: Readonly<Record<DataType, Method>> = {
 const HAS_CONTENT: ReadonlySet<DataType> = new Set(["TEXT", "STRING", "BLOB"]);
 
 /** In a shorter frame, setting up each column takes longer than storing it would. */
-const ROWS_MIN = 32;
+export const PACKED_ROWS_MIN = 32;
 /** A frame that would keep more of its size than this is not worth unpacking at each read. */
 const PACKED_SHARE_MAX = 0.75;
 
@@ -127,8 +127,9 @@ function forEachSection(
   });
 }
 
-function packFrame(frame: TabletFrame): TabletFrame {
-  if (frame.header.rowCount < ROWS_MIN) return frame;
+/** The frame itself, unless it gains by being packed. */
+export function packFrame(frame: TabletFrame): TabletFrame {
+  if (frame.header.rowCount < PACKED_ROWS_MIN) return frame;
   const bytes = frame.bytes.byteOffset % 8 === 0 ? frame.bytes : new Uint8Array(frame.bytes);
   let done = field(bytes, AT.headerBytes);
   packed.length = PREFIX_BYTES;
@@ -148,7 +149,7 @@ function packFrame(frame: TabletFrame): TabletFrame {
   packed.view.setUint32(AT.frameBytes, size, true);
   const result = new Uint8Array(size);
   result.set(packed.written());
-  return { header: frame.header, bytes: result };
+  return { ...frame, bytes: result };
 }
 
 /** As `joinFrames`, with each frame packed that gains by it. */
@@ -206,11 +207,11 @@ function unpackFrame(from: Uint8Array, into: Uint8Array): void {
   }
 }
 
-/** The very frames that were packed. `given` is room for them, at a multiple of 8. */
-export function unpackFrames(bytes: Uint8Array, given?: Uint8Array): Uint8Array {
+/** The very frames that were packed. If any is, `room` gives the place for all, at a multiple of 8. */
+export function unpackFrames(bytes: Uint8Array, room?: (size: number) => Uint8Array): Uint8Array {
   const size = unpackedSize(bytes);
-  if (!given && size === bytes.length) return bytes;
-  const whole = given ?? new Uint8Array(size);
+  if (size === bytes.length) return bytes;
+  const whole = room?.(size) ?? new Uint8Array(size);
   let at = 0;
   forEachFrame(bytes, (start, headerAt, end) => {
     const from = bytes.subarray(headerAt, end);

@@ -22,6 +22,9 @@ import type { WindowedSource } from "./source.ts";
 import { readStatistics } from "./statistics.ts";
 import { joinCells, type Page, type PlacedValues, ValuePage } from "./value-page.ts";
 
+/** From here on, a chunk and those beside it are most of what was fetched. */
+const SHARED_CHUNK_BYTES_MIN = 8 * 1024;
+
 /** A chunk of values, as opposed to the time chunk of an aligned group. */
 export interface FieldChunk extends IndexedChunk {
   readonly type: DataType;
@@ -106,8 +109,8 @@ export class PageCursor<Chunk extends IndexedChunk = IndexedChunk> {
       compression === "LZ4" && isWritten(type === "VECTOR" ? "TIMESTAMP" : type, encoding);
     if (!isOurs || end - offset > RECORD_BYTES_MAX) return null;
     const { buffer } = await this.#source.read({ start: offset, end }, "the chunk");
-    // A copy, since a view would keep all that was fetched with it.
-    const bytes = new Uint8Array(buffer);
+    // A small one is copied, since a view would keep all that was fetched with it.
+    const bytes = buffer.length < SHARED_CHUNK_BYTES_MIN ? new Uint8Array(buffer) : buffer;
     return { series: { name, type, role }, encoding, statistics, bytes, pagesAt: start - offset };
   }
 

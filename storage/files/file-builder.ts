@@ -99,7 +99,7 @@ export class FileBuilder {
       const fits =
         open.bytes + bytes <= GROUP_BYTES_MAX &&
         (open.rowCount + rowCount) * width <= this.#groupCells;
-      if (open.device !== device || !fits) this.#drain();
+      if (open.device !== device || !fits) this.encodePending();
     }
     this.#pending ??= { device, aligned, parts: [], fields: new Set(), rowCount: 0, bytes: 0 };
     this.#pending.parts.push(rows);
@@ -110,7 +110,7 @@ export class FileBuilder {
 
   /** In the same order as `add`. */
   copy(device: DeviceId, { group, segment, clock }: CopiedGroup): void {
-    this.#drain();
+    this.encodePending();
     this.#first ??= device;
     this.#last = device;
     this.#keepStamps(device, segment, clock);
@@ -122,7 +122,7 @@ export class FileBuilder {
     this.#range = joinRanges(this.#range, group.range);
   }
 
-  #drain(): void {
+  encodePending(): void {
     if (!this.#pending) return;
     const { device, aligned, parts, fields, rowCount } = this.#pending;
     this.#pending = undefined;
@@ -165,7 +165,7 @@ export class FileBuilder {
   }
 
   finish(): BuiltFile {
-    this.#drain();
+    this.encodePending();
     const byRank = this.#segments && [...this.#segments].sort(([a], [b]) => compareDevices(a, b));
     const stamps = byRank ? encodeFileStamps(byRank.map(([, segments]) => segments)) : undefined;
     const bytes = this.#writer.finish(stamps);

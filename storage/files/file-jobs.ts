@@ -1,3 +1,4 @@
+import type { Arena } from "../../core/arena.ts";
 import type { Database } from "../../core/catalog/schema.ts";
 import { fail } from "../../core/errors.ts";
 import { FILE_WORK_BYTES_MAX } from "../../core/limits.ts";
@@ -29,7 +30,8 @@ export interface FileOptions {
   database(): Database;
   /** The memory that the entries from `from` to `through` take once they are read. */
   logBytes(from: number, through: number): number;
-  readLog(from: number, maxBytes: number): readonly LogEntry[];
+  /** What it unpacks may lie in `arena`. */
+  readLog(from: number, maxBytes: number, arena: Arena): readonly LogEntry[];
 }
 
 export interface Platform {

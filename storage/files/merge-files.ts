@@ -2,7 +2,8 @@ import { expiryOf } from "../../core/catalog/ttl.ts";
 import { TableLayouts } from "../../core/device-rows.ts";
 import { MIB } from "../../core/limits.ts";
 import { ALL_TIME, covers } from "../../core/time.ts";
-import { BlockReader } from "../scan/blocks.ts";
+import { bytesSource } from "../../formats/tsfile/index.ts";
+import { BlockReader, readBlocks } from "../scan/blocks.ts";
 import { Deletions } from "../scan/deletions.ts";
 import { DeviceWalk, nextDevice, takeDevice } from "../scan/device-walk.ts";
 import { isUntouched } from "../scan/export.ts";
@@ -14,6 +15,8 @@ import type { Outputs } from "./outputs.ts";
 
 /** An index block and a data block of each input. */
 const KEPT_BLOCK_BYTES = 4 * MIB;
+/** With the output that is made of them, these fit the memory of a merge. */
+const WHOLE_INPUTS_BYTES_MAX = 12 * MIB;
 
 /** From here on, a chunk's header and index entry are too small a part of it to be worth saving. */
 const COPIED_CHUNK_VALUES_MIN = 2000;
@@ -44,17 +47,28 @@ function groupToCopy({ range, pieces }: Window<FilePiece>, isOnly: boolean): Fil
   return isOnly || points > COPIED_CHUNK_VALUES_MIN * group.fields.length ? pieces[0] : null;
 }
 
+/** Inputs that fit are fetched with one get each, and their chunks are then moved with no copy. */
+function openAll(bucket: R2Bucket, inputs: readonly FileRecord[]): Promise<StoredFile[]> {
+  const areHeldWhole = inputs.reduce((sum, { bytes }) => sum + bytes, 0) <= WHOLE_INPUTS_BYTES_MAX;
+  // Each input is read at two places, its index and its data, and half the room is kept spare.
+  const blocks = new BlockReader(bucket, KEPT_BLOCK_BYTES, KEPT_BLOCK_BYTES / (4 * inputs.length));
+  const open = async (input: FileRecord): Promise<StoredFile> => {
+    if (!areHeldWhole) return StoredFile.open(blocks, input);
+    const source = bytesSource(await readBlocks(bucket, input));
+    return StoredFile.open({ sourceOf: () => source }, input);
+  };
+  return Promise.all(inputs.map(open));
+}
+
 /** Merges neighbouring files of one class, given in flush order, a window at a time. */
 export async function mergeFiles(
   { bucket, tombstones, database, precision, now }: Snapshot,
   inputs: readonly FileRecord[],
   outputs: Outputs,
 ): Promise<void> {
-  // Each input is read at two places, its index and its data, and half the room is kept spare.
-  const blocks = new BlockReader(bucket, KEPT_BLOCK_BYTES, KEPT_BLOCK_BYTES / (4 * inputs.length));
   const deletions = new Deletions(tombstones);
   const expiry = expiryOf(database, now, precision);
-  const files = await Promise.all(inputs.map((input) => StoredFile.open(blocks, input)));
+  const files = await openAll(bucket, inputs);
   const layouts = new TableLayouts();
   for (const file of files) {
     for (const { name, columns } of file.survivingTables(deletions)) layouts.add(name, columns);

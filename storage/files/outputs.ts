@@ -62,6 +62,11 @@ export class Outputs {
     return this.#fill(lane, (builder) => builder.copy(device, group));
   }
 
+  /** After this it holds none of the rows that it was given, and joins no later ones to them. */
+  encodePending(): void {
+    for (const { builder } of this.#open.values()) builder.encodePending();
+  }
+
   async #fill(lane: Lane, fill: (builder: FileBuilder) => void): Promise<void> {
     const key = `${Number(!lane.sequence)}/${lane.origin}`;
     const file = this.#open.get(key) ?? {

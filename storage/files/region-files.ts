@@ -1,4 +1,5 @@
 import { Mutex } from "async-mutex";
+import type { Arena } from "../../core/arena.ts";
 import type { DeviceAttributes, DeviceId } from "../../core/device.ts";
 import { assert, fail } from "../../core/errors.ts";
 import { FLUSH_BYTES, FLUSH_MEMORY_FACTOR, QUERY_MS_MAX } from "../../core/limits.ts";
@@ -11,7 +12,7 @@ import { AttributeStore } from "./attributes.ts";
 import { Compactor } from "./compactor.ts";
 import type { DeviceQuery } from "./device-store.ts";
 import { FileJobs, type FileOptions, type Platform } from "./file-jobs.ts";
-import { writeEntries } from "./flush.ts";
+import { withArena, writeEntries } from "./flush.ts";
 import type { FilePage, FileQuery, FileRecord, Manifest, Tombstone } from "./manifest.ts";
 import type { VersionSet } from "./version-set.ts";
 import { Watermarks } from "./watermarks.ts";
@@ -151,17 +152,17 @@ export class RegionFiles {
         );
         await jobs.force((waitMs) =>
           jobs.withMemory(FLUSH_MEMORY_FACTOR * bytes, waitMs, () =>
-            this.#flushRound(throughIndex, bytes),
+            withArena((arena) => this.#flushRound(throughIndex, bytes, arena)),
           ),
         );
       }
     });
   }
 
-  async #flushRound(throughIndex: number, maxBytes: number): Promise<void> {
+  async #flushRound(throughIndex: number, maxBytes: number, arena: Arena): Promise<void> {
     const { store } = this.#platform;
     const from = this.flushedIndex + 1;
-    const log = this.#jobs.options.readLog(from, maxBytes);
+    const log = this.#jobs.options.readLog(from, maxBytes, arena);
     const entries = log.filter(({ index }) => index <= throughIndex);
     assert(entries[0]?.index === from, "the log holds every entry that is not flushed");
     // Deletions after these entries apply too: the schema no longer describes what they dropped.
@@ -170,7 +171,14 @@ export class RegionFiles {
     await this.#jobs.withOutputs(deletionsThrough, async (outputs) => {
       const marks = this.#storedMarks();
       const deletions = new Deletions(tombstones);
-      const { last, devices } = await writeEntries(entries, database, deletions, marks, outputs);
+      const { last, devices } = await writeEntries(
+        entries,
+        database,
+        deletions,
+        marks,
+        outputs,
+        arena,
+      );
       const files = await outputs.finish();
       const now = this.#platform.now();
       this.#versions.commitFlush(files, last, now, (edition) => {

@@ -1,4 +1,5 @@
 import { and, asc, eq, gte, lte, min } from "drizzle-orm";
+import type { Arena } from "../../core/arena.ts";
 import { fail, isDamage } from "../../core/errors.ts";
 import { READ_BYTES_MAX } from "../../core/limits.ts";
 import type { LogEntry } from "../../core/log-entry.ts";
@@ -31,6 +32,8 @@ export class RegionLog {
   readonly #prefix: string;
   readonly #tuning: Tuning;
   readonly #firstIndex: Document<number>;
+  /** Of the first segment. Every write asks, in order to set the alarm. */
+  #oldest: { readonly firstIndex: number; readonly writtenAt: number } | undefined;
 
   constructor(
     db: Db,
@@ -118,11 +121,11 @@ export class RegionLog {
    * A damaged entry has no other copy to wait for, and would keep all after it out of the files
    * until the log is full. So it is put on record as lost, and flushed as an empty one.
    */
-  readForFlush(first: number, maxBytes: number): LogEntry[] {
+  readForFlush(first: number, maxBytes: number, arena?: Arena): LogEntry[] {
     return this.hot.range(first, this.endOfFlush(first, maxBytes)).map((bytes, at) => {
       const index = first + at;
       try {
-        return decodeEntry(bytes, this.#region, index);
+        return decodeEntry(bytes, this.#region, index, arena);
       } catch (error) {
         if (!isDamage(error)) throw error;
         this.damage.lose(index, error);
@@ -230,9 +233,11 @@ export class RegionLog {
 
   /** When the oldest entry was written; for one in R2, when its segment's last entry was. */
   oldestWrittenAt(): number {
-    return this.firstIndex < this.hot.firstIndex
-      ? (this.#firstSegment()?.lastWrittenAt ?? 0)
-      : this.hot.markOf(this.firstIndex).writtenAt;
+    const { firstIndex } = this;
+    if (firstIndex >= this.hot.firstIndex) return this.hot.markOf(firstIndex).writtenAt;
+    if (this.#oldest?.firstIndex !== firstIndex)
+      this.#oldest = { firstIndex, writtenAt: this.#firstSegment()?.lastWrittenAt ?? 0 };
+    return this.#oldest.writtenAt;
   }
 
   /**

@@ -152,9 +152,16 @@ export class Merge {
   readonly #sources: Int32Array;
   readonly #slots: Int32Array;
   readonly #inOrder: boolean;
+  readonly #allocate: typeof allocateValues;
 
   /** A table's row exists even when all its fields are null; a tree's does not. */
-  constructor(parts: readonly Part[], keepsEmptyRows: boolean, keepsStamps = false) {
+  constructor(
+    parts: readonly Part[],
+    keepsEmptyRows: boolean,
+    keepsStamps = false,
+    allocate = allocateValues,
+  ) {
+    this.#allocate = allocate;
     this.#keepsStamps = keepsStamps;
     this.#parts = parts;
     this.#keepsEmptyRows = keepsEmptyRows;
@@ -163,9 +170,9 @@ export class Merge {
       total += (part.picks ?? part.rows.timestamps).length;
       this.#offsets.push(total);
     }
-    const times = new BigInt64Array(total);
-    const sources = new Int32Array(total);
-    const slots = new Int32Array(total);
+    const times = allocate("TIMESTAMP", total) as BigInt64Array;
+    const sources = allocate("INT32", total) as Int32Array;
+    const slots = allocate("INT32", total) as Int32Array;
     let at = 0;
     for (const { rows, picks } of parts) {
       if (picks) {
@@ -259,7 +266,9 @@ export class Merge {
       const block = isBlock(moves);
       if (spared) for (let row = low; row < high; row++) spared[slots[row] - start] = Number(own);
       for (const column of part.rows.columns) {
-        const into = own ? columnFor(columns, column, end - start) : columns.get(column.name);
+        const into = own
+          ? columnFor(columns, column, end - start, this.#allocate)
+          : columns.get(column.name);
         if (into && own) copyCells(column, into, moves, block);
         else if (into) clearCells(column, into, moves);
       }
@@ -274,7 +283,7 @@ export class Merge {
 
   /** A row has the greatest stamp that wrote to it, and a cell the stamp of its value. */
   #stamped({ timestamps, columns }: Rows, moved: readonly Moved[]): Rows {
-    const stamps = new Float64Array(2 * timestamps.length);
+    const stamps = this.#allocate("DOUBLE", 2 * timestamps.length) as Float64Array;
     for (const { rows, moves } of moved) {
       const { low, high, base } = moves;
       const from = rows.stamps;
@@ -313,6 +322,7 @@ function columnFor(
   columns: Map<string, GrowingColumn>,
   column: Column,
   length: number,
+  allocate: typeof allocateValues,
 ): GrowingColumn | undefined {
   const { name, type } = column;
   const known = columns.get(name);
@@ -323,8 +333,8 @@ function columnFor(
     name,
     type,
     category: "FIELD",
-    values: allocateValues(type, length),
-    nulls: new Uint8Array(length).fill(1),
+    values: allocate(type, length),
+    nulls: (allocate("BOOLEAN", length) as Uint8Array).fill(1),
   };
   columns.set(name, made);
   return made;

@@ -52,7 +52,10 @@ export class StoredFile {
     this.#tags = new Map(this.tables.map(({ name, columns }) => [name, tagNames(columns)]));
   }
 
-  static async open(blocks: BlockReader, record: FileRecord): Promise<StoredFile> {
+  static async open(
+    blocks: Pick<BlockReader, "sourceOf">,
+    record: FileRecord,
+  ): Promise<StoredFile> {
     const reader = await TsFileReader.open(blocks.sourceOf(record));
     return new StoredFile(record, reader);
   }
