@@ -20,17 +20,19 @@ import { memory } from "./sections/memory.ts";
 import { mqtt } from "./sections/mqtt.ts";
 import { iotdb, jetStream } from "./sections/peers.ts";
 import { pipe } from "./sections/pipe.ts";
+import { pressure } from "./sections/pressure.ts";
 import { push } from "./sections/push.ts";
 import { queries, treeQueries } from "./sections/queries.ts";
 import { queryFiles, queryScaling } from "./sections/query-scaling.ts";
 import { rows } from "./sections/rows.ts";
 import { scaling } from "./sections/scaling.ts";
-import { noise, tablets } from "./sections/tablets.ts";
+import { noise, sustained, tablets } from "./sections/tablets.ts";
 import { thrift, thriftIotdb } from "./sections/thrift.ts";
 import { tsFile } from "./tsfile.ts";
 
 const SECTIONS: readonly Section[] = [
   tablets,
+  sustained,
   noise,
   thrift,
   thriftIotdb,
@@ -56,6 +58,7 @@ const SECTIONS: readonly Section[] = [
   scaling,
   tsFile,
   memory,
+  pressure,
 ];
 
 const QUICK_ROUNDS: Rounds = { warmUpMs: 500, rounds: 3, roundMs: 500 };

@@ -114,7 +114,7 @@ export const iotdb: Section = {
     );
     return [
       { ...rates("JSON tablets by REST", ourWrites, IOTDB, writes), target: { atLeast: 1 } },
-      { ...rates(FLOW, await measureFlow(effort), FLUSHED, flows), target: { atLeast: 1.5 } },
+      { ...rates(FLOW, await measureFlow(effort), FLUSHED, flows), target: { atLeast: 2.5 } },
       ...compareTrips(
         "write to consumer",
         await timePolls(effort),

@@ -1,8 +1,9 @@
 /** The most memory that an isolate holds while it works. */
 import { setTimeout as sleep } from "node:timers/promises";
+import { ISOLATE_BYTES } from "../../core/limits.ts";
 import type { Inspect } from "./inspector.ts";
 
-export const ISOLATE_MB = 128;
+export const ISOLATE_MB = ISOLATE_BYTES / 1e6;
 const SAMPLE_PAUSE_MS = 100;
 /** The profile itself is not wanted, so it is kept next to empty. */
 const SAMPLING_INTERVAL_BYTES = 2 ** 30;
