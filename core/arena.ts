@@ -23,7 +23,6 @@ export class Arena {
   readonly #pages: ArrayBuffer[] = [];
   /** Where the next array starts, counted through all pages. */
   position = 0;
-  #reached = 0;
 
   get size(): number {
     return this.#pages.length * PAGE_BYTES;
@@ -37,7 +36,6 @@ export class Arena {
     const page = Math.floor(start / PAGE_BYTES);
     this.#pages[page] ??= new ArrayBuffer(PAGE_BYTES);
     this.position = start + Math.ceil(length / 8) * 8;
-    this.#reached = Math.max(this.#reached, this.position);
     return new Uint8Array(this.#pages[page], start % PAGE_BYTES, length);
   };
 
@@ -49,10 +47,8 @@ export class Arena {
     return new NumberArray(buffer, byteOffset, length);
   };
 
-  /** Rewinds to the start, and keeps only the pages that were needed since it last did. */
-  reset(): void {
-    this.#pages.length = Math.ceil(this.#reached / PAGE_BYTES);
-    this.position = 0;
-    this.#reached = 0;
+  /** Lets go of the pages beyond the next, which an earlier use has left. */
+  trim(): void {
+    this.#pages.splice(Math.ceil(this.position / PAGE_BYTES) + 1);
   }
 }

@@ -44,29 +44,29 @@ export const REGIONS_PER_DATABASE_MAX = 256;
 
 /** Cloudflare's ceiling on an isolate, which any requests and objects may share. */
 export const ISOLATE_BYTES = 128_000_000;
-/** The code, schemas, logins, small requests, and what lives only between two awaits. */
-const UNCOUNTED_BYTES = 26 * MIB;
-export const MEMORY_BUDGET_BYTES = 96 * MIB;
+/** The code, which takes about 25 MB, and schemas, logins, small requests, and what lives only between two awaits. */
+const UNCOUNTED_BYTES = 34 * MIB;
+export const MEMORY_BUDGET_BYTES = 88 * MIB;
 /** Flushes and merges. */
-export const FILE_WORK_BYTES_MAX = 32 * MIB;
+export const FILE_WORK_BYTES_MAX = 28 * MIB;
 /** A flush holds its entries, their rows once merged, and the file. */
 export const FLUSH_MEMORY_FACTOR = 3;
 /** Writes, queries and deliveries together. */
-export const REQUESTS_BYTES_MAX = 60 * MIB;
+export const REQUESTS_BYTES_MAX = 56 * MIB;
 /** A body is held as it came, as tablets, and as entries on their way to the log. */
 export const BODY_MEMORY_FACTOR = 3;
 /** The part of that for queries and deliveries, which so can never shut out all writes. */
-export const READS_BYTES_MAX = 56 * MIB;
+export const READS_BYTES_MAX = 54 * MIB;
 /** The part of that for what can do with less: gets that read ahead, unflushed log, sinks' batches. */
 export const OPTIONAL_BYTES_MAX = 24 * MIB;
 /** One query's operators, its series, its open scans, and its result if that is not streamed. */
-export const QUERY_BYTES_MAX = 47 * MIB;
+export const QUERY_BYTES_MAX = 46 * MIB;
 /** The part of that for sorts, groups and joins. */
 export const OPERATORS_BYTES_MAX = 40 * MIB;
 /** The part that a query's open scans count as. */
 export const SCAN_BYTES = 6 * MIB;
 /** The unflushed log that one query holds beside all that. Its regions flush what is more. */
-export const QUERY_LOG_BYTES_MAX = 9 * MIB;
+export const QUERY_LOG_BYTES_MAX = 8 * MIB;
 /** Caches have these while nothing else needs the room. */
 export const SCAN_CACHE_BYTES_MAX = 30 * MIB;
 export const PREFETCH_BYTES_MAX = 24 * MIB;
@@ -272,6 +272,7 @@ assert(BODY_MEMORY_FACTOR * BODY_BYTES_MAX <= REQUESTS_BYTES_MAX, "the largest b
 assert(MQTT_HELD_BYTES_MAX <= REQUESTS_BYTES_MAX, "a hub finds room");
 assert(READS_BYTES_MAX < REQUESTS_BYTES_MAX, "queries leave room for writes");
 assert(QUERY_BYTES_MAX + QUERY_LOG_BYTES_MAX <= READS_BYTES_MAX, "the largest query finds room");
+assert(UNFLUSHED_BYTES_HIGH <= READS_BYTES_MAX, "a query finds room for the log of a busy region");
 assert(OPERATORS_BYTES_MAX + SCAN_BYTES <= QUERY_BYTES_MAX, "the largest sort can read files");
 assert(
   QUERY_LOG_BYTES_MAX + SINK_BATCH_BYTES_MAX <= OPTIONAL_BYTES_MAX,

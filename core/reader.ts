@@ -84,6 +84,7 @@ export interface WrittenRange extends IndexRange {
 export interface Offer {
   /** The index of the first of `entries`. */
   readonly first: number;
+  /** As they rest in the log, packed. */
   readonly entries: readonly Uint8Array[];
   readonly lastIndex: number;
   /** The entry before `first`, or the log's last if that is earlier. Absent once it has left SQLite. */

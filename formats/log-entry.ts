@@ -20,11 +20,9 @@ import {
   headersOfPacked,
   PACKED_ROWS_MIN,
   packFrame,
-  packFrames,
   unpackedSize,
   unpackFrames,
 } from "./tablet/pack.ts";
-import { joinBytes } from "./text/pieces.ts";
 
 // Stored for years. Little-endian:
 //   0  u32  CRC-32 of all that follows     16  f64  write time, epoch ms
@@ -35,7 +33,7 @@ import { joinBytes } from "./text/pieces.ts";
 // The details are a u32 length, that much JSON {origin?, survivors?, change?, stamp?, contested?},
 // and an insert's list of writes (stamps/frames.ts). In format 1 they are the JSON alone.
 // Then an insert's tablets, whose own headers give device or table, columns and time range.
-// At rest they may be packed (tablet/pack.ts). Readers get them unpacked, under a new checksum.
+// They may be packed (tablet/pack.ts), and stay so until a reader decodes the entry.
 // Every format keeps the first five bytes, by which a newer entry is told from a damaged one.
 
 const FORMAT_VERSION = 2;
@@ -209,24 +207,6 @@ export function splitEntries(bytes: Uint8Array): Uint8Array[] {
     entries.push(bytes.subarray(at, at + Math.max(FIXED_BYTES, view.getUint32(at + 32, true))));
   }
   return entries;
-}
-
-/** The form in which a sound entry that a reader was given rests again. */
-export function packEntry(entry: Uint8Array): Uint8Array {
-  const [head, tablets] = partsOf(entry);
-  return sealed(joinBytes([head, packFrames(readFrames(tablets))]));
-}
-
-/** Checks an entry at rest, and gives it as readers get it. */
-export function unpackEntry(stored: Uint8Array, region: string, index: number): Uint8Array {
-  checkEntry(stored, region, index);
-  const [head, tablets] = partsOf(stored);
-  const size = unpackedSize(tablets);
-  if (size === tablets.length) return stored;
-  const bytes = new Uint8Array(head.length + size);
-  bytes.set(head);
-  unpackFrames(tablets, () => bytes.subarray(head.length));
-  return sealed(bytes);
 }
 
 function damaged(region: string, index: number, cause: string): never {

@@ -96,9 +96,16 @@ export class MemoryBudget {
   readonly #used = new Map<Use, number>();
   /** Those that wait, in the order of their arrival. */
   readonly #line = new Set<Account>();
+  #id: string | undefined;
   #total = 0;
   #sweptAt = 0;
   #shortAt = Number.NEGATIVE_INFINITY;
+
+  /** Tells this isolate from others. It is made late, since a module's top level may not use chance. */
+  get id(): string {
+    this.#id ??= crypto.randomUUID();
+    return this.#id;
+  }
 
   /** What nothing uses, not even a cache. */
   get spare(): number {

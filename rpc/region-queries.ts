@@ -4,12 +4,12 @@
  * files or devices, the query then asks for pages of that same moment as it comes to them.
  */
 
-import { KIB, MIB, QUERY_LOG_BYTES_MAX } from "../core/limits.ts";
+import { KIB, MIB, QUERY_LOG_BYTES_MAX, UNFLUSHED_BYTES_HIGH } from "../core/limits.ts";
 import type { LogEntry } from "../core/log-entry.ts";
 import type { RegionRef } from "../core/region.ts";
 import type { DevicePage } from "../formats/device-list.ts";
 import { decodedSize } from "../formats/log-entry.ts";
-import { isolateMemory } from "../platform/budget.ts";
+import { isolateMemory, refuseForMemory } from "../platform/budget.ts";
 import type { Env } from "../platform/env.ts";
 import type { FileRecord } from "../storage/files/manifest.ts";
 import { ScanCache } from "../storage/scan/cache.ts";
@@ -191,15 +191,33 @@ export class QueriedRegions {
     logBytes: number,
     free: number,
   ): Promise<RegionSource | null> {
-    let answer: RegionSource | number | null = logBytes;
-    for (let attempt = 1; typeof answer === "number"; attempt++) {
-      const room: number = Math.ceil(answer * LOG_GROWTH);
+    let needed = logBytes;
+    for (let attempt = 1; attempt < ATTEMPTS_MAX; attempt++) {
+      const room = Math.ceil(needed * LOG_GROWTH);
       const hasRoom = this.#resizeBy(room);
       if (!hasRoom) await regionAt(this.#env, query.region).flush(query.region);
-      answer = await this.#ask(query, attempt === ATTEMPTS_MAX ? undefined : hasRoom ? room : free);
-      if (typeof answer === "number" && hasRoom) this.#resizeBy(-room);
+      const answer = await this.#ask(query, hasRoom ? room : free);
+      if (typeof answer !== "number") return answer;
+      if (hasRoom) this.#resizeBy(-room);
+      needed = answer;
     }
-    return answer;
+    return this.#askForAll(query);
+  }
+
+  /** Waits for room for the most that a region leaves unflushed, and keeps what it then needs of that. */
+  async #askForAll(query: RegionQuery): Promise<RegionSource | null> {
+    const { reads } = this.context;
+    const room = isolateMemory.grant("query").keepAlive();
+    if (!(await room.awaitResize(UNFLUSHED_BYTES_HIGH))) refuseForMemory("This query");
+    try {
+      const before = reads.logBytes;
+      const source = (await this.#ask(query, undefined)) as RegionSource | null;
+      room.release();
+      if (!this.#isClosed) this.#grant.force(this.#grant.bytes + reads.logBytes - before);
+      return source;
+    } finally {
+      room.release();
+    }
   }
 
   /** Gives the size of the log that the query needs, if that is more than `logBytesMax`. */

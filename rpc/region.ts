@@ -69,6 +69,8 @@ export interface AppendRequest extends Addressed {
   readonly isNew?: boolean;
   /** What its sender has had stored before a switch, whose rows the region must leave out. */
   readonly stored?: readonly FormerShare[];
+  /** The isolate whose budget of memory counts the entries already. */
+  readonly countedIn?: string;
 }
 
 export interface SettleRequest extends Addressed {

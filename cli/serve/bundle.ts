@@ -10,6 +10,7 @@ import { CONSOLE_NAMESPACE, embedConsole } from "./console.ts";
 /** Files that shape a bundle without being imported into it. */
 const IMPLICIT_INPUTS = ["package.json", "wrangler.toml", fileURLToPath(import.meta.url)];
 const BUILTIN_NAMESPACE = "node-builtin";
+const LINE_CHARACTERS = 160;
 const ENTRY_NAME = "<entry>";
 
 /** The module that `serve` runs: the Worker at `main` behind the front. */
@@ -57,6 +58,10 @@ function buildOptions(): BuildOptions {
     conditions: ["workerd", "worker", "browser"],
     external: ["cloudflare:*", "miniflare:*"],
     define: { "process.env.NODE_ENV": '"production"', global: "globalThis" },
+    // Names stay, since nothing maps a local stack trace back to the source.
+    minifyWhitespace: config.minify,
+    minifySyntax: config.minify,
+    lineLimit: LINE_CHARACTERS,
     keepNames: config.keep_names,
     loader: Object.fromEntries(textGlobs.map((glob) => [extname(glob), "text"])),
     logLevel: "silent",

@@ -13,6 +13,7 @@ export interface WorkerConfig {
   compatibility_date: string;
   compatibility_flags: string[];
   keep_names: boolean;
+  minify?: boolean;
   rules: { type: string; globs: string[] }[];
   durable_objects: { bindings: { name: string; class_name: string }[] };
   migrations: { tag: string; new_sqlite_classes?: string[] }[];

@@ -3,7 +3,7 @@ import type { LogEntry } from "../../core/log-entry.ts";
 import type { Offer } from "../../core/reader.ts";
 import { contradicts, type EntryId } from "../../core/reader.ts";
 import type { RegionRef } from "../../core/region.ts";
-import { decodeEntry, writtenAtIn } from "../../formats/log-entry.ts";
+import { decodeEntry, sizeOfEntry, writtenAtIn } from "../../formats/log-entry.ts";
 import { isolateMemory } from "../../platform/budget.ts";
 import type { RegionApi } from "../../rpc/region.ts";
 
@@ -16,11 +16,14 @@ const SPARING_READ_BYTES = 64 * 1024;
 interface Run {
   readonly first: number;
   readonly entries: readonly Uint8Array[];
+  /** Once they are unpacked. */
   readonly bytes: number;
+  /** By index, those that were costly to unpack, since a reader looks at an entry several times. */
+  readonly unpacked: Map<number, LogEntry>;
 }
 
 function sizeOf(entries: readonly Uint8Array[]): number {
-  return entries.reduce((sum, entry) => sum + entry.length, 0);
+  return entries.reduce((sum, entry) => sum + sizeOfEntry(entry), 0);
 }
 
 function idIn(
@@ -78,7 +81,7 @@ export class Prefetch {
       isReading &&
       this.#bytes + bytes <= BUFFER_BYTES_MAX &&
       this.#reserve(bytes);
-    if (isKept) this.#runs.push({ first, entries, bytes });
+    if (isKept) this.#runs.push({ first, entries, bytes, unpacked: new Map() });
     this.watch.hear(offer, isKept);
     return isKept;
   }
@@ -87,8 +90,12 @@ export class Prefetch {
   at(index: number): LogEntry | undefined {
     if (index === this.#promised) this.#promised = null;
     const run = this.#runWith(index);
+    if (!run) return undefined;
     try {
-      return run && decodeEntry(run.entries[index - run.first], this.#region.id, index);
+      const bytes = run.entries[index - run.first];
+      const entry = run.unpacked.get(index) ?? decodeEntry(bytes, this.#region.id, index);
+      if (sizeOfEntry(bytes) > 2 * bytes.length) run.unpacked.set(index, entry);
+      return entry;
     } catch (error) {
       this.#keep((other) => other !== run);
       throw error;
@@ -197,7 +204,8 @@ export class Prefetch {
     }
     if (!this.#agreesWith(reply)) return from;
     const { first, entries } = reply;
-    if (entries.length > 0) this.#runs.push({ first, entries, bytes: sizeOf(entries) });
+    if (entries.length > 0)
+      this.#runs.push({ first, entries, bytes: sizeOf(entries), unpacked: new Map() });
     this.#account();
     return first;
   }

@@ -81,14 +81,16 @@ export class Offers {
     return record.watching && this.#stateOf(record).toldThrough < this.#log.lastIndex;
   }
 
-  /** They are unpacked at most once, and only for a reader that lacks exactly these. */
+  /** They are checked at most once, and only for a reader that lacks exactly these. */
   #freshOf(appended: readonly Uint8Array[]): Fresh {
     const first = this.#log.lastIndex - appended.length + 1;
     const fits = appended.reduce((sum, entry) => sum + sizeOfEntry(entry), 0) <= ENTRY_BYTES_MAX;
+    // An offer holds this until it is answered, so it keeps no more than an offer can carry.
+    const kept = fits ? appended : null;
     let entries: Uint8Array[] | undefined;
     return (from) => {
-      if (from !== first || !fits) return undefined;
-      entries ??= this.#log.unpack(first, appended, ENTRY_BYTES_MAX);
+      if (from !== first || !kept) return undefined;
+      entries ??= this.#log.checked(first, kept, ENTRY_BYTES_MAX);
       return entries;
     };
   }

@@ -51,6 +51,7 @@ import type { Served } from "../../rpc/stub.ts";
 import type { DeviceQuery } from "../../storage/files/device-store.ts";
 import type { FilePage, FileQuery, FileRecord } from "../../storage/files/manifest.ts";
 import { alterSeries } from "./altering.ts";
+import { holdingAppend } from "./append-memory.ts";
 import { Lifecycle, type OpenRegion } from "./lifecycle.ts";
 import { attach, locate, pinAnew, pinId, pinnedFiles, read, readersOf, rewind } from "./reading.ts";
 import { RetypeCheck } from "./retype-check.ts";
@@ -439,13 +440,14 @@ export class Region extends StoredObject implements Served<RegionApi> {
     opening: Promise<OpenRegion | null>,
   ): Promise<Outcome<AppendResult>> {
     let rest: Promise<Rest> | undefined;
-    return this.#write<AppendResult>(request, opening, (open) => {
+    const attempt = (open: OpenRegion): Promise<AppendResult | Postponed> => {
       const { state } = open;
       if (!state.earlierWrites.mayHold(request) || isStale(state, request))
         return this.#commit(open, request);
       rest ??= restOf(state, request, () => this.#sync(state));
       return rest.then((it) => this.#commitRest(open, it));
-    });
+    };
+    return holdingAppend(request, () => this.#write(request, opening, attempt));
   }
 
   /** What old regions had not stored of a write before the switch. */

@@ -30,7 +30,6 @@ import {
   type EntryDraft,
   encodeEntry,
   type PackedTablets,
-  packEntry,
 } from "../../formats/log-entry.ts";
 import { encodeOneWrite, encodeWholeWrites } from "../../formats/stamps/frames.ts";
 import { countFrames } from "../../formats/tablet/pack.ts";
@@ -394,7 +393,7 @@ export class RegionState {
   /** On a follower: takes the leader's next entry as it is, and does what the leader did for it. */
   replay(bytes: Uint8Array): void {
     const entry = decodeEntry(bytes, this.ref.id, this.log.lastIndex + 1);
-    this.log.hot.append(packEntry(bytes), entry.writtenAt, 0);
+    this.log.hot.append(bytes, entry.writtenAt, 0);
     if (entry.kind === "insert") return;
     const { change, origin } = entry;
     const { isFilling } = this.switches;

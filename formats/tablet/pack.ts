@@ -7,7 +7,6 @@ import { POWERS_OF_TEN } from "../json/decimal.ts";
 import { ByteReader, ByteWriter, viewOf } from "../tsfile/bytes.ts";
 import { decodeTs2Diff, encodeTs2Diff32, encodeTs2Diff64 } from "../tsfile/encodings/ts2diff.ts";
 import { compressLz4, decompressLz4 } from "../tsfile/lz4.ts";
-import { joinFrames } from "./binary.ts";
 import { readHeader } from "./decode.ts";
 import { AT, hasNullMarks, padded, SLOT_BYTES } from "./layout.ts";
 
@@ -152,12 +151,7 @@ export function packFrame(frame: TabletFrame): TabletFrame {
   return { ...frame, bytes: result };
 }
 
-/** As `joinFrames`, with each frame packed that gains by it. */
-export function packFrames(frames: readonly TabletFrame[]): Uint8Array {
-  return joinFrames(frames.map(packFrame));
-}
-
-// What follows takes the output of `packFrames`, which a checksum has vouched for if it was stored.
+// What follows takes what `packFrame` gives, joined, which a checksum has vouched for if it was stored.
 
 /** Visits each frame with where it starts, where its header does, and where it ends. */
 function forEachFrame(

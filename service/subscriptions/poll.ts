@@ -9,6 +9,7 @@ import {
 } from "../../delivery/subscriptions/consumer-input.ts";
 import type { PollResult } from "../../delivery/subscriptions/contract.ts";
 import { sizeOf } from "../../delivery/subscriptions/message-body.ts";
+import { isolateMemory } from "../../platform/budget.ts";
 import type { Connection } from "../caller.ts";
 import { type Listener, RegionWatches } from "./region-watches.ts";
 import type { Subscription } from "./subscription.ts";
@@ -38,6 +39,8 @@ type Poll = PollOptions & Omit<Listener, "fail"> & { readonly deadline: number }
 
 /** A reply stops growing here. As JSON it is a few times larger, and still fits an isolate. */
 export const REPLY_BYTES = 4 * MIB;
+/** A reply is copied several times on its way out, so it is kept to this while others lack memory. */
+const SPARING_REPLY_BYTES = MIB;
 
 /**
  * Answers as soon as any region has a message, and leases only what its client is there to take. A
@@ -119,6 +122,7 @@ class Round {
     this.#settleEnding = resolve;
   });
   #hasEnded = false;
+  readonly #bytesMax = isolateMemory.isShort ? SPARING_REPLY_BYTES : REPLY_BYTES;
   #bytes = 0;
 
   constructor(poll: Poll) {
@@ -138,7 +142,7 @@ class Round {
   }
 
   get #room(): number {
-    return this.#bytes < REPLY_BYTES ? this.#poll.maxMessages - this.messages.length : 0;
+    return this.#bytes < this.#bytesMax ? this.#poll.maxMessages - this.messages.length : 0;
   }
 
   get #hasNews(): boolean {
@@ -214,7 +218,7 @@ class Round {
       consumer,
       leaseMs,
       maxMessages,
-      maxBytes: REPLY_BYTES - this.#bytes,
+      maxBytes: this.#bytesMax - this.#bytes,
       waitMs,
       fresh: this.#poll.waitMs === 0,
     };

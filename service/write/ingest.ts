@@ -21,6 +21,7 @@ import { Redirects } from "../../core/write/redirect.ts";
 import { refuseImplausibleTimes } from "../../core/write/times.ts";
 import { type PackedTablets, packEntries } from "../../formats/log-entry.ts";
 import { allSettled } from "../../platform/async.ts";
+import { isolateMemory } from "../../platform/budget.ts";
 import { requireDiskRoom } from "../../platform/disk.ts";
 import type { Env } from "../../platform/env.ts";
 import { schemaCatalog } from "../../rpc/catalog.ts";
@@ -30,6 +31,7 @@ import { regionAt } from "../../rpc/region.ts";
 import type { Winners } from "../../storage/conflicts.ts";
 import { withFreePaths } from "./free-paths.ts";
 import type { WriteKey } from "./key.ts";
+import { holdColumns } from "./memory.ts";
 import { onceOfProducers, type Produced } from "./producer.ts";
 import { noteExpired } from "./rejections.ts";
 import { cachedDatabases, freshDatabases } from "./schema-cache.ts";
@@ -87,6 +89,7 @@ export async function ingest(
   authorize(options.principal, tablets);
   await requireDiskRoom(env);
   const write = new Write(env, tablets, options);
+  const grant = holdColumns(tablets);
   try {
     return await write.run();
   } catch (error) {
@@ -100,6 +103,8 @@ export async function ingest(
     }
     await options.key?.release();
     throw error;
+  } finally {
+    grant?.release();
   }
 }
 
@@ -310,6 +315,7 @@ class Write {
           once,
           arrival,
           ...this.#pastOf(share),
+          countedIn: isolateMemory.id,
         };
         const result = await (waitUntil
           ? appendInCompany(this.#env, request, waitUntil)

@@ -21,7 +21,7 @@ const RETRY_MS = 5000;
 /** It waits for its turn this long, or the flushes of busy regions would never leave it room. */
 const TURN_WAIT_MS = 2000;
 /** Blocks, decoded pieces and a window, while files are merged. */
-const MERGE_WORKING_BYTES = 8 * MIB;
+const MERGE_WORKING_BYTES = 6 * MIB;
 /** R2's ceiling on one bulk delete. */
 const DELETE_KEYS_MAX = 1000;
 /** The next to be deleted is among the first few that fell out of use, or not much sooner. */

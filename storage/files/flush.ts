@@ -27,7 +27,7 @@ function takeSpareArena(): Arena | undefined {
 export async function withArena(work: (arena: Arena) => Promise<void>): Promise<void> {
   const arena = takeSpareArena() ?? new Arena();
   await work(arena);
-  arena.reset();
+  arena.position = 0;
   takeSpareArena();
   const grant = isolateMemory.cache("cache", takeSpareArena);
   if (grant.tryResize(arena.size)) spare = { arena, grant };
@@ -56,6 +56,7 @@ export async function writeEntries(
   }
   outputs.tables = gatherer.layouts.list();
   const devices = gatherer.devices();
+  arena.trim();
   const afterEntries = arena.position;
   for (const { id, aligned, parts } of devices) {
     arena.position = afterEntries;

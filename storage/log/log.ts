@@ -6,7 +6,7 @@ import type { LogEntry } from "../../core/log-entry.ts";
 import type { Offer } from "../../core/reader.ts";
 import { firstWhere } from "../../core/search.ts";
 import type { Tuning } from "../../core/settings.ts";
-import { checkEntry, decodeEntry, unpackEntry } from "../../formats/log-entry.ts";
+import { checkEntry, decodeEntry, sizeOfEntry } from "../../formats/log-entry.ts";
 import { decodeSegmentTable, encodeSegment, segmentTableBytes } from "../../formats/log-segment.ts";
 import type { Db } from "../../platform/database.ts";
 import { Document } from "../../platform/documents.ts";
@@ -66,7 +66,7 @@ export class RegionLog {
     if (first >= this.hot.firstIndex) return this.readHot(first, maxBytes);
     const segment = this.#firstSegment(gte(segments.last, first));
     if (!segment || segment.first > first) this.refuseGone(first);
-    return this.unpack(first, await this.#load(segment, first, maxBytes), maxBytes);
+    return this.checked(first, await this.#load(segment, first, maxBytes), maxBytes);
   }
 
   /** `entries`, which start at `first`, with what a reader needs to tell that this is the log it knows. */
@@ -90,10 +90,10 @@ export class RegionLog {
 
   /** As `read`, for entries that are known to be hot. */
   readHot(first: number, maxBytes: number): Uint8Array[] {
-    return this.unpack(first, this.hot.read(first, maxBytes), maxBytes);
+    return this.checked(first, this.hot.read(first, maxBytes), maxBytes);
   }
 
-  /** Hot entries as they rest, packed. It fails unless all are sound. */
+  /** Hot entries. It fails unless all are sound. */
   readStored(first: number, last: number): Uint8Array[] {
     const entries = this.hot.range(first, last);
     entries.forEach((bytes, at) => {
@@ -135,16 +135,16 @@ export class RegionLog {
     });
   }
 
-  /** As many as are sound and fit `maxBytes`, which the read of a segment could only estimate. */
-  unpack(first: number, stored: readonly Uint8Array[], maxBytes: number): Uint8Array[] {
+  /** As many as are sound and unpack to `maxBytes`, which the read of a segment could only estimate. */
+  checked(first: number, stored: readonly Uint8Array[], maxBytes: number): Uint8Array[] {
     const entries: Uint8Array[] = [];
     let room = maxBytes;
     try {
       for (const bytes of stored) {
-        const entry = unpackEntry(bytes, this.#region, first + entries.length);
-        room -= entry.length;
+        checkEntry(bytes, this.#region, first + entries.length);
+        room -= sizeOfEntry(bytes);
         if (room < 0 && entries.length > 0) break;
-        entries.push(entry);
+        entries.push(bytes);
       }
     } catch (error) {
       if (isDamage(error)) this.damage.found(first + entries.length, error);

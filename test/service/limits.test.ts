@@ -188,6 +188,24 @@ describe("overload", () => {
     expect((await post("/v1/write", padded(MIB))).status).toBe(200);
   });
 
+  test("a body that finds no room is read to its end and told to come back, while small ones pass", async () => {
+    const headers = { Authorization: authorization({ user: "root", password: "root" }) };
+    // Uploads of unknown length each hold 18 MiB until they end.
+    const uploads = many(3, () =>
+      httpRequest(`${service.url}/v1/import?device=root.o.d`, { method: "POST", headers }),
+    );
+    const ended = uploads.map((it) => once(it, "response").then(([reply]) => reply.resume()));
+    for (const upload of uploads) upload.write("time,unit\n");
+    await eventually(async () => {
+      const large = post("/v1/write", padded(8 * MIB));
+      expect((await write(treeTablet("root.o.d", { 4: 1 }))).status).toBe(200);
+      expect(isTold(await large)).toBe(true);
+    });
+    for (const upload of uploads) upload.end();
+    await Promise.all(ended);
+    expect((await post("/v1/write", padded(8 * MIB))).status).toBe(200);
+  });
+
   test("a subscription has 256 streams, and room for another when one has closed", async () => {
     const headers = { Authorization: authorization({ user: "root", password: "root" }) };
     const open = async (at: number) => {

@@ -85,17 +85,24 @@ async function readInPieces(
     timer = setTimeout(look, LOOK_MS);
   };
   if (length !== null) look();
+  let isRefused = false;
   try {
+    // A refused body is still read to its end, or a sender would see only a broken connection.
     for await (const piece of bodyPieces(request, maxBytes)) {
+      if (isRefused) continue;
       pieces.push(piece);
       bytes += piece.length;
       const isBrisk = length !== null && bytes - bytesAtLook >= BRISK_BYTES;
       const needed = isBrisk ? BODY_MEMORY_FACTOR * length : bytes;
-      if (needed > grant.bytes + UNCOUNTED_BYTES) await hold(grant, needed);
+      if (needed <= grant.bytes + UNCOUNTED_BYTES || (await grant.awaitResize(needed))) continue;
+      isRefused = true;
+      pieces.length = 0;
+      grant.release();
     }
   } finally {
     clearTimeout(timer);
   }
+  if (isRefused) refuseForMemory("This request");
   await admitBody(request, bytes);
-  return joinBytes(pieces);
+  return joinBytes(pieces.splice(0));
 }

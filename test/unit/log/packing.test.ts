@@ -1,19 +1,14 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { columnOf, DATA_TYPES } from "../../../core/tablet.ts";
-import {
-  decodeEntry,
-  encodeEntry,
-  packEntry,
-  sizeOfEntry,
-  unpackEntry,
-} from "../../../formats/log-entry.ts";
+import { decodeEntry, encodeEntry, sizeOfEntry } from "../../../formats/log-entry.ts";
 import { encodeTablet, joinFrames, readFrames } from "../../../formats/tablet/binary.ts";
-import { headersOfPacked, packFrames, unpackFrames } from "../../../formats/tablet/pack.ts";
+import { headersOfPacked, packFrame, unpackFrames } from "../../../formats/tablet/pack.ts";
 import { fromHex, SEEDED, VALUES } from "../formats/support.ts";
 import { seeded } from "../tsfile/samples.ts";
 
 const hex = (bytes) => Buffer.from(bytes).toString("hex");
+const packFrames = (frames) => joinFrames(frames.map(packFrame));
 const cells = (rows, cell) => Array.from({ length: rows }, (_, row) => cell(row));
 
 function frameOf(columns) {
@@ -28,8 +23,10 @@ function frameOf(columns) {
   });
 }
 
-function entryOf(frames, origin = []) {
-  const tablets = joinFrames(frames);
+const framesIn = (entry, index = 8) => hex(joinFrames(decodeEntry(entry, "r", index).frames));
+
+function entryOf(frames, join = packFrames, origin = []) {
+  const tablets = join(frames);
   return encodeEntry({
     kind: "insert",
     index: 8,
@@ -38,6 +35,12 @@ function entryOf(frames, origin = []) {
     origin,
     tablets,
   });
+}
+
+function movedBy(bytes, shift) {
+  const moved = new Uint8Array(shift + bytes.length).subarray(shift);
+  moved.set(bytes);
+  return moved;
 }
 
 function drifting(rows, decimals) {
@@ -65,14 +68,14 @@ test("any frames come back to the byte, wherever they lie in memory", () => {
   let packedCount = 0;
   fc.assert(
     fc.property(fc.array(frame, { maxLength: 3 }), fc.nat(8), (frames, shift) => {
-      const entry = entryOf(frames, [{ deployment: "d".repeat(shift), pipe: "up" }]);
-      const shifted = new Uint8Array(shift + entry.length).subarray(shift);
-      shifted.set(entry);
-      const stored = packEntry(shifted);
+      const origin = [{ deployment: "d".repeat(shift), pipe: "up" }];
+      const entry = entryOf(frames, joinFrames, origin);
+      const shifted = frames.map(({ header, bytes }) => ({ header, bytes: movedBy(bytes, shift) }));
+      const stored = entryOf(shifted, packFrames, origin);
       if (stored.length < entry.length) packedCount++;
       expect(stored.length).toBeLessThanOrEqual(entry.length);
       expect(sizeOfEntry(stored)).toBe(entry.length);
-      expect(hex(unpackEntry(stored, "r", 8))).toBe(hex(entry));
+      expect(framesIn(movedBy(stored, shift))).toBe(hex(joinFrames(frames)));
       expect(headersOfPacked(packFrames(frames))).toEqual(frames.map(({ header }) => header));
     }),
     SEEDED,
@@ -94,9 +97,9 @@ test.for([
   1e300,
 ])("%s among short decimals keeps every bit", (odd) => {
   for (const type of ["FLOAT", "DOUBLE"]) {
-    const entry = entryOf([frameOf([[type, drifting(400, 2).with(399, odd)]])]);
-    expect(packEntry(entry).length).toBeLessThan(entry.length);
-    expect(hex(unpackEntry(packEntry(entry), "r", 8))).toBe(hex(entry));
+    const frame = frameOf([[type, drifting(400, 2).with(399, odd)]]);
+    expect(entryOf([frame]).length).toBeLessThan(frame.bytes.length);
+    expect(framesIn(entryOf([frame]))).toBe(hex(frame.bytes));
   }
 });
 
@@ -109,19 +112,19 @@ test.for([
   ["BOOLEAN", cells(1000, (row) => Number(row % 300 < 200))],
   ["STRING", cells(1000, () => "pump-17")],
 ])("steady %s readings rest in under a tenth of their size", (column) => {
-  const entry = entryOf([frameOf([column])]);
-  const stored = packEntry(entry);
+  const entry = entryOf([frameOf([column])], joinFrames);
+  const stored = entryOf([frameOf([column])]);
   expect(stored.length).toBeLessThan(entry.length / 10);
   const [frame] = decodeEntry(stored, "r", 8).frames;
   expect(hex(frame.bytes)).toBe(hex(frameOf([column]).bytes));
 });
 
 test("a change to any byte of a packed entry is damage", () => {
-  const stored = packEntry(entryOf([frameOf([["DOUBLE", drifting(200, 2)]])]));
+  const stored = entryOf([frameOf([["DOUBLE", drifting(200, 2)]])]);
   for (let at = 0; at < stored.length; at++) {
-    expect(() => unpackEntry(stored.with(at, stored[at] ^ 1), "r", 8)).toThrow("is damaged");
+    expect(() => framesIn(stored.with(at, stored[at] ^ 1))).toThrow("is damaged");
   }
-  expect(() => unpackEntry(stored, "r", 9)).toThrow("another entry is in its place");
+  expect(() => framesIn(stored, 9)).toThrow("another entry is in its place");
 });
 
 test("a packed frame is not taken from outside", () => {

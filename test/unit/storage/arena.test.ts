@@ -24,14 +24,13 @@ test("a rewound arena gives its pages again, and values are zeros all the same",
   expect(values).toEqual(new Float64Array(1000));
 });
 
-test("it lets go of pages that its last use did not need", () => {
+test("it lets go of the pages that only an earlier use needed", () => {
   const arena = new Arena();
   for (let count = 0; count < 8; count++) arena.bytes(MIB);
-  arena.reset();
+  arena.position = 1;
   expect(arena.size).toBe(8 * MIB);
-  arena.bytes(1);
-  arena.reset();
-  expect(arena.size).toBe(2 * MIB);
+  arena.trim();
+  expect(arena.size).toBe(4 * MIB);
 });
 
 test("frames that pass through reused buffers come back to the byte, packed or not", () => {
@@ -60,7 +59,7 @@ test("frames that pass through reused buffers come back to the byte, packed or n
   const stored = encodeEntry({ ...draft, tablets: packed.tablets, writes: new Uint8Array(0) });
   const arena = new Arena();
   arena.bytes(MIB).fill(0xff);
-  arena.reset();
+  arena.position = 0;
   const entry = decodeEntry(stored, "region", 1, arena);
   expect(arena.position).toBeGreaterThan(stored.length);
   expect(entry.kind === "insert" && entry.frames.map(({ bytes }) => bytes)).toEqual(
