@@ -20,11 +20,20 @@ export interface ResultSet {
 /** Some rows of a result: for each column, its cells. */
 export type ColumnBatch = readonly (readonly (Value | null)[])[];
 
+/** Which device a row of a table query is of, as far as the result shows. */
+export interface ResultTags {
+  /** The places, from 0, of the columns that are a table's tags. */
+  readonly columns: readonly number[];
+  /** The tags that are left out although rows may differ in them. */
+  readonly omitted: readonly string[];
+}
+
 /** A result as protocols get it. They take the batches one by one, and need not hold them all. */
 export interface ResultStream extends Omit<ResultSet, "rows"> {
   readonly batches: AsyncIterable<ColumnBatch>;
   /** Counts rows that a protocol keeps as the query's memory. Absent when they exist already. */
   hold?(bytes: number, holder: string): Promise<void> | undefined;
+  tags?(): ResultTags;
 }
 
 const BATCH_ROWS = 4096;

@@ -11,6 +11,7 @@ import type { PlannedQuery } from "./plan/build.ts";
 import { explainPlan } from "./plan/explain.ts";
 import { optimize } from "./plan/optimize.ts";
 import type { Plan } from "./plan/plan.ts";
+import { resultTags } from "./plan/tags.ts";
 import { planTableSelect } from "./table/query.ts";
 import { attemptsOf } from "./tree/first-devices.ts";
 import { planTreeSelect } from "./tree/query.ts";
@@ -54,6 +55,7 @@ export function streamQuery(query: PlannedQuery, context: QueryContext): ResultS
     shape: query.shape,
     columns: query.columns,
     batches: cellsOf(runQuery(query, context), query.outputs),
+    tags: query.shape === "table" ? () => resultTags(query) : undefined,
   };
 }
 

@@ -18,7 +18,7 @@ export function requireDatabase(
 ): Database {
   return (
     findDatabase(databases, model, name) ??
-    fail("DATABASE_NOT_FOUND", `Database ${quoted(name)} does not exist.`)
+    fail("DATABASE_NOT_FOUND", `Database ${quoted(name)} does not exist.`, { name })
   );
 }
 
@@ -43,7 +43,7 @@ export function findTable(database: Database, name: string): TableSchema | undef
 export function requireTable(database: Database, name: string): TableSchema {
   return (
     findTable(database, name) ??
-    fail("TABLE_NOT_FOUND", `Table ${quoted(`${database.name}.${name}`)} does not exist.`)
+    fail("TABLE_NOT_FOUND", `Table ${quoted(`${database.name}.${name}`)} does not exist.`, { name })
   );
 }
 

@@ -7,6 +7,7 @@ import { RESERVED_WORDS, statementSyntax } from "./grammar/statement.ts";
 import { treeExpression } from "./grammar/tree-expression.ts";
 import { withParameters } from "./parameters.ts";
 import { Parser } from "./parser.ts";
+import { withPlace } from "./place.ts";
 import { failAt, LEXEME_LABELS, type Lexeme, scan } from "./scanner.ts";
 import { type ParseOptions, rule, token } from "./syntax.ts";
 
@@ -72,6 +73,7 @@ function parse<T>(parser: Parser<T>, sql: string, options: ParseOptions): T {
   const lexemes = withParameters(scan(sql, options.dialect), options.parameters ?? []);
   const parsed = parser.parse(lexemes, options);
   if (parsed.ok) return parsed.value;
+  if ("error" in parsed) throw withPlace(parsed.error, sql, parsed);
   const { found, expected } = parsed;
   const before = lexemes[lexemes.indexOf(found) - 1];
   const actual = describeFound(found, before, expected);

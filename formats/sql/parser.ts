@@ -6,12 +6,20 @@ import {
   type IToken,
   type TokenType,
 } from "chevrotain";
+import { HeadraceError } from "../../core/errors.ts";
 import { LEXEME_LABELS, type Lexeme, type LexemeKind } from "./scanner.ts";
 import type { Node, ParseOptions, Peek, Syntax } from "./syntax.ts";
 
 export type Parsed<T> =
   | { readonly ok: true; readonly value: T }
-  | { readonly ok: false; readonly found: Lexeme; readonly expected: readonly string[] };
+  | { readonly ok: false; readonly found: Lexeme; readonly expected: readonly string[] }
+  /** A rule refused what it had read, from `start` to `end`. */
+  | {
+      readonly ok: false;
+      readonly error: HeadraceError;
+      readonly start: number;
+      readonly end: number;
+    };
 
 type Step = () => unknown;
 
@@ -89,6 +97,8 @@ export class Parser<T> extends EmbeddedActionsParser {
   #options: ParseOptions | null = null;
   /** All that was tried at the latest token: on failure, that is what was expected there. */
   #tried: { at: IToken | null; nodes: Node[] } = { at: null, nodes: [] };
+  /** The first token of the rule that was built last. */
+  #builtFrom: IToken | null = null;
 
   /** Every keyword that is not `reserved` also serves as a name. */
   constructor(root: Syntax<T>, reserved: readonly string[]) {
@@ -112,9 +122,16 @@ export class Parser<T> extends EmbeddedActionsParser {
       if (this.errors.length === 0) return { ok: true, value };
       const expected = [...new Set(this.#tried.nodes.flatMap(startsOf))];
       return { ok: false, found: this.errors[0].token.payload, expected };
+    } catch (error) {
+      if (!(error instanceof HeadraceError) || !this.#builtFrom) throw error;
+      const last: Lexeme = this.LA(0).payload ?? lexemes[0];
+      // A rule whose words `choice` took out has read nothing of its own.
+      const start = Math.min(this.#builtFrom.startOffset, last.start);
+      return { ok: false, error, start: Number.isNaN(start) ? last.start : start, end: last.end };
     } finally {
       // The parser outlives the request; the statement and its passwords must not.
       this.input = [];
+      this.#builtFrom = null;
       this.#tried = { at: null, nodes: [] };
     }
   }
@@ -170,9 +187,11 @@ export class Parser<T> extends EmbeddedActionsParser {
       case "sequence": {
         const steps = node.parts.map((part) => this.#compile(part));
         return () => {
+          const first = this.RECORDING_PHASE ? null : this.LA(1);
           const values = steps
             .map((step) => step())
             .filter((_, at) => node.parts[at].type !== "word");
+          this.#builtFrom = first;
           return this.ACTION(() => node.build(...([...values, this.#options] as never[])));
         };
       }

@@ -68,14 +68,19 @@ const NUMERALS: readonly (readonly [LexemeKind, RegExp])[] = [
 const NOW = /now\s*\(\s*\)/iy;
 const BLOB = /x'[^']*'/iy;
 
-export function failAt(code: ErrorCode, sql: string, offset: number, cause: string): never {
+/** Both count from 1, and the column in UTF-16 units. */
+export function positionOf(sql: string, offset: number): { line: number; column: number } {
   let line = 1;
   let lineStart = 0;
   for (let at = sql.indexOf("\n"); at >= 0 && at < offset; at = sql.indexOf("\n", at + 1)) {
     line++;
     lineStart = at + 1;
   }
-  const column = offset - lineStart + 1;
+  return { line, column: offset - lineStart + 1 };
+}
+
+export function failAt(code: ErrorCode, sql: string, offset: number, cause: string): never {
+  const { line, column } = positionOf(sql, offset);
   fail(code, `Line ${line}, column ${column}: ${cause}.`, { line, column });
 }
 

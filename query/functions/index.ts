@@ -156,5 +156,6 @@ export function callScalar(
   fail(
     "NOT_SUPPORTED",
     `The ${dialect} dialect has no function ${call.written}(). ${hintFor(call.name, dialect)}`,
+    { name: call.name },
   );
 }

@@ -68,6 +68,7 @@ function planTable(
     fail(
       "SQL_SEMANTIC",
       `No database is selected for ${quoted(name)}. Name it in the statement, as in farm.pumps, or set "database" in the request.`,
+      { name },
     );
   const table = scope.catalog.table(database, name);
   if (!("rows" in table)) return tableOf(unexpired(database, table, scope), name);

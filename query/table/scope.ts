@@ -83,6 +83,7 @@ export function noSuchColumn(wanted: Pick<ColumnName, "qualifier" | "name">): ne
   fail(
     "COLUMN_NOT_FOUND",
     `There is no column ${spelled(wanted)} here. DESC lists a table's columns, and text goes in single quotes.`,
+    { name: wanted.name, ...(wanted.qualifier !== null && { qualifier: wanted.qualifier }) },
   );
 }
 

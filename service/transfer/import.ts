@@ -1,6 +1,7 @@
 import { fail, HeadraceError } from "../../core/errors.ts";
 import { IMPORT_BYTES_MAX, KIB } from "../../core/limits.ts";
 import { printReceipt, type Receipt, uniteReceipts } from "../../core/write/receipt.ts";
+import { type Preview, previewOf } from "../../formats/preview.ts";
 import { type Pieces, peek } from "../../formats/text/pieces.ts";
 import { type FileFormat, isGzip, SNIFFED_BYTES, sniffFormat } from "../../formats/text/sniff.ts";
 import { logFailure } from "../../platform/log.ts";
@@ -29,8 +30,12 @@ export interface Imported {
 }
 
 /** The body, also when it is a .gz file that was sent with no Content-Encoding. */
-async function opened(body: Pieces): Promise<{ head: Uint8Array; pieces: Pieces }> {
-  const file = await peek(body, SNIFFED_BYTES);
+async function opened(
+  body: AsyncIterator<Uint8Array>,
+): Promise<{ head: Uint8Array; pieces: Pieces }> {
+  // With no `return`, so that a reader that gives up leaves the body open to be drained.
+  const kept = { [Symbol.asyncIterator]: () => ({ next: () => body.next() }) };
+  const file = await peek(kept, SNIFFED_BYTES);
   if (!isGzip(file.head)) return file;
   return peek(limitedPieces(streamOf(file.pieces), "gzip", IMPORT_BYTES_MAX), SNIFFED_BYTES);
 }
@@ -78,8 +83,7 @@ export async function importFile(
     }
   };
   try {
-    // With no `return`, so that a reader that gives up leaves the body open to be drained.
-    const file = await opened({ [Symbol.asyncIterator]: () => ({ next: () => body.next() }) });
+    const file = await opened(body);
     const kind = format ?? sniffFormat(file.head, call.options.encoding);
     const { head, pieces } = await peek(file.pieces, SMALL_FILE_BYTES + 1);
     if (head.length > SMALL_FILE_BYTES) await store(kind, pieces, new SchemaView(env, "catalog"));
@@ -104,4 +108,20 @@ export async function importFile(
     ...(expiredRows > 0 && { expiredRows }),
     ...(warnings.length > 0 && { warnings }),
   };
+}
+
+/** How an import would read its first batch. It stores nothing, and looks at no later batch. */
+export async function previewFile(call: Import, { format, read }: Upload): Promise<Preview> {
+  const body = read(IMPORT_BYTES_MAX);
+  try {
+    const { head, pieces } = await opened(body);
+    const kind = format ?? sniffFormat(head, call.options.encoding);
+    const schema = new SchemaView(call.env, "catalog");
+    for await (const { tablets, warnings } of BATCH_READERS[kind](call, pieces, schema)) {
+      if (tablets.length > 0) return previewOf(kind, tablets, warnings);
+    }
+    return previewOf(kind, []);
+  } finally {
+    await drain(body);
+  }
 }

@@ -41,7 +41,7 @@ export interface RouteSpec<Body, Query> {
   readonly reads?: Readonly<Record<string, z.ZodType>>;
   /** Its body has a statement under `sql`. If that is an INSERT, its refusal is listed too. */
   readonly mayInsert?: boolean;
-  /** It is called only in order to write, so its refusal is listed too. */
+  /** It is called only in order to write, so its refusal is listed too; false if it never writes. */
   readonly servesWrites?: boolean;
   /** It knows a repeat by the headers of `write-id.ts`, as every route that `mayInsert` does. */
   readonly takesWriteId?: boolean;
@@ -76,8 +76,7 @@ export function route<Body = undefined, Query = undefined>(
       waitUntil: (work) => context.executionCtx.waitUntil(work),
       sender: () => ({ address: addressOf(context), agent: req.header("User-Agent") }),
       isWrite: () =>
-        spec.reads !== undefined ||
-        spec.servesWrites === true ||
+        (spec.servesWrites ?? spec.reads !== undefined) ||
         (spec.mayInsert === true && isInsert(req.raw, bytes)),
     };
     const answer = async (): Promise<Response> => {

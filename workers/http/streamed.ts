@@ -28,6 +28,7 @@ export async function streamed<Part extends string | Uint8Array>(
   leaving: AbortController,
   parts: AsyncGenerator<Part, void>,
   format: StreamFormat<Part>,
+  streamAfterMs: number = settingsOf(env).tuning.wholeReplyMs,
 ): Promise<Response> {
   let pending: Promise<IteratorResult<Part, void>> | undefined;
   /** Null at the end, and filler if nothing comes in time. */
@@ -47,7 +48,7 @@ export async function streamed<Part extends string | Uint8Array>(
 
   const headers = { "Content-Type": format.type };
   const first: Part[] = [];
-  const streamsAt = Date.now() + settingsOf(env).tuning.wholeReplyMs;
+  const streamsAt = Date.now() + streamAfterMs;
   for (let length = 0; length < BUFFERED_MAX && Date.now() < streamsAt; ) {
     const part = await nextWithin(Math.max(1, streamsAt - Date.now()));
     if (part === null) return new Response(format.join(first), { headers });

@@ -1,7 +1,8 @@
 import { z } from "@hono/zod-openapi";
 import { QUERY_MS_MAX } from "../../core/limits.ts";
 import { limitRows, type ResultStream } from "../../core/result.ts";
-import type { Statement } from "../../core/statement.ts";
+import { isQuery, type Statement } from "../../core/statement.ts";
+import { withPlaceOfName } from "../../formats/sql/place.ts";
 import { type JsonOptions, valueJson } from "../../formats/tablet/json.ts";
 import { joinBytes } from "../../formats/text/pieces.ts";
 import {
@@ -20,30 +21,48 @@ import { keyOf, producersOf } from "../http/write-id.ts";
 import { literalOf, PARAMETER } from "./parameters.ts";
 import { DIALECT, EXPIRED_ROWS } from "./shapes.ts";
 
+const COUNT = z.number().int().positive();
+
+interface ReplyOptions extends JsonOptions {
+  readonly cutAt?: { readonly rows?: number; readonly characters?: number };
+  readonly withTags?: boolean;
+}
+
 async function* resultJson(
-  result: ResultStream | null,
-  session: Session,
-  options: JsonOptions,
+  run: () => Promise<ResultStream | null>,
+  endOfResult: () => ResultEnd,
+  options: ReplyOptions,
 ): AsyncGenerator<string, void> {
+  const result = await run();
   const { columns = [], batches = [] } = result ?? {};
+  let { rows = Number.POSITIVE_INFINITY, characters = Number.POSITIVE_INFINITY } =
+    options.cutAt ?? {};
   yield `{"columns":${JSON.stringify(columns)},"rows":[`;
   let separator = "";
+  let isCut = false;
   for await (const batch of batches) {
     let text = "";
     for (let row = 0; row < (batch[0]?.length ?? 0); row++) {
+      isCut = rows-- === 0 || text.length >= characters;
+      if (isCut) break;
       for (let at = 0; at < batch.length; at++)
         text +=
           (at === 0 ? `${separator}[` : ",") + valueJson(columns[at].type, batch[at][row], options);
       text += "]";
       separator = ",";
     }
+    characters -= text.length;
     yield text;
+    if (isCut) break;
   }
-  const { warnings, expiredRows, chosenZone: timezone } = session;
+  const { warnings = [], expiredRows, zone, usedDatabase } = endOfResult();
   const more = JSON.stringify({
     warnings: warnings.length > 0 ? warnings : undefined,
     expiredRows: expiredRows || undefined,
-    timezone,
+    timezone: zone,
+    database: usedDatabase,
+    cut: isCut || undefined,
+    tags: options.withTags ? result?.tags?.() : undefined,
   });
   yield more === "{}" ? "]}" : `],${more.slice(1)}`;
 }
@@ -103,6 +122,16 @@ export function sqlRoute(app: App): void {
           .optional()
           .describe("Fail if the result has more rows"),
         timeoutMs: z.number().int().positive().max(QUERY_MS_MAX).optional(),
+        cutAt: z
+          .strictObject({ rows: COUNT.optional(), characters: COUNT.optional() })
+          .optional()
+          .describe("End the result after so many rows, or with the row that passes so much JSON"),
+        streamAfterMs: COUNT.max(QUERY_MS_MAX)
+          .optional()
+          .describe(
+            "Start the reply by then, from when on a local server notices that its client has left",
+          ),
+        withTags: z.boolean().optional().describe("Say which columns of a table query are tags"),
       }),
       reply: z.object({
         columns: z.array(z.object({ name: z.string(), type: z.string() })),
@@ -113,11 +142,17 @@ export function sqlRoute(app: App): void {
           .string()
           .optional()
           .describe("After SET TIME ZONE, what to send with later statements"),
+        database: z.string().optional().describe("After USE, what to send with later statements"),
+        cut: z.literal(true).optional().describe("There are more rows than cutAt let through"),
+        tags: z
+          .object({ columns: z.array(z.number()), omitted: z.array(z.string()) })
+          .optional()
+          .describe("The places of the tags, and the tags that rows may differ in but do not show"),
       }),
     },
     async (call) => {
       const { env, principal, body, query, context } = call;
-      const { dialect, replica, timeoutMs, rowLimit } = body;
+      const { dialect, replica, timeoutMs, rowLimit, cutAt, withTags, streamAfterMs } = body;
       const key = await keyOf(call, call.bytes);
       const zone = zoneOf(call, body.timezone);
       const leaving = new AbortController();
@@ -134,16 +169,24 @@ export function sqlRoute(app: App): void {
         warnings: [],
       };
       const statement = parse(body.sql, body.database, session, body.parameters?.map(literalOf));
-      const all = await execute(statement, session);
-      const result = all && limitRows(all, rowLimit);
-      return context.req.header("Accept") === BLOCKS_TYPE
-        ? streamed(
-            call,
-            leaving,
-            resultRecords(result, () => endOf(statement, session)),
-            BLOCKS_FORMAT,
-          )
-        : streamed(call, leaving, resultJson(result, session, query), JSON_FORMAT);
+      const run = async (): Promise<ResultStream | null> => {
+        try {
+          const all = await execute(statement, session);
+          return all && limitRows(all, rowLimit);
+        } catch (error) {
+          throw withPlaceOfName(error, body.sql, dialect);
+        }
+      };
+      const end = (): ResultEnd => endOf(statement, session);
+      if (context.req.header("Accept") === BLOCKS_TYPE)
+        return streamed(call, leaving, resultRecords(await run(), end), BLOCKS_FORMAT);
+      // EXPLAIN ANALYZE, a listing and a query that writes do their work before they have a result.
+      const isStoppable =
+        streamAfterMs !== undefined && (isQuery(statement) || statement.kind === "insert-select");
+      const result = isStoppable ? null : await run();
+      const options = { ...query, cutAt, withTags };
+      const parts = resultJson(isStoppable ? run : async () => result, end, options);
+      return streamed(call, leaving, parts, JSON_FORMAT, streamAfterMs);
     },
   );
 }

@@ -1,5 +1,6 @@
 import { z } from "@hono/zod-openapi";
 import {
+  type CsvOptions,
   DATE_ORDERS,
   DECIMAL_MARKS,
   DST_CHOICES,
@@ -16,12 +17,13 @@ import { FILE_FORMATS } from "../../formats/text/sniff.ts";
 import { through } from "../../formats/through.ts";
 import { encodeUtf8 } from "../../formats/utf8.ts";
 import { logFailure } from "../../platform/log.ts";
+import type { Import } from "../../service/transfer/batches.ts";
 import { exportCsv } from "../../service/transfer/export.ts";
 import { FILE_CURSOR, type ListedFile, listFiles, readFile } from "../../service/transfer/files.ts";
-import { importFile } from "../../service/transfer/import.ts";
+import { importFile, previewFile } from "../../service/transfer/import.ts";
 import { streamOf } from "../../service/transfer/streams.ts";
 import { admitUpload, bodyPieces } from "../http/body.ts";
-import { type App, BYTES, jsonResponse, route } from "../http/route.ts";
+import { type App, BYTES, type Call, jsonResponse, route } from "../http/route.ts";
 import { hasWriteId, keyOf } from "../http/write-id.ts";
 import { DIALECT, WRITTEN } from "./shapes.ts";
 
@@ -108,6 +110,11 @@ async function* encoded(header: string, lines: AsyncIterable<string>): Pieces {
   }
 }
 
+function importOf({ env, principal, context, query }: Call<undefined, CsvOptions>): Import {
+  const charset = /charset="?([\w-]+)/i.exec(context.req.header("Content-Type") ?? "")?.[1];
+  return { env, principal, options: { ...query, encoding: query.encoding ?? charset } };
+}
+
 export function transferRoutes(app: App): void {
   route(
     app,
@@ -122,22 +129,54 @@ export function transferRoutes(app: App): void {
     },
     async (call) => {
       const { context, query } = call;
-      const charset = /charset="?([\w-]+)/i.exec(context.req.header("Content-Type") ?? "")?.[1];
-      const options = { ...query, encoding: query.encoding ?? charset };
       const { req } = context;
       await admitUpload(req.raw);
       const hasKey = hasWriteId(call);
-      const imported = importFile(
-        { env: call.env, principal: call.principal, options },
-        {
-          ...query,
-          read: (maxBytes) => bodyPieces(req.raw, maxBytes),
-          keyOf: hasKey ? (identity, batch) => keyOf(call, identity, batch) : undefined,
-        },
-      );
+      const imported = importFile(importOf(call), {
+        ...query,
+        read: (maxBytes) => bodyPieces(req.raw, maxBytes),
+        keyOf: hasKey ? (identity, batch) => keyOf(call, identity, batch) : undefined,
+      });
       // When the sender hangs up, this gives the import time to remove what it has spooled.
       context.executionCtx.waitUntil(Promise.allSettled([imported]));
       return imported;
+    },
+  );
+
+  route(
+    app,
+    {
+      method: "post",
+      path: "/v1/import/preview",
+      summary:
+        "The first rows as an import would read them. Of CSV or lines, the first 8 MiB will do",
+      reads: { "text/csv": z.string(), "application/octet-stream": BYTES },
+      servesWrites: false,
+      query: IMPORT_QUERY,
+      reply: z.object({
+        format: z.enum(FILE_FORMATS),
+        parts: z.array(
+          z.object({
+            target: z.looseObject({ model: DIALECT }),
+            columns: z.array(
+              z.object({ name: z.string(), type: z.string(), category: z.string() }),
+            ),
+            rows: z
+              .array(z.array(z.string().nullable()))
+              .describe("The time, then each column, as text"),
+          }),
+        ),
+        moreParts: z.number().describe("Devices or tables of the first batch that are not shown"),
+        warnings: z.array(z.string()),
+      }),
+    },
+    async (call) => {
+      const { raw } = call.context.req;
+      await admitUpload(raw);
+      return previewFile(importOf(call), {
+        format: call.query.format,
+        read: (maxBytes) => bodyPieces(raw, maxBytes),
+      });
     },
   );
 
