@@ -1,7 +1,6 @@
 /** The first rows of a file as text, for a person to check before it is imported. */
 import { formatValue } from "../core/convert.ts";
 import { type ColumnSchema, cellAt, type Tablet } from "../core/tablet.ts";
-import type { FileFormat } from "./text/sniff.ts";
 
 export type PreviewTarget =
   | { readonly model: "tree"; readonly device: string }
@@ -15,7 +14,7 @@ export interface PreviewPart {
 }
 
 export interface Preview {
-  readonly format: FileFormat;
+  readonly format: string;
   /** One for each of the first devices or tables. */
   readonly parts: readonly PreviewPart[];
   readonly moreParts: number;
@@ -54,7 +53,7 @@ function partOf(tablets: readonly Tablet[]): PreviewPart {
 }
 
 export function previewOf(
-  format: FileFormat,
+  format: string,
   tablets: readonly Tablet[],
   warnings: readonly string[] = [],
 ): Preview {

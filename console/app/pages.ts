@@ -1,12 +1,13 @@
 import type { ComponentType } from "react";
+import { Explore } from "../pages/explore/explore.tsx";
+import { AddData } from "../pages/first-data/first-data.tsx";
+import { Sql } from "../pages/sql/sql.tsx";
 import type { IconName } from "../ui/icon.tsx";
 import { Access } from "../unported/pages/access.tsx";
 import { Discovery } from "../unported/pages/discovery.tsx";
 import { Overview } from "../unported/pages/overview.tsx";
 import { Pipes } from "../unported/pages/pipes.tsx";
 import { Rejections } from "../unported/pages/rejections.tsx";
-import { Schema } from "../unported/pages/schema.tsx";
-import { Sql } from "../unported/pages/sql.tsx";
 import { Subscriptions } from "../unported/pages/subscriptions.tsx";
 import { Tail } from "../unported/pages/tail.tsx";
 
@@ -27,8 +28,9 @@ export const MENU: readonly { readonly heading?: string; readonly pages: readonl
     {
       heading: "Data",
       pages: [
-        { path: "/schema", title: "Schema", icon: "chart", View: Schema },
+        { path: "/explore", title: "Explore", icon: "chart", View: Explore },
         { path: "/sql", title: "SQL", icon: "terminal", View: Sql },
+        { path: "/add-data", title: "Add data", icon: "upload", View: AddData },
       ],
     },
     {

@@ -26,6 +26,7 @@ const PATHS = {
   plus: "M8 2.5v11M2.5 8h11",
   menu: "M2 4h12M2 8h12M2 12h12",
   copy: "M5.5 5.5H14V14H5.5zM2 10.5V2h8.5",
+  refresh: "M13.5 8a5.5 5.5 0 1 1-1.8-4.1M12.5 1.5v3h-3",
   play: "M4 2.5v11L13 8z",
   pause: "M5 3v10M11 3v10",
   up: "M4 10l4-4 4 4",

@@ -14,6 +14,11 @@ const STEPS_MAX = 1024;
 /** So many cells are about as much work as any other step. */
 const STEP_CELLS = 2048;
 
+export function refuseCancelled(signal: AbortSignal | undefined): void {
+  if (signal?.aborted)
+    fail("QUERY_CANCELLED", "The query was cancelled, since its client went away.");
+}
+
 export class QueryGovernor implements Governor {
   readonly #memory: QueryMemory;
   readonly #startedAt = Date.now();
@@ -42,8 +47,7 @@ export class QueryGovernor implements Governor {
     const steps = this.#steps;
     this.#steps = 0;
     await scheduler.wait(0);
-    if (this.#signal?.aborted)
-      fail("QUERY_CANCELLED", "The query was cancelled, since its client went away.");
+    refuseCancelled(this.#signal);
     const now = Date.now();
     if (now - this.#startedAt > this.#timeoutMs) {
       fail(

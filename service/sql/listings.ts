@@ -18,6 +18,7 @@ import { DEFAULT_ENCODINGS } from "../../formats/tsfile/encodings/values.ts";
 import { schemaCatalog } from "../../rpc/catalog.ts";
 import { type FoundDevice, keepSeries } from "../regions.ts";
 import { type SeriesSearch, seriesPages } from "../series-pages.ts";
+import { refuseCancelled } from "./governor.ts";
 import { lastTimes } from "./last-times.ts";
 import { type Executors, listing, type Session, ttlText } from "./session.ts";
 import { withViewTypes } from "./view-types.ts";
@@ -50,7 +51,7 @@ function templateOf({ database, device }: FoundDevice): string | null {
 
 /** Some devices at a time. */
 export async function* visibleSeries(
-  { env, principal, replica }: Session,
+  { env, principal, replica, signal }: Session,
   patterns: readonly string[],
   search: SeriesSearch = {},
 ): AsyncGenerator<FoundDevice[]> {
@@ -58,8 +59,10 @@ export async function* visibleSeries(
   const databases = (await schemaCatalog(env).databases()).filter(({ model, name }) =>
     scope.mayTouch(model, name),
   );
-  for await (const found of seriesPages(env, databases, patterns, { ...search, replica }))
+  for await (const found of seriesPages(env, databases, patterns, { ...search, replica })) {
+    refuseCancelled(signal);
     yield keepSeries(found, ({ name }, { device }) => scope.hasSeries(device, name));
+  }
 }
 
 /** `pathOf` gives what CONTAINS looks in, which ignores case. */

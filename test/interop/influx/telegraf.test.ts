@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { recipesFor } from "../../../console/pages/first-data/snippets.ts";
 import { eventually } from "../../support/eventually.ts";
 import { type Service, startService } from "../../support/service.ts";
 import { CACHE_DIR, run } from "../support/tools.ts";
@@ -62,6 +63,14 @@ test.for(["plant", "first"])(
     expect(logged).not.toContain("creation failed");
   },
 );
+
+test("the console's example sends to the database demo", async () => {
+  const input = join(service.dataDir, "demo.lp");
+  await writeFile(input, "m v=1 1767323045000000000\n");
+  const source = `[[inputs.file]]\nfiles=[${JSON.stringify(input)}]\ndata_format="influx"`;
+  await telegraf(["--once"], `${source}\n${recipesFor(service.url, "ms").Telegraf.text}`);
+  expect((await service.table("SELECT v FROM m", "demo")).rows).toEqual([[1]]);
+});
 
 test("outputs.influxdb keeps a batch that meets an overload, and sends it again", async () => {
   const [input, file] = ["once.lp", "retry.conf"].map((name) => join(service.dataDir, name));
