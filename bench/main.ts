@@ -17,6 +17,7 @@ import { idleGroups } from "./sections/idle-groups.ts";
 import { latency } from "./sections/latency.ts";
 import { lineProtocol } from "./sections/line-protocol.ts";
 import { memory } from "./sections/memory.ts";
+import { million } from "./sections/million.ts";
 import { mqtt } from "./sections/mqtt.ts";
 import { iotdb, jetStream } from "./sections/peers.ts";
 import { pipe } from "./sections/pipe.ts";
@@ -52,6 +53,7 @@ const SECTIONS: readonly Section[] = [
   queryFiles,
   devices,
   catalog,
+  million,
   billing,
   fleet,
   fleetGrowth,
