@@ -33,6 +33,11 @@ export const DEFAULT_TUNING = {
   trimEntries: 50_000,
   /** Fewer generations of files than this are not worth merging unasked. */
   mergeGenerations: 4,
+  /** How many neighbouring files compaction looks at together. */
+  windowFiles: 128,
+  /** The most that a region lists in one call. With their checksums, so many files take 2 MB. */
+  pageFiles: 1024,
+  pageDevices: 4096,
   /** Rows times columns of one chunk group in a region's files. */
   groupCells: GROUP_CELLS_MAX,
   /** Of files or of log, what a growth copies in one step. */

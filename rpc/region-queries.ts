@@ -234,7 +234,8 @@ export class QueriedRegions {
       held: held?.edition,
       heldLog: log && { edition: log.edition, indexes: [...log.entries.keys()] },
       logBytesMax,
-      firstDevices: pageDevices(share, true),
+      // Those that have some tags are not kept for the next query.
+      firstDevices: pageDevices(request.tags ? share / 4 : share, true),
       filesMax: Math.min(LISTED_FILES_PER_REGION, Math.floor(share * LISTED_FILES)),
     });
     if (!snapshot) return null;

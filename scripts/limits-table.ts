@@ -94,7 +94,7 @@ export const ROWS: readonly (readonly [of: string, atMost: string])[] = [
     "{EXPRESSION_DEPTH_MAX} operators deep; {RELATIONS_MAX} tables, joins, subqueries, set operations and different windows; {PLANNED_PARTS_MAX} parts of expressions, each use of an alias or a WITH counted anew",
   ],
   [
-    "The series that one query names; the devices that LEVEL or TAGS pools",
+    "The series that one query names, and the rows of a tree's SHOW or of a preview; the devices that LEVEL or TAGS pools",
     "{QUERY_SERIES_MAX}; {POOLED_DEVICES_MAX}",
   ],
   ["A text that a function makes", "{TEXT_CHARACTERS_MAX} characters"],

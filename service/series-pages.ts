@@ -18,6 +18,8 @@ import {
 const HELD_DEVICES = 8000;
 const PAGE_DEVICES_MIN = 64;
 const PAGE_GROWTH = 4;
+/** Devices are spread by a hash, so a region seldom has more of the first than twice its share and these. */
+const SPARE_DEVICES = 8;
 
 export interface SeriesSearch extends SeriesOptions {
   readonly replica?: string;
@@ -74,7 +76,8 @@ export async function* seriesPages(
   const matching = databasesMatching(databases, patterns);
   const sources = await acrossGrowth(env, matching, replica, async (latest, from) => {
     const regions = await regionsMatching(env, latest, patterns, from);
-    const limit = Math.max(1, Math.min(mostOf(regions.length), wanted));
+    const share = Math.ceil((2 * wanted) / regions.length) + SPARE_DEVICES;
+    const limit = Math.max(1, Math.min(mostOf(regions.length), wanted, share));
     const begun = regions.map((it): Source => ({ ...it, held: [], limit }));
     await refill(begun);
     return begun;
@@ -89,4 +92,14 @@ export async function* seriesPages(
     if (first === undefined) return;
     await refill(sources);
   }
+}
+
+/** The first device, by path, that has a series which matches. */
+export async function firstMatch(
+  env: Env,
+  databases: readonly Database[],
+  patterns: readonly string[],
+): Promise<FoundDevice | undefined> {
+  for await (const [found] of seriesPages(env, databases, patterns, { limit: 1 })) return found;
+  return undefined;
 }

@@ -26,7 +26,7 @@ const pathOf = (database: string, device: number): string =>
 
 const STATEMENTS: Record<Model, Record<string, Statement>> = {
   table: {
-    "one device": [(db, at) => `SELECT * FROM ${db}.t WHERE ${tagsOf(at)}`, 1],
+    "one device, first read": [(db, at) => `SELECT * FROM ${db}.t WHERE ${tagsOf(at)}`, 1],
     "its last value": [(db, at) => `SELECT last(v) FROM ${db}.t WHERE ${tagsOf(at)}`, 1],
     "one by its last tag": [(db, at) => `SELECT * FROM ${db}.t WHERE id = '${idOf(at)}'`, 1],
     "LIMIT 10": [(db) => `SELECT * FROM ${db}.t LIMIT 10`, 10],
@@ -38,7 +38,7 @@ const STATEMENTS: Record<Model, Record<string, Statement>> = {
     "with OFFSET 100": [(db) => `SHOW DEVICES FROM ${db}.t OFFSET 100 LIMIT 10`, 10],
   },
   tree: {
-    "one device": [(db, at) => `SELECT * FROM ${pathOf(db, at)}`, 1],
+    "one device, first read": [(db, at) => `SELECT * FROM ${pathOf(db, at)}`, 1],
     "its last value": [(db, at) => `SELECT LAST v FROM ${pathOf(db, at)}`, 1],
     "one by its last node": [(db, at) => `SELECT v FROM root.${db}.*.${idOf(at)}`, 1],
     "LIMIT 10 by device": [(db) => `SELECT * FROM root.${db}.** LIMIT 10 ALIGN BY DEVICE`, 10],

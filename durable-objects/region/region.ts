@@ -242,7 +242,13 @@ export class Region extends StoredObject implements Served<RegionApi> {
       const isOwn = (device: DeviceId): boolean =>
         regionOf(device, state.database, regionCount) === region.number;
       const isNarrowed = regionCount && switches.all.length > 0;
-      const page = series.list(patterns, after, options, isNarrowed ? isOwn : undefined);
+      const limit = Math.min(options.limit ?? Infinity, state.settings.tuning.pageDevices);
+      const page = series.list(
+        patterns,
+        after,
+        { ...options, limit },
+        isNarrowed ? isOwn : undefined,
+      );
       return { ...page, devices: state.withMounts(page.devices) };
     });
   }

@@ -14,7 +14,8 @@ import { parseTopic } from "../../core/topic.ts";
 import { openDiscovery } from "../../plugins/discoverers/discovery.ts";
 import { schemaCatalog } from "../../rpc/catalog.ts";
 import type { Caller } from "../caller.ts";
-import { findSeries } from "../regions.ts";
+import { seriesPages } from "../series-pages.ts";
+import { requireRows } from "../sql/listings.ts";
 import { inLowerCase } from "../sql/topics.ts";
 
 export interface PreviewRequest {
@@ -78,14 +79,20 @@ async function namesIn(
   const known = uniteScopes(treeScope(principal, "READ_SCHEMA"), readScope(principal));
   const visible = intersectScopes(scope, known);
   const { patterns, prefixes } = selection.include;
-  const devices = await findSeries(
+  const pages = seriesPages(
     env,
     databases.filter(({ model, name }) => visible.mayTouch(model, name)),
     [...patterns, ...prefixes.flatMap(patternsOfPrefix)],
   );
-  return devices.flatMap(({ device, series }) =>
-    series.flatMap(({ name }) => (visible.hasSeries(device, name) ? `${device}.${name}` : [])),
-  );
+  const names: string[] = [];
+  for await (const devices of pages) {
+    for (const { device, series } of devices) {
+      for (const { name } of series)
+        if (visible.hasSeries(device, name)) names.push(`${device}.${name}`);
+    }
+    requireRows(names.length, "Narrow its paths.");
+  }
+  return names;
 }
 
 /** What a topic or a pipe with these attributes would select now. Nothing is stored. */

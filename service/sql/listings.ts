@@ -116,12 +116,12 @@ function endOf({ offset = 0, limit = null }: Partial<Page>): number {
   return offset + (limit ?? Number.POSITIVE_INFINITY);
 }
 
-function requireRows(count: number): void {
+export function requireRows(
+  count: number,
+  remedy = "Narrow its path, or page with LIMIT and OFFSET.",
+): void {
   if (count <= QUERY_SERIES_MAX) return;
-  fail(
-    "TOO_LARGE",
-    `A listing holds at most ${QUERY_SERIES_MAX} rows. Narrow its path, or page with LIMIT and OFFSET.`,
-  );
+  fail("TOO_LARGE", `A listing holds at most ${QUERY_SERIES_MAX} rows. ${remedy}`);
 }
 
 /** It holds nothing before the offset, and asks for nothing after the limit. */
@@ -227,7 +227,7 @@ async function nodesMatching(
     for (const { device } of found) add(device, "DEVICE", "INTERNAL");
     for (const { path } of eachSeries(found))
       if (compiled.matches(path)) nodes.set(path, "TIMESERIES");
-    requireRows(nodes.size);
+    requireRows(nodes.size, "Narrow its path.");
     passed.clear();
   }
   return [...nodes].sort(([a], [b]) => (a < b ? -1 : 1));
@@ -305,7 +305,8 @@ export const listingExecutors: Executors<ListingStatement["kind"]> = {
     for await (const found of listedSeries(session, statement)) {
       const paths = eachSeries(found).map(({ path }) => path);
       total += paths.length;
-      if (level !== null) requireRows(countByLevel(paths, level, counts).size);
+      if (level !== null)
+        requireRows(countByLevel(paths, level, counts).size, "Give a lower LEVEL.");
     }
     if (level === null) return counted("timeseries", total);
     return listing(["Column", { name: "count(timeseries)", type: "INT64" }], [...counts]);

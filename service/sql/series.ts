@@ -11,8 +11,9 @@ import { OLDEST } from "../../core/stamp.ts";
 import type { SeriesStatement } from "../../core/statement.ts";
 import type { Env } from "../../platform/env.ts";
 import { schemaCatalog } from "../../rpc/catalog.ts";
-import { type FoundDevice, findSeries, keepSeries } from "../regions.ts";
+import { type FoundDevice, keepSeries } from "../regions.ts";
 import { patternsSparing } from "../replication/spare.ts";
+import { firstMatch, seriesPages } from "../series-pages.ts";
 import { createSeries, editSeries } from "../write/create-series.ts";
 import { changeCatalog, type Executors, listing, type Session, ttlText } from "./session.ts";
 
@@ -39,7 +40,7 @@ async function refuseNesting(
   const above = nodes.map((_, at) => nodes.slice(0, at + 1).join(".")).slice(2);
   const below = series.map(({ name }) => `${device}.${name}.**`);
   const spread = databases.filter(({ regionCount }) => regionCount > 1);
-  const [found] = await findSeries(env, spread, [...above, ...below]);
+  const found = await firstMatch(env, spread, [...above, ...below]);
   if (!found) return;
   fail(
     "PATH_CONFLICT",
@@ -100,19 +101,23 @@ export function dropsOf(
 async function seriesNamed(
   { env, principal }: Session,
   patterns: readonly string[],
+  keeps: (device: FoundDevice) => boolean = () => true,
 ): Promise<FoundDevice[]> {
   for (const pattern of patterns) requirePattern(principal, "WRITE_SCHEMA", pattern);
   const databases = await schemaCatalog(env).databases();
   const [scope, exact] = [scopeOfNames("tree", patterns), new Set(patterns)];
-  const found = await findSeries(env, databases, patterns, undefined, { byAlias: true });
-  const named = keepSeries(
-    found,
-    ({ name, alias }, { device }) =>
-      scope.hasSeries(device, name) || (!!alias && exact.has(`${device}.${alias}`)),
-  );
-  if (!principal.root)
-    for (const path of pathsOf(named)) requirePattern(principal, "WRITE_SCHEMA", path);
-  return named;
+  const kept: FoundDevice[] = [];
+  for await (const found of seriesPages(env, databases, patterns, { byAlias: true })) {
+    const named = keepSeries(
+      found,
+      ({ name, alias }, { device }) =>
+        scope.hasSeries(device, name) || (!!alias && exact.has(`${device}.${alias}`)),
+    );
+    if (!principal.root)
+      for (const path of pathsOf(named)) requirePattern(principal, "WRITE_SCHEMA", path);
+    kept.push(...named.filter(keeps));
+  }
+  return kept;
 }
 
 function refuseNone(what: string, patterns: readonly string[], more = ""): never {
@@ -141,7 +146,14 @@ export const seriesExecutors: Executors<SeriesStatement["kind"]> = {
   },
 
   async "drop-series"({ patterns }, session) {
-    const all = await seriesNamed(session, patterns);
+    const scope = scopeOfNames("tree", patterns);
+    // The drop goes by its patterns, so of a database without templates one device tells enough.
+    const seen = new Set<Database>();
+    const matters = ({ database, device, series }: FoundDevice): boolean =>
+      seen.size < seen.add(database).size ||
+      database.templates !== undefined ||
+      series.some(({ name }) => !scope.hasSeries(device, name));
+    const all = await seriesNamed(session, patterns, matters);
     const found = all.filter(({ mount }) => !mount);
     if (found.length === 0)
       refuseNone(
@@ -149,7 +161,6 @@ export const seriesExecutors: Executors<SeriesStatement["kind"]> = {
         patterns,
         all.length > 0 ? ", apart from a template's. Use DEACTIVATE DEVICE TEMPLATE" : "",
       );
-    const scope = scopeOfNames("tree", patterns);
     const changes = [...new Set(found.map(({ database }) => database))].flatMap((database) => {
       const own = all.filter((it) => it.database === database);
       const byAlias = keepSeries(own, ({ name }, { device }) => !scope.hasSeries(device, name));
@@ -163,7 +174,8 @@ export const seriesExecutors: Executors<SeriesStatement["kind"]> = {
   },
 
   async "drop-series-views"({ patterns }, session) {
-    const found = keepSeries(await seriesNamed(session, patterns), ({ view }) => !!view);
+    const hasView = ({ series }: FoundDevice): boolean => series.some(({ view }) => view);
+    const found = keepSeries(await seriesNamed(session, patterns, hasView), ({ view }) => !!view);
     if (found.length === 0) refuseNone("view", patterns);
     const changes = [...new Set(found.map(({ database }) => database))].flatMap((database) =>
       dropsOf(database, pathsOf(found.filter((it) => it.database === database)), { of: "view" }),

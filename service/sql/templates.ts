@@ -1,13 +1,13 @@
 import { hasCommon, requireCommon, requirePattern, treeScope } from "../../core/auth/checks.ts";
 import { databaseOfPath } from "../../core/catalog/lookup.ts";
-import type { Template, TemplateChange } from "../../core/catalog/schema.ts";
+import type { Database, Template, TemplateChange } from "../../core/catalog/schema.ts";
 import { changeTemplates, mountOf, requireTemplate } from "../../core/catalog/templates.ts";
 import { fail, hasCode, quoted } from "../../core/errors.ts";
 import { narrowPattern } from "../../core/pattern/path-pattern.ts";
 import type { ResultSet } from "../../core/result.ts";
 import type { TemplateStatement } from "../../core/statement.ts";
 import { schemaCatalog } from "../../rpc/catalog.ts";
-import { findSeries } from "../regions.ts";
+import { firstMatch, seriesPages } from "../series-pages.ts";
 import { createSeries } from "../write/create-series.ts";
 import { listedDevices, shownStorage } from "./listings.ts";
 import { dropsOf, pathsOf } from "./series.ts";
@@ -34,7 +34,8 @@ async function requireNoSeries(
   const isSetting = change.kind === "set-template";
   if (isSetting && !databaseOfPath(databases, at))
     fail("DATABASE_NOT_FOUND", `${quoted(at)} lies in no database. Create that first.`);
-  const [path] = pathsOf(await findSeries(env, databases, [at, `${at}.**`]));
+  const found = await firstMatch(env, databases, [at, `${at}.**`]);
+  const [path] = pathsOf(found ? [found] : []);
   if (path === undefined) return;
   const remedy = isSetting
     ? "Set the template on a path without series"
@@ -87,11 +88,15 @@ export const templateExecutors: Executors<TemplateStatement["kind"]> = {
     for (const pattern of wanted) requirePattern(principal, "WRITE_SCHEMA", pattern);
     const { databases, templates = [] } = await schemaCatalog(env).schemas();
     if (template !== null) requireTemplate(templates, template);
-    const found = (await findSeries(env, databases, wanted)).filter(({ database, device }) => {
-      const used = mountOf(database, device)?.template.name;
-      return used !== undefined && used === (template ?? used);
-    });
-    if (found.length === 0) {
+    const mounts = new Map<string, Database>();
+    for await (const found of seriesPages(env, databases, wanted)) {
+      for (const { database, device, mount } of found) {
+        const used = mountOf(database, device)?.template.name;
+        if (used !== undefined && used === (template ?? used))
+          mounts.set(mount as string, database);
+      }
+    }
+    if (mounts.size === 0) {
       const which = template === null ? "a device template" : quoted(template);
       fail(
         "TEMPLATE_NOT_FOUND",
@@ -99,7 +104,6 @@ export const templateExecutors: Executors<TemplateStatement["kind"]> = {
         { iotdbCode: 524 },
       );
     }
-    const mounts = new Map(found.map(({ mount, database }) => [mount as string, database]));
     const changes = [...mounts].flatMap(([mount, database]) => {
       const within = wanted.flatMap((pattern) => narrowPattern(pattern, mount));
       return dropsOf(database, within, { of: "template", mount });

@@ -8,13 +8,12 @@ import {
   type TagValues,
 } from "../../core/device-order.ts";
 import { SQLITE_ROW_BYTES_MAX } from "../../core/limits.ts";
+import { DEFAULT_TUNING } from "../../core/settings.ts";
 import type { Stamp } from "../../core/stamp.ts";
 import { PAGE_CHARACTERS_MAX, scanKeys } from "../key-scan.ts";
 
 /** At three bytes a character, this leaves half of a row for the device's key. */
 const ROW_CHARACTERS_MAX = Math.floor(SQLITE_ROW_BYTES_MAX / 6);
-/** A page holds up the region's writes for some milliseconds. */
-export const PAGE_DEVICES_MAX = 4096;
 const FORGOTTEN_ROWS_MAX = 10_000;
 const PRESENT = Number.MAX_SAFE_INTEGER;
 
@@ -86,7 +85,7 @@ export class DeviceStore {
 
   /** The devices whose rows are still current go through `ifCurrent`. */
   page(
-    { edition = PRESENT, table, tags, from, limit = PAGE_DEVICES_MAX }: DeviceQuery,
+    { edition = PRESENT, table, tags, from, limit = DEFAULT_TUNING.pageDevices }: DeviceQuery,
     ifCurrent = (device: DeviceAttributes): DeviceAttributes => device,
   ): DeviceList {
     const query = `SELECT key, added, removed, attributes FROM table_devices
@@ -106,9 +105,7 @@ export class DeviceStore {
         const device = { device: deviceOfSortKey(row.key), values: JSON.parse(text) };
         devices.push(row.removed === null ? ifCurrent(device) : device);
         characters += row.key.length + text.length;
-        return (
-          devices.length < Math.min(limit, PAGE_DEVICES_MAX) && characters < PAGE_CHARACTERS_MAX
-        );
+        return devices.length < limit && characters < PAGE_CHARACTERS_MAX;
       },
     });
     return { devices, next };

@@ -25,7 +25,7 @@ export interface FileOptions {
   /** The prefix of every R2 key. */
   readonly prefix: string;
   readonly precision: Precision;
-  readonly tuning: Pick<Tuning, "groupCells" | "mergeGenerations">;
+  readonly tuning: Tuning;
   /** The current schema, which is no older than any entry in the log. */
   database(): Database;
   /** The memory that the entries from `from` to `through` take once they are read. */
@@ -55,7 +55,7 @@ export class FileJobs {
   constructor(options: FileOptions, platform: Platform) {
     this.options = options;
     this.platform = platform;
-    this.versions = new VersionSet(platform.store);
+    this.versions = new VersionSet(platform.store, options.tuning);
   }
 
   /** Rises whenever the files, or those that are unused, may have changed. */

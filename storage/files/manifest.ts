@@ -2,6 +2,7 @@ import type { Deletion } from "../../core/deletion.ts";
 import { compareDevices, type DeviceId } from "../../core/device.ts";
 import type { DeviceShare } from "../../core/growth.ts";
 import type { Origin } from "../../core/log-entry.ts";
+import { DEFAULT_TUNING } from "../../core/settings.ts";
 import type { Stamp } from "../../core/stamp.ts";
 import type { DataType } from "../../core/tablet.ts";
 import type { StoredRange, TimeRange } from "../../core/time.ts";
@@ -100,8 +101,7 @@ export interface FilePage {
   readonly next: FileKey | null;
 }
 
-/** With the checksums of the largest files, a page of so many takes 2 MB. */
-export const PAGE_FILES_MAX = 1024;
+export const PAGE_FILES_MAX = DEFAULT_TUNING.pageFiles;
 
 /** A place in a file's (device, time) order, from which reading can resume. Plain JSON. */
 export interface FileCursor {

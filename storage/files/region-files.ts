@@ -128,7 +128,8 @@ export class RegionFiles {
 
   devices(query: DeviceQuery): DevicePage {
     if (query.edition !== undefined) this.#versions.requireDevicesAt(query.edition);
-    const { devices, next } = this.#attributes.page(query);
+    const limit = Math.min(query.limit ?? Infinity, this.#jobs.options.tuning.pageDevices);
+    const { devices, next } = this.#attributes.page({ ...query, limit });
     return { devices: encodeDeviceList(devices, query.stamps), next };
   }
 

@@ -1,5 +1,6 @@
 import { fail, requireFormat } from "../../core/errors.ts";
 import { QUERY_MS_MAX } from "../../core/limits.ts";
+import type { Tuning } from "../../core/settings.ts";
 import { mayAffect } from "../scan/deletions.ts";
 import type { CommittedEntry, FileEntry, Inspection, Lifetime, UnusedEntry } from "./file-table.ts";
 import type { FilePage, FileQuery, FileRecord, Manifest, Tombstone } from "./manifest.ts";
@@ -8,7 +9,6 @@ import {
   fileKeyOf,
   mayHoldTable,
   mayOverride,
-  PAGE_FILES_MAX,
   positionOf,
 } from "./manifest.ts";
 import type { FileState, FileStore, OlderFiles, Pin, TombstoneEntry } from "./store.ts";
@@ -32,10 +32,9 @@ const EMPTY: FileState = {
   fileBytes: 0,
 };
 
-/** Compaction looks at this many neighbouring files at a time. */
-export const WINDOW_FILES = 128;
 /** Windows overlap, so that a merge is found wherever it lies. */
 const WINDOW_STEP_SHARE = 0.75;
+const WINDOW_POSITIONS_MIN = 4;
 const CLASSES = [0, FIRST_UNSEQUENCE_POSITION];
 
 /** Current files in flush order. It has all the files of a position, or none. */
@@ -84,12 +83,14 @@ export class VersionSet {
   /** Rises with every change, so that what is derived from the versions can be kept. */
   revision = 0;
   readonly #store: FileStore;
+  readonly #tuning: Pick<Tuning, "windowFiles" | "pageFiles">;
   #flushedIndex: number | undefined;
   /** The list that the last manifest had. It is given again, so that it is prepared only once. */
   #listed: { edition: number; revision: number; tombstones: readonly Tombstone[] } | undefined;
 
-  constructor(store: FileStore) {
+  constructor(store: FileStore, tuning: Pick<Tuning, "windowFiles" | "pageFiles">) {
     this.#store = store;
+    this.#tuning = tuning;
     // Read at once, so that a store of a newer format is refused before anything changes it.
     this.#flushedIndex = this.state().flushedIndex;
   }
@@ -126,14 +127,18 @@ export class VersionSet {
 
   /** Up to, but not including, the position `end`. */
   window(from: number, end = Number.MAX_SAFE_INTEGER): FileWindow {
-    const { files } = this.#store;
-    const found = files.current(from, end, WINDOW_FILES + 1);
-    if (found.length <= WINDOW_FILES) return { entries: found, next: null };
-    const [first, cut] = [found[0], found[WINDOW_FILES]].map(({ file }) => positionOf(file));
-    if (first === cut) return { entries: files.current(cut, cut + 1), next: cut + 1 };
-    const entries = found.filter(({ file }) => positionOf(file) < cut);
-    const { file } = entries[Math.floor(WINDOW_STEP_SHARE * entries.length)];
-    return { entries, next: Math.max(positionOf(file), first + 1) };
+    const { windowFiles } = this.#tuning;
+    // A merge of many origins leaves as many files at one position, and is merged again as one.
+    const positionsMin = Math.max(WINDOW_POSITIONS_MIN, windowFiles / WINDOW_POSITIONS_MIN);
+    for (let limit = windowFiles; ; limit *= 2) {
+      const found = this.#store.files.current(from, end, limit + 1);
+      if (found.length <= limit) return { entries: found, next: null };
+      const positions = [...new Set(found.map(({ file }) => positionOf(file)))];
+      const cut = positions.pop() as number;
+      if (positions.length < positionsMin) continue;
+      const entries = found.filter(({ file }) => positionOf(file) < cut);
+      return { entries, next: positions[Math.floor(WINDOW_STEP_SHARE * positions.length)] };
+    }
   }
 
   /** Where each class of files stops being older. */
@@ -169,15 +174,16 @@ export class VersionSet {
     });
   }
 
-  /** It lists its files only if they are no more than `filesMax`. */
-  manifest(filesMax = PAGE_FILES_MAX, at: Omit<Pin, "id"> = this.state()): Manifest {
+  /** It lists its files only if they are no more than `filesMax`, and than a page. */
+  manifest(filesMax = Number.POSITIVE_INFINITY, at: Omit<Pin, "id"> = this.state()): Manifest {
     const { edition, flushedIndex, fileCount } = at;
-    const all = { order: "flush", after: null, limit: filesMax } as const;
+    const limit = Math.min(filesMax, this.#tuning.pageFiles);
+    const all = { order: "flush", after: null, limit } as const;
     return {
       edition,
       flushedIndex,
       fileCount,
-      files: fileCount > filesMax ? null : this.#store.files.list(edition, all),
+      files: fileCount > limit ? null : this.#store.files.list(edition, all),
       tombstones: this.tombstonesAt(edition),
     };
   }
@@ -196,7 +202,7 @@ export class VersionSet {
     const { edition = current, order, table, overriding } = query;
     const isKept = edition >= filesKeptFrom && edition <= current;
     if (!isKept && !this.#store.pins().some((pin) => pin.edition === edition)) refuseLapsed();
-    const limit = Math.min(query.limit, PAGE_FILES_MAX);
+    const limit = Math.min(query.limit, this.#tuning.pageFiles);
     const seen = this.#store.files.list(edition, { ...query, limit });
     const files = seen.filter(
       (file) =>
@@ -310,7 +316,7 @@ export class VersionSet {
       const edition = this.#nextEdition({
         fileCount,
         fileBytes: state.fileBytes + bytesOf(outputs) - bytesOf(inputs),
-        older: 2 * fileCount > WINDOW_FILES ? state.older : undefined,
+        older: 2 * fileCount > this.#tuning.windowFiles ? state.older : undefined,
       });
       // Results share a time and a version, so the inner count alone tells their names apart.
       const namesakes = files.current(positionOf(newest), positionOf(newest) + 1);

@@ -15,7 +15,7 @@ import {
 import { rowsByDevice, tagNames } from "../../core/device-rows.ts";
 import type { LogEntry, TabletFrame } from "../../core/log-entry.ts";
 import { firstWhere } from "../../core/search.ts";
-import type { TableTablet } from "../../core/tablet.ts";
+import type { TableTablet, Tablet } from "../../core/tablet.ts";
 import { overlaps, type TimeRange } from "../../core/time.ts";
 import { decodeTablet } from "../../formats/tablet/binary.ts";
 import type { DeviceQuery } from "../files/device-store.ts";
@@ -94,76 +94,108 @@ export function unflushedTreeDevices(
 const FIRST_ROUND_DEVICES = 16;
 const ROUND_GROWTH = 16;
 const ROUND_DEVICES_MAX = 4096;
-const KEY_BYTES = 40;
 const TEXT_CELL_BYTES = 32;
+const NO_NUMBERS = new Int32Array(0);
 
-/** The devices of one tablet. */
-interface FrameDevices {
+/** The devices of one tablet, in order. They take a few dozen bytes each. */
+class FrameDevices {
   /** The table's tags, on which the keys depend. */
-  readonly tags: string;
-  /** Their sort keys, in order. */
-  readonly keys: readonly string[];
-  /** Absent when it has one device, since it is then decoded only if that is wanted. */
-  readonly sorted?: {
-    readonly tablet: TableTablet;
-    /** Its rows by device, and where each device's start among them. */
-    readonly rows: Int32Array;
-    readonly starts: Int32Array;
-  };
+  readonly layout: string;
+  /** Stands for the tablet in the cache. */
+  readonly serial: number;
+  readonly count: number;
+  readonly first: string;
+  /** Their sort keys, end to end. */
+  readonly #keys: string;
+  /** For each device, where its key starts and where its rows do. */
+  readonly #starts: Int32Array;
+  /** The tablet's rows by device. Empty when all are of one. */
+  readonly #rows: Int32Array;
+
+  constructor(tablet: TableTablet, tags: readonly string[], layout: string, serial: number) {
+    const devices = Array.from(rowsByDevice(tablet, tags).values(), ({ id, picks }) => ({
+      key: sortKeyOf(id),
+      picks,
+    })).sort((a, b) => (a.key < b.key ? -1 : 1));
+    this.layout = layout;
+    this.serial = serial;
+    this.count = devices.length;
+    this.first = devices[0]?.key ?? "";
+    this.#keys = devices.map(({ key }) => key).join("");
+    const isShared = this.count > 1;
+    const starts = isShared ? new Int32Array(2 * (this.count + 1)) : NO_NUMBERS;
+    this.#starts = starts;
+    this.#rows = isShared ? new Int32Array(tablet.timestamps.length) : NO_NUMBERS;
+    for (const [at, { key, picks }] of (isShared ? devices : []).entries()) {
+      this.#rows.set(picks, starts[2 * at + 1]);
+      starts[2 * at + 2] = starts[2 * at] + key.length;
+      starts[2 * at + 3] = starts[2 * at + 1] + picks.length;
+    }
+  }
+
+  get bytes(): number {
+    return 2 * this.#keys.length + this.#starts.byteLength + this.#rows.byteLength;
+  }
+
+  #keyAt(at: number): string {
+    return at === 0 ? this.first : this.#keys.slice(this.#starts[2 * at], this.#starts[2 * at + 2]);
+  }
+
+  /** Gives `visit` each wanted device from `from` on, until it answers false. */
+  visit(from: string, seek: Seek, visit: (key: string, at: number) => boolean): void {
+    const placeOf = (key: string): number =>
+      firstWhere(0, this.count - 1, (at) => this.#keyAt(at) >= key);
+    for (let at = placeOf(from); at < this.count; ) {
+      const key = this.#keyAt(at);
+      const next = seek(key);
+      if (next === null) return;
+      if (next !== key) at = placeOf(next);
+      else if (!visit(key, at++)) return;
+    }
+  }
+
+  rowsOf(places: readonly number[]): PickedRows {
+    return places.map((at) => {
+      const id = deviceOfSortKey(this.#keyAt(at));
+      const rows = this.#rows.subarray(this.#starts[2 * at + 1], this.#starts[2 * at + 3]);
+      return [deviceKey(id), { id, picks: Array.from(rows) }];
+    });
+  }
 }
 
-/** What is too large to be left uncounted lies in the cache, under the key that is given here. */
-const frameDevices = new WeakMap<TabletFrame, FrameDevices | string>();
+/** Those of a tablet of several lie in the cache, where they are counted, under the number here. */
+const frameDevices = new WeakMap<TabletFrame, FrameDevices | number>();
+
+/** One count for all caches, since readers that share none may share a frame. */
+let lastSerial = 0;
 
 function devicesOf(
   frame: TabletFrame,
-  names: readonly string[],
-  tags: string,
+  tags: readonly string[],
+  layout: string,
   cache: ScanCache,
 ): FrameDevices {
   const noted = frameDevices.get(frame);
-  const known = typeof noted === "string" ? (cache.data.get(noted) as FrameDevices) : noted;
-  if (known?.tags === tags) return known;
-  const tablet = decodeTablet(frame) as TableTablet;
-  const devices = Array.from(rowsByDevice(tablet, names).values(), ({ id, picks }) => ({
-    key: sortKeyOf(id),
-    picks,
-  })).sort((a, b) => (a.key < b.key ? -1 : 1));
-  const keys = devices.map(({ key }) => key);
-  if (keys.length <= 1) {
-    frameDevices.set(frame, { tags, keys });
-    return { tags, keys };
-  }
-  const rows = new Int32Array(tablet.timestamps.length);
-  const starts = new Int32Array(keys.length + 1);
-  let bytes = 2 * frame.bytes.length + rows.byteLength;
-  for (const [at, { key, picks }] of devices.entries()) {
-    rows.set(picks, starts[at]);
-    starts[at + 1] = starts[at] + picks.length;
-    bytes += KEY_BYTES + key.length;
-  }
-  const texts = tablet.columns.filter(({ values }) => Array.isArray(values));
-  const found = { tags, keys, sorted: { tablet, rows, starts } };
-  const key = `frame ${cache.nextSerial()}`;
-  cache.data.set(key, found, bytes + TEXT_CELL_BYTES * texts.length * rows.length);
-  frameDevices.set(frame, key);
-  return found;
+  const known =
+    typeof noted === "number" ? (cache.data.get(`devices ${noted}`) as FrameDevices) : noted;
+  if (known?.layout === layout) return known;
+  const serial = ++lastSerial;
+  const devices = new FrameDevices(decodeTablet(frame) as TableTablet, tags, layout, serial);
+  if (devices.count > 1) cache.data.set(`devices ${serial}`, devices, devices.bytes);
+  frameDevices.set(frame, devices.count > 1 ? serial : devices);
+  return devices;
 }
 
-/** Gives `visit` the place of each wanted key from `from` on, until it answers false. */
-function visitKeys(
-  keys: readonly string[],
-  from: string,
-  seek: Seek,
-  visit: (at: number) => boolean,
-): void {
-  const placeOf = (key: string): number => firstWhere(0, keys.length - 1, (at) => keys[at] >= key);
-  for (let at = placeOf(from); at < keys.length; ) {
-    const next = seek(keys[at]);
-    if (next === null) return;
-    if (next !== keys[at]) at = placeOf(next);
-    else if (!visit(at++)) return;
-  }
+/** A tablet of several devices is kept decoded, since each round and each query takes a few of them. */
+function sharedTablet(frame: TabletFrame, { serial }: FrameDevices, cache: ScanCache): Tablet {
+  const key = `tablet ${serial}`;
+  const known = cache.data.get(key) as Tablet | undefined;
+  if (known) return known;
+  const tablet = decodeTablet(frame);
+  const texts = tablet.columns.filter(({ values }) => Array.isArray(values));
+  const bytes = frame.bytes.length + TEXT_CELL_BYTES * texts.length * tablet.timestamps.length;
+  cache.data.set(key, tablet, bytes);
+  return tablet;
 }
 
 /** The key of the `count`th wanted device from `from` on. Undefined when no more than those are left. */
@@ -179,27 +211,16 @@ function endOfRound(
     const kept = [...least].sort().slice(0, count);
     [least, last] = [new Set(kept), kept[count - 1]];
   };
-  for (const { keys } of frames) {
-    if (last !== undefined && keys[0] > last) continue;
-    visitKeys(keys, from, seek, (at) => {
-      if (last !== undefined && keys[at] > last) return false;
-      if (least.add(keys[at]).size >= 2 * count) keepLeast();
+  for (const devices of frames) {
+    if (last !== undefined && devices.first > last) continue;
+    devices.visit(from, seek, (key) => {
+      if (last !== undefined && key > last) return false;
+      if (least.add(key).size >= 2 * count) keepLeast();
       return true;
     });
   }
   if (least.size > count) keepLeast();
   return last;
-}
-
-function pickedRows(
-  { keys, sorted }: Required<FrameDevices>,
-  places: readonly number[],
-): PickedRows {
-  return places.map((at) => {
-    const id = deviceOfSortKey(keys[at]);
-    const picks = Array.from(sorted.rows.subarray(sorted.starts[at], sorted.starts[at + 1]));
-    return [deviceKey(id), { id, picks }];
-  });
 }
 
 /** In `compareDevices` order. A table's tablets matter at any time, since they also set attributes. */
@@ -232,13 +253,13 @@ export function* unflushedTableDevices(
     const last = endOfRound(devices, from, seek, count);
     const gatherer = new DeviceGatherer([{ name: table, columns }], deletions);
     for (const [at, [frame, index]] of logged.entries()) {
-      const { keys, sorted } = devices[at];
-      if (last !== undefined && keys[0] > last) continue;
+      const own = devices[at];
+      if (last !== undefined && own.first > last) continue;
       const places: number[] = [];
-      visitKeys(keys, from, seek, (it) => (last ?? keys[it]) >= keys[it] && places.push(it) > 0);
+      own.visit(from, seek, (key, place) => key <= (last ?? key) && places.push(place) > 0);
       if (places.length === 0) continue;
-      if (!sorted) gatherer.add(decodeTablet(frame), index, 0);
-      else gatherer.add(sorted.tablet, index, 0, pickedRows({ ...devices[at], sorted }, places));
+      if (own.count === 1) gatherer.add(decodeTablet(frame), index, 0);
+      else gatherer.add(sharedTablet(frame, own, cache), index, 0, own.rowsOf(places));
     }
     yield* gatherer.devices();
     if (last === undefined) return;

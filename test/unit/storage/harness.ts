@@ -91,7 +91,8 @@ export class TestRegion {
   log = [];
   now = 1_000_000;
 
-  constructor(model, tables = []) {
+  constructor(model, tables = [], tuning = {}) {
+    this.tuning = tuning;
     const name = model === "tree" ? "root.db" : "db";
     this.database = { model, name, ttlMs: null, ttlRules: [], tables, version: 1 };
     this.restart();
@@ -103,7 +104,7 @@ export class TestRegion {
         bucket: this.bucket,
         prefix: "region/",
         precision: "ms",
-        tuning: DEFAULT_TUNING,
+        tuning: { ...DEFAULT_TUNING, ...this.tuning },
         database: () => this.database,
         logBytes: (from, through) =>
           this.log

@@ -1,6 +1,8 @@
 /** A region of more files than it looks at together does all that a small one does. */
+
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
+import { DEFAULT_TUNING } from "../../../core/settings.ts";
 import {
   ALL_TIME,
   loadRange,
@@ -11,7 +13,7 @@ import {
 } from "../../../core/time.ts";
 import { orderOf, planFiles } from "../../../delivery/progress/history-plan.ts";
 import { SqliteFileStore } from "../../../storage/files/sqlite-store.ts";
-import { VersionSet, WINDOW_FILES } from "../../../storage/files/version-set.ts";
+import { VersionSet } from "../../../storage/files/version-set.ts";
 import { regionDatabase, regionMigrations, TestRegion, treeTablet } from "./harness.ts";
 
 const count = (length, value = (at) => at) => Array.from({ length }, (_, at) => value(at));
@@ -45,7 +47,7 @@ describe("pages of files", () => {
   const tables = regionDatabase();
   const versionsOf = (given) => {
     for (const table of ["files", "file_state"]) tables.sqlite.exec(`DELETE FROM ${table}`);
-    const versions = new VersionSet(new SqliteFileStore(tables.db));
+    const versions = new VersionSet(new SqliteFileStore(tables.db), DEFAULT_TUNING);
     const records = given.map((it, at) => ({
       ...it,
       id: at + 1,
@@ -120,7 +122,7 @@ test("the migration counts the files of release 0.1.0, and keeps a retired one f
   sqlite.exec("INSERT INTO file_pins VALUES ('pin', 1, 1)");
   for (const statement of migrations.slice(1).flat()) sqlite.exec(statement);
   const store = new SqliteFileStore(db);
-  const versions = new VersionSet(store);
+  const versions = new VersionSet(store, DEFAULT_TUNING);
   expect(versions.state()).toMatchObject({ fileCount: 1, fileBytes: 30 });
   expect(versions.pin("pin")).toMatchObject({ fileCount: 1, files: [{ id: 1 }] });
   expect(idsOf(store.files.unused(9))).toEqual([2]);
@@ -129,7 +131,9 @@ test("the migration counts the files of release 0.1.0, and keeps a retired one f
 });
 
 describe("with older files", () => {
-  const FILES = 2 * WINDOW_FILES + 20;
+  const WINDOW_FILES = 8;
+  /** More than one step of a pass takes. */
+  const FILES = 110;
   const START = 1_000_000;
   const filesOf = (region) => region.files.manifest().files;
   const deleteAt = (region, time) =>
@@ -144,7 +148,7 @@ describe("with older files", () => {
   };
   /** A file for each point, all of which claim to be too large to merge. */
   async function regionOf() {
-    const region = new TestRegion("tree");
+    const region = new TestRegion("tree", [], { windowFiles: WINDOW_FILES });
     for (const time of count(FILES)) await flushAt(region, time);
     region.tables.sqlite.exec("UPDATE files SET entry = json_set(entry, '$.file.points', 16e6)");
     region.restart();
@@ -163,7 +167,7 @@ describe("with older files", () => {
     await region.flush();
     expect(region.files.tombstones).toHaveLength(gone.length);
     const settle = async () => {
-      while (region.files.dueAt() !== null && region.files.dueAt() < START + 1e8 + 100) {
+      while (region.files.dueAt() !== null && region.files.dueAt() < START + 1e8 + 60_000) {
         region.now = Math.max(region.now, region.files.dueAt());
         await region.files.maintain();
         region.restart();
@@ -181,7 +185,7 @@ describe("with older files", () => {
     ]);
     region.alter({ ttlRules: [{ path: "root.db", ttlMs: 1e8 }] });
     await settle();
-    expect(filesOf(region).length).toBeLessThan(FILES - gone.length);
+    expect(filesOf(region)).toEqual([]);
     await region.settle();
     expect(region.bucket.objects.size).toBe(0);
   }, 60_000);

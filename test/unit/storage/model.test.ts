@@ -45,7 +45,8 @@ class World {
       return state % n;
     };
     this.model = model;
-    this.region = new TestRegion(model, model === "tree" ? [] : TABLES.map(this.schema(1)));
+    const tuning = seed % 3 === 0 ? { windowFiles: 4 } : {};
+    this.region = new TestRegion(model, model === "tree" ? [] : TABLES.map(this.schema(1)), tuning);
   }
 
   pick = (list) => list[this.below(list.length)];
