@@ -11,7 +11,10 @@ const NAMED_DEVICES_MAX = 1024;
 
 /** What the scan's filter leaves of each tag. */
 export function tagsAllowed({ tags, filter }: Pick<Scan, "tags" | "filter">): TagValues {
-  return tags.map((tag) => valuesAllowed(filter, tag) as TagValues[number]);
+  return tags.map((tag) => {
+    const values = valuesAllowed(filter, tag);
+    return values?.every((it) => it === null || typeof it === "string") ? values : null;
+  });
 }
 
 /** Devices among which are all that the scan selects; null unless its filter settles every tag. */

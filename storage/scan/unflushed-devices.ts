@@ -113,10 +113,15 @@ class FrameDevices {
   readonly #rows: Int32Array;
 
   constructor(tablet: TableTablet, tags: readonly string[], layout: string, serial: number) {
-    const devices = Array.from(rowsByDevice(tablet, tags).values(), ({ id, picks }) => ({
-      key: sortKeyOf(id),
-      picks,
-    })).sort((a, b) => (a.key < b.key ? -1 : 1));
+    // A tag may have the name of a field that has been dropped since.
+    const columns = tablet.columns.filter(({ category }) => category === "TAG");
+    const devices = Array.from(
+      rowsByDevice({ ...tablet, columns }, tags).values(),
+      ({ id, picks }) => ({
+        key: sortKeyOf(id),
+        picks,
+      }),
+    ).sort((a, b) => (a.key < b.key ? -1 : 1));
     this.layout = layout;
     this.serial = serial;
     this.count = devices.length;

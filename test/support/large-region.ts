@@ -7,7 +7,8 @@ import type { ObjectName } from "./worker/protocol.ts";
 /** The time that each file covers. */
 const FILE_MS = 1000;
 const ROWS_PER_STATEMENT = 50_000;
-const NUMBERS = "WITH RECURSIVE n(i) AS (SELECT CAST(?1 AS INTEGER) UNION ALL SELECT i + 1 FROM n WHERE i < ?2)";
+const NUMBERS =
+  "WITH RECURSIVE n(i) AS (SELECT CAST(?1 AS INTEGER) UNION ALL SELECT i + 1 FROM n WHERE i < ?2)";
 
 /** What one step cost the objects. */
 export interface Cost {
@@ -46,7 +47,13 @@ export class LargeRegion {
     return this.#service.write(
       this.#model === "tree"
         ? { model: "tree", device: `${this.#database}.a`, timestamps: [time], columns }
-        : { model: "table", database: this.#name, table: "t", timestamps: [time], columns: [tag, ...columns] },
+        : {
+            model: "table",
+            database: this.#name,
+            table: "t",
+            timestamps: [time],
+            columns: [tag, ...columns],
+          },
     );
   }
 
@@ -85,7 +92,9 @@ export class LargeRegion {
     // As after an upgrade, it goes through its files once, by its alarm.
     await service.ok("GET", "/v1/regions");
     await eventually(async () => {
-      const [{ done }] = await run("SELECT json_extract(state, '$.older.before[0]') AS done FROM file_state");
+      const [{ done }] = await run(
+        "SELECT json_extract(state, '$.older.before[0]') AS done FROM file_state",
+      );
       deepEqual(Number(done) > total - 200, true);
     }, 600_000);
   }
@@ -98,8 +107,9 @@ export class LargeRegion {
     const end = (size + 1) * FILE_MS;
     const from = isTree ? `${database}.a WHERE` : `${database}.t WHERE id = 'a' AND`;
     const all = isTree ? `${database}.**` : `FROM ${database}.t`;
-    const answers = (sql: string, pick: (rows: unknown[][]) => unknown, expected: unknown) => async () =>
-      deepEqual(pick(await this.#sql(sql)), expected);
+    const answers =
+      (sql: string, pick: (rows: unknown[][]) => unknown, expected: unknown) => async () =>
+        deepEqual(pick(await this.#sql(sql)), expected);
     const length = (rows: unknown[]): number => rows.length;
     const middle = Math.floor(size / 2) * FILE_MS;
     const subscription = `/v1/groups/g/subscriptions/${this.#name}`;
@@ -113,19 +123,29 @@ export class LargeRegion {
       "a compaction": async () => {
         for (const time of [2, 3, 4]) await this.#flushAt(end + time);
         await service.advanceClock(61_000);
-        const [{ region }] = (await service.ok("GET", `/v1/files?database=${database}&limit=1`)).files;
+        const [{ region }] = (await service.ok("GET", `/v1/files?database=${database}&limit=1`))
+          .files;
         const after = `after=${region}:${size + 1}:${size + 1}`;
         await eventually(async () => deepEqual(await versions(after), [size + 5]));
       },
-      "a narrow query": answers(`SELECT v FROM ${from} time >= ${middle} AND time < ${middle + 2500}`, length, 0),
-      "a last value": answers(`SELECT ${isTree ? "v" : "time, v"} FROM ${from} time > 0 ORDER BY time DESC LIMIT 1`, (rows) => rows, [[end + 4, 7]]),
+      "a narrow query": answers(
+        `SELECT v FROM ${from} time >= ${middle} AND time < ${middle + 2500}`,
+        length,
+        0,
+      ),
+      "a last value": answers(
+        `SELECT ${isTree ? "v" : "time, v"} FROM ${from} time > 0 ORDER BY time DESC LIMIT 1`,
+        (rows) => rows,
+        [[end + 4, 7]],
+      ),
       "LIMIT 1": answers(
         isTree ? `SELECT * FROM ${all} LIMIT 1 ALIGN BY DEVICE` : `SELECT * ${all} LIMIT 1`,
         (rows) => rows[0][0],
         0,
       ),
       "SHOW DEVICES LIMIT 10": answers(`SHOW DEVICES ${all} LIMIT 10`, length, 10),
-      "ten files": async () => deepEqual(await versions("limit=10"), [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]),
+      "ten files": async () =>
+        deepEqual(await versions("limit=10"), [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]),
       "a new history reader": async () => {
         const source = isTree ? `'path'='${all}'` : `'database'='${database}'`;
         await this.#sql(`CREATE TOPIC ${this.#name} WITH (${source})`);
@@ -142,7 +162,8 @@ export class LargeRegion {
   wholeSteps(): Record<string, () => Promise<unknown>> {
     const all = this.#model === "tree" ? `${this.#database}.**` : `FROM ${this.#database}.t`;
     return {
-      "COUNT DEVICES": async () => deepEqual(await this.#sql(`COUNT DEVICES ${all}`), [[this.#size + 1]]),
+      "COUNT DEVICES": async () =>
+        deepEqual(await this.#sql(`COUNT DEVICES ${all}`), [[this.#size + 1]]),
       "all files": async () => {
         const headers = { Authorization: `Basic ${btoa("root:root")}` };
         const url = `${this.#service.url}/v1/files?database=${this.#database}`;

@@ -27,6 +27,7 @@ export function regionRoutes(app: App): void {
             flushedIndex: z.number(),
             safeDeleteIndex: z.number(),
             hotBytes: z.number(),
+            fileBytes: z.number(),
             dropped: z.boolean(),
             load: z.object({
               requestsPerSecond: z.number(),

@@ -54,7 +54,9 @@ test("a history of several pages keeps its order, through evictions and a compac
   for (let polls = 1; values.length <= FILES; polls++) {
     const poll = { consumer: "c", waitMs: 30_000, maxMessages: 100 };
     const { messages } = await service().ok("POST", `${path}/poll`, poll);
-    values.push(...messages.flatMap(({ tablets }) => tablets.flatMap((it) => it.columns[0].values)));
+    values.push(
+      ...messages.flatMap(({ tablets }) => tablets.flatMap((it) => it.columns[0].values)),
+    );
     await service().evict();
     await service().ok("POST", `${path}/commit`, { ids: messages.map(({ id }) => id) });
     if (polls > 1) continue;
@@ -95,32 +97,48 @@ describe("over 1,100 tree devices in three regions", () => {
     ["SHOW LATEST TIMESERIES root.many.**", ""],
   ])("%s gives with a LIMIT a part of what it gives without", async ([head, tail]) => {
     const { columns, rows } = await reply(`${head} ${tail}`);
-    expect(await reply(`${head} LIMIT 10 OFFSET 20 ${tail}`)).toEqual({ columns, rows: rows.slice(20, 30) });
+    expect(await reply(`${head} LIMIT 10 OFFSET 20 ${tail}`)).toEqual({
+      columns,
+      rows: rows.slice(20, 30),
+    });
   });
 
   test("a conflict of types is found beyond the LIMIT too", async () => {
     await service().write(tablet(992, [{ name: "rare", type: "INT32", values: [1] }]));
-    await sqlOn(service()).play(["SELECT * FROM root.many.** LIMIT 1 ALIGN BY DEVICE", "SQL_SEMANTIC"]);
+    await sqlOn(service()).play([
+      "SELECT * FROM root.many.** LIMIT 1 ALIGN BY DEVICE",
+      "SQL_SEMANTIC",
+    ]);
   });
 
-  test.for(["count(v)", "count(rare), count(v)"])("SLIMIT gives a part of the columns of %s", async (items) => {
-    const { columns, rows } = await reply(`SELECT ${items} FROM root.many.**`);
-    expect(await reply(`SELECT ${items} FROM root.many.** SLIMIT 10 SOFFSET 1`)).toEqual({
-      columns: columns.slice(1, 11),
-      rows: [rows[0].slice(1, 11)],
-    });
-  });
+  test.for(["count(v)", "count(rare), count(v)"])(
+    "SLIMIT gives a part of the columns of %s",
+    async (items) => {
+      const { columns, rows } = await reply(`SELECT ${items} FROM root.many.**`);
+      expect(await reply(`SELECT ${items} FROM root.many.** SLIMIT 10 SOFFSET 1`)).toEqual({
+        columns: columns.slice(1, 11),
+        rows: [rows[0].slice(1, 11)],
+      });
+    },
+  );
 
   test("an export has every device", async () => {
     const { body } = await service().request("GET", "/v1/export?path=root.many.**.v&layout=device");
-    const values = String(body).trim().split("\n").slice(1).map((line) => Number(line.split(",")[2]));
+    const values = String(body)
+      .trim()
+      .split("\n")
+      .slice(1)
+      .map((line) => Number(line.split(",")[2]));
     expect(values.sort((a, b) => a - b)).toEqual(count(DEVICES));
   });
 
   test("files are listed page after page", async () => {
     const list = (query) => service().ok("GET", `/v1/files?database=root.many${query}`);
     const [{ files }, first] = [await list(""), await list("&limit=2")];
-    expect(await list(`&limit=2&after=${first.next}`)).toEqual({ files: files.slice(2), next: null });
+    expect(await list(`&limit=2&after=${first.next}`)).toEqual({
+      files: files.slice(2),
+      next: null,
+    });
     expect([first.files, files.length]).toEqual([files.slice(0, 2), 3]);
   });
 });
