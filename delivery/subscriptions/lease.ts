@@ -118,16 +118,24 @@ export function parkingAt(leases: Leases, rules: DeliveryRules, now: number): nu
   return times.length > 0 ? Math.min(...times) : null;
 }
 
+/** Of the messages that one entry's writes have become, only the first. The others wait behind it. */
+function heads({ open }: Leases): OpenLease[] {
+  const entryOf = ({ span, clock }: OpenLease): string | null =>
+    span?.kind === "log" && clock !== undefined ? `${span.lane} ${span.first}` : null;
+  return open.filter((it, at) => at === 0 || !entryOf(it) || entryOf(it) !== entryOf(open[at - 1]));
+}
+
 /** Lanes share no series, so while each has one open message at most, none need wait for another. */
-function isByLane({ open }: Leases): boolean {
-  const lanes = new Set(open.map(({ span }) => span?.lane));
-  return !lanes.has(undefined) && lanes.size === open.length;
+function isByLane(leases: Leases): boolean {
+  const lanes = heads(leases).map(({ span }) => span?.lane);
+  return !lanes.includes(undefined) && new Set(lanes).size === lanes.length;
 }
 
 /** The oldest message that is due to be delivered again. */
 export function nextDue(leases: Leases, rules: DeliveryRules, now: number): OpenLease | undefined {
   if (rules.ordered && leases.open.some((lease) => isHeld(lease, now))) return undefined;
-  const candidates = rules.ordered && !isByLane(leases) ? leases.open.slice(0, 1) : leases.open;
+  let candidates = leases.open;
+  if (rules.ordered) candidates = isByLane(leases) ? heads(leases) : candidates.slice(0, 1);
   return candidates.find((lease) => lease.until <= now && lease.attempt < rules.maxAttempts);
 }
 

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import QuickLRU from "quick-lru";
 import { assert, fail } from "../../core/errors.ts";
 import { PRODUCER_ID_CHARACTERS_MAX, PRODUCERS_PER_WRITE_MAX } from "../../core/limits.ts";
 import type { Sequences, WriteOnce } from "../../core/write/once.ts";
@@ -12,6 +13,18 @@ export interface Produced extends Sequences {
 
 /** 132 bits, so that nobody finds two producers that are taken for one. */
 const DIGEST_CHARACTERS = 22;
+
+/** A producer comes again, and a hash is slow beside the rest of a small write. */
+const digests = new QuickLRU<string, string>({ maxSize: 5000 });
+
+function digestOfProducer(user: string, id: string): string {
+  const name = JSON.stringify([user, id]);
+  const known = digests.get(name);
+  if (known) return known;
+  const digest = createHash("sha256").update(name).digest("base64url").slice(0, DIGEST_CHARACTERS);
+  digests.set(name, digest);
+  return digest;
+}
 
 export function checkProduced(produced: Produced): Produced {
   const { id, first, last } = produced;
@@ -30,14 +43,11 @@ export function checkProduced(produced: Produced): Produced {
 /** No two of `all` may have a sequence of one producer in common. */
 export function onceOfProducers(all: readonly Produced[]): WriteOnce | undefined {
   assert(all.length <= PRODUCERS_PER_WRITE_MAX, "a write's producers fit the row of its entry");
-  const runs = all.map(checkProduced).map(({ user, id, first, last, checksum }) => {
-    const hash = createHash("sha256").update(JSON.stringify([user, id]));
-    return {
-      producer: hash.digest("base64url").slice(0, DIGEST_CHARACTERS),
-      first,
-      last,
-      checksum,
-    };
-  });
+  const runs = all.map(checkProduced).map(({ user, id, first, last, checksum }) => ({
+    producer: digestOfProducer(user, id),
+    first,
+    last,
+    checksum,
+  }));
   return runs.length > 0 ? { kind: "producers", runs } : undefined;
 }

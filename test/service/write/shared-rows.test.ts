@@ -1,14 +1,18 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { eventually, type Service, startRecorder, startService } from "../../support/service.ts";
-import { entriesIn, range, series, stored } from "./support.ts";
+import { entriesIn, filesOf, range, series, stored } from "./support.ts";
 import { writeTogether } from "./together.ts";
 
 const WRITES = 12;
+const FLUSH_TABLETS = 200;
 
 let service: Service;
 beforeAll(async () => {
   // A group counts as busy after its first shared entry.
-  const HEADRACE_TUNING = JSON.stringify({ gatherBeyondEntries: WRITES - 1 });
+  const HEADRACE_TUNING = JSON.stringify({
+    gatherBeyondEntries: WRITES - 1,
+    flushTablets: FLUSH_TABLETS,
+  });
   service = await startService({ vars: { HEADRACE_TUNING } });
 });
 afterAll(() => service?.stop());
@@ -121,4 +125,13 @@ test("a pipe parks only the write that is refused, and only its receipt says so"
   await eventually(async () => {
     expect(await statesOf(replies)).toEqual(times.map((it) => (it === 7 ? "parked" : "done")));
   });
+});
+
+test("tiny tablets are flushed by their number, long before their bytes fill a flush", async () => {
+  await service.write(series("root.tiny.d", [0]));
+  for (const from of [1, 1 + FLUSH_TABLETS, 1 + 2 * FLUSH_TABLETS]) {
+    await service.write(...range(FLUSH_TABLETS, from).map((time) => series("root.tiny.d", [time])));
+  }
+  await eventually(async () => expect(await filesOf(service, "root.tiny")).toHaveLength(3));
+  expect(await stored(service, "root.tiny.d")).toHaveLength(1 + 3 * FLUSH_TABLETS);
 });
