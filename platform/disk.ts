@@ -18,7 +18,9 @@ export async function diskError(
 ): Promise<HeadraceError | null> {
   if (!DISK) return null;
   if (!known || look !== "recent" || Date.now() >= known.until) {
-    const state = await (await DISK.fetch(`http://disk/${look}`)).json<DiskState>();
+    const ask = (): Promise<Response> => DISK.fetch(`http://disk/${look}`);
+    // The other end may close an idle connection just as it is used again.
+    const state = await (await ask().catch(ask)).json<DiskState>();
     known = { state, until: Date.now() + state.holdsMs };
   }
   if (!known.state.isFull) return null;

@@ -68,12 +68,33 @@ export function findSequences(
   return found.length > 0 ? refuseMixed() : undefined;
 }
 
+/**
+ * Gathered messages have no checksum or receipt of their own to keep apart, and may come many times
+ * a second from thousands of producers. Those of one period are one run, so they still grow old.
+ */
+function mayJoin(a: StoredRun, b: StoredRun): boolean {
+  const periodOf = ({ range }: StoredRun): number =>
+    Math.floor((range.writtenAt ?? 0) / PAUSE_MS_MAX);
+  const areGathered = a.checksum === undefined && b.checksum === undefined;
+  return areGathered && a.last + 1 === b.first && periodOf(a) === periodOf(b);
+}
+
 /** The history with `added` at its end, and without what is too far back. */
 export function extendHistory(
   history: ProducerHistory,
   added: readonly StoredRun[],
 ): ProducerHistory {
-  const runs = [...history.runs, ...added];
+  const runs = [...history.runs];
+  for (const run of added) {
+    const before = runs.at(-1);
+    if (!before || !mayJoin(before, run)) runs.push(run);
+    else
+      runs[runs.length - 1] = {
+        first: before.first,
+        last: run.last,
+        range: uniteRanges(before.range, run.range),
+      };
+  }
   const timeOf = (at: number): number => runs[at].range.writtenAt ?? 0;
   let start = runs.length - 1;
   for (let ageMs = 0; start > 0 && runs.length - start < PRODUCER_WRITES_MAX; start--) {

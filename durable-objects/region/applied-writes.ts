@@ -64,7 +64,8 @@ interface Checkpoint {
 /** The ids since the last checkpoint. */
 interface Recent {
   readonly keys: Map<string, WrittenRange>;
-  readonly producers: Map<string, StoredRun[]>;
+  /** Each run has the greatest sequence up to it, so that a search can stop early. */
+  readonly producers: Map<string, (StoredRun & { readonly greatest: number })[]>;
   count: number;
 }
 
@@ -197,10 +198,11 @@ export class AppliedWrites {
   }
 
   #recallRun(run: ProducerRun): WrittenRange | undefined {
-    const recent = this.#recent.producers.get(run.producer) ?? [];
+    const all = this.#recent.producers.get(run.producer) ?? [];
+    const recent = all.slice(all.findLastIndex(({ greatest }) => greatest < run.first) + 1);
     const isBeyondPages = run.first > (this.#greatest.get(run.producer) ?? Infinity);
     const { forgotten, runs } = isBeyondPages ? NO_HISTORY : this.#historyOf(run.producer);
-    return findSequences({ forgotten, runs: runs.length > 0 ? [...runs, ...recent] : recent }, run);
+    return findSequences({ forgotten, runs: [...runs, ...recent] }, run);
   }
 
   #historyOf(producer: string): ProducerHistory {
@@ -229,8 +231,10 @@ function addTo(recent: Recent, id: WriteId, range: WrittenRange): void {
   if (id.kind === "key") recent.keys.set(nameOf(id), range);
   else {
     for (const { producer, first, last, checksum } of id.runs) {
-      const run = { first, last, checksum, range };
-      if (!recent.producers.get(producer)?.push(run)) recent.producers.set(producer, [run]);
+      const runs = recent.producers.get(producer);
+      const greatest = Math.max(last, runs?.at(-1)?.greatest ?? last);
+      const run = { first, last, checksum, range, greatest };
+      if (!runs?.push(run)) recent.producers.set(producer, [run]);
     }
   }
   recent.count += id.kind === "key" ? 1 : id.runs.length;

@@ -130,7 +130,8 @@ test.for([
 
 test("what was in flight before an outage is known after it", () => {
   const region = new Region();
-  for (let sequence = 0; sequence < 500; sequence++) region.write(sent(run("p", sequence)));
+  for (let sequence = 0; sequence < 500; sequence++)
+    region.write(sent(run("p", sequence, sequence, 1)));
   vi.advanceTimersByTime(KEY_LIFETIME_MS - 1000);
   region.write(sent(run("p", 500)));
   region.applied.checkpoint();
@@ -152,6 +153,19 @@ test("a fleet's checkpoints take few rows, and its storage stops growing", () =>
   expect(rounds(15, 25)).toBeLessThan(1.05 * bytes);
   expect(bytes / 2000).toBeLessThan(500);
   expect(region.storage.puts / region.ids.length).toBeLessThan(0.005);
+});
+
+test("a stream's messages take a few runs however fast they come, and grow old all the same", () => {
+  const region = new Region();
+  for (let sequence = 0; sequence < 3000; sequence++) {
+    vi.advanceTimersByTime(100);
+    region.write(sent(run("p", sequence)));
+  }
+  region.applied.checkpoint();
+  expect(region.storage.bytes()).toBeLessThan(500);
+  const { first, last } = region.write(sent(run("p", 1800)));
+  expect([first <= 1801, last >= 1801, last - first <= 240]).toEqual([true, true, true]);
+  expect(() => region.write(sent(run("p", 1000)))).toThrow(refusal("SEQUENCE_EXPIRED"));
 });
 
 test("short-lived producers and keys are gone a day later", () => {
