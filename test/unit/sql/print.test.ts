@@ -79,7 +79,12 @@ const CASES = [
     },
     same,
   ],
-  ["set-database-ttl", "table", { database: inTable.database, ttlMs }, same],
+  [
+    "set-database-ttl",
+    "table",
+    { database: inTable.database, ttlMs },
+    (change) => [{ ...change, kind: "alter-database" }],
+  ],
   [
     "drop-database",
     "tree",

@@ -50,6 +50,7 @@ class Region {
     this.applied = new AppliedWrites(this.storage, {
       lastIndex: () => this.ids.length,
       idsAfter: (index) => this.ids.slice(index),
+      lastSwitchIndex: () => 0,
       checkpointIds: 10_000,
     });
   }
