@@ -142,16 +142,16 @@ class FrameDevices {
     return 2 * this.#keys.length + this.#starts.byteLength + this.#rows.byteLength;
   }
 
-  #keyAt(at: number): string {
+  keyAt(at: number): string {
     return at === 0 ? this.first : this.#keys.slice(this.#starts[2 * at], this.#starts[2 * at + 2]);
   }
 
   /** Gives `visit` each wanted device from `from` on, until it answers false. */
   visit(from: string, seek: Seek, visit: (key: string, at: number) => boolean): void {
     const placeOf = (key: string): number =>
-      firstWhere(0, this.count - 1, (at) => this.#keyAt(at) >= key);
+      firstWhere(0, this.count - 1, (at) => this.keyAt(at) >= key);
     for (let at = placeOf(from); at < this.count; ) {
-      const key = this.#keyAt(at);
+      const key = this.keyAt(at);
       const next = seek(key);
       if (next === null) return;
       if (next !== key) at = placeOf(next);
@@ -161,7 +161,7 @@ class FrameDevices {
 
   rowsOf(places: readonly number[]): PickedRows {
     return places.map((at) => {
-      const id = deviceOfSortKey(this.#keyAt(at));
+      const id = deviceOfSortKey(this.keyAt(at));
       const rows = this.#rows.subarray(this.#starts[2 * at + 1], this.#starts[2 * at + 3]);
       return [deviceKey(id), { id, picks: Array.from(rows) }];
     });
@@ -203,29 +203,43 @@ function sharedTablet(frame: TabletFrame, { serial }: FrameDevices, cache: ScanC
   return tablet;
 }
 
-/** The key of the `count`th wanted device from `from` on. Undefined when no more than those are left. */
-function endOfRound(
+/** The next `count` wanted devices. */
+interface Round {
+  /** For each frame, where they stand among its own. */
+  readonly places: readonly (readonly number[])[];
+  /** The key of the last. Undefined when none is left after them. */
+  readonly last: string | undefined;
+}
+
+function roundFrom(
   frames: readonly FrameDevices[],
   from: string,
   seek: Seek,
   count: number,
-): string | undefined {
+): Round {
   let least = new Set<string>();
   let last: string | undefined;
   const keepLeast = (): void => {
     const kept = [...least].sort().slice(0, count);
     [least, last] = [new Set(kept), kept[count - 1]];
   };
-  for (const devices of frames) {
-    if (last !== undefined && devices.first > last) continue;
-    devices.visit(from, seek, (key) => {
-      if (last !== undefined && key > last) return false;
+  const isBeyond = (key: string): boolean => last !== undefined && key > last;
+  const found = frames.map((devices) => {
+    const places: number[] = [];
+    if (isBeyond(devices.first)) return places;
+    devices.visit(from, seek, (key, at) => {
+      if (isBeyond(key)) return false;
+      places.push(at);
       if (least.add(key).size >= 2 * count) keepLeast();
       return true;
     });
-  }
+    return places;
+  });
   if (least.size > count) keepLeast();
-  return last;
+  for (const [at, places] of found.entries()) {
+    while (places.length > 0 && isBeyond(frames[at].keyAt(places[places.length - 1]))) places.pop();
+  }
+  return { places: found, last };
 }
 
 /** In `compareDevices` order. A table's tablets matter at any time, since they also set attributes. */
@@ -255,16 +269,13 @@ export function* unflushedTableDevices(
   const devices = logged.map(([frame]) => devicesOf(frame, names, layout, cache));
   const seek = seekTags(table, values);
   for (let from = first, count = FIRST_ROUND_DEVICES; logged.length > 0; ) {
-    const last = endOfRound(devices, from, seek, count);
+    const { places, last } = roundFrom(devices, from, seek, count);
     const gatherer = new DeviceGatherer([{ name: table, columns }], deletions);
     for (const [at, [frame, index]] of logged.entries()) {
       const own = devices[at];
-      if (last !== undefined && own.first > last) continue;
-      const places: number[] = [];
-      own.visit(from, seek, (key, place) => key <= (last ?? key) && places.push(place) > 0);
-      if (places.length === 0) continue;
+      if (places[at].length === 0) continue;
       if (own.count === 1) gatherer.add(decodeTablet(frame), index, 0);
-      else gatherer.add(sharedTablet(frame, own, cache), index, 0, own.rowsOf(places));
+      else gatherer.add(sharedTablet(frame, own, cache), index, 0, own.rowsOf(places[at]));
     }
     yield* gatherer.devices();
     if (last === undefined) return;
