@@ -71,7 +71,7 @@ export function createPlot(host: HTMLElement, options: PlotOptions): uPlot {
   }
   const timeAt = (plot: uPlot, left: number): bigint =>
     range.start + BigInt(Math.round(plot.posToVal(left, "x")));
-  const font = `11.5px ${getComputedStyle(host).fontFamily}`;
+  const font = `12px ${getComputedStyle(host).fontFamily}`;
   const axis = { font, stroke: () => getComputedStyle(host).color, grid: RULES, ticks: RULES };
   let ticks: Tick[] = [];
   const splits = (plot: uPlot): number[] => {
@@ -82,11 +82,11 @@ export function createPlot(host: HTMLElement, options: PlotOptions): uPlot {
     {
       width: host.clientWidth,
       height,
-      padding: [10, 28, 0, 0],
+      padding: [10, 36, 0, 0],
       legend: { show: false },
       scales: { x: { time: false, range: [0, Number(range.end - range.start)] } },
       axes: [
-        { ...axis, size: 46, space: 1, splits, values: () => ticks.map(({ label }) => label) },
+        { ...axis, size: 50, space: 1, splits, values: () => ticks.map(({ label }) => label) },
         { ...axis, size: (_, labels) => axisWidth(labels), values: (_, at) => at.map(numberLabel) },
       ],
       series,

@@ -1,9 +1,11 @@
+import { type Clock, ticksPerSecond } from "../../core/local-time.ts";
 import { ALL_TIME, intersectRanges, type TimeRange } from "../../core/time.ts";
 
 /** A range of one instant has no width to draw in. */
-export function widened(range: TimeRange, ticks: bigint): TimeRange {
+export function widened(range: TimeRange, clock: Clock): TimeRange {
   if (range.start < range.end) return range;
-  return intersectRanges(ALL_TIME, { start: range.start - ticks, end: range.end + ticks });
+  const minute = 60n * ticksPerSecond(clock);
+  return intersectRanges(ALL_TIME, { start: range.start - minute, end: range.end + minute });
 }
 
 export function zoomedIn({ start, end }: TimeRange): TimeRange {

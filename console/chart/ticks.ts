@@ -75,7 +75,7 @@ function marksOf(
   const step = roundStep(least, clock);
   if (step < second) {
     const zeros = String(step).length - 1;
-    return [multiples(range, step), END.second, END.second + String(second).length - zeros];
+    return [multiples(range, step), END.minute, END.second + String(second).length - zeros];
   }
   const seconds = Number(step / second);
   if (seconds < HOUR_SECONDS)

@@ -29,9 +29,13 @@ interface TimeChartProps {
   readonly onZoom?: (range: TimeRange) => void;
 }
 
+/** A window's fractions are rounded to fit the legend. A point has every digit. */
 function valueText({ value, spread }: Point): string {
   if (!spread || spread[0] === spread[1]) return String(spread?.[0] ?? value);
-  return `${Number(Number(value).toPrecision(6))} (${spread[0]} to ${spread[1]})`;
+  const [mean, low, high] = [value, ...spread].map((it) =>
+    typeof it === "bigint" || Number.isInteger(it) ? it : Number(it.toPrecision(6)),
+  );
+  return `${mean} (${low} to ${high})`;
 }
 
 function distance(a: bigint, b: bigint): bigint {

@@ -1,5 +1,5 @@
 import { z } from "@hono/zod-openapi";
-import { QUERY_MS_MAX } from "../../core/limits.ts";
+import { KIB, QUERY_MS_MAX } from "../../core/limits.ts";
 import { limitRows, type ResultStream } from "../../core/result.ts";
 import { isQuery, type Statement } from "../../core/statement.ts";
 import { withPlaceOfName } from "../../formats/sql/place.ts";
@@ -21,6 +21,8 @@ import { keyOf, producersOf } from "../http/write-id.ts";
 import { literalOf, PARAMETER } from "./parameters.ts";
 import { DIALECT, EXPIRED_ROWS } from "./shapes.ts";
 
+/** A batch may be one row of one device, and each part of a streamed reply costs a write. */
+const PART_CHARACTERS = 16 * KIB;
 const COUNT = z.number().int().positive();
 
 interface ReplyOptions extends JsonOptions {
@@ -40,8 +42,8 @@ async function* resultJson(
   yield `{"columns":${JSON.stringify(columns)},"rows":[`;
   let separator = "";
   let isCut = false;
+  let text = "";
   for await (const batch of batches) {
-    let text = "";
     for (let row = 0; row < (batch[0]?.length ?? 0); row++) {
       isCut = rows-- === 0 || text.length >= characters;
       if (isCut) break;
@@ -51,9 +53,11 @@ async function* resultJson(
       text += "]";
       separator = ",";
     }
+    if (isCut) break;
+    if (text.length < PART_CHARACTERS) continue;
     characters -= text.length;
     yield text;
-    if (isCut) break;
+    text = "";
   }
   const { warnings = [], expiredRows, zone, usedDatabase } = endOfResult();
   const more = JSON.stringify({
@@ -64,7 +68,7 @@ async function* resultJson(
     cut: isCut || undefined,
     tags: options.withTags ? result?.tags?.() : undefined,
   });
-  yield more === "{}" ? "]}" : `],${more.slice(1)}`;
+  yield text + (more === "{}" ? "]}" : `],${more.slice(1)}`);
 }
 
 /** The JSON is left unfinished, so that no reader takes the rows for all of them. */

@@ -1,5 +1,4 @@
 import { type JSX, useMemo } from "react";
-import { ticksPerSecond } from "../../../core/local-time.ts";
 import { type TimeRange, ticksOf } from "../../../core/time.ts";
 import { setParams, useChoice, useParams } from "../../address.ts";
 import { client } from "../../api/client.ts";
@@ -43,7 +42,7 @@ function useRange({ source, selection }: Props, names: readonly string[]): Load<
     const ago = (ms: number): bigint => ticksOf(Date.now() - ms, clock.precision);
     if (minutes) return { start: ago(minutes * 60_000), end: ago(0) };
     const extent = await loadExtent(askerOf(client, signal), source, devices, names);
-    return extent && widened(extent, ticksPerSecond(clock));
+    return extent && widened(extent, clock);
   };
   const key = last ? ["recent", last] : ["extent", source.id, devices, names];
   const load = useLoad(key, read, { enabled: !range && names.length > 0 });

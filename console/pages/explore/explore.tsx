@@ -72,7 +72,7 @@ function Missing({ what, name }: { what: string; name: string | null }): JSX.Ele
 }
 
 export function Explore(): JSX.Element {
-  const { system, user } = useSession();
+  const { system } = useSession();
   const params = useParams();
   const [wanted, wantedTable] = [params.get("database"), params.get("table")];
   const databases = useDatabases();
@@ -112,7 +112,7 @@ export function Explore(): JSX.Element {
       {firstTable && picker("Table", tables.data ?? [], table?.name, {})}
     </>
   );
-  const nothing = (what: string, seesAll: boolean): JSX.Element => (
+  const nothing = (what: string, seesAll = true): JSX.Element => (
     <Card>
       {seesAll ? (
         <Empty title={`No ${what}s yet`}>
@@ -127,7 +127,7 @@ export function Explore(): JSX.Element {
     model === "tree" ? (
       <TreeBrowser key={name} database={name} />
     ) : (
-      <Loaded load={tables} empty={nothing("table", user === "root")}>
+      <Loaded load={tables} empty={nothing("table")}>
         {() =>
           table ? (
             <Table key={`${name}.${table.name}`} database={name} table={table} />

@@ -22,7 +22,9 @@ export function RangeBar({
   range: TimeRange | null;
 }): JSX.Element {
   const zone = useZone();
-  const shown = range ? [zone.instant(range.start), zone.instant(range.end)] : ["", ""];
+  const shown = [range?.start, range?.end].map((time) =>
+    time === undefined ? "" : zone.instant(time).replace(/\.0+$|(\.\d*?[1-9])0+$/, "$1"),
+  );
   // What was typed counts only for as long as the range is the one that it was typed over.
   const [edit, setEdit] = useState<{ over: string; texts: string[]; fault?: string }>();
   const { texts, fault } = edit?.over === shown.join() ? edit : { texts: shown, fault: undefined };
@@ -74,7 +76,6 @@ export function RangeBar({
               placeholder={name}
               title={`${name}, in ${zone.name}`}
               spellCheck={false}
-              size={Math.max(19, shown[at].length)}
               value={texts[at]}
               onChange={({ target }) =>
                 setEdit({ over: shown.join(), texts: texts.with(at, target.value) })

@@ -50,7 +50,10 @@ export function treeSource(database: string, user: string): Source {
       const page = pageClause(search, isFirst ? 0 : own.length);
       const { rows } = await ask("tree", `SHOW DEVICES ${prefix}.** ${where} ${page}`);
       const found = foundOf([...(isFirst ? own : []), ...rows], ([path]) => String(path));
-      if (found.items.length === 0) await requireListable(ask, user, database);
+      const seesAny =
+        found.items.length > 0 ||
+        (await ask("tree", `SHOW DEVICES ${prefix}.** LIMIT 1`)).rows.length > 0;
+      if (!seesAny) await requireListable(ask, user, database);
       return found;
     },
     async countDevices(ask, text) {

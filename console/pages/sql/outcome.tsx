@@ -2,7 +2,6 @@ import { type JSX, useEffect, useMemo, useState } from "react";
 import { HeadraceError } from "../../../clients/typescript/index.ts";
 import { isReadOnly } from "../../../clients/typescript/sql.ts";
 import { messageOf } from "../../../core/errors.ts";
-import { ticksPerSecond } from "../../../core/local-time.ts";
 import type { TimeRange } from "../../../core/time.ts";
 import { positionOf } from "../../../formats/sql/scanner.ts";
 import { extentOf, linesOf } from "../../chart/lines.ts";
@@ -66,7 +65,7 @@ function ResultChart({ reply }: { reply: Reply }): JSX.Element | null {
   const [zoom, setZoom] = useState<TimeRange | null>(null);
   const extent = extentOf(lines);
   if (!extent) return null;
-  const range = zoom ?? widened(extent, ticksPerSecond(clock));
+  const range = zoom ?? widened(extent, clock);
   const omitted = reply.tags?.omitted ?? [];
   const advice =
     omitted.length > 0

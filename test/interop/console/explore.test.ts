@@ -1,6 +1,12 @@
 import type { Browser, Page } from "playwright-core";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { Headrace } from "../../../clients/typescript/index.ts";
+import { loadReadings } from "../../../console/pages/explore/points.ts";
+import { tableSource } from "../../../console/pages/explore/table-source.ts";
+import { treeSource } from "../../../console/pages/explore/tree-source.ts";
+import { askerOf } from "../../../console/pages/sql/run.ts";
 import { quoteName } from "../../../core/statement/spelling.ts";
+import { ALL_TIME } from "../../../core/time.ts";
 import { type Service, startService } from "../../support/service.ts";
 import {
   AWKWARD,
@@ -120,9 +126,7 @@ test("a tree device is found, charted over its own years, and zoomed, and Back f
   );
   await sees(page, "26,999 points, as the mean and the range of each 1 min");
   await sees(page, "1–50 of 122");
-  expect(await page.getByLabel("From", { exact: true }).inputValue()).toBe(
-    "2020-01-01 00:00:00.000",
-  );
+  expect(await page.getByLabel("From", { exact: true }).inputValue()).toBe("2020-01-01 00:00:00");
   await sees(page.getByRole("grid", { name: "Values of state" }), "step 25000");
   await expectAccessible(page, "explore");
 
@@ -214,4 +218,21 @@ test("loading, empty, forbidden and failed each say what they are", async () => 
   await sees(reader, "takes the READ_SCHEMA privilege on root.solo.**");
   await reader.goto(explore({ database: "root.farm", device: "root.farm.main" }));
   await sees(reader, "takes the READ_DATA privilege on root.farm.main.rpm");
+});
+
+test.for([
+  ["all of time", ALL_TIME, 26_999n],
+  ["ends that are no round times", { start: -7n, end: BigInt(START + 12_345_000) }, 12_346n],
+])("windows over %s keep every point and the spike", async ([, range, count]) => {
+  const ask = askerOf(new Headrace({ url: service.url, password: "root" }));
+  const columns = [column("id", "STRING", [], "TAG"), column("rpm", "DOUBLE", [])];
+  for (const [source, name] of [
+    [treeSource("root.farm", "root"), "root.farm.main"],
+    [tableSource("plant", { name: "pumps", isView: false }, columns), JSON.stringify([AWKWARD])],
+  ]) {
+    const clock = { precision: "ms", zone: "UTC" };
+    const readings = await loadReadings(ask, source, { device: name, name: "rpm", range, clock });
+    const { time, spread } = readings.points.at(-1);
+    expect([readings.count, spread[1], time <= range.end]).toEqual([count, 9000, true]);
+  }
 });
