@@ -55,6 +55,20 @@ test("a query is completed, marked where it is wrong, charted by device, and dow
   await press(page, "Run");
   await sees(page, "-9223372036854775808");
 
+  for (const [low, high] of [
+    ["-1.7e308", "1.7e308"],
+    ["1e18", "1000000000000000256.0"],
+    ["5e-324", "1e-323"],
+  ]) {
+    await run(
+      page,
+      `SELECT CASE WHEN speed < 0 THEN ${low} ELSE ${high} END AS v FROM root.farm.**`,
+    );
+    await sees(page.getByRole("grid"), String(Number(high)));
+  }
+  await page.getByRole("list", { name: "Legend" }).getByRole("button").click();
+  await page.getByRole("button", { name: "v", exact: true, pressed: false }).waitFor();
+
   await run(page, "USE plant; SET TIME ZONE 'Asia/Kolkata'");
   await sees(page, "The database is now plant.");
   await sees(page, "Times in Asia/Kolkata");
