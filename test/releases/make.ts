@@ -10,6 +10,7 @@ import { startRecorder } from "../support/service.ts";
 import { archiveOf, backupIn, dataIn, freeze, pack, startRelease } from "./archive.ts";
 import { storeBacklog } from "./backlog.ts";
 import { storeAccounts, storeData, storeOldLog, storeRefusal } from "./data.ts";
+import { storeFleets, storeSession, storeUnfinishedGrowth } from "./fleet.ts";
 import type { Notes } from "./notes.ts";
 import {
   storeDiscovery,
@@ -39,8 +40,11 @@ async function make(directory: string): Promise<Uint8Array> {
     await storeDiscovery(scene);
     await storeHold(scene);
     await storeStream(scene);
+    await storeFleets(scene);
+    await storeSession(scene);
     const client = new Headrace({ url: service.url, user: "root", password: "root" });
     await takeBackup(client, backupIn(directory));
+    await storeUnfinishedGrowth(scene);
     await storeUnfinishedChanges(scene);
     await storeRefusal(scene);
     notes.stoppedAt = await freeze(service);

@@ -15,7 +15,7 @@ export interface Exchange {
   readonly body?: unknown;
   readonly options?: {
     readonly headers?: Record<string, string>;
-    readonly auth?: { user: string; password: string } | { token: string };
+    readonly auth?: { user: string; password: string } | { token: string } | null;
   };
   readonly reply: { readonly status: number; readonly body?: unknown };
 }
