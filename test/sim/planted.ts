@@ -187,19 +187,19 @@ const OF_READERS: readonly BugIn<Plan>[] = [
   },
   {
     name: "A reader of a new region does not wait for the old ones",
-    shows: "stale",
-    needs: (it) => grows(it) && hasReader(it, ({ destination }) => destination === "webhook"),
+    shows: "overtaken",
+    needs: (it) => grows(it) && it.plan.paceMs <= 300,
     file: "delivery/succession.ts",
     from: "return this.handover.mayDeliver();",
     to: "return true;",
   },
   {
-    name: "Old regions take writes until they hear of the switch",
+    name: "A growth's copy passes from the files to the log one entry late",
     shows: "lost",
-    needs: (it) => grows(it) && it.plan.paceMs <= 300,
+    needs: grows,
     file: "durable-objects/region/growth/copy-out.ts",
-    from: "if (isFinal) this.#host.fence.raise();",
-    to: "",
+    from: "next: copy.handover + 1",
+    to: "next: Math.min(copy.handover + 2, host.log.lastIndex + 1)",
   },
 ];
 

@@ -11,6 +11,7 @@ export interface Violation {
     | "invented"
     | "stale"
     | "stored twice"
+    | "overtaken"
     | "revived"
     | "diverged"
     | "not selected"
@@ -42,6 +43,7 @@ export function check(history: History): Violation[] {
   for (const reader of history.readers) {
     note(reader.name, checkDeliveries(reader, expected));
     if (reader.ordered) note(reader.name, checkOrder(reader, expected));
+    if (reader.ordered) note(reader.name, checkHandover(reader));
     note(reader.name, checkVersions(reader, expected));
     note(reader.name, checkStoredOnce(reader));
     note(reader.name, checkProgress(reader));
@@ -138,6 +140,23 @@ function* checkOrder(reader: Reader, { survivors, deleted }: Expected): Generato
   if (!reader.takesDeletions) return;
   for (const point of owedOf(reader, reader.survivors, deleted.values())) {
     if (held.get(cellOf(point))?.value === point.value) yield ["revived", idOf(point)];
+  }
+}
+
+/** A device moves only to a region with a greater number, so nothing new of it may follow from a lesser. */
+function* checkHandover({ events, parked }: Reader): Generator<Finding> {
+  const known = new Set(parked.flatMap(({ points }) => points.map(idOf)));
+  const reached = new Map<string, number>();
+  for (const event of events) {
+    if (event.kind === "seeking") reached.clear();
+    if (event.kind !== "delivered" || !event.span) continue;
+    const [database, number] = event.span.region.split("-").map(Number);
+    for (const point of event.points.filter((it) => !known.has(idOf(it)))) {
+      const series = `${database} ${point.series}`;
+      if (number < (reached.get(series) ?? 0)) yield ["overtaken", idOf(point)];
+      else reached.set(series, number);
+      known.add(idOf(point));
+    }
   }
 }
 

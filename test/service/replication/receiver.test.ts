@@ -77,7 +77,7 @@ describe("schema converges", () => {
     const create = { kind: "create-database", model: "table", database: "placed", options };
     await apply(create, { ...create, options: {} });
     const row = (await table("SHOW DATABASES DETAILS")).find(([name]) => name === "placed");
-    expect([row?.[1], ...(row?.slice(-4) ?? [])]).toEqual(["5000", 3, null, null, ""]);
+    expect([row?.[1], ...(row?.slice(-5, -1) ?? [])]).toEqual(["5000", 3, null, null, ""]);
   });
 
   test("tables merge, and a missing one is created", async () => {
