@@ -226,6 +226,28 @@ describe("what a region keeps moves with its devices", () => {
     await service.clearFaults();
   });
 
+  test("a write by the old count, to a region that has not heard of the switch", async () => {
+    const write = (time) =>
+      service.second.write(...DEVICES.map((device) => point(`deaf.${device}`, time)));
+    await write(1);
+    await write(2);
+    const [{ region: name }] = await regionsOf("root.deaf");
+    // It is told that the growth begins, and nothing more.
+    await service.failRpc({
+      className: "Region",
+      name,
+      method: "sync",
+      kind: "retryable",
+      skip: 1,
+      times: Infinity,
+    });
+    await grow(service, "root.deaf", 3);
+    await write(3);
+    await service.clearFaults();
+    const { rows } = await service.tree("SELECT v FROM root.deaf.* ALIGN BY DEVICE");
+    expect(rows).toHaveLength(3 * DEVICES.length);
+  });
+
   test("what has expired comes back with a longer TTL, as it would have", async () => {
     await writeAll("old", 1);
     await runAll("tree", "FLUSH root.old", "SET TTL TO root.old 1000");

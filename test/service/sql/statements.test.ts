@@ -30,7 +30,10 @@ describe("tree", () => {
           ["root.d3", 1, 1, 0, WEEK_MS],
         ],
       ],
-      ["SHOW DATABASES DETAILS root.d3", [["root.d3", 1, 1, 0, WEEK_MS, 4, "weur", null, "", null]]],
+      [
+        "SHOW DATABASES DETAILS root.d3",
+        [["root.d3", 1, 1, 0, WEEK_MS, 4, "weur", null, "", null]],
+      ],
       ["COUNT DATABASES root.d*", [[2]]],
       "FLUSH root.d1, root.d3",
       "COMPACT root.d1",
