@@ -174,7 +174,8 @@ export function clientFor({ id }: Principal): Client {
 export async function proofOf(env: Env, credentials: Credentials): Promise<Proof> {
   if ("token" in credentials) return { kind: "token", digest: await digestOf(credentials.token) };
   const { user, password } = credentials;
-  if (user === ROOT.name) return { kind: "root" };
+  if (user === ROOT.name && equalsInConstantTime(password, requireRootPassword(env)))
+    return { kind: "root" };
   // The one that this very password has matched: an old one must not be tied to its successor's.
   const matched = logins.get(JSON.stringify(credentials))?.verifier;
   if (matched) return { kind: "password", user, verifier: matched };

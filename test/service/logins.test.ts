@@ -1,5 +1,6 @@
 import { get } from "node:http";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
+import { CONSOLE_HEADER } from "../../core/auth/console.ts";
 import { FAILURE_WINDOW_MS } from "../../core/auth/failures.ts";
 import {
   FAILURES_PER_CLIENT_MAX,
@@ -103,6 +104,31 @@ test("every way of logging in has the one limit", async () => {
     });
     expect(reply.status, path).toBe(path.startsWith("/write") ? 503 : 429);
     expect(Number(reply.headers.get("Retry-After")), path).toBeGreaterThan(1);
+  }
+});
+
+test("a ticket stands for the login that was checked, whatever else the request carries", async () => {
+  const unchecked = Buffer.from(authorization({ ...ROOT, password: "wrong" }));
+  const carried = {
+    "Sec-WebSocket-Protocol": AUTHORIZATION_PROTOCOL + unchecked.toString("base64url"),
+  };
+  const login = await service.ok("GET", "/v1/write/login", undefined, {
+    auth: GATEWAY,
+    headers: carried,
+  });
+  const body = '{"device": "root.other.d", "measurements": ["v"], "values": [1]}';
+  const messages = [{ payload: btoa(body), isBinary: false }];
+  const share = { ticket: login.ticket, clientId: "", address: null, messages };
+  const { verdicts } = await service.ok("POST", "/v1/write/gathered", { shares: [share] });
+  expect(verdicts).toMatchObject([{ refused: [{ code: "PERMISSION_DENIED" }] }]);
+
+  const page = { [CONSOLE_HEADER]: service.url };
+  const opened = await service.request("POST", "/v1/session", {}, { auth: GATEWAY, headers: page });
+  const headers = { ...page, ...carried, Cookie: opened.headers.get("Set-Cookie").split(";")[0] };
+  expect(await statusOf(null, headers)).toBe(200);
+  for (const path of ["/v1/write/login", "/v1/mqtt/login"]) {
+    const reply = await service.request("GET", path, undefined, { auth: null, headers });
+    expect(reply.body.error?.code, path).toBe("CREDENTIALS_MISSING");
   }
 });
 

@@ -51,15 +51,17 @@ export function clientOf(context: RequestContext): Client {
   };
 }
 
+export function refuseMissingCredentials(): never {
+  fail(
+    "CREDENTIALS_MISSING",
+    'Send "Authorization: Basic" with a user and password, or "Bearer" with a token.',
+  );
+}
+
 export function credentialsOf(authorization: string | undefined): Credentials {
   const [, scheme = "", value] = /^(\w+) +(\S+)\s*$/.exec(authorization ?? "") ?? [];
   if (scheme.toLowerCase() === "bearer") return { token: value };
-  if (scheme.toLowerCase() !== "basic") {
-    fail(
-      "CREDENTIALS_MISSING",
-      'Send "Authorization: Basic" with a user and password, or "Bearer" with a token.',
-    );
-  }
+  if (scheme.toLowerCase() !== "basic") refuseMissingCredentials();
   const pair = Buffer.from(value, "base64").toString();
   const colon = pair.indexOf(":");
   if (colon >= 0) return { user: pair.slice(0, colon), password: pair.slice(colon + 1) };

@@ -5,12 +5,12 @@ import { parseJson } from "../../formats/json/parse.ts";
 import { stringifyJson } from "../../formats/json/stringify.ts";
 import { plainUtf8 } from "../../formats/text/encoding.ts";
 import type { Env } from "../../platform/env.ts";
-import { authenticate } from "../../service/accounts/authenticate.ts";
+import { authenticate, type Credentials } from "../../service/accounts/authenticate.ts";
 import { resumeSession } from "../../service/accounts/sessions.ts";
 import { type Caller, type Connection, checked, type Schema } from "../../service/caller.ts";
 import { type Attempt, serve } from "../../service/write/rejections.ts";
 import { readBody, releaseBody } from "./body.ts";
-import { addressOf, clientOf, credentialsOf, reporterOf } from "./client.ts";
+import { addressOf, clientOf, credentialsOf, refuseMissingCredentials, reporterOf } from "./client.ts";
 import { isInsert } from "./refused-writes.ts";
 import { sessionCookieOf } from "./session-cookie.ts";
 import { WRITE_ID_HEADERS } from "./write-id.ts";
@@ -25,6 +25,11 @@ export interface Call<Body = undefined, Query = undefined> extends Caller {
   readonly bytes: Uint8Array;
   readonly query: Query;
   param(name: string): string;
+  /**
+   * Those that were checked, for whatever is to outlast the request. Never read them from the request
+   * again, which may carry others too. A console's session has none, and is refused.
+   */
+  credentials(): Credentials;
 }
 
 export interface RouteSpec<Body, Query> {
@@ -48,7 +53,7 @@ export interface RouteSpec<Body, Query> {
   readonly query?: Schema<Query> & z.ZodObject;
   readonly reply?: z.ZodType;
   /** For routes that take credentials in other ways than the Authorization header's two. */
-  readonly credentials?: (context: Context) => ReturnType<typeof credentialsOf>;
+  readonly credentials?: (context: Context) => Credentials;
 }
 
 export const BYTES = z.string().openapi({ format: "binary" });
@@ -97,6 +102,7 @@ export function route<Body = undefined, Query = undefined>(
           checked(spec.body, bytes.length > 0 ? parseJson(plainUtf8(bytes)) : {}, "body")) as Body,
         query: (spec.query && checked(spec.query, req.query(), "query")) as Query,
         param: (name) => req.param(name) ?? "",
+        credentials: () => attempt.credentials ?? refuseMissingCredentials(),
       });
       return result instanceof Response ? result : jsonResponse(stringifyJson(result ?? {}));
     };
@@ -104,15 +110,14 @@ export function route<Body = undefined, Query = undefined>(
   });
 }
 
-export function connectionOf({ env, context }: Call<unknown, unknown>): Connection {
-  const { req } = context;
+export function connectionOf({ env, context, credentials }: Call<unknown, unknown>): Connection {
   return {
-    signal: req.raw.signal,
+    signal: context.req.raw.signal,
     waitUntil: reporterOf(context).waitUntil,
     reauthenticate() {
       const cookie = sessionCookieOf(context);
       return cookie === null
-        ? authenticate(env, credentialsOf(req.header("Authorization")), clientOf(context))
+        ? authenticate(env, credentials(), clientOf(context))
         : resumeSession(env, cookie);
     },
   };

@@ -9,7 +9,7 @@ import { describeCaller, requireRootPassword } from "../../service/accounts/auth
 import { admit } from "../../service/gather/login.ts";
 import type { Peer } from "../../service/mqtt/login.ts";
 import { writeMessages } from "../../service/mqtt/messages.ts";
-import { addressOf, clientOf, credentialsOf } from "../http/client.ts";
+import { addressOf, clientOf } from "../http/client.ts";
 import { ADMISSION, batchRoute, FAILURE, NAME, PAYLOAD, socketAtHub } from "../http/hubs.ts";
 import { type App, route } from "../http/route.ts";
 import { isUpgrade, protocolsOf, switchProtocols } from "../http/sockets.ts";
@@ -43,8 +43,8 @@ export function mqttRoutes(app: App): void {
       reply: ADMISSION,
     },
     async (call) => {
-      const credentials = credentialsOf(call.context.req.header("Authorization"));
-      const admission = await admit(call.env, credentials, settingsOf(call.env).mqttGatherMs);
+      const { env, credentials } = call;
+      const admission = await admit(env, credentials(), settingsOf(env).mqttGatherMs);
       return { ...describeCaller(call), ...admission };
     },
   );

@@ -6,7 +6,6 @@ import { PRECISIONS } from "../../core/time.ts";
 import { version } from "../../package.json";
 import { describeCaller } from "../../service/accounts/authenticate.ts";
 import { closeSession, openSession } from "../../service/accounts/sessions.ts";
-import { credentialsOf } from "../http/client.ts";
 import { type App, route } from "../http/route.ts";
 import { sessionCookieReply } from "../http/session-cookie.ts";
 
@@ -85,10 +84,8 @@ export function consoleRoutes(app: App): void {
       path: "/v1/session",
       summary: "Log a console in: trade these credentials for a cookie",
     },
-    ({ env, context }) =>
-      sessionCookieReply(context, () =>
-        openSession(env, credentialsOf(context.req.header("Authorization"))),
-      ),
+    ({ env, context, credentials }) =>
+      sessionCookieReply(context, () => openSession(env, credentials())),
   );
 
   route(

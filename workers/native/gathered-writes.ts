@@ -26,8 +26,8 @@ const STREAM_OPTIONS = READING_OPTIONS.extend({
     .describe("That of an earlier stream, whose unanswered messages are to be sent again"),
 });
 
-function admitCaller({ env, context }: Call<unknown, unknown>): Promise<Admission> {
-  return admit(env, streamCredentials(context), settingsOf(env).streamGatherMs);
+function admitCaller({ env, credentials }: Call<unknown, unknown>): Promise<Admission> {
+  return admit(env, credentials(), settingsOf(env).streamGatherMs);
 }
 
 async function openStream(

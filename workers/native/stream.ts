@@ -4,7 +4,7 @@ import { STREAM_HEADER } from "../../delivery/subscriptions/contract.ts";
 import { type STREAM_OPTIONS, streamRequest } from "../../service/subscriptions/manage.ts";
 import { Subscription } from "../../service/subscriptions/subscription.ts";
 import type { Call } from "../http/route.ts";
-import { isUpgrade, streamCredentials, switchProtocols } from "../http/sockets.ts";
+import { isUpgrade, switchProtocols } from "../http/sockets.ts";
 
 /** Hands the socket to the group, which keeps it. */
 export async function openStream(
@@ -15,7 +15,7 @@ export async function openStream(
   if (!isUpgrade(context)) {
     fail("INVALID_REQUEST", "A stream is a WebSocket. Connect with one, or use POST .../poll.");
   }
-  const request = await streamRequest(call, subscription, streamCredentials(context), call.query);
+  const request = await streamRequest(call, subscription, call.credentials(), call.query);
   const response = await env.CONSUMER_GROUP.getByName(subscription.view.reader.group)
     .fetch("https://group/stream", {
       headers: {
