@@ -68,26 +68,34 @@ export function findSequences(
   return found.length > 0 ? refuseMixed() : undefined;
 }
 
+/** Whether one of the `switches`, which are log indexes, lies within the range. */
+export function spansSwitch({ first, last }: WrittenRange, switches: readonly number[]): boolean {
+  return switches.some((index) => first < index && index < last);
+}
+
 /**
  * Gathered messages have no checksum or receipt of their own to keep apart, and may come many times
  * a second from thousands of producers. Those of one period are one run, so they still grow old.
+ * A switch parts them, since a new region asks which sequences were stored before it.
  */
-function mayJoin(a: StoredRun, b: StoredRun): boolean {
+function mayJoin(a: StoredRun, b: StoredRun, switches: readonly number[]): boolean {
   const periodOf = ({ range }: StoredRun): number =>
     Math.floor((range.writtenAt ?? 0) / PAUSE_MS_MAX);
   const areGathered = a.checksum === undefined && b.checksum === undefined;
-  return areGathered && a.last + 1 === b.first && periodOf(a) === periodOf(b);
+  if (!areGathered || a.last + 1 !== b.first || periodOf(a) !== periodOf(b)) return false;
+  return !spansSwitch(uniteRanges(a.range, b.range), switches);
 }
 
 /** The history with `added` at its end, and without what is too far back. */
 export function extendHistory(
   history: ProducerHistory,
   added: readonly StoredRun[],
+  switches: readonly number[],
 ): ProducerHistory {
   const runs = [...history.runs];
   for (const run of added) {
     const before = runs.at(-1);
-    if (!before || !mayJoin(before, run)) runs.push(run);
+    if (!before || !mayJoin(before, run, switches)) runs.push(run);
     else
       runs[runs.length - 1] = {
         first: before.first,

@@ -28,6 +28,7 @@ import {
   type ProducerHistory,
   refuseMixed,
   type StoredRun,
+  spansSwitch,
 } from "../../core/write/producers.ts";
 import { uniteRanges } from "../../core/write/receipt.ts";
 import {
@@ -49,8 +50,8 @@ export interface UnflushedLog {
   lastIndex(): number;
   /** The ids in the rows after `index`, as stored and in order. */
   idsAfter(index: number): readonly string[];
-  /** Where its database last got more regions, or 0. */
-  lastSwitchIndex(): number;
+  /** Where in the whole log its database got more regions, in order. */
+  switchIndexes(): readonly number[];
   /** So many ids call for a checkpoint without a flush. */
   readonly checkpointIds: number;
 }
@@ -124,8 +125,10 @@ export class AppliedWrites {
   recallBefore(once: WriteOnce, index: number): WrittenRange | undefined {
     if (once.kind === "stream") return this.#rows.recallKept(once, ({ last }) => last < index);
     const range = this.recall(once);
-    if (!range || range.last < index) return range;
-    return once.kind === "producers" && range.first < index ? refuseMixed() : undefined;
+    if (!range || range.first > index) return undefined;
+    // On the two sides of any switch this region had different devices, so no one answer fits.
+    if (once.kind === "producers" && spansSwitch(range, this.#switches)) refuseMixed();
+    return range.last < index ? range : undefined;
   }
 
   /** How far a writer had got before the log `index`, at most. */
@@ -143,7 +146,7 @@ export class AppliedWrites {
   /** Call it after `recall`, and in the transaction of the entry, whose row must name a `WriteId`. */
   remember(once: WriteOnce, range: WrittenRange): void {
     // A new region may yet ask where a stream stood at its switch.
-    const switchIndex = this.#log?.lastSwitchIndex() ?? 0;
+    const switchIndex = this.#switches.at(-1) ?? 0;
     if (!isWriteId(once)) this.#rows.remember(once, range, ({ last }) => last < switchIndex);
     // If they are not in memory, they will be read from the log.
     else if (this.#loaded) addTo(this.#loaded, once, range);
@@ -159,6 +162,7 @@ export class AppliedWrites {
     const { keys, producers, count } = this.#recent;
     if (!this.#log || count === 0) return;
     const index = this.#log.lastIndex();
+    const switches = this.#switches;
     const now = Date.now();
     this.#storage.transactionSync(() => {
       const keyOf = (name: string): Expiring => {
@@ -167,7 +171,8 @@ export class AppliedWrites {
       };
       const historyOf = (producer: string, stored: string | undefined): Expiring => {
         const added = producers.get(producer) as StoredRun[];
-        const history = extendHistory(stored ? decodeHistory(stored) : NO_HISTORY, added);
+        const earlier = stored ? decodeHistory(stored) : NO_HISTORY;
+        const history = extendHistory(earlier, added, switches);
         this.#greatest.set(producer, greatestOf(history));
         return expiring(encodeHistory(history), added[added.length - 1].range);
       };
@@ -181,6 +186,10 @@ export class AppliedWrites {
       });
     });
     this.#loaded = noIds();
+  }
+
+  get #switches(): readonly number[] {
+    return this.#log?.switchIndexes() ?? [];
   }
 
   #lastCheckpoint(): Checkpoint {

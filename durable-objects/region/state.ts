@@ -150,7 +150,7 @@ export class RegionState {
     this.applied = new AppliedWrites(ctx.storage, {
       lastIndex: () => this.log.lastIndex,
       idsAfter: (index) => this.log.hot.idsAfter(Math.max(index, this.files.flushedIndex)),
-      lastSwitchIndex: () => this.switches.all.at(-1)?.index ?? 0,
+      switchIndexes: () => this.switches.all.map(({ index }) => index),
       checkpointIds: this.settings.tuning.checkpointIds,
     });
     this.traffic = new TrafficMeter(Date.now(), this.log.lastIndex);

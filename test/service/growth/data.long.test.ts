@@ -6,6 +6,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { takeBackup } from "../../../cli/backup/take.ts";
 import { Headrace } from "../../../clients/typescript/index.ts";
 import { eventually } from "../../support/service.ts";
+import { StreamDevice } from "../../support/write-stream.ts";
 import { drained } from "../pipes/support.ts";
 import {
   expectQuiet,
@@ -373,6 +374,24 @@ describe("a write that is repeated across the switch", () => {
     expect(valuesOf(await subscription.drain()).filter((it) => it === 1)).toHaveLength(
       DEVICES.length,
     );
+  });
+
+  test("by a stream whose later messages the old region has stored overwrites no later value", async () => {
+    const [stays, moves] = [0, 1].map(
+      (home) => `streamed.${DEVICES.find((it) => homeOf(`root.streamed.${it}`, 1, 2) === home)}`,
+    );
+    const stream = await StreamDevice.open(service.url);
+    await stream.ask({ tablets: [point(moves, 1, 1)] });
+    await grow(service, "root.streamed", 2);
+    await stream.ask({ tablets: [point(stays, 1, 1)] });
+    stream.socket.terminate();
+    await service.write(point(moves, 1, 2));
+    await service.tree("FLUSH root.streamed");
+
+    const again = await StreamDevice.open(service.url, { query: { producer: stream.producer } });
+    onTestFinished(() => again.socket.terminate());
+    expect(await again.ask({ tablets: [point(moves, 1, 1)] })).toMatchObject({ type: "stored" });
+    expect((await service.tree(`SELECT v FROM root.${moves}`)).rows).toEqual([[1, 2]]);
   });
 
   test("by a pipe whose answer was lost overwrites no later value", async () => {

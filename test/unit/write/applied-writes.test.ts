@@ -39,6 +39,7 @@ function memoryStorage() {
 class Region {
   storage = memoryStorage();
   ids: string[] = [];
+  switches: number[] = [];
   applied: AppliedWrites;
 
   constructor() {
@@ -50,9 +51,14 @@ class Region {
     this.applied = new AppliedWrites(this.storage, {
       lastIndex: () => this.ids.length,
       idsAfter: (index) => this.ids.slice(index),
-      lastSwitchIndex: () => 0,
+      switchIndexes: () => this.switches,
       checkpointIds: 10_000,
     });
+  }
+
+  passSwitch(): number {
+    this.switches.push(this.ids.push(encodeIdentified([])));
+    return this.ids.length;
   }
 
   write(id) {
@@ -167,6 +173,25 @@ test("a stream's messages take a few runs however fast they come, and grow old a
   const { first, last } = region.write(sent(run("p", 1800)));
   expect([first <= 1801, last >= 1801, last - first <= 240]).toEqual([true, true, true]);
   expect(() => region.write(sent(run("p", 1000)))).toThrow(refusal("SEQUENCE_EXPIRED"));
+});
+
+test.for([false, true])("a stream's messages are told apart at each switch (%s)", (isStored) => {
+  const region = new Region();
+  region.write(sent(run("p", 1)));
+  const first = region.passSwitch();
+  region.write(sent(run("p", 2)));
+  const second = region.passSwitch();
+  region.write(sent(run("p", 3)));
+  if (isStored) region.applied.checkpoint();
+  const { applied } = region;
+  const bounds = [first, second].map((it) => applied.boundBefore({ kind: "producer", name: "p" }, it));
+  expect(bounds).toEqual([1, 2]);
+  const indexBefore = (index, ...sequences) =>
+    applied.recallBefore(sent(run("p", ...sequences)), index)?.last;
+  expect([1, 2, 3].map((it) => indexBefore(second, it))).toEqual([1, 3, undefined]);
+  expect(indexBefore(first, 2, 3)).toBeUndefined();
+  for (const index of [first, second])
+    expect(() => indexBefore(index, 1, 2)).toThrow(refusal("IDEMPOTENCY_CONFLICT"));
 });
 
 test("short-lived producers and keys are gone a day later", () => {
