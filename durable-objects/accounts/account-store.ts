@@ -48,6 +48,7 @@ export class AccountStore {
 
   addToken(digest: string, token: Token): void {
     saveDocument(this.#storage, TOKEN + digest, token);
+    this.#renewEdition();
   }
 
   /** Gives how many went. */

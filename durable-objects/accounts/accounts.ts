@@ -103,7 +103,7 @@ export class Accounts extends StoredObject implements Served<AccountsApi> {
   }
 
   edition(): Promise<Outcome<string>> {
-    return this.#with((store) => store.edition);
+    return this.#with((store) => this.#tickets.edition(store));
   }
 
   owner(id: UserId): Promise<Outcome<Principal>> {

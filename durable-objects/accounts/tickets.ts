@@ -3,7 +3,7 @@
  * credentials matched, so a new password ends it. Only this object has the key, so a ticket gives
  * nothing to guess passwords by, and none is stored.
  */
-import { createHmac } from "node:crypto";
+import { createHash, createHmac } from "node:crypto";
 import { type Principal, ROOT } from "../../core/auth/grants.ts";
 import { equalsInConstantTime } from "../../core/auth/password.ts";
 import { type AuthState, principalOf } from "../../core/auth/state.ts";
@@ -34,6 +34,15 @@ export class Tickets {
       .update(JSON.stringify([proof.kind, subject, secret]))
       .digest("base64url");
     return `${proof.kind}:${seal}:${subject}`;
+  }
+
+  /**
+   * While it stays the same, so does every holder. Root's password is in no store, and a Worker's
+   * isolate may outlive a change of it.
+   */
+  edition(store: AccountStore): string {
+    const basis = JSON.stringify([store.edition, this.#rootPassword()]);
+    return createHash("sha256").update(basis).digest("base64url");
   }
 
   holder(ticket: string, store: AccountStore): Principal | null {

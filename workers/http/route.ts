@@ -10,7 +10,13 @@ import { resumeSession } from "../../service/accounts/sessions.ts";
 import { type Caller, type Connection, checked, type Schema } from "../../service/caller.ts";
 import { type Attempt, serve } from "../../service/write/rejections.ts";
 import { readBody, releaseBody } from "./body.ts";
-import { addressOf, clientOf, credentialsOf, refuseMissingCredentials, reporterOf } from "./client.ts";
+import {
+  addressOf,
+  clientOf,
+  credentialsOf,
+  refuseMissingCredentials,
+  reporterOf,
+} from "./client.ts";
 import { isInsert } from "./refused-writes.ts";
 import { sessionCookieOf } from "./session-cookie.ts";
 import { WRITE_ID_HEADERS } from "./write-id.ts";

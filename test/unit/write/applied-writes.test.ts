@@ -184,7 +184,9 @@ test.for([false, true])("a stream's messages are told apart at each switch (%s)"
   region.write(sent(run("p", 3)));
   if (isStored) region.applied.checkpoint();
   const { applied } = region;
-  const bounds = [first, second].map((it) => applied.boundBefore({ kind: "producer", name: "p" }, it));
+  const bounds = [first, second].map((it) =>
+    applied.boundBefore({ kind: "producer", name: "p" }, it),
+  );
   expect(bounds).toEqual([1, 2]);
   const indexBefore = (index, ...sequences) =>
     applied.recallBefore(sent(run("p", ...sequences)), index)?.last;
