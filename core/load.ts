@@ -82,9 +82,14 @@ export function growthStatement(
   database: { readonly model: Model; readonly name: string; readonly regionCount: number },
   share: number,
 ): string | null {
-  const { model, name, regionCount } = database;
-  const wanted = regionsFor(share, regionCount);
-  if (wanted === regionCount) return null;
+  const wanted = regionsFor(share, database.regionCount);
+  return wanted === database.regionCount ? null : regionsStatement(database, wanted);
+}
+
+export function regionsStatement(
+  { model, name }: { readonly model: Model; readonly name: string },
+  wanted: number,
+): string {
   const spelled = model === "tree" ? printPath(name) : quoteName(name);
   return `ALTER DATABASE ${spelled} SET PROPERTIES DATA_REGION_GROUP_NUM=${wanted}`;
 }

@@ -9,7 +9,20 @@
  */
 
 import { crc32 } from "node:zlib";
-import { and, asc, count, eq, gt, gte, isNotNull, isNull, lte, or, type SQL } from "drizzle-orm";
+import {
+  and,
+  asc,
+  count,
+  eq,
+  gt,
+  gte,
+  isNotNull,
+  isNull,
+  like,
+  lte,
+  or,
+  type SQL,
+} from "drizzle-orm";
 import { MIB } from "../core/limits.ts";
 import type { DeliveryState, IndexRange } from "../core/reader.ts";
 import { joinBytes } from "../formats/text/pieces.ts";
@@ -25,6 +38,8 @@ import { isPending, type Window } from "./progress/window.ts";
 export interface LetterDetails {
   /** The grants that the content was read under. */
   readonly clearance?: ReadGrants;
+  /** The key of the redriven letter that this one is, or is a part of, under a new key. */
+  readonly partOf?: number;
 }
 
 export interface DeadLetter<Details> {
@@ -41,6 +56,14 @@ export interface DeadLetter<Details> {
 export interface ParkedPage<Item> {
   readonly items: readonly Item[];
   readonly hasMore: boolean;
+}
+
+/** What has become of a letter that was redriven. */
+export interface RedriveOutcome {
+  /** "done" once nothing of it is kept: it was delivered, overwritten meanwhile, or discarded. */
+  readonly state: DeliveryState;
+  /** Why it is parked again, or still waits, where that is known. */
+  readonly reason: string | null;
 }
 
 const PIECE_BYTES = MIB;
@@ -162,6 +185,21 @@ export class DeadLetters<Details extends LetterDetails> {
       const update = this.#db.update(rows).set({ parkedAt: null, damaged: false });
       const taken = update.where(and(isNotNull(rows.parkedAt), among)).returning({ key: rows.key });
       return taken.all().map(({ key }) => key);
+    });
+  }
+
+  /** A letter that has been split stands as the worst of its parts. */
+  outcomes(
+    keys: readonly number[],
+    reasonOf: (parked: DeadLetter<Details>) => string | null = () => null,
+  ): RedriveOutcome[] {
+    const parts = this.#select(like(rows.details, '%"partOf":%'), Number.MAX_SAFE_INTEGER);
+    return keys.map((key) => {
+      const whole = this.find(key);
+      const letters = whole ? [whole] : parts.filter(({ details }) => details.partOf === key);
+      const parked = letters.find(({ parkedAt }) => parkedAt !== null);
+      if (parked) return { state: "parked", reason: reasonOf(parked) };
+      return { state: letters.length > 0 ? "pending" : "done", reason: null };
     });
   }
 

@@ -1,7 +1,7 @@
 import type { Deletion } from "../core/deletion.ts";
 import { type Outcome, outcomeOf } from "../core/errors.ts";
 import type { Message } from "../core/message.ts";
-import type { PageRequest, ParkedPage } from "../delivery/dead-letters.ts";
+import type { PageRequest, ParkedPage, RedriveOutcome } from "../delivery/dead-letters.ts";
 import { committedIndex, remainingHistory } from "../delivery/progress/window.ts";
 import type {
   CommitSpec,
@@ -123,6 +123,13 @@ export class CommitState
       await job.park();
       void this.notify();
       return job.queue.redrive(tags);
+    });
+  }
+
+  outcomes(tags: readonly DeliveryTag[]): Promise<Outcome<RedriveOutcome[] | null>> {
+    return this.#serve(async (job) => {
+      await job.park();
+      return job.queue.contents.deadLetters.outcomes(tags.map(({ sequence }) => sequence));
     });
   }
 

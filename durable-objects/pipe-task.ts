@@ -2,7 +2,7 @@ import { fail, isDamage, type Outcome, outcomeOf } from "../core/errors.ts";
 import type { IndexRange } from "../core/reader.ts";
 import type { RegionRef } from "../core/region.ts";
 import type { Refill } from "../core/replication/marks.ts";
-import type { PageRequest, ParkedPage } from "../delivery/dead-letters.ts";
+import type { PageRequest, ParkedPage, RedriveOutcome } from "../delivery/dead-letters.ts";
 import type { CapturedEvent } from "../delivery/pipes/captured-event.ts";
 import {
   type BarrierPosition,
@@ -78,6 +78,8 @@ export class PipeTask extends Task<TaskSpec, PipeJob> implements Served<PipeTask
           parked,
           supersededCells: superseded,
           typeDifference: converted,
+          failure: failure?.message ?? job.error ?? undefined,
+          gap,
           lastError: failure?.message ?? job.error ?? gap ?? parking(),
         };
       }),
@@ -117,6 +119,13 @@ export class PipeTask extends Task<TaskSpec, PipeJob> implements Served<PipeTask
 
   discard(keys: readonly number[]): Promise<number[]> {
     return this.#thenWake((job) => job?.deadLetters?.discard(keys) ?? []);
+  }
+
+  outcomes(keys: readonly number[]): RedriveOutcome[] | null {
+    const failure = this.running?.backoff.value?.message ?? null;
+    const reason = this.running?.spec.pipe.state === "STOPPED" ? "The pipe is stopped." : failure;
+    const outcomes = this.running?.job.deadLetters?.outcomes(keys);
+    return outcomes?.map((it) => (it.state === "pending" ? { ...it, reason } : it)) ?? null;
   }
 
   /**

@@ -13,6 +13,7 @@ export interface Env {
   readonly REJECTIONS: DurableObjectNamespace;
   readonly MQTT_HUB: DurableObjectNamespace;
   readonly WRITE_HUB: DurableObjectNamespace;
+  readonly GATEWAY_HUB: DurableObjectNamespace;
   readonly FILES: R2Bucket;
   readonly METADATA: D1Database;
   /** Only under `headrace serve`. */

@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import { MIB, PARKED_PAGE_MAX } from "../core/limits.ts";
-import type { PageRequest, ParkedPage } from "../delivery/dead-letters.ts";
+import type { PageRequest, ParkedPage, RedriveOutcome } from "../delivery/dead-letters.ts";
 import { IDS } from "../delivery/subscriptions/consumer-input.ts";
 
 /** A page stops growing here. As JSON it is a few times larger, and still fits an isolate. */
@@ -31,6 +31,11 @@ export async function pageOfParked<Item extends { id: string }>(
     if (page?.hasMore) return { messages, next: messages[messages.length - 1].id };
   }
   return { messages, next: null };
+}
+
+/** An id that names nothing of this reader's is left out. */
+export interface Outcomes {
+  readonly outcomes: readonly (RedriveOutcome & { readonly id: string })[];
 }
 
 export const PARKED_IDS = IDS.brand<"checked">();

@@ -13,6 +13,7 @@ import { iotdbRoutes } from "./iotdb/routes.ts";
 import { mqttRoutes } from "./mqtt/routes.ts";
 import { tokenRoutes } from "./native/accounts.ts";
 import { backupRoutes } from "./native/backup.ts";
+import { connectionRoutes } from "./native/connections.ts";
 import { consoleRoutes } from "./native/console.ts";
 import { dataRoutes } from "./native/data.ts";
 import { discoveryRoutes } from "./native/discovery.ts";
@@ -57,6 +58,7 @@ for (const addRoutes of [
   tokenRoutes,
   metricsRoutes,
   rejectionRoutes,
+  connectionRoutes,
   consoleRoutes,
 ]) {
   addRoutes(app);

@@ -3,6 +3,7 @@ import { Catalog as CatalogObject } from "../durable-objects/catalog/catalog.ts"
 import { CommitState as CommitStateObject } from "../durable-objects/commit-state.ts";
 import { ConsumerGroup as ConsumerGroupObject } from "../durable-objects/consumer-group/consumer-group.ts";
 import { Discovery as DiscoveryObject } from "../durable-objects/discovery.ts";
+import { GatewayHub as GatewayHubObject } from "../durable-objects/hubs/gateway-hub.ts";
 import { MqttHub as MqttHubObject } from "../durable-objects/hubs/mqtt-hub.ts";
 import { WriteHub as WriteHubObject } from "../durable-objects/hubs/write-hub.ts";
 import { KeyShard as KeyShardObject } from "../durable-objects/key-shard.ts";
@@ -21,6 +22,7 @@ export const Catalog = counted(CatalogObject);
 export const CommitState = counted(CommitStateObject);
 export const ConsumerGroup = counted(ConsumerGroupObject);
 export const Discovery = counted(DiscoveryObject);
+export const GatewayHub = counted(GatewayHubObject);
 export const KeyShard = counted(KeyShardObject);
 export const MqttHub = counted(MqttHubObject);
 export const PipeRegistry = counted(PipeRegistryObject);

@@ -11,6 +11,7 @@ export interface SubscriptionStatus {
   dialect: Model;
   lagEntries: number;
   parked: number;
+  lastError: string | null;
   regions: {
     region: string;
     committedIndex: number;
@@ -33,13 +34,7 @@ export async function listSubscriptions(client: Headrace): Promise<SubscriptionS
 export function printSubscriptions(subscriptions: readonly SubscriptionStatus[]): void {
   printTable(
     ["Group", "Topic", "Lag", "Parked", "Error"],
-    subscriptions.map((it) => [
-      it.group,
-      it.topic,
-      it.lagEntries,
-      it.parked,
-      it.regions.find(({ lastError }) => lastError)?.lastError ?? "",
-    ]),
+    subscriptions.map((it) => [it.group, it.topic, it.lagEntries, it.parked, it.lastError ?? ""]),
   );
 }
 

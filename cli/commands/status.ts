@@ -59,9 +59,8 @@ async function status({ check }: { check?: boolean }, command: Command): Promise
     listSubscriptions(client),
   ]);
   const healthy =
-    [...regions, ...pipes, ...subscriptions.flatMap((it) => it.regions)].every(
-      ({ lastError }) => !lastError,
-    ) && subscriptions.every(({ parked }) => parked === 0);
+    [...regions, ...pipes, ...subscriptions].every(({ lastError }) => !lastError) &&
+    subscriptions.every(({ parked }) => parked === 0);
   report(command, { healthy, regions, pipes, subscriptions }, () => {
     printTable(
       ["Database", "Model", "Region", "Last index", "Hot bytes", "Load %", "Error"],

@@ -1,6 +1,7 @@
 /** TCP ports in front of a deployment. The gateway stores nothing, so it may be killed at any time. */
 
 import { readFileSync } from "node:fs";
+import { hostname } from "node:os";
 import { createSecureContext } from "node:tls";
 import { messageOf } from "../../core/errors.ts";
 import { LOGIN_MS_MAX, OUTAGE_MS_MAX, QUERY_IDLE_MS_MAX, STALL_MS_MAX } from "../../core/limits.ts";
@@ -9,6 +10,7 @@ import type { PortFlags } from "./flags.ts";
 import { type Listener, type ListenerOptions, listen, type Protocol } from "./listener.ts";
 import { Logins } from "./logins.ts";
 import { mqttService } from "./mqtt/protocol.ts";
+import { Presence } from "./presence.ts";
 import { thriftProtocol } from "./thrift/protocol.ts";
 
 /** How long the gateway waits for a client, and for its deployment. Tests lower these. */
@@ -17,6 +19,8 @@ const TIMEOUTS = {
   stallMs: STALL_MS_MAX,
   queryIdleMs: QUERY_IDLE_MS_MAX,
   retryMs: OUTAGE_MS_MAX,
+  /** However fast connections come and go, the deployment hears of them once in this time. */
+  reportMs: 5000,
 };
 
 export interface GatewayOptions extends PortFlags {
@@ -51,19 +55,30 @@ function readTls({ tlsCert, tlsKey }: PortFlags): ListenerOptions["tls"] {
 export async function startGateway(options: GatewayOptions): Promise<Gateway> {
   const timeouts = { ...TIMEOUTS, ...options.timeouts };
   const deployment = new Deployment(options.url, options.key);
+  const listeners = new Map<string, Listener>();
+  const presence = new Presence(timeouts.reportMs, () => ({
+    name: hostname(),
+    ports: Array.from(listeners, ([protocol, { port, connections }]) => ({
+      protocol,
+      port,
+      tls: options.tlsCert !== undefined,
+      connections,
+    })),
+  }));
   const shared = {
     host: options.host,
     tls: readTls(options),
     logins: new Logins(deployment),
     loginMs: timeouts.loginMs,
+    onChange: () => presence.changed(),
   };
   const mqtt = mqttService(deployment);
   const protocols: [name: string, port: number | undefined, protocol: Protocol][] = [
     ["thrift", options.thriftPort, thriftProtocol(deployment, timeouts)],
     ["mqtt", options.mqttPort, mqtt.protocol],
   ];
-  const listeners = new Map<string, Listener>();
   const stop = async (): Promise<void> => {
+    presence.stop();
     await mqtt.stop();
     await Promise.all(Array.from(listeners.values(), (listener) => listener.close()));
     deployment.close();
@@ -77,6 +92,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     await stop();
     throw error;
   }
+  if (options.key) presence.start(deployment.url, options.key);
   return {
     ports: Object.fromEntries(Array.from(listeners, ([name, { port }]) => [name, port])),
     finish: mqtt.stop,

@@ -34,10 +34,13 @@ export interface ListenerOptions {
   readonly tls?: { readonly cert: Buffer; readonly key: Buffer };
   readonly logins: Logins;
   readonly loginMs: number;
+  /** A connection has come or gone. */
+  onChange(): void;
 }
 
 export interface Listener {
   readonly port: number;
+  readonly connections: number;
   close(): Promise<void>;
 }
 
@@ -87,7 +90,11 @@ export async function listen(options: ListenerOptions, protocol: Protocol): Prom
   const sockets = new Set<Socket>();
   server.on("connection", (socket: Socket) => {
     sockets.add(socket);
-    socket.once("close", () => sockets.delete(socket));
+    options.onChange();
+    socket.once("close", () => {
+      sockets.delete(socket);
+      options.onChange();
+    });
   });
   try {
     await once(server.listen({ host, port, backlog: BACKLOG }), "listening");
@@ -101,6 +108,9 @@ export async function listen(options: ListenerOptions, protocol: Protocol): Prom
   server.on("error", (error) => console.error(`The ${name} port: ${messageOf(error)}`));
   return {
     port: (server.address() as AddressInfo).port,
+    get connections() {
+      return sockets.size;
+    },
     async close() {
       const closed = once(server.close(), "close");
       for (const socket of sockets) socket.destroy();

@@ -14,7 +14,7 @@ import type { DiscoverySpec } from "../../rpc/discovery.ts";
 import type { TaskPlace } from "../../rpc/readers.ts";
 import { type ReaderOwnerApi, type ReaderTaskApi, taskName } from "../../rpc/readers.ts";
 import { remote } from "../../rpc/stub.ts";
-import type { PageRequest, ParkedPage } from "../dead-letters.ts";
+import type { PageRequest, ParkedPage, RedriveOutcome } from "../dead-letters.ts";
 import type { PipeAttributes } from "./attributes.ts";
 import type { CapturedEvent } from "./captured-event.ts";
 import type { Subject } from "./hold.ts";
@@ -89,7 +89,12 @@ export interface TaskStatus {
   /** At the pace that it has lately kept; null while it is stopped or failing, or has sent nothing. */
   readonly estimatedRemainingSeconds: number | null;
   readonly parked: number;
+  /** The first of `failure`, `gap` and the reason for parking. */
   readonly lastError: string | null;
+  /** Why it cannot go on. */
+  readonly failure?: string;
+  /** What the receiver lacks that cannot be sent again. */
+  readonly gap?: string;
   /** Cells that lost at the receiver to greater stamps. */
   readonly supersededCells?: number;
   /** Names a series or column whose values the receiver has converted to another type. */
@@ -238,6 +243,7 @@ export interface PipeTaskApi extends ReaderTaskApi {
   /** These two give the keys that were parked. With null, all are redriven. */
   redrive(keys: readonly number[] | null): Promise<number[]>;
   discard(keys: readonly number[]): Promise<number[]>;
+  outcomes(keys: readonly number[]): Promise<RedriveOutcome[] | null>;
 }
 
 export function registryOf(env: Env, dialect: Model): PipeRegistryApi {

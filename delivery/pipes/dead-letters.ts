@@ -15,6 +15,7 @@ import {
   type LetterDetails,
   type PageRequest,
   type ParkedPage,
+  type RedriveOutcome,
 } from "../dead-letters.ts";
 import { selectFrames } from "../feed/item.ts";
 import { readGrantsOf, scopeSince } from "../progress/read-grants.ts";
@@ -82,13 +83,14 @@ export class EventDeadLetters extends DeadLetters<Details> {
     { payload, ...about }: CapturedEvent,
     range: IndexRange,
     parking?: Parking,
+    partOf?: number,
   ): void {
     assert(payload.type !== "file", "a file is stored as the inserts that it holds");
     const change = payload.type === "change" ? payload.change : undefined;
     const frames = payload.type === "insert" ? payload.frames : [];
     const stamps = encodeWrites(frames);
     const clearance = readGrantsOf(this.#spec().principal);
-    const details = { ...about, change, stampBytes: stamps.length, parking, clearance };
+    const details = { ...about, change, stampBytes: stamps.length, parking, clearance, partOf };
     const content = joinBytes([...frames.map(({ bytes }) => bytes), stamps]);
     this.put({ key, parkedAt: parking ? Date.now() : null, range, details }, content);
     if (change && parking && !this.#isHold(key)) {
@@ -153,6 +155,12 @@ export class EventDeadLetters extends DeadLetters<Details> {
       };
       return [event, event.frames.length];
     });
+  }
+
+  override outcomes(keys: readonly number[]): RedriveOutcome[] {
+    return super.outcomes(keys, ({ key, details }) =>
+      reasonOf(details, this.#readable(key, details)),
+    );
   }
 
   #readable(key: number, { change, clearance, stampBytes = 0 }: Details): Readable | null {

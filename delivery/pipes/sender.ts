@@ -383,10 +383,17 @@ export class Sender {
     payloads: Iterable<Payload> | AsyncIterable<Payload>,
   ): Promise<void> {
     const range = this.#rangeOf(entry);
+    const partOf = this.#redrivenKeyOf(entry);
     const keys: number[] = [];
     const store = (payload: Payload): void => {
       keys.push(this.#newKey());
-      this.deadLetters.putEvent(keys[keys.length - 1], { ...event, payload }, range);
+      this.deadLetters.putEvent(
+        keys[keys.length - 1],
+        { ...event, payload },
+        range,
+        undefined,
+        partOf,
+      );
     };
     if (Symbol.asyncIterator in payloads) {
       for await (const payload of payloads) {
@@ -407,9 +414,17 @@ export class Sender {
 
   /** A redriven event keeps its key, and so its place among what is parked. */
   #park(entry: Entry, event: CapturedEvent, parking: Parking): void {
-    this.deadLetters.putEvent(entry.kept ?? this.#newKey(), event, this.#rangeOf(entry), parking);
+    const partOf = entry.part === "" ? undefined : this.#redrivenKeyOf(entry);
+    const key = entry.kept ?? this.#newKey();
+    this.deadLetters.putEvent(key, event, this.#rangeOf(entry), parking, partOf);
     this.#remove(entry, []);
     this.#position.save();
+  }
+
+  /** The key by which an operator has redriven this entry, or what it is a part of. */
+  #redrivenKeyOf({ redriven, part, kept }: Entry): number | undefined {
+    if (!redriven || kept === undefined) return undefined;
+    return part === "" ? kept : this.deadLetters.find(kept)?.details.partOf;
   }
 
   #finish(entry: Entry, successors: readonly Entry[] = []): void {

@@ -185,6 +185,7 @@ export class Contents {
       mayBeOvertaken: !this.processing?.derivesValues,
       clock: lease.clock ?? record?.details.clock,
       delivery: { sequence, turn, attempt },
+      partOf: kept,
     };
     return () =>
       this.deadLetters.put({ key: sequence, parkedAt: Date.now(), range, details }, bytes);

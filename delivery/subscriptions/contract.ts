@@ -9,7 +9,7 @@ import type { Proof } from "../../rpc/accounts.ts";
 import { type ReaderOwnerApi, type ReaderTaskApi, taskName } from "../../rpc/readers.ts";
 import type { SeekTarget } from "../../rpc/region.ts";
 import { remote } from "../../rpc/stub.ts";
-import type { PageRequest, ParkedPage } from "../dead-letters.ts";
+import type { PageRequest, ParkedPage, RedriveOutcome } from "../dead-letters.ts";
 import type { FeedSpec } from "../feed/item.ts";
 import type { ReadGrants } from "../progress/read-grants.ts";
 import type { Span } from "../progress/window.ts";
@@ -192,6 +192,7 @@ export interface CommitStateApi extends ReaderTaskApi {
   seek(target: SeekTarget, dryRun: boolean): Promise<null>;
   parked(request: PageRequest): Promise<ParkedPage<Message> | null>;
   redrive(tags: readonly DeliveryTag[] | null): Promise<string[] | null>;
+  outcomes(tags: readonly DeliveryTag[]): Promise<RedriveOutcome[] | null>;
   /** Null unless the tag is that of a deletion that is not yet settled. */
   deletionOf(tag: DeliveryTag): Promise<Deletion | null>;
   /** Delivers once more the points that were written in the deletion's range after it. */

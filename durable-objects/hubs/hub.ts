@@ -30,9 +30,13 @@ export type Connect<Peer, Resting> = (
   resting?: Resting,
 ) => HeldConnection;
 
-interface Attachment<Peer, Resting> {
+export interface Attachment<Peer, Resting> {
   readonly peer: Peer;
   readonly resting: Resting | null;
+}
+
+export function isOpen(socket: WebSocket): boolean {
+  return socket.readyState === WebSocket.OPEN;
 }
 
 /** The other side can close a socket at any moment, and using it then throws. */
@@ -61,6 +65,10 @@ export abstract class Hub<Peer, Resting> extends StoredObject {
     socket.serializeAttachment(attachment);
     this.#connect(socket, attachment);
     return new Response(null, { status: 101, webSocket: client });
+  }
+
+  connections(): number {
+    return this.ctx.getWebSockets().filter(isOpen).length;
   }
 
   override webSocketMessage(socket: WebSocket, data: string | ArrayBuffer): void {

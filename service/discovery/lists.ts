@@ -49,40 +49,44 @@ async function removeRows(d1: D1Database, subscribeId: string, name: string): Pr
   }
 }
 
+/**
+ * Spaces around an id are a slip, and make no list of their own. A list that has come by such an id
+ * in another way is still reached by it.
+ */
+async function listIdOf(d1: D1Database, given: string): Promise<string> {
+  const isOwnId = given === given.trim() || (await listSubscribedTables(d1, given)).length > 0;
+  return isOwnId ? given : given.trim();
+}
+
 /** Followers are asked even when no row changed, so that a repeat completes a failed request. */
 async function changeRows(
   caller: Caller,
-  subscribeId: string,
-  change: (d1: D1Database) => Promise<void>,
+  givenId: string,
+  change: (d1: D1Database, subscribeId: string) => Promise<void>,
 ): Promise<{ tables: string[] }> {
-  const tables = await inMetadata(caller, async (d1) => {
-    await change(d1);
-    return listSubscribedTables(d1, subscribeId);
+  const { subscribeId, tables } = await inMetadata(caller, async (d1) => {
+    const subscribeId = await listIdOf(d1, givenId);
+    await change(d1, subscribeId);
+    return { subscribeId, tables: await listSubscribedTables(d1, subscribeId) };
   });
   await rediscover(caller.env, subscribeId);
   return { tables };
 }
 
-export function addName(
-  caller: Caller,
-  subscribeId: string,
-  name: string,
-): Promise<{ tables: string[] }> {
-  return changeRows(caller, subscribeId, (d1) =>
-    addSubscribedTable(d1, subscribeId, rowOfName(name)),
-  );
+export function addName(caller: Caller, id: string, name: string): Promise<{ tables: string[] }> {
+  return changeRows(caller, id, (d1, list) => addSubscribedTable(d1, list, rowOfName(name)));
 }
 
 export function removeName(
   caller: Caller,
-  subscribeId: string,
+  id: string,
   name: string,
 ): Promise<{ tables: string[] }> {
-  return changeRows(caller, subscribeId, (d1) => removeRows(d1, subscribeId, name));
+  return changeRows(caller, id, (d1, list) => removeRows(d1, list, name));
 }
 
-export function listedNames(caller: Caller, subscribeId: string): Promise<string[]> {
-  return inMetadata(caller, (d1) => listSubscribedTables(d1, subscribeId));
+export function listedNames(caller: Caller, id: string): Promise<string[]> {
+  return inMetadata(caller, async (d1) => listSubscribedTables(d1, await listIdOf(d1, id)));
 }
 
 /** Every list in the built-in table, and every running discovery. */

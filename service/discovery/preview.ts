@@ -1,5 +1,5 @@
 import { type Attributes, bareKey, withDialect } from "../../core/attributes/keys.ts";
-import { parseSource } from "../../core/attributes/pipe-source.ts";
+import { isDoubleLiving, isUnlimitedHalf, parseSource } from "../../core/attributes/pipe-source.ts";
 import { readScope, requireCommon, seesTable, treeScope } from "../../core/auth/checks.ts";
 import type { DiscoveryConfig } from "../../core/discovery/config.ts";
 import type { MalformedName } from "../../core/discovery/names.ts";
@@ -29,9 +29,12 @@ export interface Preview {
   readonly matches: string[];
   readonly malformed: MalformedName[];
   readonly warnings: string[];
+  /** What a double-living pipe would select in the other dialect. */
+  readonly otherHalf?: Preview & { readonly dialect: Model };
 }
 
 interface Parsed {
+  readonly kind: "topic" | "pipe";
   readonly config: { readonly selection: Selection; readonly discovery: DiscoveryConfig | null };
   /** As its discoverer reads them. */
   readonly attributes: Attributes;
@@ -43,13 +46,18 @@ function parse({ env }: Caller, { dialect, attributes, kind }: PreviewRequest): 
   const { precision } = settingsOf(env);
   const context = { dialect, precision, now: ticksOf(Date.now(), precision) };
   const asPipe = (): Parsed => ({
+    kind: "pipe",
     ...parseSource(withDialect(attributes, dialect), context),
     attributes,
   });
   const isPrefixed = Object.keys(attributes).some((key) => bareKey("source", key) !== key);
   if (kind ? kind === "pipe" : isPrefixed) return asPipe();
   try {
-    return { ...parseTopic(attributes, context), attributes: inLowerCase(attributes) };
+    return {
+      kind: "topic",
+      ...parseTopic(attributes, context),
+      attributes: inLowerCase(attributes),
+    };
   } catch (error) {
     if (kind || !(error instanceof HeadraceError)) throw error;
     const parsed = asPipe();
@@ -95,10 +103,14 @@ async function namesIn(
   return names;
 }
 
-/** What a topic or a pipe with these attributes would select now. Nothing is stored. */
-export async function preview(caller: Caller, request: PreviewRequest): Promise<Preview> {
-  const { dialect } = request;
-  const { config, attributes, warnings } = parse(caller, request);
+async function previewIn(caller: Caller, dialect: Model, parsed: Parsed): Promise<Preview> {
+  const { kind, config, attributes } = parsed;
+  const warnings = [...parsed.warnings];
+  if (kind === "pipe" && isUnlimitedHalf(withDialect(attributes, dialect), dialect)) {
+    warnings.push(
+      `The ${dialect} half would be made STOPPED: only the other half is limited, so this one would send everything.`,
+    );
+  }
   const { selection } = config;
   const within = async (...scopes: Scope[]): Promise<string[]> =>
     (await namesIn(caller, selection, intersectScopes(scopeOf(selection), ...scopes))).sort();
@@ -112,4 +124,14 @@ export async function preview(caller: Caller, request: PreviewRequest): Promise<
     malformed,
     warnings: [...warnings, ...discovery.warnings],
   };
+}
+
+/** What a topic or a pipe with these attributes would select now. Nothing is stored. */
+export async function preview(caller: Caller, request: PreviewRequest): Promise<Preview> {
+  const parsed = parse(caller, request);
+  const own = await previewIn(caller, request.dialect, parsed);
+  if (parsed.kind === "topic" || !isDoubleLiving(request.attributes)) return own;
+  const dialect = request.dialect === "tree" ? "table" : "tree";
+  const other = parse(caller, { ...request, dialect, kind: "pipe" });
+  return { ...own, otherHalf: { dialect, ...(await previewIn(caller, dialect, other)) } };
 }

@@ -6,7 +6,7 @@ import { printChange } from "../../formats/sql/print.ts";
 import { allSettled } from "../../platform/async.ts";
 import type { Env } from "../../platform/env.ts";
 import type { Caller } from "../caller.ts";
-import { type Parked, type ParkedIds, pageOfParked } from "../parked.ts";
+import { type Outcomes, type Parked, type ParkedIds, pageOfParked } from "../parked.ts";
 import { requireOwn } from "./lifecycle.ts";
 import { tasksOf } from "./status.ts";
 
@@ -83,4 +83,16 @@ export async function settleParked(
   );
   const accepted = taken.flat();
   return { accepted, stale: ids?.filter((id) => !accepted.includes(id)) ?? [] };
+}
+
+export async function eventOutcomes(caller: Caller, pipe: Pipe, ids: ParkedIds): Promise<Outcomes> {
+  requireOwn(caller, pipe);
+  const outcomes = await Promise.all(
+    Array.from(tasksOf(caller.env, pipe), async ([region, task]) => {
+      const keys = keysIn(pipe, region, ids);
+      const found = keys.length > 0 ? await task.outcomes(keys) : null;
+      return found?.map((it, at) => ({ id: idOf(pipe, region, keys[at]), ...it })) ?? [];
+    }),
+  );
+  return { outcomes: outcomes.flat() };
 }

@@ -17,6 +17,7 @@ import { quoteName } from "../../formats/sql/print.ts";
 import type { Env } from "../../platform/env.ts";
 import { discoveryStatus } from "../../rpc/discovery.ts";
 import type { Caller } from "../caller.ts";
+import { selectedDatabases } from "../status/selected.ts";
 
 const WORDS: Record<Model, { other: Model; all: string; limit: string }> = {
   tree: { other: "table", all: "series", limit: "'path'='...'" },
@@ -51,6 +52,9 @@ export interface PipeStatus {
   readonly estimatedRemainingSeconds: number | null;
   readonly parked: number;
   readonly lastError: string | null;
+  readonly failure: string | null;
+  readonly gap: string | null;
+  readonly databases: readonly string[];
   readonly supersededCells: number;
   readonly typeDifference: string | null;
   readonly regions: readonly (TaskStatus & { readonly region: string })[];
@@ -67,7 +71,8 @@ export function tasksOf(env: Env, { id, regions, metadataAfter }: Pipe): Map<str
 
 /** A task that is not there yet, or cannot be asked, must not pass for one with nothing left to do. */
 function unknownStatus(lastError: string | null): TaskStatus {
-  return { remainingEvents: 1, estimatedRemainingSeconds: null, parked: 0, lastError };
+  const failure = lastError ?? undefined;
+  return { remainingEvents: 1, estimatedRemainingSeconds: null, parked: 0, lastError, failure };
 }
 
 export async function statusOf(env: Env, pipe: Pipe): Promise<PipeStatus> {
@@ -79,6 +84,7 @@ export async function statusOf(env: Env, pipe: Pipe): Promise<PipeStatus> {
     }),
   );
   const discovery = pipe.config.discovery && (await discoveryStatus(env, pipe.id));
+  const failure = tasks.find((task) => task.failure)?.failure ?? discovery?.lastError ?? null;
   return {
     name,
     dialect,
@@ -94,7 +100,10 @@ export async function statusOf(env: Env, pipe: Pipe): Promise<PipeStatus> {
     parked: tasks.reduce((sum, task) => sum + task.parked, 0),
     lastError: pipe.isUnlimitedHalf
       ? describeUnlimitedHalf(pipe)
-      : ([...tasks, discovery].find((it) => it?.lastError)?.lastError ?? null),
+      : (failure ?? tasks.find((task) => task.lastError)?.lastError ?? null),
+    failure,
+    gap: tasks.find((task) => task.gap)?.gap ?? null,
+    databases: selectedDatabases(pipe.config.selection, discovery, pipe.regions),
     supersededCells: tasks.reduce((sum, task) => sum + (task.supersededCells ?? 0), 0),
     typeDifference: tasks.find((task) => task.typeDifference)?.typeDifference ?? null,
     regions: tasks.filter(({ region }) => region !== METADATA_TASK),

@@ -23,7 +23,7 @@ import { readerCatalog, topicCatalog } from "../../rpc/catalog.ts";
 import type { SeekTarget } from "../../rpc/region.ts";
 import { type Credentials, proofOf } from "../accounts/authenticate.ts";
 import type { Caller } from "../caller.ts";
-import { type Parked, type ParkedIds, pageOfParked } from "../parked.ts";
+import { type Outcomes, type Parked, type ParkedIds, pageOfParked } from "../parked.ts";
 import { byName } from "../sql/session.ts";
 import {
   requireReading,
@@ -195,6 +195,19 @@ export async function redriveMessages(subscription: Subscription, ids?: ParkedId
     : subscription.view.regions.map((region) => subscription.at(region).redrive(null));
   const accepted = (await allSettled(work)).flatMap((some) => some ?? []);
   return { accepted, stale: ids?.filter((id) => !accepted.includes(id)) ?? [] };
+}
+
+export async function messageOutcomes(
+  subscription: Subscription,
+  ids: ParkedIds,
+): Promise<Outcomes> {
+  const outcomes = await Promise.all(
+    Array.from(tagsByRegion(subscription.view, ids), async ([region, tags]) => {
+      const found = await subscription.at(region).outcomes([...tags.values()]);
+      return found ? Array.from(tags.keys(), (id, at) => ({ id, ...found[at] })) : [];
+    }),
+  );
+  return { outcomes: outcomes.flat() };
 }
 
 /**

@@ -18,6 +18,7 @@ import {
 import type { Ack, DeliveryRules } from "../../delivery/subscriptions/lease.ts";
 import { discoveryStatus } from "../../rpc/discovery.ts";
 import type { Caller } from "../caller.ts";
+import { selectedDatabases } from "../status/selected.ts";
 
 /** Never expires: a CommitState recognises an old revision, and sends the caller back to the group. */
 const views = new QuickLRU<string, SubscriptionView>({ maxSize: 5000 });
@@ -113,12 +114,15 @@ export interface SubscriptionStatus extends DeliveryRules {
   readonly user: string;
   readonly lagEntries: number;
   readonly parked: number;
+  readonly lastError: string | null;
+  readonly databases: readonly string[];
   readonly regions: readonly CommitStatus[];
   readonly discovery: DiscoveryStatus | null;
 }
 
 export async function subscriptionStatus(subscription: Subscription): Promise<SubscriptionStatus> {
   const regions = await subscription.regionStatuses();
+  const discovery = await subscription.discoveryStatus();
   const { reader, delivery } = subscription.view;
   return {
     group: reader.group,
@@ -128,8 +132,10 @@ export async function subscriptionStatus(subscription: Subscription): Promise<Su
     ...delivery,
     lagEntries: regions.reduce((sum, { lagEntries }) => sum + lagEntries, 0),
     parked: regions.reduce((sum, { parked }) => sum + parked, 0),
+    lastError: [...regions, discovery].find((it) => it?.lastError)?.lastError ?? null,
+    databases: selectedDatabases(reader.selection, discovery, subscription.view.regions),
     regions,
-    discovery: await subscription.discoveryStatus(),
+    discovery,
   };
 }
 

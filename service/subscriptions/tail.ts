@@ -44,6 +44,8 @@ export interface TailReply {
   readonly cursor: string;
   /** Log entries that were trimmed before they could be shown. */
   readonly missed: number;
+  /** The log has more than this reply has read. */
+  readonly behind: boolean;
 }
 
 /**
@@ -98,6 +100,7 @@ class TailReader {
   #regions: RegionRef[] = [];
   #missed = 0;
   #bytes = 0;
+  #isBehind = false;
 
   constructor(env: Env, topic: Topic, scope: Scope, maxMessages: number) {
     this.#env = env;
@@ -118,7 +121,7 @@ class TailReader {
         ),
       ),
     );
-    return { messages: this.#messages, cursor, missed: this.#missed };
+    return { messages: this.#messages, cursor, missed: this.#missed, behind: this.#isBehind };
   }
 
   /** Without a cursor, at the end of every region. */
@@ -155,6 +158,8 @@ class TailReader {
       if (read && !(await this.#rewind(region, read))) this.#take(region, read);
       isBehind ||= read !== null && this.#nextIn(region) <= read.lastIndex;
     }
+    // A full reply may have left some regions unread.
+    this.#isBehind = isBehind || this.#isFull;
     return isBehind;
   }
 

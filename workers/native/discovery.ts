@@ -8,6 +8,7 @@ const ROW = "/v1/discovery/{subscribeId}/tables/{name}";
 const NAMES = z.array(z.string());
 const TABLES = z.object({ tables: NAMES });
 const MALFORMED = z.array(z.object({ name: z.string(), reason: z.string() }));
+const PREVIEW = z.object({ matches: NAMES, malformed: MALFORMED, warnings: NAMES });
 const KIND = z.enum(["topic", "pipe"]);
 
 const DISCOVERY = z.object({
@@ -78,7 +79,11 @@ export function discoveryRoutes(app: App): void {
         attributes: z.record(z.string(), z.string()).default({}),
         kind: KIND.optional(),
       }),
-      reply: z.object({ matches: NAMES, malformed: MALFORMED, warnings: NAMES }),
+      reply: PREVIEW.extend({
+        otherHalf: PREVIEW.extend({ dialect: DIALECT })
+          .optional()
+          .describe("Of a double-living pipe"),
+      }),
     },
     (call) => preview(call, call.body),
   );

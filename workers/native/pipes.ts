@@ -16,12 +16,17 @@ import {
   requirePipe,
   setPipeState,
 } from "../../service/pipes/lifecycle.ts";
-import { acceptGap, parkedEvents, settleParked } from "../../service/pipes/parked.ts";
+import {
+  acceptGap,
+  eventOutcomes,
+  parkedEvents,
+  settleParked,
+} from "../../service/pipes/parked.ts";
 import { listPipes, statusOf } from "../../service/pipes/status.ts";
 import { receiveBatch } from "../../service/replication/apply.ts";
 import { readBody } from "../http/body.ts";
 import { type App, BYTES, type Call, INT64_QUERY, jsonResponse, route } from "../http/route.ts";
-import { ACKED, DIALECT, TABLET } from "./shapes.ts";
+import { ACKED, DIALECT, OUTCOMES, SELECTED_DATABASES, TABLET } from "./shapes.ts";
 
 const P = "/v1/pipes/{name}";
 
@@ -49,6 +54,9 @@ const PIPE = z
     estimatedRemainingSeconds: z.number().nullable(),
     parked: z.number(),
     lastError: z.string().nullable(),
+    failure: z.string().nullable().describe("Why it, or its discovery, cannot go on"),
+    gap: z.string().nullable().describe("What the receiver lacks that cannot be sent again"),
+    databases: SELECTED_DATABASES,
     supersededCells: z
       .number()
       .describe("Cells that lost at the receiver to later writes or deletions"),
@@ -246,6 +254,19 @@ function parkedRoutes(app: App): void {
       reply: ACKED,
     },
     async (call) => settleParked(call, await named(call), "redrive", call.body.ids),
+  );
+
+  route(
+    app,
+    {
+      method: "post",
+      path: `${P}/parked/outcomes`,
+      summary: "What has become of events that were redriven",
+      query: MODEL_QUERY,
+      body: z.object({ ids: PARKED_IDS }),
+      reply: OUTCOMES,
+    },
+    async (call) => eventOutcomes(call, await named(call), call.body.ids),
   );
 
   route(

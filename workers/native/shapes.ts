@@ -49,6 +49,20 @@ export const WRITTEN = z
 /** Which of the given ids a commit, a nack, a redrive or their like took effect on. */
 export const ACKED = z.object({ accepted: z.array(z.string()), stale: z.array(z.string()) });
 
+export const OUTCOMES = z.object({
+  outcomes: z.array(
+    z.object({
+      id: z.string(),
+      state: z
+        .enum(["parked", "pending", "done"])
+        .describe("Done is delivered, overwritten meanwhile, or discarded"),
+      reason: z.string().nullable(),
+    }),
+  ),
+});
+
+export const SELECTED_DATABASES = z.array(z.string()).describe("Those that it selects from now");
+
 export const MESSAGE = z
   .object({
     id: z.string(),
@@ -69,6 +83,8 @@ export const STATUS = z
     topic: z.string(),
     lagEntries: z.number(),
     parked: z.number(),
+    lastError: z.string().nullable().describe("Of a region, or of the topic's discovery"),
+    databases: SELECTED_DATABASES,
     regions: z.array(
       z.looseObject({
         region: z.string(),

@@ -8,6 +8,7 @@ import {
   listGroups,
   listTopics,
   messageFile,
+  messageOutcomes,
   parkedMessages,
   redriveMessages,
   resendAfter,
@@ -32,7 +33,7 @@ import {
 } from "../http/route.ts";
 import { streamCredentials } from "../http/sockets.ts";
 import { pollOverHttp } from "./poll.ts";
-import { ACKED, DIALECT, MESSAGE, STATUS } from "./shapes.ts";
+import { ACKED, DIALECT, MESSAGE, OUTCOMES, STATUS } from "./shapes.ts";
 import { openStream } from "./stream.ts";
 import { tsFileResponse } from "./transfer.ts";
 
@@ -195,6 +196,18 @@ function parkedRoutes(app: App): void {
     },
     async (call) => redriveMessages(await open(call), call.body.ids),
   );
+
+  route(
+    app,
+    {
+      method: "post",
+      path: `${S}/parked/outcomes`,
+      summary: "What has become of messages that were redriven",
+      body: z.object({ ids: PARKED_IDS }),
+      reply: OUTCOMES,
+    },
+    async (call) => messageOutcomes(await open(call), call.body.ids),
+  );
 }
 
 export function subscriptionRoutes(app: App): void {
@@ -246,17 +259,22 @@ function directoryRoutes(app: App): void {
       summary: "Watch a topic's new writes, consuming nothing and holding no log",
       query: INT64_QUERY,
       body: TAIL_OPTIONS,
-      reply: z.object({ messages: z.array(MESSAGE), cursor: z.string(), missed: z.number() }),
+      reply: z.object({
+        messages: z.array(MESSAGE),
+        cursor: z.string(),
+        missed: z.number(),
+        behind: z.boolean().describe("The log has more than this reply has read"),
+      }),
     },
     async (call) => {
-      const { messages, cursor, missed } = await tail(
+      const { messages, ...rest } = await tail(
         call,
         call.param("topic"),
         call.body,
         connectionOf(call),
       );
       const spelled = messages.map((message) => messageJson(message, call.query));
-      return jsonResponse(`{"messages":[${spelled}],"cursor":"${cursor}","missed":${missed}}`);
+      return jsonResponse(`{"messages":[${spelled}],${JSON.stringify(rest).slice(1)}`);
     },
   );
 }

@@ -67,6 +67,7 @@ test("no class of object starts on a newer release's storage", async () => {
     Discovery: () => service.request("GET", "/v1/discovery"),
     Rejections: () => service.request("GET", "/v1/rejections"),
     MqttHub: () => openSocket("/mqtt"),
+    GatewayHub: () => service.request("GET", "/v1/connections"),
     WriteHub: () => openSocket("/v1/write/stream"),
   };
   await service.tree("CREATE PIPE p WITH SINK ('sink'='do-nothing-sink')");

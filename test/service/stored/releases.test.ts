@@ -139,6 +139,7 @@ describe.for(versions)("what %s stored", (version) => {
     expect(classes.filter((name) => service.objects(name).length === 0)).toEqual([
       "MqttHub",
       "WriteHub",
+      "GatewayHub",
     ]);
     const filled = await Promise.all([
       tablesWithRows((sql) => service.d1Sql(sql)),

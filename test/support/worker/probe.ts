@@ -90,6 +90,7 @@ export class Discovery extends Probe {}
 export class Rejections extends Probe {}
 export class MqttHub extends Probe {}
 export class WriteHub extends Probe {}
+export class GatewayHub extends Probe {}
 
 let visits = 0;
 
