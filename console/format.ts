@@ -24,3 +24,16 @@ export function bytes(size: number): string {
 export function sum<T>(items: readonly T[], of: (item: T) => number): number {
   return items.reduce((total, item) => total + of(item), 0);
 }
+
+export function duration(seconds: number): string {
+  if (seconds < 90) return `${Math.ceil(seconds)} s`;
+  return seconds < 5400
+    ? `${Math.round(seconds / 60)} min`
+    : `${count(Math.round(seconds / 3600))} h`;
+}
+
+/** The first few, and how many more there are. */
+export function some(names: readonly string[], shown = 3): string {
+  const rest = names.length - shown;
+  return names.slice(0, shown).join(", ") + (rest > 0 ? ` and ${count(rest)} more` : "");
+}

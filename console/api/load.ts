@@ -6,6 +6,9 @@ import { hasStatus } from "./client.ts";
 export const REFRESH_MS = 3000;
 /** Figures that should have been renewed several times by now no longer pass for current. */
 const OVERDUE_REFRESHES = 4;
+/** A look that is slow is repeated less often, so that watching a large deployment does not load it. */
+const PAUSE_PER_LOOK = 4;
+const LOOK_MS_MAX = 7500;
 /** An action's outcome waits this long at most for the figures that show it. */
 const REFRESH_WAIT_MS = 2000;
 
@@ -60,11 +63,18 @@ export function useLoad<T>(
   read: (signal: AbortSignal) => Promise<T>,
   { everyMs, enabled }: LoadOptions = {},
 ): Load<T> {
+  const [lookMs, setLookMs] = useState(0);
+  const pauseMs = everyMs && Math.max(everyMs, PAUSE_PER_LOOK * lookMs);
   const query = useQuery({
     queryKey: key,
-    queryFn: ({ signal }) => read(signal),
+    async queryFn({ signal }) {
+      const startedAt = performance.now();
+      const answer = await read(signal);
+      if (everyMs) setLookMs(Math.min(performance.now() - startedAt, LOOK_MS_MAX));
+      return answer;
+    },
     enabled,
-    ...(everyMs && { refetchInterval: everyMs, refetchOnWindowFocus: true, gcTime: everyMs }),
+    ...(everyMs && { refetchInterval: pauseMs, refetchOnWindowFocus: true, gcTime: everyMs }),
   });
   const { data, dataUpdatedAt } = query;
   // The query forgets its error while it tries again, and the page would flicker to "Loading".
@@ -73,7 +83,7 @@ export function useLoad<T>(
   if (query.error && query.error !== lastError) setLastError(query.error);
   const error = query.error ?? (hasFailed ? lastError : null);
   const isOverdue = useIsPast(
-    everyMs && data !== undefined ? dataUpdatedAt + OVERDUE_REFRESHES * everyMs : null,
+    pauseMs && data !== undefined ? dataUpdatedAt + OVERDUE_REFRESHES * pauseMs : null,
   );
   return {
     data,

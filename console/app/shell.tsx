@@ -57,6 +57,23 @@ function Outage(): JSX.Element | null {
   );
 }
 
+/** A control may leave under the keyboard, with a row that was dropped. The page then goes on from its heading. */
+function rescueFocus(): () => void {
+  let focused: Element | null = null;
+  const note = (): void => {
+    focused = document.activeElement;
+  };
+  const observer = new MutationObserver(() => {
+    if (focused?.isConnected === false && document.activeElement === document.body) focusHeading();
+  });
+  addEventListener("focusin", note);
+  observer.observe(document.body, { childList: true, subtree: true });
+  return () => {
+    removeEventListener("focusin", note);
+    observer.disconnect();
+  };
+}
+
 function Content(): JSX.Element {
   useEffect(() => {
     // A page may have put the focus somewhere better, such as in its editor.
@@ -90,6 +107,7 @@ export function Shell(): JSX.Element {
   const { user, version } = useSession();
   const [path] = useLocation();
   const [isMenuOpen, setMenuOpen] = useState(false);
+  useEffect(rescueFocus, []);
   return (
     <div className="shell">
       <header className={isMenuOpen ? "side open" : "side"}>

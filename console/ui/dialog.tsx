@@ -3,7 +3,6 @@ import { createPortal } from "react-dom";
 import type { Outcome } from "./action.ts";
 import { Button, type ButtonProps } from "./button.tsx";
 import { CloseContext, Form } from "./forms.tsx";
-import { focusHeading } from "./layout.tsx";
 
 interface DialogProps {
   title: string;
@@ -20,8 +19,8 @@ export function Dialog(props: DialogProps & { onClose: () => void }): JSX.Elemen
     const opener = document.activeElement as HTMLElement | null;
     dialog.current?.showModal();
     dialog.current?.querySelector<HTMLElement>("input, select, textarea")?.focus();
-    // Once the dialog has left the page. Its opener may have left too, with a row that was dropped.
-    return () => queueMicrotask(() => (opener?.isConnected ? opener.focus() : focusHeading()));
+    // Only once the dialog has left the page can anything else take the focus.
+    return () => queueMicrotask(() => opener?.focus());
   }, []);
   return createPortal(
     <dialog

@@ -5,7 +5,9 @@ import {
   type JSX,
   type ReactNode,
   useContext,
+  useEffect,
   useId,
+  useRef,
   useState,
 } from "react";
 import { type Outcome, useAction } from "./action.ts";
@@ -89,6 +91,8 @@ export function Search(props: {
         spellCheck={false}
         value={props.value}
         onChange={(event) => props.onChange(event.currentTarget.value)}
+        // Enter would submit a form around it.
+        onKeyDown={(event) => event.key === "Enter" && event.preventDefault()}
       />
     </div>
   );
@@ -108,6 +112,11 @@ export function Form(props: {
   const close = props.staysOpen ? null : closeDialog;
   const [failure, setFailure] = useState<string | null>(null);
   const { isBusy, run } = useAction(setFailure);
+  const footer = useRef<HTMLElement>(null);
+  useEffect(() => {
+    // Enter may have been pressed at the top of a long form.
+    if (failure) footer.current?.scrollIntoView({ block: "nearest" });
+  }, [failure]);
   const submit: ComponentProps<"form">["onSubmit"] = (event) => {
     event.preventDefault();
     // React would pass it on to a form around this one's dialog.
@@ -120,7 +129,7 @@ export function Form(props: {
     <form method="post" onSubmit={submit}>
       {props.children}
       {failure && <Notice tone="bad">{failure}</Notice>}
-      <footer className="actions">
+      <footer className="actions" ref={footer}>
         <Button type="submit" kind={props.isDangerous ? "danger" : "primary"} isBusy={isBusy}>
           {props.verb}
         </Button>

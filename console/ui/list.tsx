@@ -34,6 +34,7 @@ interface ListProps<Row> {
   keyOf: (row: Row) => string;
   /** More to search than the columns' values. */
   textOf?: (row: Row) => string;
+  pageRows?: number;
   empty: ReactNode;
 }
 
@@ -113,9 +114,9 @@ function Facet<Row>(props: { column: Column<Row>; rows: readonly Row[]; view: Vi
   );
 }
 
-function Pager(props: { page: number; total: number; view: View }): JSX.Element {
-  const { page, total, view } = props;
-  const last = Math.min(page * PAGE_ROWS, total);
+function Pager(props: { page: number; pageRows: number; total: number; view: View }): JSX.Element {
+  const { page, pageRows, total, view } = props;
+  const last = Math.min(page * pageRows, total);
   // A button that became disabled under the keyboard would drop the focus.
   const turn = (label: string, to: number, isPossible: boolean): JSX.Element => (
     <Button aria-disabled={!isPossible} onClick={() => isPossible && view.set({ page: to })}>
@@ -125,7 +126,7 @@ function Pager(props: { page: number; total: number; view: View }): JSX.Element 
   return (
     <div className="pager">
       <span className="muted">
-        {count((page - 1) * PAGE_ROWS + 1)}–{count(last)} of {count(total)}
+        {count((page - 1) * pageRows + 1)}–{count(last)} of {count(total)}
       </span>
       {turn("Previous", page - 1, page > 1)}
       {turn("Next", page + 1, last < total)}
@@ -140,14 +141,14 @@ function cellOf<Row>({ cell, value }: Column<Row>, row: Row): ReactNode {
 }
 
 export function List<Row>(props: ListProps<Row>): ReactNode {
-  const { label, id, columns, rows, keyOf, empty } = props;
+  const { label, id, columns, rows, keyOf, pageRows = PAGE_ROWS, empty } = props;
   const view = useView(id);
   if (rows.length === 0) return empty;
   const facets = columns.filter(({ isFacet }) => isFacet);
   const filters = ["q", ...facets.map(({ title }) => title)];
   const isFiltered = filters.some(view.get);
   const found = sorted(matching(props, view), columns, view.get("sort"));
-  const pages = Math.ceil(found.length / PAGE_ROWS);
+  const pages = Math.ceil(found.length / pageRows);
   const page = Math.max(1, Math.min(Number.parseInt(view.get("page"), 10) || 1, pages));
   const clear = (): void => view.set(Object.fromEntries(filters.map((name) => [name, null])));
   return (
@@ -182,7 +183,7 @@ export function List<Row>(props: ListProps<Row>): ReactNode {
             </tr>
           </thead>
           <tbody>
-            {found.slice((page - 1) * PAGE_ROWS, page * PAGE_ROWS).map((row) => (
+            {found.slice((page - 1) * pageRows, page * pageRows).map((row) => (
               <tr key={keyOf(row)}>
                 {columns.map((column) => (
                   <td key={column.title} className={column.kind} data-title={column.title}>
@@ -194,7 +195,7 @@ export function List<Row>(props: ListProps<Row>): ReactNode {
           </tbody>
         </table>
       )}
-      {pages > 1 && <Pager page={page} total={found.length} view={view} />}
+      {pages > 1 && <Pager page={page} pageRows={pageRows} total={found.length} view={view} />}
     </div>
   );
 }

@@ -22,7 +22,9 @@ function dismiss(id: number): void {
 
 export function toast(tone: Tone, ...lines: string[]): void {
   const id = ++lastId;
-  toasts.set([...toasts.get(), { id, tone, lines }].slice(-TOASTS_MAX));
+  // A success says nothing that the screen does not, so the next outcome takes its place.
+  const unread = toasts.get().filter((it) => it.tone !== "good");
+  toasts.set([...unread, { id, tone, lines }].slice(-TOASTS_MAX));
   if (tone === "good") setTimeout(dismiss, SUCCESS_MS, id);
 }
 

@@ -55,7 +55,9 @@ export async function openTab(
     if (!/^(blob:)?http:\/\/127\.0\.0\.1:/.test(request.url()))
       problems.push(`Another host: ${request.url()}`);
   });
-  onTestFinished(async () => {
+  onTestFinished(async ({ task }) => {
+    const [page] = context.pages();
+    if (task.result?.state === "fail" && page) await screenshot(page, `failed-${task.id}`);
     await context.close();
     expect(problems).toEqual([]);
   });

@@ -1,21 +1,27 @@
-import type { JSX } from "react";
-import { useState } from "react";
+import { type JSX, type ReactNode, useState } from "react";
+import type { Attributes } from "../../../core/attributes/keys.ts";
 import { MASK } from "../../../core/attributes/mask.ts";
 import type { Model } from "../../../core/tablet.ts";
-import { type Attributes, DIALECTS, names, type Pipe, pipePath, useSession } from "../api.ts";
-import { ownEntries } from "../format.ts";
-import { useLoad } from "../hooks.ts";
+import { client, names } from "../../api/client.ts";
+import { type Pipe, pipeRoute } from "../../api/deployment.ts";
+import { useLoad } from "../../api/load.ts";
 import {
   AttributeEditor,
   attributesOf,
   type Entries,
-  Preview,
+  ownEntries,
   SELECT_ALL,
-} from "../ui/attributes.tsx";
-import { Field, Form, Select, type Submit } from "../ui/forms.tsx";
+} from "../../delivery/attributes.tsx";
+import { Preview } from "../../delivery/preview.tsx";
+import { Field, Form, Select, type Submit } from "../../ui/forms.tsx";
 
 const SECTIONS = ["source", "processor", "sink"] as const;
 type Sections = Record<(typeof SECTIONS)[number], Entries>;
+
+const SOURCES: Record<Model | "both", Entries> = {
+  ...SELECT_ALL,
+  both: [["mode.double-living", "true"], ...SELECT_ALL.tree, ...SELECT_ALL.table],
+};
 
 const FIRST_SINK = "http-sink";
 const SUGGESTED_KEYS: Record<string, readonly string[]> = {
@@ -33,7 +39,7 @@ function Editors(props: {
   dialect: Model;
   sections: Sections;
   onChange: (sections: Sections) => void;
-  sinkChoice?: JSX.Element;
+  sinkChoice?: ReactNode;
 }): JSX.Element {
   const { dialect, sections, onChange } = props;
   const editor = (section: keyof Sections, title: string): JSX.Element => (
@@ -54,34 +60,32 @@ function Editors(props: {
   );
 }
 
-/** A pipe as the service answers a change. */
-export interface Changed {
-  readonly warnings?: readonly string[];
-}
-
-export function NewPipe({ onDone }: { onDone: (reply: Changed) => void }): JSX.Element {
-  const { client } = useSession();
-  const [dialect, setDialect] = useState<Model>("tree");
+export function NewPipe(): JSX.Element {
+  const [choice, setChoice] = useState<keyof typeof SOURCES>("tree");
   const [sink, setSink] = useState(FIRST_SINK);
   const [sections, setSections] = useState<Sections>({
-    source: SELECT_ALL.tree,
+    source: SOURCES.tree,
     processor: [],
     sink: suggested(FIRST_SINK),
   });
-  const plugins = useLoad(() => names(client, "tree", "SHOW PIPEPLUGINS")).data ?? [FIRST_SINK];
-  const sinks = plugins.map((name) => name.toLowerCase()).filter((name) => name.endsWith("-sink"));
-  const create: Submit = async (field) =>
-    onDone(
-      await client.request("POST", "/v1/pipes", {
-        name: field("name"),
-        source: { ...attributesOf(sections.source), "__system.sql-dialect": dialect },
-        processor: attributesOf(sections.processor),
-        sink: { sink, ...attributesOf(sections.sink) },
-      }),
-    );
-  const chooseDialect = (chosen: Model): void => {
-    setDialect(chosen);
-    setSections({ ...sections, source: SELECT_ALL[chosen] });
+  const plugins = useLoad(["plugins"], (signal) => names("tree", "SHOW PIPEPLUGINS", signal));
+  const sinks = (plugins.data ?? Object.keys(SUGGESTED_KEYS))
+    .map((name) => name.toLowerCase())
+    .filter((name) => name.endsWith("-sink"));
+  const dialect = choice === "both" ? "tree" : choice;
+  const create: Submit = async (field) => {
+    const name = field("name").trim();
+    const { warnings } = await client.request<{ warnings?: string[] }>("POST", "/v1/pipes", {
+      name,
+      source: { ...attributesOf(sections.source), "__system.sql-dialect": dialect },
+      processor: attributesOf(sections.processor),
+      sink: { sink, ...attributesOf(sections.sink) },
+    });
+    return { done: `Created the pipe ${name}.`, warnings };
+  };
+  const chooseDialect = (chosen: typeof choice): void => {
+    setChoice(chosen);
+    setSections({ ...sections, source: SOURCES[chosen] });
   };
   const chooseSink = (chosen: string): void => {
     setSink(chosen);
@@ -91,7 +95,12 @@ export function NewPipe({ onDone }: { onDone: (reply: Changed) => void }): JSX.E
     <Form verb="Create pipe" onSubmit={create}>
       <div className="row">
         <Field label="Name" name="name" />
-        <Select label="Dialect" value={dialect} options={DIALECTS} onChange={chooseDialect} />
+        <Select
+          label="Dialect"
+          value={choice}
+          options={["tree", "table", { value: "both", title: "both (double-living)" }]}
+          onChange={chooseDialect}
+        />
       </div>
       <Editors
         dialect={dialect}
@@ -122,8 +131,7 @@ function alteration(pipe: Pipe, sections: Sections): unknown {
   return { ...body, replace };
 }
 
-export function AlterPipe(props: { pipe: Pipe; onDone: (reply: Changed) => void }): JSX.Element {
-  const { client } = useSession();
+export function AlterPipe(props: { pipe: Pipe }): JSX.Element {
   // Changes are told from the pipe as it was shown, whatever a refresh has brought since.
   const [pipe] = useState(props.pipe);
   const [sections, setSections] = useState<Sections>({
@@ -131,8 +139,15 @@ export function AlterPipe(props: { pipe: Pipe; onDone: (reply: Changed) => void 
     processor: ownEntries(pipe.processor),
     sink: ownEntries(pipe.sink),
   });
-  const alter: Submit = async () =>
-    props.onDone(await client.request("PATCH", pipePath(pipe), alteration(pipe, sections)));
+  const alter: Submit = async () => {
+    const body = alteration(pipe, sections);
+    const { warnings } = await client.request<{ warnings?: string[] }>(
+      "PATCH",
+      pipeRoute(pipe),
+      body,
+    );
+    return { done: `Altered the ${pipe.dialect} pipe ${pipe.name}.`, warnings };
+  };
   return (
     <Form verb="Save changes" onSubmit={alter}>
       <Editors dialect={pipe.dialect} sections={sections} onChange={setSections} />
