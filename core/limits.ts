@@ -63,7 +63,7 @@ export const OPTIONAL_BYTES_MAX = 24 * MIB;
 export const QUERY_BYTES_MAX = 46 * MIB;
 /** The part of that for sorts, groups and joins. */
 export const OPERATORS_BYTES_MAX = 40 * MIB;
-/** The part that a query's open scans count as. */
+/** The least that a query's open scans count as: blocks, gets and a few decoded pieces. */
 export const SCAN_BYTES = 6 * MIB;
 /** The unflushed log that one query holds beside all that. Its regions flush what is more. */
 export const QUERY_LOG_BYTES_MAX = 8 * MIB;

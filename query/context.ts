@@ -17,6 +17,8 @@ export interface Governor {
   pace(cells?: number): Promise<void> | undefined;
   /** Negative bytes are given back. `holder` names the operator in the error. */
   hold(bytes: number, holder: string): void;
+  /** The same for the pieces that scans have in hand. Gives what all of them now hold. */
+  holdPieces(bytes: number): number;
 }
 
 /** The schema as one user may see it. */

@@ -9,9 +9,9 @@ import { optimize } from "../plan/optimize.ts";
 import type { AggregateCall, Aggregating, Feed, Scan } from "../plan/plan.ts";
 import { inputsOf } from "../windows/functions.ts";
 import type { DevicePass, Piece } from "./pieces.ts";
-import { chainAhead, mapAhead } from "./read-ahead.ts";
+import { chainAhead, piecesAhead } from "./read-ahead.ts";
 import { evaluatorOf, type Run } from "./run.ts";
-import { allPieces, finerPieces, PIECES_AHEAD, passesOf, piecesOf } from "./scan.ts";
+import { allPieces, finerPieces, passesOf, piecesOf } from "./scan.ts";
 
 /** Tree queries have a feed for each device. */
 const FEEDS_AHEAD = 3;
@@ -155,7 +155,8 @@ class FeedReader {
     const edge = this.#groups.ofDevice && this.#edgeOf(input);
     if (edge) return yield* this.#fromEdge(input, edge);
     const pieces = allPieces(passesOf(input, this.#run, { range }), this.#run, range);
-    for await (const resolved of mapAhead(pieces, PIECES_AHEAD, (piece) => this.#resolve(piece))) {
+    const { governor } = this.#run.context;
+    for await (const resolved of piecesAhead(pieces, governor, (piece) => this.#resolve(piece))) {
       yield* this.#portions(resolved);
     }
   }

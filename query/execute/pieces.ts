@@ -14,6 +14,8 @@ import type { Column, Typed } from "../expression/typed.ts";
 import type { Scan } from "../plan/plan.ts";
 import type { ScannedDevice } from "./run.ts";
 
+const CELL_BYTES = 8;
+
 /** One scan's pass over one device. */
 export interface DevicePass extends ScannedDevice {
   readonly scan: Scan;
@@ -45,6 +47,13 @@ export class Piece {
 
   get range(): TimeRange {
     return this.#stretch.range;
+  }
+
+  /** About what it takes once it is read, as far as its statistics tell. */
+  get bytes(): number {
+    const { rowCount, fields = [] } = this.#stretch.summary ?? {};
+    const rows = rowCount ?? fields.reduce((most, { count }) => Math.max(most, count), 0);
+    return CELL_BYTES * rows * (1 + this.pass.scan.fields.length);
   }
 
   /** Of all its rows, whether they pass or not. Undefined where the statistics do not tell. */

@@ -8,11 +8,9 @@ import type { OrderKey, Scan } from "../plan/plan.ts";
 import { devicesOf } from "./devices.ts";
 import { mergeOnTime } from "./merge-on-time.ts";
 import { type DevicePass, Piece } from "./pieces.ts";
-import { mapAhead } from "./read-ahead.ts";
+import { piecesAhead } from "./read-ahead.ts";
 import { type Demand, holding, type Run } from "./run.ts";
 
-/** Each may come to a few MiB once it is decoded. */
-export const PIECES_AHEAD = 4;
 /** Unread pieces that are ranked together, so that the best are read first. */
 const RANKED_PIECES_MAX = 2048;
 /** About what a device takes that waits for its turn. */
@@ -76,7 +74,7 @@ async function* readAhead(pieces: AsyncIterable<Piece>, run: Run): Batches {
     const parts = piece.passing === "all" ? [piece] : await finerPieces(piece, run);
     return Promise.all(parts.map((part) => decode(part, run)));
   };
-  for await (const batches of mapAhead(pieces, PIECES_AHEAD, read)) yield* batches;
+  for await (const batches of piecesAhead(pieces, run.context.governor, read)) yield* batches;
 }
 
 /** A copy, since a view would keep the whole piece in memory. */

@@ -60,6 +60,11 @@ export class QueryGovernor implements Governor {
     this.#resumedAt = now;
   }
 
+  holdPieces(bytes: number): number {
+    this.#memory.pieceBytes += bytes;
+    return this.#memory.pieceBytes;
+  }
+
   hold(bytes: number, holder: string): void {
     this.#memory.holdForOperator(bytes, holder);
   }

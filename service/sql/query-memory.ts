@@ -26,6 +26,8 @@ export class QueryMemory {
   #listBytes = 0;
   #waiting: Promise<void> | undefined;
   #hasEnded = false;
+  /** What its scans have decoded, or are about to. */
+  pieceBytes = 0;
   /** The most that its operators have held. */
   peakBytes = 0;
 
@@ -38,8 +40,10 @@ export class QueryMemory {
   }
 
   get #needed(): number {
-    const scans = this.#reads.fileBytes >= SCANNING_FROM_BYTES ? SCAN_BYTES : 0;
-    const bytes = this.#operatorBytes + this.#listBytes + scans;
+    const isScanning =
+      this.#reads.fileBytes >= SCANNING_FROM_BYTES || this.pieceBytes >= STEP_BYTES;
+    const scans = isScanning ? Math.max(SCAN_BYTES, this.pieceBytes + SCAN_BYTES / 2) : 0;
+    const bytes = Math.min(QUERY_BYTES_MAX, this.#operatorBytes + this.#listBytes + scans);
     return this.#hasEnded ? 0 : bytes - (bytes % STEP_BYTES);
   }
 

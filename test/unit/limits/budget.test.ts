@@ -10,6 +10,8 @@ import {
   UNREAD_MS_MAX,
 } from "../../../core/limits.ts";
 import { type Grant, isolateMemory, LEASE_MS, MemoryBudget } from "../../../platform/budget.ts";
+import { piecesAhead } from "../../../query/execute/read-ahead.ts";
+import { QueryGovernor } from "../../../service/sql/governor.ts";
 import { endingWith, type RunningQuery } from "../../../service/sql/query-context.ts";
 import { QueryMemory } from "../../../service/sql/query-memory.ts";
 import { ScanCache } from "../../../storage/scan/cache.ts";
@@ -163,6 +165,25 @@ describe("a query", () => {
     await Promise.all([covered, pass(100)]);
     expect(isolateMemory.used("query")).toBe(2 * MIB);
     query.end();
+  });
+
+  test.for([
+    { bytes: MIB / 8, most: 4 },
+    { bytes: MIB, most: 3 },
+    { bytes: 2 * MIB, most: 1 },
+  ])("has $most pieces of $bytes bytes in hand at a time", async ({ bytes, most }) => {
+    const own = new QueryMemory(reads);
+    async function* pieces(): AsyncGenerator<{ bytes: number; at: number }> {
+      for (let at = 0; at < 9; at++) yield { bytes, at };
+    }
+    const [order, held]: number[][] = [[], []];
+    for await (const at of piecesAhead(pieces(), new QueryGovernor(own), async (it) => it.at)) {
+      order.push(at);
+      held.push(own.pieceBytes);
+    }
+    own.end();
+    expect(order).toEqual([0, 1, 2, 3, 4, 5, 6, 7, 8]);
+    expect([Math.max(...held), own.pieceBytes]).toEqual([most * bytes, 0]);
   });
 
   test("whose result is left unread keeps its memory only until another needs it", async () => {

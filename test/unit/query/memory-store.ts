@@ -81,6 +81,7 @@ export function memoryStore(devices, { schema = null, stretchRows = 3, summaries
     zone: "UTC",
     user: "root",
     governor: {
+      holdPieces: () => 0,
       pace: () => undefined,
       hold(bytes) {
         memory.bytes += bytes;
