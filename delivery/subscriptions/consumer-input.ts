@@ -10,7 +10,7 @@ import {
 } from "../../core/limits.ts";
 import type { Ack } from "./lease.ts";
 
-// What consumers may say, over HTTP and on a stream alike. docs/guides/subscriptions.md is the contract.
+// What consumers may say, over HTTP and on a stream alike. docs/reference/subscription-api.md is the contract.
 
 export const CONSUMER = z.string().min(1).max(NAME_CHARACTERS_MAX);
 export const IDS = z.array(z.string()).max(IDS_MAX);

@@ -1,4 +1,4 @@
-/** Meets the limits that docs/guides/operations.md states, passes them by one, and overloads the service. */
+/** Meets the limits that docs/reference/limits.md states, passes them by one, and overloads the service. */
 import { once } from "node:events";
 import { request as httpRequest } from "node:http";
 import { gzipSync } from "node:zlib";

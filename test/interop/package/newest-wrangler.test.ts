@@ -1,10 +1,11 @@
 /** The pinned wrangler is the newest that runs on Node 20. Users may well have a later one. */
 import { symlink } from "node:fs/promises";
 import { delimiter, join } from "node:path";
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { PROJECT_DIR } from "../../../cli/serve/config.ts";
 import { eventually } from "../../support/eventually.ts";
-import { walkThrough } from "../../support/walk-through.ts";
+import { follow } from "../../support/manual.ts";
+import { startService } from "../../support/service.ts";
 import { freePort, run } from "../support/tools.ts";
 import { copySources, launch, scratchDir } from "./support.ts";
 
@@ -38,10 +39,19 @@ test("it passes the dry run of a deployment", async () => {
   expect(output).toContain("Total Upload");
 });
 
-test("its workerd serves the README's walk-through", async () => {
+test("its workerd serves the tutorial, and the guide to subscriptions", async () => {
   const port = await freePort();
   const flags = ["--port", String(port), "--inspector-port", String(await freePort())];
   const output = launch(["node", "--import", "tsx", "scripts/dev.ts", ...flags], cwd, env);
   await eventually(() => expect(output()).toContain("Ready on"), START_MS);
-  await walkThrough(`http://127.0.0.1:${port}`, scratch);
+  const second = await startService();
+  onTestFinished(() => second.stop());
+  const setting = {
+    url: `http://127.0.0.1:${port}`,
+    standIns: { "http://127.0.0.1:8788": second.url, "/tmp/pumps.csv": "pumps.csv" },
+    cli: join(PROJECT_DIR, "cli/bin.js"),
+    cwd: scratch,
+  };
+  await follow("docs/tutorial.md", setting);
+  await follow("docs/guides/subscriptions.md", setting);
 });

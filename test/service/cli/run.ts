@@ -26,9 +26,12 @@ await build({
   packages: "external",
 });
 
+/** The command's entry, for Node to run. */
+export const CLI = join(bundled, "main.js");
+
 export function launch(url: string, ...args: string[]) {
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("HEADRACE_"));
-  const child = spawn(process.execPath, [join(bundled, "main.js"), ...args], {
+  const child = spawn(process.execPath, [CLI, ...args], {
     cwd: PROJECT_DIR,
     env: { ...Object.fromEntries(inherited), HEADRACE_URL: url, XDG_STATE_HOME: scratch },
   });

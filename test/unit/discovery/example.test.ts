@@ -10,7 +10,7 @@ import { createRegistry } from "../../../plugins/registry.ts";
 
 /** The manual's code, importing what it would from its place among the discoverers. */
 async function importExample() {
-  const manual = await readFile(join(PROJECT_DIR, "docs/guides/discovery.md"), "utf8");
+  const manual = await readFile(join(PROJECT_DIR, "docs/internals/extending.md"), "utf8");
   const code = /```ts\n(.*?)```/s
     .exec(manual)[1]
     .replaceAll(/(?<=from ")[^"]+/g, (path) => resolve(PROJECT_DIR, "plugins/discoverers", path));
