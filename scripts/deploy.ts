@@ -176,9 +176,7 @@ function rehearse({ name, r2_buckets, d1_databases }: WorkerConfig): void {
 }
 
 const { dryRun } = new Command("npm run deploy --")
-  .description(
-    "Create what the Cloudflare account lacks, and deploy. See docs/guides/operations.md.",
-  )
+  .description("Create what the Cloudflare account lacks, and deploy.")
   .option("--dry-run", "show the plan and build the Worker, without contacting Cloudflare")
   .parse()
   .opts();

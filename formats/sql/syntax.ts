@@ -140,20 +140,18 @@ export function flag(words: string, test?: (peek: Peek) => boolean): Syntax<bool
   return rule([optional(test ? when(test, present) : present)], (found) => found !== null);
 }
 
-export function notSupported(construct: string): never {
-  fail("NOT_SUPPORTED", `${construct} is not supported. See docs/reference/sql.md for what is.`);
+/** `remedy` is a sentence that says what to do instead, where there is something. */
+export function notSupported(construct: string, remedy?: string): never {
+  fail("NOT_SUPPORTED", `${construct} is not supported.${remedy ? ` ${remedy}` : ""}`);
 }
 
 /** Valid SQL that we do not offer, known by how it starts. */
-export function refused(start: Part, construct: string): Syntax<never> {
-  const build = (): never => notSupported(construct);
+export function refused(start: Part, construct: string, remedy?: string): Syntax<never> {
+  const build = (): never => notSupported(construct, remedy);
   return { type: "sequence", parts: nodesOf(start), build, hidden: true };
 }
 
-/** As `refused`, for constructs that their first words name: `prefix` and each of `rests`. */
-export function refusedEach(prefix: string, rests: string): Syntax<never>[] {
-  return rests.split(/,\s+/).map((rest) => {
-    const words = `${prefix} ${rest}`.trim();
-    return refused(words, words);
-  });
+/** As `refused`, for a comma list of constructs that their first words name. */
+export function refusedEach(starts: string, remedy?: string): Syntax<never>[] {
+  return starts.split(/,\s+/).map((words) => refused(words, words, remedy));
 }

@@ -58,7 +58,14 @@ export function authStatements(model: Model): Syntax<Statement>[] {
       scope: scope ?? ({ kind: "global" } as const),
     }),
   );
-  const change = choice(after("SET PASSWORD", text), refused("RENAME", "ALTER USER RENAME"));
+  const change = choice(
+    after("SET PASSWORD", text),
+    refused(
+      "RENAME",
+      "ALTER USER RENAME",
+      "Create a user with the new name, and grant it the same.",
+    ),
+  );
   return [
     rule(["CREATE USER", principal, text], (name, password) => ({
       kind: "create-user",

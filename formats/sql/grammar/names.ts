@@ -36,7 +36,7 @@ export const ifNotExists = flag("IF NOT EXISTS", (peek) => peek(2) === "NOT");
 
 export const dataType: Syntax<DataType> = choice(
   phrases(Object.fromEntries(DATA_TYPES.map((type) => [type, type]))),
-  refused("OBJECT", "The type OBJECT"),
+  refused("OBJECT", "The type OBJECT", "Use BLOB."),
 );
 
 export function requireDistinct(names: readonly string[], what: string): void {

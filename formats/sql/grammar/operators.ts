@@ -231,7 +231,16 @@ export function expressionSyntax({ model, query, terms }: Dialect): Syntax<Expre
           (it): Expression => ({ kind: "subquery", query: it, use: "exists", operands: [] }),
         ),
       ]
-    : [when((peek) => peek(2) === "SELECT", refused("(", "A subquery in this statement"))];
+    : [
+        when(
+          (peek) => peek(2) === "SELECT",
+          refused(
+            "(",
+            "A subquery in this statement",
+            "Run it first, and write its result in its place.",
+          ),
+        ),
+      ];
   const primary = choice<Expression>(
     rule([constantSyntax(model)], (literal) => ({ kind: "literal", literal })),
     ...subqueries,

@@ -98,7 +98,9 @@ export function tableTtl(given: ReadonlyMap<string, string>): { ttlMs?: number |
 /** Without its key, an ALTER would set the TTL back to the database's. */
 export function alteredTableTtl(given: ReadonlyMap<string, string>): { ttlMs?: number | null } {
   const ttl = tableTtl(given);
-  return given.has("TTL") ? ttl : notSupported("Changing the NEED_LAST_CACHE of a table");
+  return given.has("TTL")
+    ? ttl
+    : notSupported("Changing the NEED_LAST_CACHE of a table", "Only its TTL can change.");
 }
 
 function regionCountOf(value: string): number {
@@ -135,7 +137,11 @@ export function alteredDatabase(
 ): Pick<DatabaseOptions, "ttlMs" | "regionCount"> {
   requireKnown(given, DATABASE_KEYS, IGNORED_DATABASE_KEYS);
   const fixed = [...given.keys()].find((key) => key !== "TTL" && key !== "DATA_REGION_GROUP_NUM");
-  if (fixed) notSupported(`Changing the ${fixed} of a database`);
+  if (fixed)
+    notSupported(
+      `Changing the ${fixed} of a database`,
+      "Only TTL and DATA_REGION_GROUP_NUM can change.",
+    );
   const [ttl, regions] = [given.get("TTL"), given.get("DATA_REGION_GROUP_NUM")];
   return {
     ...(ttl !== undefined && { ttlMs: ttlOf(ttl) ?? null }),

@@ -22,28 +22,43 @@ export const RESERVED_WORDS: Readonly<Record<Model, readonly string[]>> = {
     UNION USING VALUES WHEN WHERE WITH`.split(/\s+/),
 };
 
-/** IoTDB's statements that have no counterpart here. */
-function unsupportedStatements(): Syntax<never>[] {
-  const objects = "FUNCTION, TRIGGER, INDEX, MODEL, PIPEPLUGIN, CQ, CONTINUOUS QUERY";
-  return [
-    ...refusedEach("CREATE", `${objects}, STATELESS TRIGGER, STATEFUL TRIGGER`),
-    ...refusedEach("DROP", objects),
-    ...refusedEach("ALTER", "TOPIC"),
-    ...refusedEach("SET", "CONFIGURATION, SYSTEM, SQL_DIALECT, SPACE QUOTA, THROTTLE QUOTA"),
-    ...refusedEach("START", "REPAIR DATA, TRIGGER"),
-    ...refusedEach("STOP", "REPAIR DATA, TRIGGER"),
-    ...refusedEach(
-      "SHOW",
-      `TRIGGERS, INDEXES, MODELS, CQS, CONTINUOUS QUERIES, CLUSTER, REGIONS, DATANODES,
-      CONFIGNODES, AINODES, VARIABLES, QUERIES`,
-    ),
-    ...refusedEach(
-      "",
-      `LOAD, UNLOAD, REMOVE, MERGE, SETTLE, CLEAR, KILL, MIGRATE,
-      PREPARE, EXECUTE, DEALLOCATE, TRUNCATE, CALL, BEGIN, COMMIT, ROLLBACK`,
-    ),
-  ];
-}
+/** IoTDB's statements that have no counterpart here, and what to do instead. */
+const UNSUPPORTED: readonly (readonly [starts: string, remedy?: string])[] = [
+  ["CREATE FUNCTION, DROP FUNCTION", "SHOW FUNCTIONS lists the built-in functions."],
+  ["CREATE PIPEPLUGIN, DROP PIPEPLUGIN", "SHOW PIPEPLUGINS lists the built-in plugins."],
+  [
+    `CREATE TRIGGER, CREATE STATELESS TRIGGER, CREATE STATEFUL TRIGGER, DROP TRIGGER,
+    START TRIGGER, STOP TRIGGER, SHOW TRIGGERS`,
+    "To act on each write, subscribe to a topic, or create a pipe with 'sink'='http-sink'.",
+  ],
+  [
+    `CREATE CQ, CREATE CONTINUOUS QUERY, DROP CQ, DROP CONTINUOUS QUERY, SHOW CQS,
+    SHOW CONTINUOUS QUERIES`,
+    "Run SELECT … INTO or INSERT INTO … SELECT on a schedule of your own.",
+  ],
+  ["CREATE INDEX, DROP INDEX, SHOW INDEXES", "Devices and times are always indexed."],
+  ["ALTER TOPIC", "Unsubscribe its groups, drop the topic, and create it again."],
+  ["SET CONFIGURATION, SHOW VARIABLES", "Settings are the deployment's HEADRACE_* variables."],
+  ["SET SQL_DIALECT", "HTTP has no session, so choose the dialect with each request."],
+  [
+    "SHOW CLUSTER, SHOW REGIONS, SHOW DATANODES, SHOW CONFIGNODES",
+    'There are no nodes to manage. GET /v1/regions and "headrace status" show the regions.',
+  ],
+  ["SHOW QUERIES, KILL", "To end a query, close its connection or give it a timeout."],
+  ["LOAD", 'Send the TsFile to POST /v1/import, or run "headrace import".'],
+  ["UNLOAD", 'To save data as TsFiles, run "headrace export".'],
+  ["MERGE, SETTLE", "To merge files and remove deleted data from them, use COMPACT."],
+  [
+    "PREPARE, EXECUTE, DEALLOCATE",
+    'Send "parameters" to /v1/sql, or use the prepared statements of your driver.',
+  ],
+  ["TRUNCATE", "Use DELETE FROM."],
+  ["BEGIN, COMMIT, ROLLBACK", "Each statement takes effect by itself, so leave this one out."],
+  [
+    `CREATE MODEL, DROP MODEL, SHOW MODELS, SHOW AINODES, SET SYSTEM, SET SPACE QUOTA,
+    SET THROTTLE QUOTA, START REPAIR DATA, STOP REPAIR DATA, REMOVE, CLEAR, MIGRATE, CALL`,
+  ],
+];
 
 const sessionStatements: Syntax<Statement>[] = [
   rule(["SHOW VERSION"], () => ({ kind: "show-version" })),
@@ -68,7 +83,7 @@ export function statementSyntax(dialect: Model): Syntax<Statement> {
     ...streamStatements,
     ...authStatements(dialect),
     ...sessionStatements,
-    ...unsupportedStatements(),
+    ...UNSUPPORTED.flatMap(([starts, remedy]) => refusedEach(starts, remedy)),
   );
   return rule([statement, flag(";"), token("end")], (parsed) => parsed);
 }

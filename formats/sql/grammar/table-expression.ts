@@ -113,7 +113,16 @@ function callSyntax(expression: Syntax<Expression>): Syntax<Expression> {
       optional(choice(star, list(expression))),
       optional(spanSyntax(expression)),
       ")",
-      optional(when((peek) => peek(2) === "(", refused("FILTER", "FILTER after an aggregate"))),
+      optional(
+        when(
+          (peek) => peek(2) === "(",
+          refused(
+            "FILTER",
+            "FILTER after an aggregate",
+            "Filter its argument, as in sum(CASE WHEN test THEN x END).",
+          ),
+        ),
+      ),
       optional(when((peek) => peek(2) === "NULLS", nulls)),
       optional(
         when((peek) => peek(2) !== "FROM", after("OVER", choice(windowSyntax(expression), named))),
@@ -149,7 +158,7 @@ export function tableExpression(query: Syntax<Query> | null): Syntax<Expression>
     query,
     terms: (expression) => [
       ...wordedCalls(expression),
-      ...refusedEach("", "ROLLUP, CUBE, GROUPING"),
+      ...refusedEach("ROLLUP, CUBE, GROUPING", "Combine a query for each grouping with UNION ALL."),
       when((peek) => peek(2) === "(", callSyntax(expression)),
       column,
     ],

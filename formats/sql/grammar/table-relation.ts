@@ -76,7 +76,10 @@ function functionSyntax(
   const called = rule([token("name")], ({ text }) =>
     WINDOWING_FUNCTIONS.includes(text.toUpperCase())
       ? text.toLowerCase()
-      : notSupported(`The table function ${text}()`),
+      : notSupported(
+          `The table function ${text}()`,
+          `There are ${WINDOWING_FUNCTIONS.join(", ")}.`,
+        ),
   );
   return rule(
     [
@@ -112,7 +115,13 @@ export function fromSyntax(expression: Syntax<Expression>, query: Syntax<Query>)
     [
       primary,
       optional(when(isAlias, choice(after("AS", renaming), renaming))),
-      optional(refused("MATCH_RECOGNIZE", "Row pattern recognition (MATCH_RECOGNIZE)")),
+      optional(
+        refused(
+          "MATCH_RECOGNIZE",
+          "Row pattern recognition (MATCH_RECOGNIZE)",
+          "To compare a row with its neighbours, use lag() and lead().",
+        ),
+      ),
     ],
     (inner, alias): Relation => (alias ? { kind: "alias", relation: inner, ...alias } : inner),
   );
@@ -130,7 +139,7 @@ export function fromSyntax(expression: Syntax<Expression>, query: Syntax<Query>)
   );
   const join = choice<Omit<Join, "left">>(
     rule(["CROSS JOIN", aliased], crossJoin),
-    refused("NATURAL", "NATURAL JOIN"),
+    refused("NATURAL", "NATURAL JOIN", "Name the columns with JOIN … USING."),
     rule(
       [
         optional(asOf),

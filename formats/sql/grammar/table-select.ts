@@ -35,9 +35,18 @@ const item = choice<SelectBlock["items"][number]>(
   rule(["*"], () => ({ allOf: null })),
   when(
     (peek) => peek(2) === "." && peek(3) === "*",
-    rule([name, ". *", optional(refused("AS", "A list of aliases after a star"))], (table) => ({
-      allOf: canonicalName(table, "table"),
-    })),
+    rule(
+      [
+        name,
+        ". *",
+        optional(
+          refused("AS", "A list of aliases after a star", "List the columns, each with its alias."),
+        ),
+      ],
+      (table) => ({
+        allOf: canonicalName(table, "table"),
+      }),
+    ),
   ),
   rule([expression, optional(when(isAlias, choice(after("AS", name), name)))], (value, alias) => ({
     expression: value,
@@ -167,7 +176,7 @@ const wholeQuery = rule(
     optional(fill),
     sortItems(expression),
     page,
-    optional(refused("FETCH", "FETCH, in place of LIMIT,")),
+    optional(refused("FETCH", "FETCH", "Use LIMIT.")),
   ],
   (named, given, filled, orderBy, rows): Query => ({
     kind: "query",

@@ -54,7 +54,10 @@ export function columnOf(
   remark: { comment?: string },
 ): ViewColumn | TimeColumn {
   if (role === "TIME" && name !== "time")
-    notSupported('A time column with another name than "time"');
+    notSupported(
+      'A time column with another name than "time"',
+      'Name it "time", and give it an alias in queries.',
+    );
   if (name === "time") {
     if ((role ?? "TIME") === "TIME" && (type ?? "TIMESTAMP") === "TIMESTAMP")
       return { name, category: "TIME", ...remark };
@@ -122,7 +125,11 @@ const alteration = choice<Alteration>(
     ...table,
     ...alteredTableTtl(given),
   })),
-  refused("RENAME", "ALTER TABLE RENAME"),
+  refused(
+    "RENAME",
+    "ALTER TABLE RENAME",
+    "Create the new table or column, and fill it with INSERT INTO … SELECT.",
+  ),
   rule(
     ["ALTER COLUMN", ifExists, columnName, "SET DATA TYPE", dataType],
     (ifColumnExists, altered, type) => (table) => ({
@@ -141,7 +148,13 @@ export const tableStatements: Syntax<Statement>[] = [
       "CREATE TABLE",
       ifNotExists,
       tableName,
-      optional(refused("AS", "CREATE TABLE AS")),
+      optional(
+        refused(
+          "AS",
+          "CREATE TABLE AS",
+          "Create the table, and fill it with INSERT INTO … SELECT.",
+        ),
+      ),
       "(",
       optional(list(column)),
       ")",

@@ -32,7 +32,11 @@ import { count, duration, literalSyntax } from "./values.ts";
 const item = choice<SelectItem>(
   when(
     (peek) => /^(?!FROM$|AS$)\w/.test(peek(2)),
-    refused("DISTINCT", "DISTINCT in the tree dialect"),
+    refused(
+      "DISTINCT",
+      "DISTINCT in the tree dialect",
+      "Use it in the table dialect, on a view of these series (CREATE VIEW … AS root.path.**).",
+    ),
   ),
   rule([treeExpression, optional(after("AS", objectName))], (expression, alias) => ({
     expression,
@@ -99,7 +103,8 @@ export const treeSelect: Syntax<TreeSelect> = rule(
     optional(
       choice(
         after("ALIGN BY", phrases({ DEVICE: true, TIME: false })),
-        ...refusedEach("", "DISABLE ALIGN, WITHOUT NULL"),
+        ...refusedEach("DISABLE ALIGN", "Query each series by itself."),
+        ...refusedEach("WITHOUT NULL", "Test with IS NOT NULL in WHERE."),
       ),
     ),
   ],

@@ -96,7 +96,7 @@ const shift = choice(
     (peek) => peek(2) === "duration" || peek(2) === "",
     rule([sign, duration], (minus, given) => multiplyDuration(given, minus ? -1 : 1)),
   ),
-  refused("+|-|*|/|%", "Arithmetic in place of a plain value"),
+  refused("+|-|*|/|%", "Arithmetic in place of a plain value", "Write its result."),
 );
 
 /** Where no expression may stand: a constant with its sign, or a time plus or minus durations. */
@@ -107,7 +107,7 @@ export function literalSyntax(dialect: Model): Syntax<Literal> {
   }));
   const cast = when(
     (peek) => peek(2) === "(",
-    refused("CAST|TRY_CAST", "CAST in place of a plain value"),
+    refused("CAST|TRY_CAST", "CAST in place of a plain value", "Write the value itself."),
   );
   return rule(
     [choice(constantSyntax(dialect), signed, cast), many(shift)],

@@ -89,7 +89,7 @@ const treeWrites: Syntax<Statement>[] = [
       flag("ALIGNED"),
       choice(
         valuesSyntax("tree"),
-        refused("SELECT", "INSERT with a query, in place of SELECT … INTO,"),
+        refused("SELECT", "INSERT with a query in the tree dialect", "Use SELECT … INTO."),
       ),
     ],
     (device, columns, aligned, rows, options) => ({
@@ -111,8 +111,11 @@ const assignment = rule(
   [
     columnName,
     "=",
-    choice(literalSyntax("table"), refused(name, "An expression in UPDATE")),
-    optional(refused("||", "An expression in UPDATE")),
+    choice(
+      literalSyntax("table"),
+      refused(name, "An expression in UPDATE", "Set the attribute to a string."),
+    ),
+    optional(refused("||", "An expression in UPDATE", "Set the attribute to a string.")),
   ],
   (column, { kind, text }) => {
     if (kind === "string" || kind === "null")
