@@ -30,8 +30,8 @@ test.for([
   const write = async (value) => edge.write(tablet(await edge.now(), value));
   const valuesAt = async (site) => (await site[dialect](query)).rows.map(([, value]) => value);
   await write(1);
-  const example = examplesOf("docs/reference/pipe-scope.md", "sql", edge.url)[
-    dialect === "tree" ? 0 : 1
+  const example = examplesOf("docs/guides/replication.md", "sql", edge.url)[
+    dialect === "tree" ? 1 : 2
   ];
   const script = example.replace("https://hub.example.com", hub.url).replace("...", "root");
   for (const sql of script.split(";")) await edge[dialect](sql);
