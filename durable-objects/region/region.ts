@@ -238,7 +238,9 @@ export class Region extends StoredObject implements Served<RegionApi> {
       const { series, switches } = state;
       const { regionCount } = options;
       if (switches.isFilling || (regionCount ?? 0) > switches.regionCount) await this.#sync(state);
-      if (regionCount && after === null) switches.require(regionCount);
+      // A listing that began before a switch may go on, and an export's has no time limit.
+      if (regionCount && (after === null || !state.movedDevices.areKnownAt(regionCount)))
+        switches.require(regionCount);
       const isOwn = (device: DeviceId): boolean =>
         regionOf(device, state.database, regionCount) === region.number;
       const isNarrowed = regionCount && switches.all.length > 0;

@@ -48,6 +48,12 @@ export class MovedDevices {
     return isRead ? null : last.writtenAt + QUERY_MS_MAX;
   }
 
+  /** Whether it still knows all the devices that it had among so many regions. */
+  areKnownAt(regionCount: number): boolean {
+    const { done, underWay } = this.#forgetting.value;
+    return regionCount >= (underWay?.regionCount ?? done);
+  }
+
   /** One page of them. */
   forgetSome(): void {
     const { switches, series, files } = this.#host;
