@@ -8,12 +8,10 @@ import type { CopyProgress } from "../../core/growth.ts";
 import { ENTRY_BYTES_MAX } from "../../core/limits.ts";
 import { growthStatement, NEAR_LIMIT_SHARE } from "../../core/load.ts";
 import type { Offer, Reader, WrittenRange } from "../../core/reader.ts";
-import type { RegionRef } from "../../core/region.ts";
-import { regionOf } from "../../core/region.ts";
+import { type RegionRef, regionOf } from "../../core/region.ts";
 import type { Held } from "../../core/replication/marks.ts";
 import type { WriteOnce } from "../../core/write/once.ts";
 import type { DevicePage } from "../../formats/device-list.ts";
-import { Wakeup } from "../../platform/async.ts";
 import { StoredObject } from "../../platform/stored-object.ts";
 import { regionCatalog } from "../../rpc/catalog.ts";
 import type {
@@ -26,7 +24,6 @@ import type {
   WriterBound,
 } from "../../rpc/growth.ts";
 import type {
-  Addressed,
   AlterRequest,
   AlterResult,
   AppendRequest,
@@ -51,38 +48,34 @@ import type { Served } from "../../rpc/stub.ts";
 import type { DeviceQuery } from "../../storage/files/device-store.ts";
 import type { FilePage, FileQuery, FileRecord } from "../../storage/files/manifest.ts";
 import { alterSeries } from "./altering.ts";
-import { holdingAppend } from "./append-memory.ts";
 import { Lifecycle, type OpenRegion } from "./lifecycle.ts";
 import { attach, locate, pinAnew, pinId, pinnedFiles, read, readersOf, rewind } from "./reading.ts";
 import { RetypeCheck } from "./retype-check.ts";
-import type { RegionState } from "./state.ts";
 import { hasNewerCells } from "./survivors.ts";
 import { trafficOf } from "./traffic.ts";
-import type { Rest } from "./writing.ts";
-import { admit, isStale, Postponed, replicate, restOf, settle } from "./writing.ts";
+import { WritePath } from "./write-path.ts";
+import { replicate, settle } from "./writing.ts";
 
 /** One region of a database: its log, its readers, its series and its files. */
 export class Region extends StoredObject implements Served<RegionApi> {
-  readonly #lifecycle = new Lifecycle(this.ctx, this.env, (state) => this.#sync(state));
-  readonly #appended = new Wakeup();
-  #gathering: Promise<void> | null = null;
-  #following: Promise<void> | null = null;
+  readonly #lifecycle = new Lifecycle(this.ctx, this.env, (state) => this.#writes.sync(state));
+  readonly #writes: WritePath = new WritePath(this.env, this.#lifecycle);
 
   append(request: AppendRequest): Promise<Outcome<AppendResult>> {
-    return this.#append(request, this.#lifecycle.open(request.region));
+    return this.#writes.append(request, this.#lifecycle.open(request.region));
   }
 
   appendAll(requests: readonly AppendRequest[]): Promise<Outcome<AppendResult>[]> {
     const opening = this.#lifecycle.open(requests[0].region);
-    return Promise.all(requests.map((request) => this.#append(request, opening)));
+    return Promise.all(requests.map((request) => this.#writes.append(request, opening)));
   }
 
   settle(request: SettleRequest): Promise<Outcome<SettleResult>> {
-    return this.#writeSchema(request, (state) => settle(state, request));
+    return this.#writes.writeSchema(request, (state) => settle(state, request));
   }
 
   alterSeries(request: AlterRequest): Promise<Outcome<AlterResult>> {
-    return this.#writeSchema(request, (state) => alterSeries(state, request));
+    return this.#writes.writeSchema(request, (state) => alterSeries(state, request));
   }
 
   checkRetype(
@@ -92,7 +85,7 @@ export class Region extends StoredObject implements Served<RegionApi> {
   ): Promise<Outcome<number | null>> {
     return this.#with(region, async ({ state }) => {
       // An earlier change of type must be in force.
-      await this.#sync(state);
+      await this.#writes.sync(state);
       const check = new RetypeCheck(state, retype, after);
       for (let reading = check.readStored(); reading; reading = check.readStored()) await reading;
       check.finish();
@@ -127,7 +120,7 @@ export class Region extends StoredObject implements Served<RegionApi> {
 
   async sync(region: RegionRef): Promise<void> {
     const open = await this.#lifecycle.open(region);
-    if (open) await this.#syncPastFence(open.state);
+    if (open) await this.#writes.syncPastFence(open.state);
     // It was registered, and its database dropped before it could take a write.
     else if (!this.#lifecycle.hasBegun) await regionCatalog(this.env).closeRegion(region);
   }
@@ -135,7 +128,7 @@ export class Region extends StoredObject implements Served<RegionApi> {
   attach(region: RegionRef, reader: Reader, beginning: Beginning): Promise<Outcome<Start | null>> {
     return this.#with(region, async ({ state, maintenance }) => {
       // Whatever was deleted before the reader was made must lie before its start.
-      if (!state.readers.find(reader.id)?.start) await this.#sync(state);
+      if (!state.readers.find(reader.id)?.start) await this.#writes.sync(state);
       return attach(state, () => maintenance.flush(), reader, beginning);
     });
   }
@@ -184,7 +177,7 @@ export class Region extends StoredObject implements Served<RegionApi> {
   readLog(region: RegionRef, from: number): Promise<Outcome<TailOffer | null>> {
     return this.#with(region, async ({ state }) => {
       const { log, switches } = state;
-      if (switches.isFilling) await this.#sync(state);
+      if (switches.isFilling) await this.#writes.sync(state);
       if (switches.isFilling) return null;
       const first = Math.max(from, state.firstReadable);
       const offer = log.offerOf(first, await log.read(first, ENTRY_BYTES_MAX));
@@ -199,10 +192,10 @@ export class Region extends StoredObject implements Served<RegionApi> {
     ended: () => Promise<void>,
   ): Promise<Outcome<void>> {
     return outcomeOf(async () => {
-      const since = this.#appended.count;
+      const since = this.#writes.appended.count;
       const open = await this.#lifecycle.open(region);
       if ((open?.state.log.lastIndex ?? 0) < index)
-        await this.#appended.wait(since, waitMs, ended());
+        await this.#writes.appended.wait(since, waitMs, ended());
     });
   }
 
@@ -215,7 +208,7 @@ export class Region extends StoredObject implements Served<RegionApi> {
     return this.#with(region, async ({ state, maintenance }) => {
       if (!flushFirst) return pinnedFiles(state, readerId, lane);
       // A pipe may have passed over a deletion that this region has yet to hear of.
-      await this.#sync(state);
+      await this.#writes.sync(state);
       return pinAnew(state, () => maintenance.flush(), readerId, lane);
     });
   }
@@ -237,7 +230,8 @@ export class Region extends StoredObject implements Served<RegionApi> {
     return this.#with(region, async ({ state }) => {
       const { series, switches } = state;
       const { regionCount } = options;
-      if (switches.isFilling || (regionCount ?? 0) > switches.regionCount) await this.#sync(state);
+      if (switches.isFilling || (regionCount ?? 0) > switches.regionCount)
+        await this.#writes.sync(state);
       // A listing that began before a switch may go on, and an export's has no time limit.
       if (regionCount && (after === null || !state.movedDevices.areKnownAt(regionCount)))
         switches.require(regionCount);
@@ -290,7 +284,7 @@ export class Region extends StoredObject implements Served<RegionApi> {
 
   file(region: RegionRef, id: number, grownTo?: number): Promise<Outcome<FileView | null>> {
     return this.#with(region, async ({ state }) => {
-      if ((grownTo ?? 0) > state.switches.regionCount) await this.#sync(state);
+      if ((grownTo ?? 0) > state.switches.regionCount) await this.#writes.sync(state);
       const { files, database, lastBarrier, switches } = state;
       const isCurrent = !lastBarrier.dropsDatabase && grownTo === switches.all.at(-1)?.to;
       const [file] = isCurrent ? files.records([id]) : [];
@@ -306,7 +300,7 @@ export class Region extends StoredObject implements Served<RegionApi> {
 
   snapshot(region: RegionRef, request: SnapshotRequest): Promise<Outcome<Snapshot | null>> {
     return this.#with(region, async ({ state, maintenance }) => {
-      if (state.database.version < request.catalogVersion) await this.#sync(state);
+      if (state.database.version < request.catalogVersion) await this.#writes.sync(state);
       while (maintenance.isBehind) await maintenance.flush();
       state.switches.require(request.regionCount);
       state.traffic.noteQuery(1 / state.database.regionCount);
@@ -339,10 +333,10 @@ export class Region extends StoredObject implements Served<RegionApi> {
 
   takeCopy(batch: CopyBatch): Promise<Outcome<CopyResult | null>> {
     return this.#with(batch.region, async ({ state, maintenance }) => {
-      if (batch.barrierVersion > state.lastBarrier.version) await this.#sync(state);
+      if (batch.barrierVersion > state.lastBarrier.version) await this.#writes.sync(state);
       if (maintenance.isBehind) await maintenance.makeRoom();
       const result = state.copyIn.take(batch);
-      await this.#followUp(state);
+      await this.#writes.followUp(state);
       return result;
     });
   }
@@ -357,7 +351,7 @@ export class Region extends StoredObject implements Served<RegionApi> {
 
   switches(region: RegionRef): Promise<Outcome<RegionSwitches | null>> {
     return this.#with(region, async ({ state }) => {
-      await this.#sync(state);
+      await this.#writes.sync(state);
       return {
         database: state.switches.database,
         switches: state.switches.all,
@@ -441,111 +435,5 @@ export class Region extends StoredObject implements Served<RegionApi> {
   ): Promise<Outcome<void>> {
     const outcome = await this.#with(region, work);
     return outcome.ok ? { ok: true, value: undefined } : outcome;
-  }
-
-  #append(
-    request: AppendRequest,
-    opening: Promise<OpenRegion | null>,
-  ): Promise<Outcome<AppendResult>> {
-    let rest: Promise<Rest> | undefined;
-    const attempt = (open: OpenRegion): Promise<AppendResult | Postponed> => {
-      const { state } = open;
-      if (!state.earlierWrites.mayHold(request) || isStale(state, request))
-        return this.#commit(open, request);
-      rest ??= restOf(state, request, () => this.#sync(state));
-      return rest.then((it) => this.#commitRest(open, it));
-    };
-    return holdingAppend(request, () => this.#write(request, opening, attempt));
-  }
-
-  /** What old regions had not stored of a write before the switch. */
-  async #commitRest(
-    open: OpenRegion,
-    { request, earlier }: Rest,
-  ): Promise<AppendResult | Postponed> {
-    if (request.entries.length === 0) return { status: "stored-earlier", earlier };
-    const result = await this.#commit(open, request);
-    return result instanceof Postponed || result.status !== "stored"
-      ? result
-      : { ...result, earlier };
-  }
-
-  #write<T>(
-    request: Addressed,
-    opening: Promise<OpenRegion | null>,
-    attempt: (open: OpenRegion) => Promise<T | Postponed>,
-  ): Promise<Outcome<T | { status: "stale" }>> {
-    return outcomeOf(async () => {
-      const open = await opening;
-      if (!open) return { status: "stale" };
-      const { state, maintenance } = open;
-      // A write that knows of a barrier belongs after it.
-      if (request.barrierVersion > state.lastBarrier.version) await this.#sync(state);
-      if (maintenance.isBehind) await maintenance.makeRoom();
-      await this.#lifecycle.announced;
-      for (;;) {
-        const result = await attempt(open);
-        if (!(result instanceof Postponed)) return this.#followUp(state).then(() => result);
-        await result.until;
-      }
-    });
-  }
-
-  #commit(
-    { state, groupCommit }: OpenRegion,
-    request: AppendRequest,
-  ): Promise<AppendResult | Postponed> {
-    return groupCommit.add(
-      request,
-      () => this.#fenced(state) ?? admit(state, request, () => this.#sync(state)),
-    );
-  }
-
-  #writeSchema<T>(
-    request: Addressed,
-    work: (state: RegionState) => T | Postponed,
-  ): Promise<Outcome<T | { status: "stale" }>> {
-    return this.#write<T>(request, this.#lifecycle.open(request.region), async ({ state }) => {
-      await this.#gather();
-      return this.#fenced(state) ?? work(state);
-    });
-  }
-
-  #fenced(state: RegionState): Postponed | null {
-    return state.fence.isUp ? new Postponed(this.#syncPastFence(state)) : null;
-  }
-
-  /** Changes that arrive together go on in the turn in which this timer fires, as one transaction. */
-  #gather(): Promise<void> {
-    this.#gathering ??= scheduler.wait(0).then(() => {
-      this.#gathering = null;
-    });
-    return this.#gathering;
-  }
-
-  /** Offers and arms once for a whole group, after its last write and within its transaction. */
-  #followUp(state: RegionState): Promise<void> {
-    this.#following ??= Promise.resolve().then(() => {
-      this.#following = null;
-      state.offerAppended();
-      this.#appended.wakeAll();
-      return this.#lifecycle.arm();
-    });
-    return this.#following;
-  }
-
-  #syncPastFence(state: RegionState): Promise<void> {
-    return state.fence.lowerAfter(() => this.#sync(state, state.fence.isUp));
-  }
-
-  async #sync(state: RegionState, isFenced = false): Promise<void> {
-    const view = await regionCatalog(this.env).regionView(
-      state.ref,
-      state.lastBarrier.version,
-      isFenced,
-    );
-    // A follower gets its barriers through the leader's log.
-    state.learn(state.ref.replica ? { ...view, barriers: [] } : view);
-    await this.#followUp(state);
   }
 }
