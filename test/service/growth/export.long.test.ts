@@ -37,5 +37,7 @@ test("an export that outlasts the old region's memory of moved devices fails, an
     expect((await service.objectSql(old, "SELECT 1 FROM devices")).length).toBeLessThan(700);
   });
   const lines = (await reply.text()).trim().split("\n");
-  expect(lines.at(-1).slice(0, 400), `after ${lines.length} lines`).toMatch(/The export failed here/);
+  expect(lines.at(-1).slice(0, 400), `after ${lines.length} lines`).toMatch(
+    /The export failed here/,
+  );
 });
