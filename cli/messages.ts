@@ -41,6 +41,7 @@ export async function printParked(command: Command, path: string, query = {}): P
   const precision = await precisionOf(client);
   const json = wantsJson(command);
   let after: string | undefined;
+  let count = 0;
   do {
     const page = await client.request<{
       messages: (ShownMessage & { id: string; reason?: string })[];
@@ -50,8 +51,10 @@ export async function printParked(command: Command, path: string, query = {}): P
       if (!json) printLine(`# ${message.id}${message.reason ? `: ${message.reason}` : ""}`);
       printMessage(message, precision, json);
     }
+    count += page.messages.length;
     after = page.next ?? undefined;
   } while (after !== undefined);
+  if (count === 0 && !json) printLine("Nothing is parked.");
 }
 
 /** Redrives or discards what is parked: all of it, when no id is given. */

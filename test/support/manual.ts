@@ -43,7 +43,7 @@ export function runShell(script: string, cwd: string): Promise<string> {
 
 /** Commands that never end, or that need more than Node. */
 const NOT_RUN =
-  /\b(npm|npx wrangler|pip|git|mosquitto_pub|influx_inspect|headrace (serve|gateway|relay)) /;
+  /\b(npm|npx wrangler|pip|git|mosquitto_pub|influx_inspect|headrace (serve|gateway|relay)) |createServer/;
 
 export interface Setting {
   /** The service that the page means by 127.0.0.1:8787. */
