@@ -1,11 +1,12 @@
 import QuickLRU from "quick-lru";
+import { seesDatabase } from "../../core/auth/checks.ts";
 import type { Principal } from "../../core/auth/grants.ts";
 import { userNameOf } from "../../core/auth/grants.ts";
 import type { DiscoveryStatus } from "../../core/discovery/names.ts";
 import { fail, HeadraceError, quoted } from "../../core/errors.ts";
 import { checkName } from "../../core/names.ts";
 import type { SubscriptionReader } from "../../core/reader.ts";
-import type { RegionRef } from "../../core/region.ts";
+import type { NamedRegion, RegionRef } from "../../core/region.ts";
 import type { Model } from "../../core/tablet.ts";
 import { mayUse, requireUse } from "../../delivery/subscriptions/access.ts";
 import { type Acked, ackedOf, sendAck } from "../../delivery/subscriptions/acks.ts";
@@ -53,6 +54,13 @@ export class Subscription {
 
   get view(): SubscriptionView {
     return this.#view;
+  }
+
+  /** Those of the databases that the caller may know of. */
+  get visibleRegions(): NamedRegion[] {
+    const { reader, regions } = this.#view;
+    const { model } = reader.selection;
+    return regions.filter(({ database }) => seesDatabase(this.#caller.principal, model, database));
   }
 
   /** With `waitMs`, waits that long for the view to change. Gives whether it has. */
@@ -133,7 +141,7 @@ export async function subscriptionStatus(subscription: Subscription): Promise<Su
     lagEntries: regions.reduce((sum, { lagEntries }) => sum + lagEntries, 0),
     parked: regions.reduce((sum, { parked }) => sum + parked, 0),
     lastError: [...regions, discovery].find((it) => it?.lastError)?.lastError ?? null,
-    databases: selectedDatabases(reader.selection, discovery, subscription.view.regions),
+    databases: selectedDatabases(reader.selection, discovery, subscription.visibleRegions),
     regions,
     discovery,
   };

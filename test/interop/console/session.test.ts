@@ -116,6 +116,7 @@ test("loading, failed and empty are told apart, and one failed part hides no oth
 });
 
 test("a user is made, sees only its share, keeps its login through its own password, and loses it by another's", async () => {
+  await service.tree("INSERT INTO root.wind.t1(time, rpm) VALUES (1, 1)");
   const page = await openConsole(browser, `${service.url}/#/access`);
   const dialog = page.getByRole("dialog");
   await press(page, "New user");
