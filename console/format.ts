@@ -37,3 +37,8 @@ export function some(names: readonly string[], shown = 3): string {
   const rest = names.length - shown;
   return names.slice(0, shown).join(", ") + (rest > 0 ? ` and ${count(rest)} more` : "");
 }
+
+/** Puts "site2" before "site10". */
+export const compareNames: (a: string, b: string) => number = new Intl.Collator("en", {
+  numeric: true,
+}).compare;

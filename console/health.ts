@@ -7,7 +7,7 @@ import {
   type Region,
   type Subscription,
 } from "./api/deployment.ts";
-import { duration, plural } from "./format.ts";
+import { compareNames, duration, plural } from "./format.ts";
 import { followerLink, pipeLink, regionsLink, subscriptionLink } from "./links.ts";
 
 /** A reader that keeps up is still a few entries behind in a region whenever one looks. */
@@ -161,7 +161,7 @@ export function byDatabase(
     databases.set(databaseKey(model, name), database);
     database.regions.push(region);
   }
-  return [...databases.values()].sort((a, b) => a.name.localeCompare(b.name));
+  return [...databases.values()].sort((a, b) => compareNames(a.name, b.name));
 }
 
 export function peakLoad({ regions }: RegionsOf): number {

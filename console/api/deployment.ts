@@ -5,6 +5,7 @@ import type { CopyProgress } from "../../core/growth.ts";
 import type { Load as RegionLoad } from "../../core/load.ts";
 import type { Rejection } from "../../core/rejections.ts";
 import type { Model } from "../../core/tablet.ts";
+import { compareNames } from "../format.ts";
 import { get, path } from "./client.ts";
 
 export interface Region {
@@ -125,8 +126,9 @@ export function listRegions(signal: AbortSignal): Promise<Region[]> {
   return list("regions", signal);
 }
 
-export function listPipes(signal: AbortSignal): Promise<Pipe[]> {
-  return list("pipes", signal, "?consensus=true");
+export async function listPipes(signal: AbortSignal): Promise<Pipe[]> {
+  const pipes = await list<Pipe>("pipes", signal, "?consensus=true");
+  return pipes.sort((a, b) => compareNames(a.name, b.name));
 }
 
 export async function listSubscriptions(signal: AbortSignal): Promise<Subscription[]> {

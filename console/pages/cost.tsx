@@ -15,6 +15,7 @@ import { Loaded } from "../ui/states.tsx";
 
 /** It asks every region, and changes slowly. */
 const COST_REFRESH_MS = 30_000;
+const SETTLED_SECONDS = 300;
 const TABS = ["deployment", "fleet"] as const;
 const MONEY = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
 /** A model has no exact counts. */
@@ -75,19 +76,30 @@ function Meters({ bill, figures }: { bill: Bill; figures: readonly Figure[] }): 
   );
 }
 
+function Extrapolation({ regions, ...bill }: Estimate): JSX.Element {
+  const seconds = Math.max(0, ...regions.map((it) => it.seconds));
+  const figures = [
+    { label: "Write requests a second", value: rate(sum(regions, (it) => it.requests)) },
+    { label: "Messages a second", value: rate(sum(regions, (it) => it.messages)) },
+    { label: "Traffic counted over", value: duration(seconds) },
+  ];
+  return (
+    <>
+      {regions.length > 0 && seconds < SETTLED_SECONDS && (
+        <Notice tone="warn">
+          So little time has been counted that a single burst weighs heavily.
+        </Notice>
+      )}
+      <Meters bill={bill} figures={figures} />
+    </>
+  );
+}
+
 function OfDeployment(): JSX.Element {
   const load = useLoad(["cost"], (signal) => get<Estimate>("/v1/cost", signal), {
     everyMs: COST_REFRESH_MS,
   });
-  const figuresOf = ({ regions }: Estimate): Figure[] => [
-    { label: "Write requests a second", value: rate(sum(regions, (it) => it.requests)) },
-    { label: "Messages a second", value: rate(sum(regions, (it) => it.messages)) },
-    {
-      label: "Traffic counted over",
-      value: duration(Math.max(0, ...regions.map((it) => it.seconds))),
-    },
-  ];
-  return <Loaded load={load}>{(it) => <Meters bill={it} figures={figuresOf(it)} />}</Loaded>;
+  return <Loaded load={load}>{(estimate) => <Extrapolation {...estimate} />}</Loaded>;
 }
 
 function OfFleet(): JSX.Element {

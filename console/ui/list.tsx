@@ -1,7 +1,7 @@
 /** Every list of the console: filtered, sorted and paged, with all three in the address. */
 import type { JSX, ReactNode } from "react";
 import { type Params, setParams, useParams } from "../address.ts";
-import { count } from "../format.ts";
+import { compareNames, count } from "../format.ts";
 import { Button } from "./button.tsx";
 import { Search, Select } from "./forms.tsx";
 import { Icon } from "./icon.tsx";
@@ -10,7 +10,6 @@ import { Empty } from "./states.tsx";
 const PAGE_ROWS = 50;
 /** A list that is taken in at a glance needs no toolbar. */
 const GLANCE_ROWS = 3;
-const COLLATOR = new Intl.Collator("en", { numeric: true });
 
 export interface Column<Row> {
   readonly title: string;
@@ -74,7 +73,7 @@ function sorted<Row>(rows: Row[], columns: readonly Column<Row>[], sort: string)
   const sign = sort.startsWith("-") ? -1 : 1;
   return rows.toSorted((first, second) => {
     const [a, b] = [value(first), value(second)];
-    return sign * (typeof a === "number" ? a - Number(b) : COLLATOR.compare(a, String(b)));
+    return sign * (typeof a === "number" ? a - Number(b) : compareNames(a, String(b)));
   });
 }
 
@@ -108,7 +107,7 @@ function Facet<Row>(props: { column: Column<Row>; rows: readonly Row[]; view: Vi
       isInline
       label={column.title}
       value={chosen}
-      options={[{ value: "", title: "All" }, ...[...values].filter(Boolean).sort(COLLATOR.compare)]}
+      options={[{ value: "", title: "All" }, ...[...values].filter(Boolean).sort(compareNames)]}
       onChange={(value) => view.set({ [column.title]: value })}
     />
   );
