@@ -259,6 +259,10 @@ function aim({ ids, messages, parked, files, token }: Json): Record<string, Prob
       { body: `Time,${device}.s\n9,x\n` },
       { body: "time,id,v\n9,x,x\n", query: "database=vault&table=ledger&tags=id" },
     ],
+    "POST /v1/import/preview": [
+      { body: `Time,${device}.s\n9,x\n` },
+      { body: "time,id,v\n9,x,x\n", query: "database=vault&table=ledger&tags=id" },
+    ],
     "GET /v1/export": queries(
       undefined,
       "path=root.**",
@@ -309,7 +313,14 @@ function aim({ ids, messages, parked, files, token }: Json): Record<string, Prob
     ),
     "POST /v1/pipes": bodies({ name: "intruder", sink }),
     "PATCH /v1/pipes/{name}": bodies({ sink, replace: ["sink"] }),
-    "POST /v1/pipes/{name}/parked/discard": bodies({ ids: parked.map(({ id }: Json) => id) }),
+    ...each(
+      [
+        "POST /v1/pipes/{name}/parked/discard",
+        "POST /v1/pipes/{name}/parked/outcomes",
+        "POST /v1/groups/{group}/subscriptions/{topic}/parked/outcomes",
+      ],
+      bodies({ ids: parked.map(({ id }: Json) => id) }),
+    ),
     ...each(
       ["PUT", "DELETE"].map((it) => `${it} /v1/discovery/{subscribeId}/tables/{name}`),
       ["vault.ledger", "home.t"].map((name) => ({ names: { name } })),
