@@ -2,9 +2,9 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build, type Plugin } from "esbuild";
-import { bundleBucket, bundleForServing } from "../cli/serve/bundle.ts";
+import { bundleForServing } from "../cli/serve/bundle.ts";
 import { PROJECT_DIR } from "../cli/serve/config.ts";
-import { PREBUILT_BUCKET, PREBUILT_WORKER } from "../cli/serve/prebuilt.ts";
+import { PREBUILT_WORKER } from "../cli/serve/prebuilt.ts";
 import manifest from "../package.json" with { type: "json" };
 import { BUNDLING, dependenciesOnly, emitTypes } from "./libraries.ts";
 
@@ -30,6 +30,5 @@ await Promise.all([
   build({ ...shared, entryPoints: { tsfile: "formats/tsfile/index.ts" }, outdir: "dist" }),
 ]);
 writeFileSync(PREBUILT_WORKER, await bundleForServing());
-writeFileSync(PREBUILT_BUCKET, await bundleBucket());
 emitTypes("tsconfig.types.json");
 await import("./build-client.ts");

@@ -24,11 +24,6 @@ export function bundleForServing(main: string = readWorkerConfig().main): Promis
     export default front(drainable(handler));`);
 }
 
-/** The module of the local R2 bucket. */
-export function bundleBucket(): Promise<string> {
-  return bundle('export * from "./cli/serve/bucket.worker.ts";');
-}
-
 /** Bundles a module given as text, whose relative imports start at the project's root. */
 export async function bundle(entry: string): Promise<string> {
   return (await cachedBuild(entry, () => buildWorker(entry))).output;
@@ -56,7 +51,7 @@ function buildOptions(): BuildOptions {
     format: "esm",
     target: "es2024",
     conditions: ["workerd", "worker", "browser"],
-    external: ["cloudflare:*", "miniflare:*"],
+    external: ["cloudflare:*"],
     define: { "process.env.NODE_ENV": '"production"', global: "globalThis" },
     // Names stay, since nothing maps a local stack trace back to the source.
     minifyWhitespace: config.minify,

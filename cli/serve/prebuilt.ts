@@ -4,11 +4,6 @@ import { join } from "node:path";
 import { PROJECT_DIR } from "./config.ts";
 
 export const PREBUILT_WORKER: string = join(PROJECT_DIR, "dist", "worker.js");
-export const PREBUILT_BUCKET: string = join(PROJECT_DIR, "dist", "bucket.js");
-
-export function bundleBucket(): Promise<string> {
-  return readFile(PREBUILT_BUCKET, "utf8");
-}
 
 export function bundleForServing(): Promise<string> {
   return readFile(PREBUILT_WORKER, "utf8");

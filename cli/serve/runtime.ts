@@ -4,7 +4,6 @@ import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { isIPv6, type Socket } from "node:net";
 import type { Readable } from "node:stream";
 import { CoreHeaders, Miniflare, type WorkerOptions } from "miniflare";
-import { extendLocalBucket } from "./bucket.ts";
 import { readWorkerConfig, type WorkerConfig } from "./config.ts";
 
 export interface RuntimeOptions {
@@ -40,7 +39,6 @@ type Workerd = Omit<Runtime, "kill">;
 // Where a socket names a header for `request.cf`, workerd takes that from the caller. With none, it
 // puts the connection's address there. Miniflare has no option for this, and nothing here needs it.
 Object.assign(CoreHeaders, { CF_BLOB: undefined });
-extendLocalBucket();
 
 export async function startRuntime(options: RuntimeOptions): Promise<Runtime> {
   const config = options.config ?? readWorkerConfig();
