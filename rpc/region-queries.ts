@@ -85,7 +85,7 @@ function keptPages(pages: RegionPages, edition: string, first: DevicePage | null
         ({ files }) => sizeOfFiles(files),
       ),
     devicePage: async (query) =>
-      first && query.from === ""
+      first && query.from === "" && !query.stamps
         ? first
         : kept(query, () => pages.devicePage(query), sizeOfDevices),
   };

@@ -126,10 +126,19 @@ export class RegionSource implements DataSource {
         if (accepts(step.value.id)) return step.value;
       return undefined;
     };
+    // A deletion from another site takes only the attributes that are older than itself.
+    const needsStamps =
+      stamps || manifest.tombstones.some((it) => it.contested && it.index > manifest.flushedIndex);
     let logged = nextLogged();
     for (let from: string | null = first; from !== null; ) {
       const limit = pageDevices(share, from === first);
-      const query: DeviceQuery = { ...wanted, from, limit, stamps, edition: manifest.edition };
+      const query: DeviceQuery = {
+        ...wanted,
+        from,
+        limit,
+        stamps: needsStamps,
+        edition: manifest.edition,
+      };
       const page: DevicePage = await this.#view.devicePage(query);
       for (const stored of decodeDeviceList(page.devices)) {
         if (!accepts(stored.device) || (held && !isInShare(held, stored.device))) continue;

@@ -115,6 +115,23 @@ describe.for([
       [1, "q", "new", 0, null],
     ]);
   });
+
+  test("an attribute outlives an earlier deletion of its device that arrives later", async () => {
+    const db = `${name}_device`;
+    const { apart } = await link(db);
+    await a.table(`CREATE DATABASE ${db}`);
+    await a.table(`CREATE TABLE ${db}.t (id STRING TAG, note STRING ATTRIBUTE, x INT32)`);
+    await a.table(`INSERT INTO ${db}.t(time, id, note, x) VALUES (1, 'p', 'old', 0)`);
+    await apart(async () => {
+      await (await later(b)).table(`DELETE DEVICES FROM ${db}.t WHERE id = 'p'`);
+      await (await later(a)).table(
+        `INSERT INTO ${db}.t(time, id, note, x) VALUES (2, 'p', 'new', 1)`,
+      );
+      await a.table("FLUSH");
+      await store(a);
+    });
+    await expectBoth(`SELECT time, id, note, x FROM ${db}.t`, [[2, "p", "new", 1]]);
+  });
 });
 
 test("a site's own write or deletion beats what it has seen, though its clock is an hour behind", async () => {
