@@ -7,7 +7,7 @@ import {
   type Region,
   type Subscription,
 } from "./api/deployment.ts";
-import { compareNames, duration, plural } from "./format.ts";
+import { compareNames, duration, plural, sum } from "./format.ts";
 import { followerLink, pipeLink, regionsLink, subscriptionLink } from "./links.ts";
 
 /** A reader that keeps up is still a few entries behind in a region whenever one looks. */
@@ -60,7 +60,11 @@ function troubles(
 export function pipeTroubles(pipe: Pipe): Trouble[] {
   const { failure, gap, parked, remainingEvents, estimatedRemainingSeconds: seconds } = pipe;
   const isStopped = pipe.state === "STOPPED";
-  const isBehind = pipe.regions.some((it) => it.remainingEvents > LAG_TOLERATED);
+  const lags = pipe.regions.map((it) => it.remainingEvents);
+  // What no region accounts for is changes of schema.
+  const isBehind = [...lags, remainingEvents - sum(lags, Number)].some(
+    (lag) => lag > LAG_TOLERATED,
+  );
   const waiting = `${plural(remainingEvents, "event")} to send`;
   const whyParked = /^Parked: (.*)/s.exec(pipe.lastError ?? "")?.[1] ?? "";
   const link = pipeLink(pipe);

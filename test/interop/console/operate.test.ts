@@ -18,6 +18,7 @@ import {
   openConsole,
   press,
   rowOf,
+  screenshot,
   sees,
   visit,
 } from "./browser.ts";
@@ -333,4 +334,50 @@ test("gateways are listed, and cost is estimated as a model", async () => {
   await page.getByLabel("Devices").fill("12345");
   await sees(page, "1,234.5");
   await expectAccessible(page, "cost");
+});
+
+// These states take hours or a restore to reach, so the service's own replies are edited.
+test("among thousands of pipes, the diverged one and an overloaded, growing database are found", async () => {
+  const page = await open("/topics");
+  const edit = (url: string, change) =>
+    page.route(url, async (route) =>
+      route.fulfill({ json: change(await (await route.fetch()).json()) }),
+    );
+  await service.tree("CREATE PIPE IF NOT EXISTS model WITH SINK ('sink'='do-nothing-sink')");
+  await edit("**/v1/pipes?*", ({ pipes }) => ({
+    pipes: Array.from({ length: 3000 }, (_, at) => ({
+      ...pipes.find(({ name }) => name === "model"),
+      name: `copy_${at}`,
+      regions: [],
+      remainingEvents: 1_234_567,
+      gap: at === 2999 ? "The receiver lacks data." : null,
+    })),
+  }));
+  const growth = {
+    regionCount: 4,
+    stage: "files",
+    copiedBytes: 1,
+    totalBytes: 4,
+    remainingEntries: 7,
+    lastError: null,
+  };
+  await edit("**/v1/regions", ({ regions }) => ({
+    regions: regions.map((it) =>
+      it.database === "farm"
+        ? { ...it, nearLimit: true, load: { ...it.load, share: 1.2 }, growth }
+        : it,
+    ),
+  }));
+  await visit(page, "Overview");
+  await sees(rowOf(page, "Diverged"), "copy_2999");
+  await sees(rowOf(page, "Overloaded"), "120%");
+  await follow(rowOf(page, "Overloaded"), "See its growth");
+  await sees(page, "Growing to 4 regions");
+  await sees(page, "25%");
+  await visit(page, "Pipes");
+  await sees(page, "1–50 of 3,000");
+  if (process.env.SCREENSHOTS) await screenshot(page, "many-pipes");
+  await page.getByLabel("State", { exact: true }).selectOption("Diverged");
+  await sees(rowOf(page, "copy_2999"), "1,234,567");
+  await page.unrouteAll({ behavior: "ignoreErrors" });
 });
