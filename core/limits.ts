@@ -57,7 +57,9 @@ export const REQUESTS_BYTES_MAX = 56 * MIB;
 export const BODY_MEMORY_FACTOR = 3;
 /** The part of that for queries and deliveries, which so can never shut out all writes. */
 export const READS_BYTES_MAX = 54 * MIB;
-/** The part of that for what can do with less: gets that read ahead, unflushed log, sinks' batches. */
+/** Writes have this much however much is read. What reads do not leave of it is lent by the merges. */
+export const WRITES_RESERVE_BYTES = 6 * MIB;
+/** The part of the reads' for what can do with less: gets that read ahead, unflushed log, sinks' batches. */
 export const OPTIONAL_BYTES_MAX = 24 * MIB;
 /** One query's operators, its series, its open scans, and its result if that is not streamed. */
 export const QUERY_BYTES_MAX = 46 * MIB;
@@ -270,7 +272,11 @@ assert(
 assert(FLUSH_MEMORY_FACTOR * FLUSH_BYTES <= FILE_WORK_BYTES_MAX, "a flush can always go on");
 assert(BODY_MEMORY_FACTOR * BODY_BYTES_MAX <= REQUESTS_BYTES_MAX, "the largest body finds room");
 assert(MQTT_HELD_BYTES_MAX <= REQUESTS_BYTES_MAX, "a hub finds room");
-assert(READS_BYTES_MAX < REQUESTS_BYTES_MAX, "queries leave room for writes");
+assert(
+  READS_BYTES_MAX + WRITES_RESERVE_BYTES + FLUSH_MEMORY_FACTOR * FLUSH_BYTES <=
+    REQUESTS_BYTES_MAX + FILE_WORK_BYTES_MAX,
+  "queries leave room for writes and their flush",
+);
 assert(QUERY_BYTES_MAX + QUERY_LOG_BYTES_MAX <= READS_BYTES_MAX, "the largest query finds room");
 assert(UNFLUSHED_BYTES_HIGH <= READS_BYTES_MAX, "a query finds room for the log of a busy region");
 assert(OPERATORS_BYTES_MAX + SCAN_BYTES <= QUERY_BYTES_MAX, "the largest sort can read files");

@@ -3,8 +3,10 @@
  * out fails all of them, so whatever holds much takes a grant first. `core/limits.ts` has the shares.
  *
  * - Caches use what the others leave, and give it back at once when it is needed.
- * - Flushes and merges have a share that only caches may borrow. They wait for each other alone, so
- *   a write may wait for a flush while it holds memory.
+ * - Flushes and merges have a share of their own. A flush always fits it, so a write may wait for a
+ *   flush while it holds memory.
+ * - Writes have a reserve that no read can take, and within it they pass those who wait. When reads
+ *   hold nearly all that they may, the rest of the reserve is borrowed from the share of merges.
  * - Whoever finds no room waits in line, and is refused after a few seconds. One that holds memory
  *   itself is refused at once if only those who wait could make room for it.
  * - A cancelled request or an evicted object runs no `finally`, and so gives nothing back. Its timers
@@ -23,6 +25,7 @@ import {
   PREFETCH_BYTES_MAX,
   READS_BYTES_MAX,
   REQUESTS_BYTES_MAX,
+  WRITES_RESERVE_BYTES,
 } from "../core/limits.ts";
 
 export type Use =
@@ -46,10 +49,13 @@ interface Share {
   readonly bytes: number;
 }
 
+const REQUESTS: Share = { uses: ["write", "query", "optional"], bytes: REQUESTS_BYTES_MAX };
+const BORROWED_BYTES_MAX = READS_BYTES_MAX + WRITES_RESERVE_BYTES - REQUESTS_BYTES_MAX;
+
 /** A use must fit every share that names it. Those who wait for the first of these form one line. */
 const SHARES: readonly Share[] = [
   { uses: ["files"], bytes: FILE_WORK_BYTES_MAX },
-  { uses: ["write", "query", "optional"], bytes: REQUESTS_BYTES_MAX },
+  REQUESTS,
   { uses: ["query", "optional"], bytes: READS_BYTES_MAX },
   { uses: ["optional"], bytes: OPTIONAL_BYTES_MAX },
   { uses: ["prefetch"], bytes: PREFETCH_BYTES_MAX },
@@ -176,14 +182,29 @@ export class MemoryBudget {
     this.#sweep();
     const { use } = account;
     const growth = bytes - account.bytes;
+    if (use === "write" && this.#fitsReserve(growth)) return true;
+    const lent = use === "files" ? this.#borrowedAfter(0) : 0;
     const fits =
       SHARES.every(
-        (share) => !share.uses.includes(use) || this.#usedOf(share) + growth <= share.bytes,
+        (share) => !share.uses.includes(use) || this.#usedOf(share) + growth + lent <= share.bytes,
       ) &&
       (!account.giveWay || growth <= this.spare) &&
       !this.#isBehindOthers(account, bytes);
     if (!fits && (use === "write" || use === "query")) this.#shortAt = Date.now();
     return fits;
+  }
+
+  #fitsReserve(growth: number): boolean {
+    return (
+      this.used("write") + growth <= WRITES_RESERVE_BYTES &&
+      this.used("files") + this.#borrowedAfter(growth) <= FILE_WORK_BYTES_MAX
+    );
+  }
+
+  /** What writes would have of the share of merges. An overdraft beyond that must not stop a flush. */
+  #borrowedAfter(growth: number): number {
+    const excess = this.#usedOf(REQUESTS) + growth - REQUESTS.bytes;
+    return Math.min(BORROWED_BYTES_MAX, Math.max(0, excess));
   }
 
   #usedOf({ uses }: Share): number {

@@ -180,6 +180,7 @@ export const TABLES: Record<string, readonly Row[]> = {
       "{OPTIONAL_BYTES_MAX}, and {QUERY_LOG_BYTES_MAX} for one query's unflushed log",
     ],
     ["Flushes and merges", "{FILE_WORK_BYTES_MAX}"],
+    ["Kept for writes, however much is read", "{WRITES_RESERVE_BYTES}"],
     [
       "Caches, while there is room",
       "{SCAN_CACHE_BYTES_MAX} for scans, and {PREFETCH_BYTES_MAX} for prefetched log",

@@ -63,6 +63,19 @@ test("queries cannot take all that writes may have", () => {
   expect(memory.grant("write").tryResize(REQUESTS_BYTES_MAX - READS_BYTES_MAX)).toBe(true);
 });
 
+test("a body of 2 MiB passes queries that hold all they may, and those that wait", () => {
+  holding("query", READS_BYTES_MAX);
+  waiting(memory.grant("query"), 6 * MIB);
+  const write = holding("write", 6 * MIB);
+  expect(memory.grant("write").tryResize(MIB)).toBe(false);
+  // The largest merge takes turns with it, and a flush need not.
+  expect(memory.grant("files").tryResize(FILE_WORK_BYTES_MAX)).toBe(false);
+  holding("files", 24 * MIB).release();
+  write.release();
+  holding("files", FILE_WORK_BYTES_MAX);
+  expect(memory.grant("write").tryResize(6 * MIB)).toBe(false);
+});
+
 test("a cache gives way as far as is needed, keeps what is newest, and grows again afterwards", () => {
   const cache = filledCache();
   const files = holding("files", FILE_WORK_BYTES_MAX);
