@@ -152,6 +152,14 @@ export class DeviceStore {
     return this.#sql.exec<{ edition: number; now: number }>(query).toArray()[0];
   }
 
+  /** Whether `edition` removed a device, and did not only replace its row. */
+  hasRemovalIn(edition: number): boolean {
+    const query = `SELECT 1 FROM table_devices AS gone INDEXED BY table_devices_removed
+      WHERE removed = ?1 AND NOT EXISTS (SELECT 1 FROM table_devices WHERE key = gone.key AND added = ?1)
+      LIMIT 1`;
+    return this.#sql.exec(query, edition).toArray().length > 0;
+  }
+
   /** Deletes a bounded number of the rows that `edition` replaced. */
   forget(edition: number): void {
     this.#sql.exec(

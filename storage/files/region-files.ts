@@ -127,9 +127,10 @@ export class RegionFiles {
   }
 
   devices(query: DeviceQuery): DevicePage {
-    if (query.edition !== undefined) this.#versions.requireDevicesAt(query.edition);
+    const edition =
+      query.edition === undefined ? undefined : this.#versions.devicesEditionFor(query.edition);
     const limit = Math.min(query.limit ?? Infinity, this.#jobs.options.tuning.pageDevices);
-    const { devices, next } = this.#attributes.page({ ...query, limit });
+    const { devices, next } = this.#attributes.page({ ...query, edition, limit });
     return { devices: encodeDeviceList(devices, query.stamps), next };
   }
 

@@ -39,8 +39,10 @@ export interface FileState {
   readonly fileBytes: number;
   /** An earlier edition has lost some of its files, unless it is pinned. */
   readonly filesKeptFrom?: number;
-  /** An earlier edition has lost some of its devices. */
+  /** An earlier edition has lost some of its devices' rows. */
   readonly devicesKeptFrom?: number;
+  /** An earlier edition had devices of which no later row is kept either. */
+  readonly devicesListedFrom?: number;
   /** Absent while the files are few. */
   readonly older?: OlderFiles;
 }

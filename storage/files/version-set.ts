@@ -212,16 +212,23 @@ export class VersionSet {
     return { edition, files, next: seen.length < limit ? null : fileKeyOf(seen[limit - 1], order) };
   }
 
-  requireDevicesAt(edition: number): void {
-    const { edition: current, devicesKeptFrom = 0 } = this.state();
-    if (edition < devicesKeptFrom || edition > current) refuseLapsed();
+  /**
+   * The edition whose devices a reader of `edition` is given. An export may outlast the rows that it
+   * began with. It then goes on with later attributes, unless that would leave out a device.
+   */
+  devicesEditionFor(edition: number): number {
+    const { edition: current, devicesKeptFrom = 0, devicesListedFrom = 0 } = this.state();
+    if (edition < devicesListedFrom || edition > current) refuseLapsed();
+    return Math.max(edition, devicesKeptFrom);
   }
 
   /** Deletes some of the devices' rows that were replaced in `edition`. */
   forgetDevices(edition: number): void {
     this.#store.transaction(() => {
-      this.#store.devices.forget(edition);
-      this.#update({ devicesKeptFrom: edition });
+      const { devices } = this.#store;
+      const lost = devices.hasRemovalIn(edition) && { devicesListedFrom: edition };
+      devices.forget(edition);
+      this.#update({ devicesKeptFrom: edition, ...lost });
     });
   }
 

@@ -173,6 +173,23 @@ describe("a table's devices", () => {
     expect(region.tables.sqlite.exec("SELECT 1 FROM table_devices").toArray()).toHaveLength(3);
   });
 
+  test("are all given to an export that outlasts a change of attributes", async () => {
+    const region = regionOf();
+    region.pageLimit = 1;
+    write(region, "t", ["1", "3", "5"], 1, "old");
+    await region.flush();
+    const source = region.source();
+    write(region, "t", ["3"], 2, "new");
+    await region.flush();
+    region.now += QUERY_MS_MAX;
+    await region.files.maintain();
+    expect(await listed(source)).toEqual([
+      ["1", "old", 1],
+      ["3", "new", 3],
+      ["5", "old", 5],
+    ]);
+  });
+
   test("are found in a file of thousands and in the log, all of them or one", async () => {
     const region = regionOf();
     const name = (at) => String(at).padStart(4, "0");
