@@ -192,9 +192,19 @@ export class HistoryReader {
   ): Promise<Uint8Array | null> {
     const { region } = spec;
     const open = await (lane === null
-      ? regionAt(this.#env, region).file(region, fileId)
+      ? this.#currentFile(spec, fileId)
       : this.#openFile(spec, lane, fileId));
     return open && watchForDamage(this.#env, region, exportFile(this.#request(spec, open, scope)));
+  }
+
+  /** None that a growth may have taken devices from since it was handed out. */
+  async #currentFile({ region }: FeedSpec, id: number): Promise<FileView | null> {
+    const stub = regionAt(this.#env, region);
+    const last = (await stub.switches(region))?.switches.at(-1);
+    const open = await stub.file(region, id, last?.to);
+    const mayHaveLost =
+      open && last && region.number < last.from && open.file.sealedAt <= last.writtenAt;
+    return mayHaveLost ? null : open;
   }
 
   /** Gives the lane's count of steps as it is known then. */

@@ -152,6 +152,23 @@ describe("a device's order is kept, and nothing comes twice", () => {
   });
 });
 
+test("a file of history that was made after a growth is still there after its commit", async () => {
+  await service.tree("CREATE DATABASE root.filed");
+  await grow(service, "root.filed", 2);
+  await writeAll("filed", 1);
+  await service.tree("FLUSH root.filed");
+  const subscription = await subscribed("filed", { format: "TsFileHandler" });
+  const messages = await subscription.poll({ waitMs: 10_000 });
+  const download = () => Promise.all(messages.map(({ file }) => service.ok("GET", file.url)));
+  const files = await download();
+  expect(files.length).toBeGreaterThan(0);
+  await subscription.commit(messages);
+  // The report that follows closes the lanes of history.
+  await service.advanceClock(5000);
+  await expectQuiet(["CommitState"]);
+  expect(await download()).toEqual(files);
+});
+
 describe("a processor's state moves with its device", () => {
   test("an aggregate's open window, in a pipe", async () => {
     const processor = { processor: "aggregate-processor", operators: "avg", "sliding.seconds": 1 };
