@@ -40,6 +40,15 @@ export interface LetterDetails {
   readonly clearance?: ReadGrants;
   /** The key of the redriven letter that this one is, or is a part of, under a new key. */
   readonly partOf?: number;
+  /** The `movedName` of each letter in an earlier region that this one continues. */
+  readonly movedFrom?: readonly string[];
+}
+
+/** A task's own key, or the `movedName` of a letter whose devices may have moved to it. */
+export type LetterName = number | string;
+
+export function movedName(regionId: string, key: number): string {
+  return `${regionId}.${key}`;
 }
 
 export interface DeadLetter<Details> {
@@ -190,13 +199,19 @@ export class DeadLetters<Details extends LetterDetails> {
 
   /** A letter that has been split stands as the worst of its parts. */
   outcomes(
-    keys: readonly number[],
+    names: readonly LetterName[],
     reasonOf: (parked: DeadLetter<Details>) => string | null = () => null,
   ): RedriveOutcome[] {
-    const parts = this.#select(like(rows.details, '%"partOf":%'), Number.MAX_SAFE_INTEGER);
-    return keys.map((key) => {
-      const whole = this.find(key);
-      const letters = whole ? [whole] : parts.filter(({ details }) => details.partOf === key);
+    const isPart = or(like(rows.details, '%"partOf":%'), like(rows.details, '%"movedFrom":%'));
+    const parts = this.#select(isPart, Number.MAX_SAFE_INTEGER);
+    const lettersOf = (name: LetterName): DeadLetter<Details>[] => {
+      if (typeof name === "string")
+        return parts.filter(({ details }) => details.movedFrom?.includes(name));
+      const whole = this.find(name);
+      return whole ? [whole] : parts.filter(({ details }) => details.partOf === name);
+    };
+    return names.map((name) => {
+      const letters = lettersOf(name);
       const parked = letters.find(({ parkedAt }) => parkedAt !== null);
       if (parked) return { state: "parked", reason: reasonOf(parked) };
       return { state: letters.length > 0 ? "pending" : "done", reason: null };

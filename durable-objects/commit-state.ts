@@ -1,7 +1,12 @@
 import type { Deletion } from "../core/deletion.ts";
 import { type Outcome, outcomeOf } from "../core/errors.ts";
 import type { Message } from "../core/message.ts";
-import type { PageRequest, ParkedPage, RedriveOutcome } from "../delivery/dead-letters.ts";
+import type {
+  LetterName,
+  PageRequest,
+  ParkedPage,
+  RedriveOutcome,
+} from "../delivery/dead-letters.ts";
 import { committedIndex, remainingHistory } from "../delivery/progress/window.ts";
 import type {
   CommitSpec,
@@ -126,10 +131,10 @@ export class CommitState
     });
   }
 
-  outcomes(tags: readonly DeliveryTag[]): Promise<Outcome<RedriveOutcome[] | null>> {
+  outcomes(names: readonly LetterName[]): Promise<Outcome<RedriveOutcome[] | null>> {
     return this.#serve(async (job) => {
       await job.park();
-      return job.queue.contents.deadLetters.outcomes(tags.map(({ sequence }) => sequence));
+      return job.queue.contents.deadLetters.outcomes(names);
     });
   }
 

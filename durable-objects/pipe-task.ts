@@ -2,7 +2,12 @@ import { fail, isDamage, type Outcome, outcomeOf } from "../core/errors.ts";
 import type { IndexRange } from "../core/reader.ts";
 import type { RegionRef } from "../core/region.ts";
 import type { Refill } from "../core/replication/marks.ts";
-import type { PageRequest, ParkedPage, RedriveOutcome } from "../delivery/dead-letters.ts";
+import type {
+  LetterName,
+  PageRequest,
+  ParkedPage,
+  RedriveOutcome,
+} from "../delivery/dead-letters.ts";
 import type { CapturedEvent } from "../delivery/pipes/captured-event.ts";
 import {
   type BarrierPosition,
@@ -121,10 +126,10 @@ export class PipeTask extends Task<TaskSpec, PipeJob> implements Served<PipeTask
     return this.#thenWake((job) => job?.deadLetters?.discard(keys) ?? []);
   }
 
-  outcomes(keys: readonly number[]): RedriveOutcome[] | null {
+  outcomes(names: readonly LetterName[]): RedriveOutcome[] | null {
     const failure = this.running?.backoff.value?.message ?? null;
     const reason = this.running?.spec.pipe.state === "STOPPED" ? "The pipe is stopped." : failure;
-    const outcomes = this.running?.job.deadLetters?.outcomes(keys);
+    const outcomes = this.running?.job.deadLetters?.outcomes(names);
     return outcomes?.map((it) => (it.state === "pending" ? { ...it, reason } : it)) ?? null;
   }
 

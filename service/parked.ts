@@ -1,6 +1,14 @@
 import type { z } from "zod";
+import { groupBy } from "../core/groups.ts";
 import { MIB, PARKED_PAGE_MAX } from "../core/limits.ts";
-import type { PageRequest, ParkedPage, RedriveOutcome } from "../delivery/dead-letters.ts";
+import type { DeliveryState } from "../core/reader.ts";
+import {
+  type LetterName,
+  movedName,
+  type PageRequest,
+  type ParkedPage,
+  type RedriveOutcome,
+} from "../delivery/dead-letters.ts";
 import { IDS } from "../delivery/subscriptions/consumer-input.ts";
 
 /** A page stops growing here. As JSON it is a few times larger, and still fits an isolate. */
@@ -36,6 +44,52 @@ export async function pageOfParked<Item extends { id: string }>(
 /** An id that names nothing of this reader's is left out. */
 export interface Outcomes {
   readonly outcomes: readonly (RedriveOutcome & { readonly id: string })[];
+}
+
+/** A task's region. The task that sends the catalog's changes has only an id. */
+interface Place {
+  readonly id: string;
+  readonly databaseId?: number;
+  readonly addedTo?: number;
+}
+
+const SEVERITY: Record<DeliveryState, number> = { done: 0, pending: 1, parked: 2 };
+
+/**
+ * What was redriven of devices that have moved is passed to the tasks of later regions. A task lets go
+ * only of what the next has stored, so they are asked in that order, and the worst answer stands.
+ */
+export async function outcomesOf<At extends Place>(
+  places: readonly At[],
+  letters: readonly { readonly id: string; readonly place: Place; readonly key: number }[],
+  ask: (place: At, names: LetterName[]) => Promise<RedriveOutcome[] | null>,
+): Promise<Outcomes> {
+  const outcomes = new Map<string, RedriveOutcome>();
+  const ageOf = ({ addedTo = 0 }: Place): number => addedTo;
+  const askAt = async (at: At): Promise<void> => {
+    const asked = letters.filter(
+      ({ id, place }) =>
+        place.id === at.id ||
+        (outcomes.has(id) && place.databaseId === at.databaseId && ageOf(place) < ageOf(at)),
+    );
+    const names = asked.map(({ place, key }) =>
+      place.id === at.id ? key : movedName(place.id, key),
+    );
+    const found = names.length > 0 ? await ask(at, names) : null;
+    for (const [index, outcome] of found?.entries() ?? []) {
+      const { id } = asked[index];
+      const known = outcomes.get(id);
+      if (!known || SEVERITY[outcome.state] > SEVERITY[known.state]) outcomes.set(id, outcome);
+    }
+  };
+  const oldestFirst = places.toSorted((a, b) => ageOf(a) - ageOf(b));
+  for (const some of groupBy(oldestFirst, ageOf).values()) await Promise.all(some.map(askAt));
+  return {
+    outcomes: letters.flatMap(({ id }) => {
+      const outcome = outcomes.get(id);
+      return outcome ? { id, ...outcome } : [];
+    }),
+  };
 }
 
 export const PARKED_IDS = IDS.brand<"checked">();

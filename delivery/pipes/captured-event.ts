@@ -21,6 +21,8 @@ export interface CapturedEvent {
   /** A change that was made up to describe existing schema, and comes from no log. */
   readonly isExisting?: true;
   readonly isReturned?: true;
+  /** As in a dead letter's details. */
+  readonly movedFrom?: readonly string[];
 }
 
 export function streamOf(pipeId: string, regionId = "metadata"): string {

@@ -14,7 +14,7 @@ import type { DiscoverySpec } from "../../rpc/discovery.ts";
 import type { TaskPlace } from "../../rpc/readers.ts";
 import { type ReaderOwnerApi, type ReaderTaskApi, taskName } from "../../rpc/readers.ts";
 import { remote } from "../../rpc/stub.ts";
-import type { PageRequest, ParkedPage, RedriveOutcome } from "../dead-letters.ts";
+import type { LetterName, PageRequest, ParkedPage, RedriveOutcome } from "../dead-letters.ts";
 import type { PipeAttributes } from "./attributes.ts";
 import type { CapturedEvent } from "./captured-event.ts";
 import type { Subject } from "./hold.ts";
@@ -243,7 +243,7 @@ export interface PipeTaskApi extends ReaderTaskApi {
   /** These two give the keys that were parked. With null, all are redriven. */
   redrive(keys: readonly number[] | null): Promise<number[]>;
   discard(keys: readonly number[]): Promise<number[]>;
-  outcomes(keys: readonly number[]): Promise<RedriveOutcome[] | null>;
+  outcomes(names: readonly LetterName[]): Promise<RedriveOutcome[] | null>;
 }
 
 export function registryOf(env: Env, dialect: Model): PipeRegistryApi {

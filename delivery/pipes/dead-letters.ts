@@ -13,6 +13,7 @@ import { Document } from "../../platform/documents.ts";
 import {
   DeadLetters,
   type LetterDetails,
+  type LetterName,
   type PageRequest,
   type ParkedPage,
   type RedriveOutcome,
@@ -106,13 +107,13 @@ export class EventDeadLetters extends DeadLetters<Details> {
     const details = this.find(key)?.details;
     const readable = details && this.#readable(key, details);
     if (!readable) return null;
-    const { origin, version, stamp, isExisting, isReturned } = details;
+    const { origin, version, stamp, isExisting, isReturned, movedFrom } = details;
     const { change } = readable;
     const payload = change
       ? ({ type: "change", change } as const)
       : ({ type: "insert", frames: readable.frames } as const);
     return {
-      event: { payload, origin, version, stamp, isExisting, isReturned },
+      event: { payload, origin, version, stamp, isExisting, isReturned, movedFrom },
       isCut: readable.isCut,
     };
   }
@@ -157,8 +158,8 @@ export class EventDeadLetters extends DeadLetters<Details> {
     });
   }
 
-  override outcomes(keys: readonly number[]): RedriveOutcome[] {
-    return super.outcomes(keys, ({ key, details }) =>
+  override outcomes(names: readonly LetterName[]): RedriveOutcome[] {
+    return super.outcomes(names, ({ key, details }) =>
       reasonOf(details, this.#readable(key, details)),
     );
   }

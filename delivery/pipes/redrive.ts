@@ -5,6 +5,7 @@ import { decodeTablet } from "../../formats/tablet/binary.ts";
 import type { Env } from "../../platform/env.ts";
 import { seriesIn, seriesSince } from "../../rpc/region-data.ts";
 import { CurrentData } from "../current-data.ts";
+import { movedName } from "../dead-letters.ts";
 import { framesOf } from "../feed/item.ts";
 import type { CapturedEvent } from "./captured-event.ts";
 import type { RegionTaskSpec } from "./contract.ts";
@@ -19,7 +20,7 @@ export async function narrowToCurrent(
   { region, pipe }: RegionTaskSpec,
   event: CapturedEvent,
   range: IndexRange,
-  { database, derivesValues }: { database: string; derivesValues: boolean },
+  { database, derivesValues, key }: { database: string; derivesValues: boolean; key?: number },
 ): Promise<CapturedEvent | null> {
   const { payload } = event;
   if (payload.type === "change" && payload.change.kind === "create-series") {
@@ -39,8 +40,11 @@ export async function narrowToCurrent(
     ...event,
     payload: { type: "insert", frames: framesOf(tablets) },
   });
+  const movedFrom = (event.movedFrom ?? []).concat(
+    key === undefined ? [] : movedName(region.id, key),
+  );
   const tablets = await current.narrow(payload.frames.map(decodeTablet), (home, moved) =>
-    pipeTaskOf(env, pipe.id, home).adoptEvent(eventOf(moved), range),
+    pipeTaskOf(env, pipe.id, home).adoptEvent({ ...eventOf(moved), movedFrom }, range),
   );
   return tablets.length > 0 ? eventOf(tablets) : null;
 }

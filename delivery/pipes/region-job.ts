@@ -95,10 +95,11 @@ export class RegionJob implements Job<TaskSpec> {
           const item = await feed.reread(span);
           return item && this.#capture.eventOf(item);
         },
-        refresh: (event, range) =>
+        refresh: (event, range, key) =>
           narrowToCurrent(host.env, this.#spec, event, range, {
             database: feed.position.start.database,
             derivesValues: this.#processing?.derivesValues ?? false,
+            key,
           }),
         holds: () => this.#alignment.holds,
       },

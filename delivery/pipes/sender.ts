@@ -52,8 +52,8 @@ export interface EventSource {
   progress(): number;
   /** Null when nothing of the span is selected any more. */
   reread(span: Span): Promise<CapturedEvent | null>;
-  /** Only the cells that are still the source's latest; null when none is. */
-  refresh(event: CapturedEvent, range: IndexRange): Promise<CapturedEvent | null>;
+  /** Only the cells that are still the source's latest; null when none is. It was redriven by `key`. */
+  refresh(event: CapturedEvent, range: IndexRange, key?: number): Promise<CapturedEvent | null>;
   /** What changes that are parked in another task hold back. */
   holds(): readonly Subject[];
 }
@@ -213,7 +213,7 @@ export class Sender {
     if (event) return event;
     if (span) event = await this.#source.reread(span);
     else if (kept !== undefined) event = this.#loadStored(kept);
-    if (event && redriven) event = await this.#source.refresh(event, this.#rangeOf(entry));
+    if (event && redriven) event = await this.#refresh(entry, event);
     if (event?.payload.type === "change") {
       const changes = await narrowing().narrow(event.payload.change, event.version);
       const parts = changes.map((change): Payload => ({ type: "change", change }));
@@ -223,6 +223,10 @@ export class Sender {
     }
     if (event) this.#loaded.set(placeOf(entry), event);
     return event;
+  }
+
+  #refresh(entry: Entry, event: CapturedEvent): Promise<CapturedEvent | null> {
+    return this.#source.refresh(event, this.#rangeOf(entry), this.#redrivenKeyOf(entry));
   }
 
   #loadStored(key: number): CapturedEvent | null {

@@ -10,6 +10,7 @@ import type { Env } from "../../platform/env.ts";
 import { regionsFedBy } from "../../rpc/region-data.ts";
 import { tabletsToTsFile } from "../../storage/scan/export.ts";
 import { CurrentData, refuseEarlyTask } from "../current-data.ts";
+import { movedName } from "../dead-letters.ts";
 import type { Feed } from "../feed/feed.ts";
 import type { Item } from "../feed/item.ts";
 import { renameDeletion } from "../pipes/rename.ts";
@@ -151,8 +152,10 @@ export class Contents {
     } else if (record?.details.mayBeOvertaken) {
       const { database } = this.#feed.position.start;
       const { range, details } = record;
+      const { clearance } = details;
+      const movedFrom = [...(details.movedFrom ?? []), movedName(this.#spec.region.id, record.key)];
       const passOn = async (home: RegionRef, bytes: Uint8Array): Promise<boolean> =>
-        (await this.#stateIn(home).adopt({ bytes, range, clearance: details.clearance })) ?? false;
+        (await this.#stateIn(home).adopt({ bytes, range, clearance, movedFrom })) ?? false;
       const current = await this.#current();
       if (!(await this.deadLetters.narrowToCurrent(current, record, database, passOn))) return null;
     }
@@ -186,6 +189,7 @@ export class Contents {
       clock: lease.clock ?? record?.details.clock,
       delivery: { sequence, turn, attempt },
       partOf: kept,
+      movedFrom: record?.details.movedFrom,
     };
     return () =>
       this.deadLetters.put({ key: sequence, parkedAt: Date.now(), range, details }, bytes);
@@ -281,9 +285,9 @@ export class Contents {
   }
 
   /** Takes on a late message of devices that have moved here. */
-  adopt({ bytes, range, clearance }: MovedMessage): void {
+  adopt({ bytes, range, ...moved }: MovedMessage): void {
     const feed = this.#feed;
-    const key = this.#store(bytes, null, true, { range: inEarlierRegion(range), clearance });
+    const key = this.#store(bytes, null, true, { ...moved, range: inEarlierRegion(range) });
     feed.window = { ...feed.window, nextSequence: key + 1 };
     feed.save();
   }
@@ -319,6 +323,7 @@ export class Contents {
       label,
       clearance: moved?.clearance ?? readGrantsOf(this.#spec.principal),
       mayBeOvertaken,
+      movedFrom: moved?.movedFrom,
       delivery: { sequence, turn: 0, attempt: 0 },
     };
     this.deadLetters.put(

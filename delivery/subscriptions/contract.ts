@@ -9,7 +9,7 @@ import type { Proof } from "../../rpc/accounts.ts";
 import { type ReaderOwnerApi, type ReaderTaskApi, taskName } from "../../rpc/readers.ts";
 import type { SeekTarget } from "../../rpc/region.ts";
 import { remote } from "../../rpc/stub.ts";
-import type { PageRequest, ParkedPage, RedriveOutcome } from "../dead-letters.ts";
+import type { LetterName, PageRequest, ParkedPage, RedriveOutcome } from "../dead-letters.ts";
 import type { FeedSpec } from "../feed/item.ts";
 import type { ReadGrants } from "../progress/read-grants.ts";
 import type { Span } from "../progress/window.ts";
@@ -161,6 +161,7 @@ export interface MovedMessage {
   readonly bytes: Uint8Array;
   readonly range: IndexRange;
   readonly clearance?: ReadGrants;
+  readonly movedFrom: readonly string[];
 }
 
 /** Where the bytes behind a file message's URL come from. */
@@ -192,7 +193,7 @@ export interface CommitStateApi extends ReaderTaskApi {
   seek(target: SeekTarget, dryRun: boolean): Promise<null>;
   parked(request: PageRequest): Promise<ParkedPage<Message> | null>;
   redrive(tags: readonly DeliveryTag[] | null): Promise<string[] | null>;
-  outcomes(tags: readonly DeliveryTag[]): Promise<RedriveOutcome[] | null>;
+  outcomes(names: readonly LetterName[]): Promise<RedriveOutcome[] | null>;
   /** Null unless the tag is that of a deletion that is not yet settled. */
   deletionOf(tag: DeliveryTag): Promise<Deletion | null>;
   /** Delivers once more the points that were written in the deletion's range after it. */

@@ -6,7 +6,7 @@ import { printChange } from "../../formats/sql/print.ts";
 import { allSettled } from "../../platform/async.ts";
 import type { Env } from "../../platform/env.ts";
 import type { Caller } from "../caller.ts";
-import { type Outcomes, type Parked, type ParkedIds, pageOfParked } from "../parked.ts";
+import { type Outcomes, outcomesOf, type Parked, type ParkedIds, pageOfParked } from "../parked.ts";
 import { requireOwn } from "./lifecycle.ts";
 import { tasksOf } from "./status.ts";
 
@@ -87,12 +87,13 @@ export async function settleParked(
 
 export async function eventOutcomes(caller: Caller, pipe: Pipe, ids: ParkedIds): Promise<Outcomes> {
   requireOwn(caller, pipe);
-  const outcomes = await Promise.all(
-    Array.from(tasksOf(caller.env, pipe), async ([region, task]) => {
-      const keys = keysIn(pipe, region, ids);
-      const found = keys.length > 0 ? await task.outcomes(keys) : null;
-      return found?.map((it, at) => ({ id: idOf(pipe, region, keys[at]), ...it })) ?? [];
-    }),
+  const places = Array.from(tasksOf(caller.env, pipe), ([id, task]) => ({
+    ...pipe.regions.find((region) => region.id === id),
+    id,
+    task,
+  }));
+  const letters = places.flatMap((place) =>
+    keysIn(pipe, place.id, ids).map((key) => ({ id: idOf(pipe, place.id, key), place, key })),
   );
-  return { outcomes: outcomes.flat() };
+  return outcomesOf(places, letters, ({ task }, names) => task.outcomes(names));
 }

@@ -23,7 +23,7 @@ import { readerCatalog, topicCatalog } from "../../rpc/catalog.ts";
 import type { SeekTarget } from "../../rpc/region.ts";
 import { type Credentials, proofOf } from "../accounts/authenticate.ts";
 import type { Caller } from "../caller.ts";
-import { type Outcomes, type Parked, type ParkedIds, pageOfParked } from "../parked.ts";
+import { type Outcomes, outcomesOf, type Parked, type ParkedIds, pageOfParked } from "../parked.ts";
 import { byName } from "../sql/session.ts";
 import {
   requireReading,
@@ -201,13 +201,13 @@ export async function messageOutcomes(
   subscription: Subscription,
   ids: ParkedIds,
 ): Promise<Outcomes> {
-  const outcomes = await Promise.all(
-    Array.from(tagsByRegion(subscription.view, ids), async ([region, tags]) => {
-      const found = await subscription.at(region).outcomes([...tags.values()]);
-      return found ? Array.from(tags.keys(), (id, at) => ({ id, ...found[at] })) : [];
-    }),
+  const { view } = subscription;
+  const letters = [...tagsByRegion(view, ids)].flatMap(([place, tags]) =>
+    Array.from(tags, ([id, { sequence }]) => ({ id, place, key: sequence })),
   );
-  return { outcomes: outcomes.flat() };
+  return outcomesOf(view.regions, letters, (region, names) =>
+    subscription.at(region).outcomes(names),
+  );
 }
 
 /**

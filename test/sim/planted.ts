@@ -155,7 +155,7 @@ const OF_READERS: readonly BugIn<Plan>[] = [
     shows: "stale",
     needs: (it) => hasReader(it, ({ destination, parks }) => destination === "webhook" && parks),
     file: "delivery/pipes/sender.ts",
-    from: "if (event && redriven) event = await this.#source.refresh(event, this.#rangeOf(entry));",
+    from: "if (event && redriven) event = await this.#refresh(entry, event);",
     to: "",
   },
   {

@@ -231,6 +231,54 @@ describe("what was parked before the switch", () => {
     await eventually(() => expect(sentBy("kept")).toEqual(expected));
   });
 
+  const moving = (name) => DEVICES.find((it) => homeOf(`root.${name}.${it}`, 1, 3) > 0);
+  const outcomesAt = async (path, ids) =>
+    (await service.ok("POST", `${path}/parked/outcomes`, { ids })).outcomes.map((it) => it.state);
+
+  test("has the outcome that a pipe gives it in its new region", async () => {
+    const path = "/v1/pipes/told";
+    const parkedBeside = (ids) =>
+      eventually(async () => {
+        const { messages } = await service.ok("GET", `${path}/parked`);
+        expect(messages.map(({ id }) => ids.includes(id))).toEqual([false]);
+        return messages.map(({ id }) => id);
+      });
+    recorder.respond = refuseEvents;
+    await createPipe("told");
+    await service.write(point(`told.${moving("told")}`, 1, 1));
+    const ids = await parkedBeside([]);
+    await grow(service, "root.told", 3);
+    await service.ok("POST", `${path}/parked/redrive`, { ids });
+    await parkedBeside(ids);
+    expect(await outcomesAt(path, ids)).toEqual(["parked"]);
+    recorder.respond = () => 200;
+    await service.ok("POST", `${path}/parked/redrive`, {});
+    await eventually(async () => expect(await outcomesAt(path, ids)).toEqual(["done"]));
+  });
+
+  test("has the outcome that a group gives it in its new region", async () => {
+    const subscription = await subscribed("said", {}, { ordered: true, maxAttempts: 1 });
+    const next = () =>
+      eventually(async () => {
+        const messages = await subscription.poll();
+        expect(messages).toHaveLength(1);
+        return messages;
+      });
+    await service.write(point(`said.${moving("said")}`, 1, 1));
+    await subscription.nack(await next());
+    await grow(service, "root.said", 3);
+    await drain(subscription, 3);
+    const redrive = () => service.ok("POST", `${subscription.path}/parked/redrive`, {});
+    const { accepted: ids } = await redrive();
+    const moved = await next();
+    expect(await outcomesAt(subscription.path, ids)).toEqual(["pending"]);
+    await subscription.nack(moved);
+    expect(await outcomesAt(subscription.path, ids)).toEqual(["parked"]);
+    await redrive();
+    await subscription.commit(await next());
+    expect(await outcomesAt(subscription.path, ids)).toEqual(["done"]);
+  });
+
   test("is redriven to an ordered group likewise, and its receipt follows it", async () => {
     const subscription = await subscribed("held", {}, { ordered: true, maxAttempts: 1 });
     const { receipt } = await writeAll("held", 1);
