@@ -18,11 +18,18 @@ export function d1Backend(d1: D1Database, isMetadata: boolean): Backend {
     async firstColumn(query, { rowsMax }) {
       const select = subquery(query, "?");
       if (query.subscribeId === null) await refuseEndlessRecursion(d1, select);
-      const rows = await d1
-        .prepare(`SELECT * FROM ${select} LIMIT ${rowsMax + 1}`)
-        .bind(...(query.subscribeId === null ? [] : [query.subscribeId]))
-        .raw();
-      return rows.map((row) => row[0]);
+      const read = async (id: string | null): Promise<unknown[]> => {
+        const rows = await d1
+          .prepare(`SELECT * FROM ${select} LIMIT ${rowsMax + 1}`)
+          .bind(...(id === null ? [] : [id]))
+          .raw();
+        return rows.map((row) => row[0]);
+      };
+      const { subscribeId: id } = query;
+      const names = await read(id);
+      // As in the API, spaces around a built-in list's id count only if a list has that very id.
+      const isSlip = isMetadata && names.length === 0 && id !== null && id !== id.trim();
+      return isSlip ? read(id.trim()) : names;
     },
     close() {},
   };

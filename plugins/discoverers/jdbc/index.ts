@@ -43,7 +43,8 @@ export function metadataUse(
     reader.text(DISCOVERER_TYPE_KEY)?.trim().toLowerCase() === jdbcDiscoverer.identifier;
   if (!isJdbc || !namesMetadata(reader)) return null;
   if (reader.text(QUERY_KEY)?.trim()) return "possible";
-  return reader.text(ID_KEY) === subscribeId ? "certain" : null;
+  const id = reader.text(ID_KEY);
+  return id === subscribeId || id?.trim() === subscribeId ? "certain" : null;
 }
 
 /** How workerd words its refusal of an address. It says the same of a port where nothing listens. */

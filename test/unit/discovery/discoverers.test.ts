@@ -4,7 +4,7 @@ import { Duplex } from "node:stream";
 import { Miniflare } from "miniflare";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { openDiscovery } from "../../../plugins/discoverers/discovery.ts";
-import { JdbcDiscoverer } from "../../../plugins/discoverers/jdbc/index.ts";
+import { JdbcDiscoverer, metadataUse } from "../../../plugins/discoverers/jdbc/index.ts";
 import {
   addSubscribedTable,
   ensureMetadata,
@@ -67,6 +67,24 @@ describe("jdbc on D1", () => {
       names: ["farm.fans", "farm.pumps"],
       malformed: [{ name: "oops" }],
     });
+  });
+
+  test("spaces around an id are ignored, unless a list has that very id", async () => {
+    const spaced = { ...MODE_A, "subscribe-id": "a " };
+    expect(await namesOf("jdbc", spaced)).toEqual(["farm.fans", "farm.pumps"]);
+    await addSubscribedTable(env.METADATA, "a ", "lab.t");
+    expect(await namesOf("jdbc", spaced)).toEqual(["lab.t"]);
+    await removeSubscribedTable(env.METADATA, "a ", "lab.t");
+    const attributes = {
+      "table.discoverer.type": "jdbc",
+      "table.discoverer.jdbc.url": MODE_A.url,
+      "table.discoverer.jdbc.subscribe-id": "a ",
+    };
+    expect(["a", "a ", "b"].map((id) => metadataUse(attributes, id))).toEqual([
+      "certain",
+      "certain",
+      null,
+    ]);
   });
 
   test("a custom query wins, and its first column counts", async () => {
