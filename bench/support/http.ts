@@ -24,7 +24,9 @@ export class HttpClient {
     const { hostname, port } = this.url;
     const options = { agent: this.#agent, hostname, port, method, path };
     return new Promise((resolve, reject) => {
+      let hasReply = false;
       const sent = request({ ...options, headers: { ...this.headers, ...headers } }, (reply) => {
+        hasReply = true;
         const chunks: Buffer[] = [];
         reply.on("data", (chunk) => chunks.push(chunk));
         reply.on("error", reject);
@@ -37,7 +39,7 @@ export class HttpClient {
       });
       sent.on("error", (error: NodeJS.ErrnoException) => {
         // A busy workerd may take a connection for idle before it has read the request on it.
-        const isUnread = sent.reusedSocket && error.code === "ECONNRESET";
+        const isUnread = !hasReply && sent.reusedSocket && error.code === "ECONNRESET";
         if (isUnread) resolve(this.send(method, path, body, headers));
         else reject(new Error(`${method} ${path} failed.`, { cause: error }));
       });
