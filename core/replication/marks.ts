@@ -71,6 +71,8 @@ export interface Refill {
   readonly unlogged: boolean;
   /** The ids under which the receiver itself wrote what it may lack. */
   readonly returning: readonly string[];
+  /** Those of them that the receiver has forgotten, so that a younger task cannot learn them from it. */
+  readonly forgotten?: readonly string[];
   /** What came under those ids up to this index has been sent back already. */
   readonly returnedThrough?: number;
 }
@@ -78,6 +80,8 @@ export interface Refill {
 /** What one task of a pipe knows of its receiver. It shares the row of the task's position. */
 export interface ReceiverState {
   readonly id?: string;
+  /** The others that it has had. A copy knows none of those that came after it was made. */
+  readonly formerIds?: readonly string[];
   readonly marks: readonly Mark[];
   /** The position of the last event that no replay of the log would bring again. */
   readonly lastUnlogged: string;
@@ -121,12 +125,13 @@ export function earlierOf(a: Checkpoint, b: Checkpoint): Checkpoint {
 }
 
 export function withRefill(state: ReceiverState, more: Refill): ReceiverState {
-  const { after, unlogged, returning } = state.refill ?? more;
+  const { after, unlogged, returning, forgotten = [] } = state.refill ?? more;
   const afters = [after, more.after].filter((index) => index !== null);
   const refill = {
     after: afters.length > 0 ? Math.min(...afters) : null,
     unlogged: unlogged || more.unlogged,
     returning: [...new Set([...returning, ...more.returning])],
+    forgotten: [...new Set([...forgotten, ...(more.forgotten ?? [])])],
   };
   return { ...state, refill };
 }
@@ -161,10 +166,11 @@ export function acknowledged(
     });
   }
   if (!receiver || receiver.id === state.id) return state;
-  const returning = forgottenIds(state.id, receiver);
-  state = { ...state, id: receiver.id };
+  const forgotten = forgottenIds(state, receiver);
+  const returning = [...receiver.formerIds, ...forgotten];
+  state = { ...state, id: receiver.id, formerIds: returning.slice(-FORMER_IDS_MAX) };
   return returning.length > 0
-    ? withRefill(state, { after: null, unlogged: false, returning })
+    ? withRefill(state, { after: null, unlogged: false, returning, forgotten })
     : state;
 }
 
@@ -198,10 +204,9 @@ export function renewed({ id, formerIds }: Identity, uuid: string): Identity {
   };
 }
 
-/** The ids whose writes a receiver may lack, when it answered last under `knownId` and now as `now`. */
-export function forgottenIds(knownId: string | undefined, now: Identity): string[] {
-  if (knownId === now.id) return [];
-  const earlier =
-    knownId !== undefined && lineageOf(knownId) === lineageOf(now.id) ? [knownId] : [];
-  return [...new Set([...now.formerIds, ...earlier])];
+/** The ids that a receiver is known to have had, and that it does not name when it answers as `now`. */
+function forgottenIds({ id, formerIds = [] }: ReceiverState, now: Identity): string[] {
+  return [...formerIds, ...(id === undefined ? [] : [id])].filter(
+    (it) => lineageOf(it) === lineageOf(now.id) && it !== now.id && !now.formerIds.includes(it),
+  );
 }

@@ -139,7 +139,13 @@ export class ReceiverView {
     let state = acknowledged(this.state, sent, answer);
     const returning = state.id === this.state.id ? [] : (state.refill?.returning ?? []);
     if (returning.length > 0 && !this.#spec().pipe.config.forwarding) {
-      const refill = { after: null, unlogged: false, returning, returnedThrough: sent.progress };
+      const refill = {
+        after: null,
+        unlogged: false,
+        returning,
+        forgotten: state.refill?.forgotten,
+        returnedThrough: sent.progress,
+      };
       state = { ...state, lateRefill: { at: Date.now() + LATE_REQUEST_MS, refill } };
     }
     if (answer.receiver && state.doubts !== doubts.all) state = { ...state, doubts: doubts.all };

@@ -73,29 +73,31 @@ export async function refillRegion(
   }
   if (after !== null || returning.length > 0)
     await feed.resend({ after, returning, returnedThrough: refill.returnedThrough });
+  // The files no longer show the devices that have moved away, and the tasks that have those now may
+  // have begun too late to know these ids.
+  if (returning.length > 0 && refill.forgotten?.length)
+    await refillMoved(env, spec, 0, { after: null, unlogged: false, returning: refill.forgotten });
   if (refill.after === null) return cause;
   succession.handover.forget();
   // With stamps the order does not matter, and the log still has the devices that have moved away.
-  if (after !== null || !keepsStamps(spec.pipe))
-    await refillMoved(env, spec, after ?? refill.after, after !== null);
+  if (after !== null || !keepsStamps(spec.pipe)) {
+    const all = { after: 0, unlogged: after !== null, returning: [] };
+    await refillMoved(env, spec, after ?? refill.after, all);
+  }
   return cause;
 }
 
-/** Has the regions that were given devices since the index `after` send theirs again, after this one. */
+/** Has the regions that were given devices since the index `after` start `refill` too. */
 async function refillMoved(
   env: Env,
   { pipe, region }: RegionTaskSpec,
   after: number,
-  unlogged: boolean,
+  refill: Refill,
 ): Promise<void> {
   const { regions, isDropped } = await regionsFedBy(env, region, after);
   await allSettled(
     regions.map(async (it) => {
-      const exists = await pipeTaskOf(env, pipe.id, it).refillMoved({
-        after: 0,
-        unlogged,
-        returning: [],
-      });
+      const exists = await pipeTaskOf(env, pipe.id, it).refillMoved(refill);
       if (!exists && !isDropped) refuseEarlyTask(it);
     }),
   );

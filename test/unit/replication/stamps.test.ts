@@ -300,3 +300,21 @@ test("a sender goes back as far as the receiver has lost, and returns what that 
     refill: { after: 30, unlogged: false, returning: ["r"] },
   });
 });
+
+test("a sender returns what was written under ids that its receiver has forgotten, after every restore", () => {
+  const sent = { sender: "s", before: "", positions: [], progress: 0 };
+  let state = NEW_RECEIVER;
+  const refillFor = (id: string, ...formerIds: string[]) => {
+    const answer = { reached: {}, superseded: 0, receiver: { id, formerIds } };
+    state = acknowledged({ ...state, refill: undefined }, sent, answer);
+    return state.refill;
+  };
+  expect(refillFor("r")).toBeUndefined();
+  expect(refillFor("r.1", "r")).toMatchObject({ returning: ["r"], forgotten: [] });
+  expect(refillFor("r.2", "r")).toMatchObject({ returning: ["r", "r.1"], forgotten: ["r.1"] });
+  expect(refillFor("r.3", "r")).toMatchObject({
+    returning: ["r", "r.1", "r.2"],
+    forgotten: ["r.1", "r.2"],
+  });
+  expect(refillFor("another")).toBeUndefined();
+});
