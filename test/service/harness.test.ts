@@ -213,7 +213,7 @@ describe("looking inside", () => {
           calls: { add: 1, arm: 1 },
           alarms: 1,
           depth: 2,
-          bytes: 4,
+          bytes: "note".length + "alarm".length,
           rowsWritten: 3,
           rowsRead: 5,
           activeMs: expect.any(Number),
