@@ -152,7 +152,7 @@ export interface Files {
 export const HISTORY_PAGE_FILES = 256;
 
 export interface PinnedFiles extends Files {
-  /** When the entry at `manifest.flushedIndex` was written, if the log still has it. */
+  /** When the entry at `manifest.flushedIndex` was written. A pin of release 0.1.0 lacks it. */
   readonly handoverAt?: number;
 }
 

@@ -58,6 +58,7 @@ export const filePins = sqliteTable("file_pins", {
   edition: integer("edition").notNull(),
   flushedIndex: integer("flushed_index").notNull(),
   fileCount: integer("file_count").notNull().default(0),
+  flushedAt: integer("flushed_at"),
 });
 
 /** The greatest flushed time of each device in one time partition, devices hashed into buckets. */

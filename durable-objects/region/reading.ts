@@ -12,6 +12,7 @@ import {
   type SeekTarget,
   type Start,
 } from "../../rpc/region.ts";
+import type { Manifest } from "../../storage/files/manifest.ts";
 import { mayConcern } from "./readers.ts";
 import type { RegionState } from "./state.ts";
 
@@ -20,6 +21,11 @@ const RECEIPT_READS_MAX = 8;
 
 export function pinId(readerId: string, lane: number | ""): string {
   return `${readerId}/${lane}`;
+}
+
+/** The versions of history's messages begin with the time, and must sort above the log before them. */
+function pin({ files, log }: RegionState, id: string, filesMax: number): Manifest {
+  return files.pin(id, filesMax, log.hot.markOf(files.flushedIndex).writtenAt);
 }
 
 /** No barrier may lie between pinned files and now: their reader would see what it has removed. */
@@ -34,7 +40,7 @@ export async function attach(
   reader: Reader,
   beginning: Beginning,
 ): Promise<Start | null> {
-  const { readers, log, files } = state;
+  const { readers, log } = state;
   if (readers.hasDeparted(reader.id)) return null;
   const known = readers.find(reader.id);
   if (known?.start) {
@@ -54,7 +60,7 @@ export async function attach(
   // The drop lies before its start, so a dropped database's files would come after the drop.
   const hasHistory = wantsHistory && !state.lastBarrier.dropsDatabase;
   const handover = hasHistory
-    ? files.pin(pinId(reader.id, MAIN_LANE), 0).flushedIndex
+    ? pin(state, pinId(reader.id, MAIN_LANE), 0).flushedIndex
     : log.lastIndex;
   const start = {
     next: handover + 1,
@@ -75,10 +81,9 @@ export async function pinnedFiles(
 ): Promise<PinnedFiles | null> {
   if (!state.readers.find(readerId)) return null;
   const { database } = state;
-  const manifest = state.files.pin(pinId(readerId, lane), HISTORY_PAGE_FILES);
-  // The files do not need their log, so damage there must not keep them from being read.
-  const handoverAt = await state.log.writtenAtOf(manifest.flushedIndex).catch(() => undefined);
-  return { manifest, database, handoverAt };
+  const id = pinId(readerId, lane);
+  const manifest = pin(state, id, HISTORY_PAGE_FILES);
+  return { manifest, database, handoverAt: state.files.flushedAtOf(id) };
 }
 
 /** Pins all that exists now for a new lane. Of a dropped database, that is nothing. */

@@ -105,8 +105,13 @@ export class RegionFiles {
   }
 
   /** Keeps today's files and tombstones. The same id gives the same manifest until unpinned. */
-  pin(id: string, filesMax?: number): Manifest {
-    return this.#versions.pin(id, filesMax);
+  pin(id: string, filesMax?: number, flushedAt?: number): Manifest {
+    return this.#versions.pin(id, filesMax, flushedAt);
+  }
+
+  /** What `pin` was first given for it. */
+  flushedAtOf(id: string): number | undefined {
+    return this.#platform.store.pins().find((pin) => pin.id === id)?.flushedAt ?? undefined;
   }
 
   unpin(id: string): void {

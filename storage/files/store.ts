@@ -57,6 +57,8 @@ export interface Pin {
   readonly edition: number;
   readonly flushedIndex: number;
   readonly fileCount: number;
+  /** When the entry at `flushedIndex` was written. The log may let that go while the pin lasts. */
+  readonly flushedAt?: number | null;
 }
 
 /** What a region keeps about its files. Every method is synchronous and durable. */

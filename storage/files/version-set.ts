@@ -238,11 +238,11 @@ export class VersionSet {
     });
   }
 
-  pin(id: string, filesMax?: number): Manifest {
+  pin(id: string, filesMax?: number, flushedAt?: number): Manifest {
     const known = this.#store.pins().find((pin) => pin.id === id);
     if (known) return this.manifest(filesMax, known);
     const { edition, flushedIndex, fileCount } = this.state();
-    this.#change(() => this.#store.putPin({ id, edition, flushedIndex, fileCount }));
+    this.#change(() => this.#store.putPin({ id, edition, flushedIndex, fileCount, flushedAt }));
     return this.manifest(filesMax);
   }
 

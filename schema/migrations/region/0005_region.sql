@@ -1,0 +1,1 @@
+ALTER TABLE `file_pins` ADD `flushed_at` integer;
