@@ -27,8 +27,8 @@ import { isSettledBefore } from "./progress/window.ts";
 type FeedView = Pick<Feed<unknown>, "spec" | "window">;
 
 export interface HandoverHost {
-  /** Whether it has yet to send schema that its history needs. */
-  owesSchema(): boolean;
+  /** Whether it has yet to send the schema of a history that began before the log index. */
+  owesSchema(index: number): boolean;
   processing(): Processing | null;
   /** Learns where the log ends, and passes over what it would not deliver. */
   catchUp(): Promise<unknown>;
@@ -190,7 +190,7 @@ export class Handover {
 
   #hasPassed({ index }: Giving): boolean {
     const { window, spec } = this.#feed;
-    return isSettledBefore(window, index, spec.reader.followsLog) && !this.#host.owesSchema();
+    return isSettledBefore(window, index, spec.reader.followsLog) && !this.#host.owesSchema(index);
   }
 
   #mayAdvance(giving: Giving): boolean {

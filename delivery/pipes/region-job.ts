@@ -82,7 +82,10 @@ export class RegionJob implements Job<TaskSpec> {
     this.#owedSeries = new OwedSeries(storage, feed.position.start.hasHistory);
     this.succession = new Succession(storage, host.env, feed, {
       isEmpty: () => this.#owesNothing && this.deadLetters.counts.unparked === 0,
-      owesSchema: () => this.#owedSeries.areDue(this.#spec),
+      // A task that began after a switch owes nothing of the devices that left. It may be waiting
+      // at a barrier for the new regions' tasks, so they must not wait for it.
+      owesSchema: (index) =>
+        feed.position.start.next <= index && this.#owedSeries.areDue(this.#spec),
       processing: () => this.#processing,
       catchUp: () => this.#catchUp(),
     });

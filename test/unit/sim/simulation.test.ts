@@ -25,14 +25,13 @@ test("the first seeds are sound, and each repeats exactly in another process", {
   }
 });
 
-test.for([{ seed: 200292, story: "a site grows while its peer is put back for the second time" }])(
-  "a seed that once failed is sound: $story",
-  { timeout: 120_000 },
-  async ({ seed }) => {
-    const { violations } = await simulator().run({ seed });
-    expect(violationLines(violations)).toEqual([]);
-  },
-);
+test.for([
+  { seed: 200292, story: "a site grows while its peer is put back for the second time" },
+  { seed: 200901, story: "a deletion comes while a grown database's pipe is being made" },
+])("a seed that once failed is sound: $story", { timeout: 120_000 }, async ({ seed }) => {
+  const { violations } = await simulator().run({ seed });
+  expect(violationLines(violations)).toEqual([]);
+});
 
 test.for(BUGS)("there is one place to plant: $name", ({ file, from }) => {
   expect(readFileSync(file, "utf8").split(from)).toHaveLength(2);
