@@ -240,6 +240,8 @@ export type SeekTarget =
 export interface Start {
   /** The first log index that it reads. With history, its files hold all before that. */
   readonly next: number;
+  /** When the entry before that was written. Release 0.1.0 did not store it. */
+  readonly previousAt?: number;
   readonly hasHistory: boolean;
   /** Its progress until it reports any. */
   readonly heldIndex: number;

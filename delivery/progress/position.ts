@@ -22,10 +22,11 @@ export interface Position<T> {
 }
 
 export function positionAt<T>(start: Start, pinned: Pinned | null): Position<T> {
-  const { next, catalogVersion, heldIndex } = start;
+  const { next, previousAt, catalogVersion, heldIndex } = start;
   const history = pinned && historyAt({ ...pinned, catalogVersion }, heldIndex);
+  const lanes = [{ id: MAIN_LANE, next, history }];
   return {
-    window: { lanes: [{ id: MAIN_LANE, next, history }], open: [], nextSequence: 1 },
+    window: { lanes, open: [], nextSequence: 1, reachedAt: previousAt },
     start,
     epoch: 0,
     staleBefore: 0,
@@ -58,10 +59,15 @@ export function afterSeekToEarliest<T>(position: Position<T>, first: number): Po
 
 /** Of what is open, only redriven items stay. */
 function restartWith<T>(position: Position<T>, lanes: readonly Lane[]): Position<T> {
-  const { open, nextSequence } = position.window;
+  const { lanes: before, open, nextSequence, reachedAt = 0 } = position.window;
   return {
     ...position,
-    window: { lanes, open: open.filter(({ span }) => span === null), nextSequence },
+    window: {
+      lanes,
+      open: open.filter(({ span }) => span === null),
+      nextSequence,
+      reachedAt: Math.max(reachedAt, ...before.map(({ passed }) => passed?.writtenAt ?? 0)),
+    },
     staleBefore: nextSequence,
   };
 }

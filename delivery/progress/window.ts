@@ -76,6 +76,11 @@ export interface Window<T> {
   /** In the order in which they were handed out. */
   readonly open: readonly (Open & T)[];
   readonly nextSequence: number;
+  /**
+   * The latest time in the log that the reader had come to when it began or last sought. Versions
+   * take it until the first lane has passed an entry.
+   */
+  readonly reachedAt?: number;
 }
 
 export function laneOf<T>(window: Window<T>, id: number): Lane {
@@ -228,9 +233,9 @@ export function versionOfWrite(entryVersion: string, clock: number): string {
 }
 
 /** The version of the next message if it has no span: above all that has been handed out. */
-export function versionAfterAll<T>({ lanes, nextSequence }: Window<T>): string {
+export function versionAfterAll<T>({ lanes, nextSequence, reachedAt }: Window<T>): string {
   const [{ next, passed }] = lanes;
-  return `${versionOfIndex(next - 1, passed?.writtenAt)}.${padded(nextSequence)}`;
+  return `${versionOfIndex(next - 1, passed?.writtenAt ?? reachedAt)}.${padded(nextSequence)}`;
 }
 
 /**

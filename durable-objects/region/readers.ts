@@ -1,7 +1,7 @@
 import type { LogEntry } from "../../core/log-entry.ts";
 import { judgeHeader } from "../../core/pattern/filter.ts";
 import { scopeOf } from "../../core/pattern/scope.ts";
-import type { Reader } from "../../core/reader.ts";
+import type { EntryId, Reader } from "../../core/reader.ts";
 import { loadRange } from "../../core/time.ts";
 import { listDocuments, loadDocument, saveDocument } from "../../platform/documents.ts";
 import type { Start } from "../../rpc/region.ts";
@@ -55,13 +55,14 @@ export class RegionReaders {
 
   /** For readers that were there before the region served, and so have no history in it. */
   startAfter(
-    index: number,
+    { index, writtenAt }: EntryId,
     readers: readonly Reader[],
     database: string,
     catalogVersion: number,
   ): void {
     const start = {
       next: index + 1,
+      previousAt: writtenAt,
       hasHistory: false,
       heldIndex: index,
       database,

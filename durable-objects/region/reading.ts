@@ -64,6 +64,7 @@ export async function attach(
     : log.lastIndex;
   const start = {
     next: handover + 1,
+    previousAt: log.hot.markOf(handover).writtenAt,
     hasHistory,
     heldIndex,
     database: state.database.name,

@@ -102,7 +102,8 @@ export function found(
   saveDocument(storage, PRECISION, precision);
   saveDatabase(storage, database);
   saveDocument(storage, LAST_BARRIER, barrierAtBirth(database));
-  new RegionReaders(storage).startAfter(0, readers, database.name, database.version);
+  const noEntry = { index: 0, writtenAt: 0 };
+  new RegionReaders(storage).startAfter(noEntry, readers, database.name, database.version);
 }
 
 /** All that an open region holds, and the one way in which its log grows. Nothing here awaits. */
@@ -220,7 +221,7 @@ export class RegionState {
       const notBefore = joins ? this.copyIn.switchNotBefore : 0;
       this.#append({ ...this.#next(version, origin, notBefore), kind, ...logged });
       this.#passBarrier(version, logged, origin);
-      if (joins) this.readers.startAfter(this.log.lastIndex, readers, change.database, version);
+      if (joins) this.readers.startAfter(this.log.hot.last, readers, change.database, version);
     }
     if (!database || database.version <= this.#database.version) return;
     saveDatabase(this.#storage, database);

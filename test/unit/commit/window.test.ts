@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { afterSeek, positionAt } from "../../../delivery/progress/position.ts";
 import {
   committedIndex,
   handOut,
@@ -114,4 +115,17 @@ test("a message with no span sorts after what was read, and before what comes ne
   const at = (nextSequence) => versionAfterAll({ lanes: [{ next: 10 }], nextSequence });
   const versions = [versionOfIndex(9), at(9), at(10), versionOfIndex(10)];
   expect(versions).toEqual([...new Set(versions)].sort());
+});
+
+test("a message with no span sorts by time also before the reader has passed an entry", () => {
+  const start = { next: 18, previousAt: 5000, hasHistory: false, heldIndex: 17 };
+  const begun = positionAt({ ...start, database: "root.plant", catalogVersion: 1 }, null);
+  const inOldRegion = versionOfIndex(900, 4999);
+  const atStart = [inOldRegion, versionAfterAll(begun.window), versionOfIndex(18, 5000)];
+  expect(atStart).toEqual(atStart.toSorted());
+
+  const window = pass(begun.window, { kind: "log", lane: 0, first: 18, last: 18, writtenAt: 6000 });
+  const sought = versionAfterAll(afterSeek({ ...begun, window }, 30).window);
+  const atSeek = [versionOfIndex(18, 6000), sought, versionOfIndex(30, 6000)];
+  expect(atSeek).toEqual(atSeek.toSorted());
 });

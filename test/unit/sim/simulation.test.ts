@@ -28,6 +28,8 @@ test("the first seeds are sound, and each repeats exactly in another process", {
 test.for([
   { seed: 200292, story: "a site grows while its peer is put back for the second time" },
   { seed: 200901, story: "a deletion comes while a grown database's pipe is being made" },
+  { seed: 201069, story: "a pipe is made after two growths, and its tasks begin around a barrier" },
+  { seed: 201241, story: "a parked message is redriven in a new region that has had no write" },
 ])("a seed that once failed is sound: $story", { timeout: 120_000 }, async ({ seed }) => {
   const { violations } = await simulator().run({ seed });
   expect(violationLines(violations)).toEqual([]);
