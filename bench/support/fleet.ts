@@ -51,10 +51,11 @@ async function forEachDevice<T>(make: () => Promise<T>): Promise<T[]> {
 async function overHttp({ http }: Headrace, hasKey: boolean): Promise<Send> {
   const logins = await forEachDevice(async () => {
     const { token } = await http.json<{ token: string }>("POST", "/v1/tokens", {});
-    const login = { Authorization: `Bearer ${token}` };
-    await http.send("GET", "/v1/session", "", login);
-    return login;
+    return { Authorization: `Bearer ${token}` };
   });
+  // Only now, since each new token has all logins checked again.
+  let next = 0;
+  await forEachDevice(() => http.send("GET", "/v1/session", "", logins[next++]));
   return (device, round) => {
     const id: Record<string, string> = hasKey
       ? { "Idempotency-Key": randomUUID() }
