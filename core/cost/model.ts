@@ -32,7 +32,7 @@ const STEPS = {
   trim: { objectRequests: 1, rowsWritten: 2, rowsRead: 20 },
   segment: { rowsWritten: 6, r2Writes: 1 },
   /** An offer, a poll and a commit. */
-  delivery: { workerRequests: 2, workerCpuMs: 2, objectRequests: 3, rowsWritten: 1 },
+  delivery: { workerRequests: 2, workerCpuMs: 2, objectRequests: 3, rowsWritten: 2 },
   /** An offer, and a batch that is stored before and after it is sent. */
   batch: { objectRequests: 1, rowsWritten: 2 },
   /** A reader's alarm, and its call to the region. */
