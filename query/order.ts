@@ -2,6 +2,7 @@
 
 import { Buffer } from "node:buffer";
 import { wordsOf } from "../core/hot-loops.ts";
+import { firstWhere as firstThrough } from "../core/search.ts";
 import type { Value } from "../core/tablet.ts";
 import { type Batch, type Cell, cellOf, type Vector, vectorIn } from "./batch.ts";
 
@@ -80,12 +81,7 @@ export function ascending<C extends { readonly id: number }>(column: C): SortKey
 
 /** The first place in `[low, high)` at which `isPast`, which never turns false again, holds. */
 export function firstWhere(low: number, high: number, isPast: (at: number) => boolean): number {
-  while (low < high) {
-    const middle = low + Math.floor((high - low) / 2);
-    if (isPast(middle)) high = middle;
-    else low = middle + 1;
-  }
-  return low;
+  return firstThrough(low, high - 1, isPast);
 }
 
 /** Equal in a `Map` exactly when the cells, which are of one type, are equal. */

@@ -31,7 +31,7 @@ export interface FleetRun {
   readonly logLines: number;
 }
 
-export function readingOf(device: number, round: number): string {
+function readingOf(device: number, round: number): string {
   return JSON.stringify({
     device: `${DATABASE}.d${device}`,
     timestamp: 1_700_000_000_000 + round * 1000 * FLEET.intervalSeconds,
